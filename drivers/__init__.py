@@ -1,0 +1,1 @@
+"""The outside world, one subpackage each. Drivers append to the journal and never print."""

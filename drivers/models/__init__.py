@@ -1,0 +1,1 @@
+"""Model calls over HTTP: what is sent, what comes back, and the dispatch that records both."""

@@ -1,0 +1,1 @@
+"""Playtests: a controller plays a web game, and every step goes to the journal."""

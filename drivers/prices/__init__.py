@@ -1,0 +1,1 @@
+"""Where rates come from: the list-price catalogue and the user's own file."""

@@ -1,0 +1,1 @@
+"""A web game in Chromium: serving it, seeing it, acting on it and keeping it on its build."""

@@ -1,0 +1,137 @@
+"""Events of a dispatch, which is one attempt at one model call, and the rates that price it."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal
+
+from runtally.journal.events._base import Count, Event, Instant, Name, Part
+
+Billing = Literal["api-key", "subscription", "cloud"]
+Outcome = Literal[
+    "completed",  # the answer arrived whole
+    "discarded",  # it arrived whole, but was unusable or a later attempt replaced it
+    "error",  # the provider reported an error, in the status or inside a 200
+    "cut",  # the connection closed before the answer's end
+    "timeout",
+    "cancelled",  # we stopped listening
+    "unsent",  # the connection never opened
+    "unfinished",  # no end was journalled; only projections and corrections say this
+]
+
+
+class Usage(Part, frozen=True, kw_only=True):
+    """What one model used in one pass. The four token classes do not overlap.
+
+    `cache_write_1h` is the part of `cache_write` with the longer life, `reasoning` is what the
+    provider says of `output`, and `audio` is the part of all four that was sound.
+    """
+
+    model: Name | None = None
+    input: Count
+    cache_read: Count
+    cache_write: Count
+    output: Count
+    cache_write_1h: Count = 0
+    reasoning: Count | None = None
+    audio: Count = 0
+    web_searches: Count = 0
+
+
+class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
+    """A request is about to leave. `model` is the one asked for.
+
+    `code_side` marks a step that calls no model. `called_at` is set when the call was made at
+    another time than this event, as in an import.
+    """
+
+    dispatch_id: Name
+    engine: Name
+    model: Name | None = None
+    stage: str | None = None
+    billing: Billing | None = None
+    attempt: Count = 1
+    code_side: bool = False
+    simulated: bool = False
+    projected_usd: Decimal | None = None
+    called_at: Instant | None = None
+
+
+class DispatchMetered(Event, tag="dispatch.metered", frozen=True, kw_only=True):
+    """Usage seen so far in a stream. It replaces any seen before."""
+
+    dispatch_id: Name
+    usage: tuple[Usage, ...]
+    response_id: Name | None = None
+    tier: Name | None = None
+    region: Name | None = None
+
+
+class DispatchEnded(Event, tag="dispatch.ended", frozen=True, kw_only=True):
+    """A dispatch is over. `usage` is the last seen, and `usage_final` says it was the closing one.
+
+    `tier` and `region` are as served. `reported_usd` is a charge that the provider stated, and
+    `upstream_usd` one that it says another vendor will make. `wrote_bytes` is the size of what an
+    imported attempt left behind: 0 when it wrote nothing.
+    """
+
+    dispatch_id: Name
+    outcome: Outcome
+    status: Count | None = None
+    usage: tuple[Usage, ...] = ()
+    usage_final: bool = False
+    raw_usage: dict[str, Any] | None = None
+    request_id: Name | None = None
+    response_id: Name | None = None
+    tier: Name | None = None
+    region: Name | None = None
+    reported_usd: Decimal | None = None
+    upstream_usd: Decimal | None = None
+    stop_reason: str | None = None
+    stop_category: str | None = None
+    error: str | None = None
+    elapsed_ms: Count | None = None
+    wrote_bytes: Count | None = None
+
+
+class DispatchCorrected(Event, tag="dispatch.corrected", frozen=True, kw_only=True):
+    """Late or mended usage, in the dispatch's own stream.
+
+    It is a reversing entry: it carries what it takes back, so a fold need not remember dispatches.
+    """
+
+    started: DispatchStarted
+    before: DispatchEnded
+    after: DispatchEnded
+    author: str
+    reason: str
+
+
+class Prices(Part, frozen=True, kw_only=True):
+    """Dollars for a million tokens, or for a thousand searches, past `above_tokens` of context."""
+
+    above_tokens: Count = 0
+    input: Decimal | None = None
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+    output: Decimal | None = None
+    web_searches: Decimal | None = None
+
+
+class Rate(Part, frozen=True, kw_only=True):
+    """What one model costs on one tier, from `first_day` to `last_day`, and who says so."""
+
+    provider: Name
+    model: Name
+    tier: Name = "standard"
+    region: Name | None = None
+    first_day: date | None = None
+    last_day: date | None = None
+    prices: tuple[Prices, ...]
+    source: str
+
+
+class RateRecorded(Event, tag="rate.recorded", frozen=True, kw_only=True):
+    """The rate in force for this stream's later dispatches, so that their cost cannot drift."""
+
+    rate: Rate

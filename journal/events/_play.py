@@ -1,0 +1,111 @@
+"""Events of a playtest: what was on the screen, what was done, and what was refused."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from runtally.journal.events._base import Count, Event, Evidence, Name, Part
+
+Milliseconds = Annotated[int, Meta(ge=0, le=10_000)]
+# Why an action did not work: the game's faults, which are evidence, and the driver's.
+GameFault = Literal["disabled", "hidden", "not_editable", "covered", "hang", "crash"]
+DriverFault = Literal["stale_ref", "not_found", "ambiguous", "invalid", "browser_closed"]
+
+
+class Click(Part, tag_field="kind", tag="click", frozen=True, kw_only=True):
+    """Click a control by its name or its ref in the last observation, or click a point."""
+
+    target: str | None = None
+    ref: Name | None = None
+    x: Count | None = None
+    y: Count | None = None
+
+
+class Key(Part, tag_field="kind", tag="key", frozen=True, kw_only=True):
+    """Press a key or a chord such as `Shift+ArrowUp`, and hold it for `ms`."""
+
+    key: str
+    ms: Milliseconds | None = None
+
+
+class Type(Part, tag_field="kind", tag="type", frozen=True, kw_only=True):
+    """Fill a field, by its name or its ref. With neither, type where the focus is."""
+
+    target: str | None = None
+    ref: Name | None = None
+    text: str
+
+
+class Navigate(Part, tag_field="kind", tag="navigate", frozen=True, kw_only=True):
+    """Go to a URL, which may be relative to the current page."""
+
+    url: str
+
+
+class Wait(Part, tag_field="kind", tag="wait", frozen=True, kw_only=True):
+    """Let the game run."""
+
+    ms: Milliseconds
+
+
+Action = Click | Key | Type | Navigate | Wait
+
+
+class ScreenObserved(Event, tag="screen.observed", frozen=True, kw_only=True):
+    """What the game showed after `step` actions."""
+
+    step: Count
+    url: str
+    title: str
+    text: str
+    frame: Evidence | None = None
+
+
+class ActionStarted(Event, tag="action.started", frozen=True, kw_only=True):
+    """An action is about to be taken. Steps count from 1."""
+
+    step: Count
+    action: Action
+    why: str | None = None
+
+
+class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
+    """What an action did.
+
+    `again` is the action in a form that works in another run, where a ref would not. `label` names
+    the control that it reached, `role` is that control's role, and `x` and `y` are where.
+    """
+
+    step: Count
+    changed: bool
+    again: Action | None = None
+    label: str | None = None
+    role: str | None = None
+    x: Count | None = None
+    y: Count | None = None
+    fault: GameFault | DriverFault | None = None
+    detail: str | None = None
+    elapsed_ms: Count | None = None
+
+
+class NavigationRefused(Event, tag="navigation.refused", frozen=True, kw_only=True):
+    """An attempt to leave the build was stopped. `count` is over 1 where repeats were summed."""
+
+    host: str
+    via: Literal["navigate", "page", "window", "redirect"]
+    url: str | None = None
+    count: Count = 1
+
+
+class DialogAnswered(Event, tag="dialog.answered", frozen=True, kw_only=True):
+    """The page opened an alert, a confirm or a prompt, and the driver answered it."""
+
+    kind: Name
+    text: str
+    accepted: bool
+
+
+class VideoRecorded(Event, tag="video.recorded", frozen=True, kw_only=True):
+    """A recording of the whole run."""
+
+    video: Evidence

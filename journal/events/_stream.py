@@ -1,0 +1,27 @@
+"""Events about a stream itself."""
+
+from runtally.journal.events._base import Count, Event, Name
+
+
+class StreamOpened(Event, tag="stream.opened", frozen=True, kw_only=True):
+    """Line 1 of every stream."""
+
+    stream: Name
+    format: Count
+
+
+class StreamRecovered(Event, tag="stream.recovered", frozen=True, kw_only=True):
+    """A writer found a torn tail, saved it beside the stream and trimmed it."""
+
+    torn_bytes: Count
+    saved_as: Name
+
+
+class UnknownEvent(Event, tag="unknown", frozen=True, kw_only=True):
+    """A line that verifies but that this release cannot read. It is never written."""
+
+    stored_type: Name
+
+    @property
+    def type(self) -> str:
+        return self.stored_type

@@ -1,0 +1,30 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runtally.journal import Journal
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# No test may reach a provider, or use a key that happens to be on this machine.
+_PROVIDER_SETTING = re.compile(
+    r"(ANTHROPIC|OPENAI|OPENROUTER|GEMINI|GOOGLE|CODEX|CLAUDE|AWS|AZURE)_.*"
+    r"|RUNTALLY_(JOURNAL|BILLING|HOST_TOKEN)|(HTTPS?|ALL)_PROXY",
+    re.IGNORECASE,
+)
+for _name in list(filter(_PROVIDER_SETTING.fullmatch, os.environ)):
+    del os.environ[_name]
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return Journal(tmp_path / "journal")

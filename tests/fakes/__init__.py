@@ -1,0 +1,1 @@
+"""Stand-ins at the edge: loopback servers and a disk. Never a mock of our own code."""

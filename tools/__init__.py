@@ -1,0 +1,1 @@
+"""The command line and its rendering. Nothing here is for import."""

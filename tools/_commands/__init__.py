@@ -1,0 +1,1 @@
+"""One module for each command. A command calls one function and one renderer."""
