@@ -4,16 +4,26 @@ from dataclasses import dataclass
 
 WIDTH, HEIGHT = 1280, 720
 
+Box = tuple[int, int, int, int]  # x, y, width, height
+
+FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
+
 
 @dataclass(frozen=True)
 class Control:
-    """Something on the screen that can be clicked or typed into."""
+    """Something on the screen that can be clicked or typed into.
+
+    The role `clickable` is an element that only its cursor or its listener marks as a control.
+    `ref` is empty where the outline has no line for it. `options` are a drop-down's other choices.
+    """
 
     ref: str
     role: str
     name: str
-    box: tuple[int, int, int, int]  # x, y, width, height
+    box: Box
     disabled: bool = False
+    covered: bool = False
+    options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,3 +39,4 @@ class Screen:
     controls: tuple[Control, ...]
     fingerprint: str
     image: bytes | None = None
+    canvases: tuple[Box, ...] = ()

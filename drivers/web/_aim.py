@@ -1,0 +1,123 @@
+"""From a name, a ref or a point to the control that is meant, or to whose fault it is."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+
+from playwright.async_api import Error, Page
+
+from runtally.drivers.web._outline import Node, Outline, contains
+from runtally.drivers.web._screen import HEIGHT, WIDTH
+from runtally.drivers.web._survey import survey
+from runtally.journal.events import Click, Type
+from runtally.journal.events._play import DriverFault, GameFault
+
+_SCRIPT = files(__package__).joinpath("_aim.js").read_text("utf-8")
+_MAX_CANDIDATES = 8
+ELEMENT_MS = 15_000  # longer than a hang takes to free
+
+
+class Fault(Exception):
+    """An action cannot be done. It ends in the journal, and never leaves the driver."""
+
+    def __init__(self, kind: GameFault | DriverFault, detail: str) -> None:
+        super().__init__(detail)
+        self.kind: GameFault | DriverFault = kind
+
+
+@dataclass(frozen=True)
+class Spot:
+    x: int
+    y: int
+    scrolled: bool = False
+
+
+async def read_outline(page: Page) -> Outline:
+    snapshot = await page.aria_snapshot(mode="ai", boxes=True)
+    return Outline(snapshot, await survey(page))
+
+
+async def find(page: Page, outline: Outline, action: Click | Type) -> Node:
+    if action.ref:
+        if node := outline.by_ref(action.ref):
+            return node
+        raise Fault("stale_ref", f"Nothing has the ref {action.ref} now; use the latest screen's.")
+    name = action.target or ""
+    found = outline.named(name, fields=isinstance(action, Type))
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = "; ".join(map(_candidate, found[:_MAX_CANDIDATES]))
+        raise Fault("ambiguous", f'"{name}" fits {len(found)} things, so use a ref: {listed}.')
+    anywhere = page.get_by_text(name, exact=True).or_(page.get_by_label(name, exact=True))
+    if await anywhere.count() and not await anywhere.filter(visible=True).count():
+        raise Fault("hidden", f'"{name}" is on the page, but hidden.')
+    raise Fault("not_found", f'Nothing on the screen is called "{name}".')
+
+
+async def aim(page: Page, node: Node) -> Spot:
+    if not node.ref:
+        x, y, width, height = node.box
+        return spot_at(x + width // 2, y + height // 2)
+    element = page.get_by_ref(node.ref)
+    if not await element.count():
+        raise Fault("stale_ref", f"{called(node)} is no longer on the page.")
+    found = await element.evaluate(_SCRIPT, timeout=ELEMENT_MS)
+    if cover := found.get("cover"):
+        raise Fault("covered", f"{called(node)} is covered by {cover}.")
+    if found.get("fault") == "disabled":
+        raise Fault("disabled", f"{called(node)} is disabled.")
+    if "dx" not in found or not (box := await element.bounding_box(timeout=ELEMENT_MS)):
+        raise Fault("hidden", f"{called(node)} is hidden or out of reach.")
+    return spot_at(int(box["x"] + found["dx"]), int(box["y"] + found["dy"]), found["scrolled"])
+
+
+def spot_at(x: int | None, y: int | None, scrolled: bool = False) -> Spot:
+    if x is None or y is None:
+        raise Fault("invalid", "A click needs a target, a ref, or both x and y.")
+    if not (0 <= x < WIDTH and 0 <= y < HEIGHT):
+        raise Fault("invalid", f"({x}, {y}) is outside the {WIDTH}x{HEIGHT} screen.")
+    return Spot(x, y, scrolled)
+
+
+async def under_mouse(page: Page, outline: Outline, spot: Spot) -> Node | None:
+    """The control that a click at the mouse would reach."""
+    for node in reversed(outline.nodes):
+        if node.is_control and contains(node.box, (spot.x, spot.y, 0, 0)):
+            hovered = "elements => elements.some(element => element.matches(':hover'))"
+            if not node.ref or await page.get_by_ref(node.ref).evaluate_all(hovered):
+                return node
+    return None
+
+
+async def is_password(page: Page, action: Type) -> bool:
+    """Whether the text is bound for a password field. It changes nothing on the page."""
+    if action.ref or action.target:
+        try:
+            node = await find(page, await read_outline(page), action)
+        except (Fault, Error):
+            return "pass" in (action.target or "").casefold()
+        kind = "elements => elements.some(element => element.type === 'password')"
+        return bool(node.ref and await page.get_by_ref(node.ref).evaluate_all(kind))
+    frames = [frame for frame in page.frames if frame.url]
+    return any([await frame.locator("input[type=password]:focus").count() for frame in frames])
+
+
+def lasting_name(outline: Outline, node: Node, *, fields: bool = False) -> tuple[str | None, bool]:
+    """A name that finds this node in another run, and whether it had to be numbered."""
+    name = node.label or node.role
+    namesakes = outline.named(name, fields=fields)
+    if node not in namesakes:
+        return None, True
+    if len(namesakes) == 1:
+        return name, not node.label
+    return f"{name} #{namesakes.index(node) + 1}", True
+
+
+def called(node: Node) -> str:
+    return f'"{node.label}"' if node.label else f"The {node.role}"
+
+
+def _candidate(node: Node) -> str:
+    x, y, width, height = node.box
+    ref = f" [ref={node.ref}]" if node.ref else ""
+    return f'{node.role} "{node.label}"{ref} at ({x + width // 2}, {y + height // 2})'

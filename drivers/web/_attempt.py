@@ -1,0 +1,200 @@
+"""Doing one action, and finding out whether it changed anything."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from urllib.parse import urljoin, urlsplit
+
+from playwright.async_api import Error, Locator
+
+from runtally.drivers.web._aim import (
+    ELEMENT_MS,
+    Fault,
+    Spot,
+    aim,
+    called,
+    find,
+    lasting_name,
+    read_outline,
+    spot_at,
+    under_mouse,
+)
+from runtally.drivers.web._build import without_query
+from runtally.drivers.web._keys import press
+from runtally.drivers.web._outline import Node, Outline
+from runtally.drivers.web._survey import survey
+from runtally.drivers.web._tab import Tab
+from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
+
+_FRAME_S = 0.04
+_SECOND_LOOK_S = 0.35
+_ANIMATION_S = 0.4
+_REQUESTS_S = 3.0
+_PATIENCE_S = 1.0  # for a control that is still fading in, or an overlay that is fading out
+_PASSING_FAULTS = ("not_found", "hidden", "covered")
+_MOST_CHASES = 10
+_MOST_KEYSTROKES = 200
+_FIELD_KIND = """element =>
+  element.localName === 'select' ? 'select'
+  : element.isContentEditable ? 'text'
+  : !element.matches('input,textarea') || element.readOnly ? null
+  : /^(button|checkbox|file|image|radio|reset|submit)$/.test(element.type) ? null
+  : /^(color|date.*|month|range|time|week)$/.test(element.type) ? 'value' : 'text'"""
+
+
+class Attempt:
+    """Its attributes are filled in as they are learnt, so they are there after a `Fault` too."""
+
+    def __init__(self, tab: Tab, action: Action) -> None:
+        self.changed = False
+        self.again: Action | None = None if getattr(action, "ref", None) else action
+        self.node: Node | None = None
+        self.spot: Spot | None = None
+        self._tab = tab
+        self._page = tab.page
+        self._action = action
+
+    async def run(self) -> None:
+        match self._action:
+            case Click():
+                await self._click(self._action)
+            case Type():
+                await self._type(self._action)
+            case Key(key=key, ms=ms):
+                await self._look_before()
+                await press(self._page.keyboard, key, ms)
+            case Wait(ms=ms):
+                await self._look_before()
+                await asyncio.sleep(ms / 1000)
+            case Navigate(url=url):
+                if not await self._navigate(url):
+                    return
+        await self._look_after()
+
+    async def _click(self, click: Click) -> None:
+        by_point = not (click.ref or click.target)
+        spot = spot_at(click.x, click.y) if by_point else await self._reach(click)
+        spot = self.spot = await self._hover(spot)
+        if by_point:
+            self.node = await under_mouse(self._page, await read_outline(self._page), spot)
+        await self._look_before()
+        await self._page.mouse.click(spot.x, spot.y, delay=20)
+        if by_point and self.node and "disabled" in self.node.marks:
+            raise Fault("disabled", f"{called(self.node)} is disabled.")
+
+    async def _hover(self, spot: Spot) -> Spot:
+        """First, since what hovering does is not the click's doing. Follows a moving control."""
+        for chases_left in reversed(range(_MOST_CHASES)):
+            await self._page.mouse.move(spot.x, spot.y)
+            await asyncio.sleep(_FRAME_S)
+            now = await aim(self._page, self.node) if self.node and chases_left else spot
+            if abs(now.x - spot.x) + abs(now.y - spot.y) <= 2:
+                break
+            spot = now
+        return spot
+
+    async def _type(self, typing: Type) -> None:
+        if typing.ref or typing.target:
+            self.spot = await self._reach(typing)
+        await self._look_before()
+        if self.node and not await self._prepare_field(self.node, typing.text):
+            return
+        keyboard = self._page.keyboard
+        if len(typing.text) > _MOST_KEYSTROKES:
+            await keyboard.insert_text(typing.text)
+        else:
+            await keyboard.type(typing.text)
+
+    async def _prepare_field(self, node: Node, text: str) -> bool:
+        """Empty and focus a field that takes keystrokes, and say so. Set any other kind."""
+        field = self._page.get_by_ref(node.ref)
+        kind = node.ref and await field.evaluate(_FIELD_KIND, timeout=ELEMENT_MS)
+        if not kind:
+            raise Fault("not_editable", f"{called(node)} cannot be typed into.")
+        if kind == "select":
+            await _choose(field, node, text)
+        else:
+            await field.fill(text if kind == "value" else "", timeout=ELEMENT_MS)
+        return bool(kind == "text")
+
+    async def _reach(self, action: Click | Type) -> Spot:
+        deadline = monotonic() + _PATIENCE_S
+        while True:
+            try:
+                outline = await read_outline(self._page)
+                self.node = await find(self._page, outline, action)
+                self.again = _again(action, outline, self.node, None)
+                spot = await aim(self._page, self.node)
+                self.again = _again(action, outline, self.node, spot)
+                return spot
+            except Fault as fault:
+                if fault.kind not in _PASSING_FAULTS or monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.2)
+
+    async def _navigate(self, written: str) -> bool:
+        """False where it was refused before it began."""
+        build = self._tab.build
+        try:
+            url = urljoin(self._tab.containment.home, written.strip())
+        except ValueError as error:
+            raise Fault("invalid", "That is not a valid URL.") from error
+        if url not in build:
+            self._tab.recorder.refusal(url, "navigate")
+            return False
+        if urlsplit(url).netloc in written:
+            self.again = Navigate(url=build.portable(url))
+        if url == without_query(build.url):
+            url = build.url  # the journal keeps no query, and the game may need its own
+        await self._look_before()
+        with suppress(Error):  # a refused redirect or a failed load is journalled by its listener
+            await self._page.goto(url, wait_until="commit")
+        return True
+
+    async def _look_before(self) -> None:
+        self._before = (await survey(self._page)).digest
+        self._responses = self._tab.recorder.responses
+        self._older_requests = set(self._tab.listeners.requests)
+
+    async def _look_after(self) -> None:
+        await asyncio.sleep(_FRAME_S)
+        await self._look()
+        if not self.changed and not isinstance(self._action, Wait):
+            await asyncio.sleep(_SECOND_LOOK_S)
+            await _until(lambda: self._tab.listeners.requests <= self._older_requests, _REQUESTS_S)
+            await self._look()
+
+    async def _look(self) -> None:
+        await self._tab.settle()
+        seen = await survey(self._page)
+        self.changed = seen.digest != self._before
+        self.changed |= self._tab.recorder.responses != self._responses
+        deadline = monotonic() + _ANIMATION_S
+        while self.changed and seen.moving and monotonic() < deadline:
+            await asyncio.sleep(_FRAME_S)  # so that the next frame shows the result
+            seen = await survey(self._page)
+
+
+def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
+    name, makeshift = lasting_name(outline, node, fields=isinstance(action, Type))
+    if isinstance(action, Type):
+        return Type(target=name, text=action.text) if name else None
+    # A point that took scrolling to reach is somewhere else in a fresh run.
+    if spot and makeshift and not (spot.scrolled and name):
+        return Click(x=spot.x, y=spot.y)
+    return Click(target=name) if name else None
+
+
+async def _choose(field: Locator, node: Node, text: str) -> None:
+    options = [child.name for child in node.children if child.role == "option"]
+    chosen = next((option for option in options if option.casefold() == text.casefold()), None)
+    if chosen is None:
+        raise Fault("invalid", f"{called(node)} offers only: {', '.join(options[:20])}.")
+    await field.select_option(label=chosen, timeout=ELEMENT_MS)
+
+
+async def _until(done: Callable[[], bool], most_s: float) -> None:
+    deadline = monotonic() + most_s
+    while not done() and monotonic() < deadline:
+        await asyncio.sleep(_FRAME_S)

@@ -1,0 +1,189 @@
+"""Playwright's outline of a page: its controls, finding one by name, and its text for a model."""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from runtally.drivers.web._screen import FIELD_ROLES, Box, Control
+from runtally.drivers.web._survey import Clickable, Password, Survey
+
+MAX_TEXT_CHARS = 8_000
+_MAX_NAME_CHARS = 80
+_CONTROL_ROLES = (
+    *FIELD_ROLES,
+    *("button", "link", "checkbox", "radio", "switch", "tab", "option", "treeitem"),
+    *("menuitem", "menuitemcheckbox", "menuitemradio"),
+)
+_LINE = re.compile(
+    r"""(?P<indent>\ *)-\ (?P<quote>'?)(?P<role>[\w/]+)
+        (?:\ (?P<name>"(?:[^"\\]|\\.)*"|/.*/))?
+        (?P<marks>(?:\ \[[^\]]*\])*)(?P=quote)(?::\ ?(?P<text>.*))?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(eq=False)
+class Node:
+    """One line of the outline. `box` is within the page, even for a node in a frame."""
+
+    line: str
+    role: str
+    name: str
+    text: str
+    marks: dict[str, str]
+    box: Box
+    parent: "Node | None" = None
+    children: "list[Node]" = field(default_factory=list)
+
+    @property
+    def ref(self) -> str:
+        return self.marks.get("ref", "")
+
+    @property
+    def is_control(self) -> bool:
+        return self.role in (*_CONTROL_ROLES, "clickable")
+
+    @property
+    def words(self) -> str:
+        """Its visible text. What a field holds is not that."""
+        if self.role in FIELD_ROLES or self.role.startswith("/"):
+            return ""
+        inner = (child.words or child.name for child in self.children)
+        return " ".join(filter(None, [self.text, *inner]))
+
+    @property
+    def label(self) -> str:
+        return (self.name or self.words)[:_MAX_NAME_CHARS].strip()
+
+    def is_within(self, other: "Node") -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.is_within(other))
+
+
+class Outline:
+    def __init__(self, snapshot: str, survey: Survey) -> None:
+        self._lines = _parse(snapshot, survey.passwords)
+        self._covered = set(survey.covered)
+        self.nodes = [node for node in self._lines if node.ref]
+        for clickable in survey.clickables:
+            self._adopt(clickable)
+
+    def text(self) -> str:
+        return "\n".join(node.line for node in self._lines if node.role != "/baseURI")
+
+    def controls(self) -> tuple[Control, ...]:
+        return tuple(_control(node, self._covered) for node in self.nodes if node.is_control)
+
+    def by_ref(self, ref: str) -> Node | None:
+        return next((node for node in self.nodes if node.ref == ref), None)
+
+    def named(self, name: str, *, fields: bool = False) -> list[Node]:
+        """The best matches: controls before plain text, and whole names before parts of one.
+
+        `Buy #2` is the second control called Buy, and one with no name is called by its role.
+        """
+        wanted = _plain(name)
+        first = [n for n in self.nodes if (n.role in FIELD_ROLES if fields else n.is_control)]
+        for group in (first, self.nodes):
+            if found := _called(group, wanted):
+                return found
+        if nth := re.fullmatch(r"(.+) #([1-9]\d{0,5})", wanted):
+            return self.named(nth[1], fields=fields)[int(nth[2]) - 1 : int(nth[2])]
+        part = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+        return _innermost([node for node in first if part.search(_plain(node.label))])
+
+    def _adopt(self, clickable: Clickable) -> None:
+        """Mark a control that has no role. Its line may be that of a wrapper around it."""
+        name = _plain(clickable.name).replace(" ", "")
+        for node in reversed(self.nodes):
+            same_words = name and _plain(node.name or node.words).replace(" ", "") == name
+            if node.box == clickable.box or (same_words and contains(node.box, clickable.box)):
+                if not node.is_control:
+                    node.role, node.box = "clickable", clickable.box
+                    node.line = node.line.replace(" [box=", " [cursor=pointer] [box=", 1)
+                return
+        self.nodes.append(Node("", "clickable", clickable.name, "", {}, clickable.box))
+
+
+def capped(text: str) -> str:
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    ending = "\n(The rest of the page is left out.)"
+    kept = text[: MAX_TEXT_CHARS - len(ending)]
+    return (kept.rpartition("\n")[0] or kept) + ending
+
+
+def contains(outer: Box, inner: Box) -> bool:
+    """Whether the centre of `inner` is in `outer`."""
+    x, y, width, height = outer
+    return 0 <= inner[0] + inner[2] / 2 - x <= width and 0 <= inner[1] + inner[3] / 2 - y <= height
+
+
+def _parse(snapshot: str, passwords: list[Password]) -> list[Node]:
+    nodes: list[Node] = []
+    parents: list[Node] = []
+    secret: set[Node] = set()
+    for match in filter(None, map(_LINE.fullmatch, snapshot.split("\n"))):
+        del parents[len(match["indent"]) // 2 :]
+        node = _node(match)
+        node.parent = parents[-1] if parents else None
+        if node.role == "text" and node.parent in secret:
+            continue
+        if node.role == "textbox" and any(_holds(node, password) for password in passwords):
+            secret.add(node)
+            node.line, node.text = node.line.removesuffix(f": {match['text']}"), ""
+        if frame := next((n for n in reversed(parents) if n.role == "iframe"), None):
+            node.box = (node.box[0] + frame.box[0], node.box[1] + frame.box[1], *node.box[2:])
+        if node.parent:
+            node.parent.children.append(node)
+        nodes.append(node)
+        parents.append(node)
+    return nodes
+
+
+def _node(match: re.Match[str]) -> Node:
+    marks = dict(re.findall(r"\[([\w-]+)=?([^\]]*)\]", match["marks"]))
+    x, y, width, height = map(int, marks.get("box", "0,0,0,0").split(","))
+    name = (match["name"] or "").replace("''", "'") if match["quote"] else match["name"] or ""
+    role = match["role"]
+    if marks.get("cursor") == "pointer" and role not in _CONTROL_ROLES:
+        role = "clickable"
+    text = _unquoted(match["text"] or "")
+    return Node(match[0], role, _unquoted(name), text, marks, (x, y, width, height))
+
+
+def _unquoted(text: str) -> str:
+    try:
+        return str(json.loads(text)) if text.startswith('"') else text
+    except ValueError:
+        return text.strip('"')
+
+
+def _holds(node: Node, password: Password) -> bool:
+    return node.box == password.box or _plain(node.text) == _plain(password.value)
+
+
+def _control(node: Node, covered: set[Box]) -> Control:
+    options = tuple(
+        child.name
+        for child in node.children
+        if child.role == "option" and not child.marks.keys() & {"selected", "disabled"}
+    )
+    disabled = "disabled" in node.marks
+    return Control(
+        node.ref, node.role, node.label, node.box, disabled, node.box in covered, options
+    )
+
+
+def _called(nodes: list[Node], wanted: str) -> list[Node]:
+    def names(node: Node) -> tuple[str, ...]:
+        return (node.label or node.role, node.name, node.words)
+
+    return _innermost([node for node in nodes if wanted in map(_plain, names(node))])
+
+
+def _innermost(nodes: list[Node]) -> list[Node]:
+    return [node for node in nodes if not any(other.is_within(node) for other in nodes)]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())

@@ -1,0 +1,91 @@
+// One frame's state, as a digest, and what the outline does not say about it.
+// The digest reads the DOM, not its styling, so hover, focus and CSS animation are not in it.
+() => {
+  const marks = window.__runtallyMarks ?? { listening: new Set(), unreadable: new Set() };
+  const found = { canvases: [], unreadable: [], clickables: [], covered: [], passwords: [] };
+  const CONTROLS = "a[href],button,input,select,textarea,summary,label,canvas,[role=button]";
+
+  let low = 0x811c9dc5, high = 0x9e3779b9;
+  const mixNumber = (number) => {
+    low = Math.imul(low ^ number, 0x01000193);
+    high = Math.imul(high ^ number, 0x85ebca6b);
+    high ^= high >>> 13;
+  };
+  const mix = (...values) => {
+    const text = values.join("\0") + "\n";
+    for (let i = 0; i < text.length; i++) mixNumber(text.charCodeAt(i));
+  };
+  const boxOf = (element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return [x, y, width, height].map(Math.round);
+  };
+
+  const mixPixels = (canvas) => {
+    if (marks.unreadable.has(canvas)) return false;
+    try {
+      // From a copy: reading the game's own canvas would move it off the GPU.
+      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+      copy.drawImage(canvas, 0, 0);
+      const { buffer } = copy.getImageData(0, 0, canvas.width, canvas.height).data;
+      const pixels = new Int32Array(buffer);
+      for (let i = 0; i < pixels.length; i++) mixNumber(pixels[i]);
+      return true;
+    } catch {
+      return false; // it holds another site's image
+    }
+  };
+
+  const isCovered = (element) => {
+    const [x, y, width, height] = boxOf(element);
+    const hit = element.getRootNode().elementFromPoint(x + width / 2, y + height / 2);
+    return hit && !element.contains(hit) && !hit.contains(element) && !hit.closest("label");
+  };
+  const looksClickable = (element, inPointer, pointer) => {
+    if (element.closest(CONTROLS) || element.querySelector(CONTROLS)) return false;
+    if (element === document.body || element === document.documentElement) return false;
+    const listens = element.onclick || marks.listening.has(element);
+    if (!(pointer && !inPointer) && !(listens && element.childElementCount < 3)) return false;
+    if (listens && !pointer && element.matches(":has(> * > *)")) return false; // it delegates
+    const [x, y, width, height] = boxOf(element);
+    const centre = [x + width / 2, y + height / 2];
+    return width > 0 && height > 0 &&
+      element.contains(element.getRootNode().elementFromPoint(...centre));
+  };
+
+  const visit = (element, inPointer) => {
+    if (element.type === "password" && element.value)
+      found.passwords.push({ value: element.value, box: boxOf(element) });
+    const style = getComputedStyle(element);
+    if (style.display === "none") return;
+    mix(element.localName, element.scrollLeft, element.scrollTop);
+    for (const { name, value } of element.attributes)
+      if (value || !["class", "style"].includes(name))
+        if (!/focus|hover/.test(name)) mix(name, value.replace(/\s*\S*(focus|hover)\S*/g, ""));
+    if (element.matches("input,select,textarea")) mix(element.value, element.checked);
+    if (element.matches("audio,video")) mix(element.paused, element.muted);
+    if (element.localName === "canvas" && element.width && element.height) {
+      found.canvases.push(boxOf(element));
+      if (!mixPixels(element)) found.unreadable.push(boxOf(element));
+    }
+    const pointer = style.cursor === "pointer";
+    if (((pointer && !inPointer) || element.matches(CONTROLS)) && isCovered(element))
+      found.covered.push(boxOf(element));
+    if (found.clickables.length < 200 && looksClickable(element, inPointer, pointer)) {
+      const name = element.ariaLabel || element.innerText || element.title || element.alt || "";
+      found.clickables.push({ name: name.replace(/\s+/g, " ").trim(), box: boxOf(element) });
+    }
+    for (const node of [...element.childNodes, ...(element.shadowRoot?.childNodes ?? [])]) {
+      if (node.nodeType === Node.ELEMENT_NODE) visit(node, pointer);
+      else if (node.nodeType === Node.TEXT_NODE) mix(node.data);
+    }
+  };
+
+  // A dead link's bare "#" is not in `hash`.
+  mix(location.pathname, location.search, location.hash, document.title);
+  mix(document.fullscreenElement !== null);
+  if (document.documentElement) visit(document.documentElement, false);
+  const moving = document.getAnimations().some((animation) =>
+    animation.playState === "running" && animation.effect?.getComputedTiming().endTime < 1500);
+  const letters = document.body?.innerText?.replace(/\s/g, "").length ?? 0;
+  return { ...found, digest: `${low}:${high}`, moving, letters };
+}

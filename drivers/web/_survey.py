@@ -1,0 +1,94 @@
+"""The state of the page and its frames: what `changed` and a screen's fingerprint are made of."""
+
+import asyncio
+from contextlib import suppress
+from hashlib import sha256
+from importlib.resources import files
+
+from msgspec import Struct, convert, field
+from playwright.async_api import Error, Frame, Page
+
+from runtally.drivers.web._screen import HEIGHT, WIDTH, Box
+
+MARKS_SCRIPT = files(__package__).joinpath("_marks.js").read_text("utf-8")
+_SCRIPT = files(__package__).joinpath("_survey.js").read_text("utf-8")
+_FOCUS_RING_PX = 4
+_TRIES = 5
+
+
+class Clickable(Struct):
+    name: str
+    box: Box
+
+
+class Password(Struct):
+    value: str
+    box: Box  # within its own frame, as the outline gives it
+
+
+class Survey(Struct):
+    """`moving` says that a short animation is under way. `letters` counts the visible text."""
+
+    digest: str = ""
+    moving: bool = False
+    letters: int = 0
+    canvases: list[Box] = field(default_factory=list)
+    unreadable: list[Box] = field(default_factory=list)
+    covered: list[Box] = field(default_factory=list)
+    clickables: list[Clickable] = field(default_factory=list)
+    passwords: list[Password] = field(default_factory=list)
+
+
+async def survey(page: Page) -> Survey:
+    for _ in range(_TRIES - 1):
+        with suppress(Error):  # a navigation can take the document away mid-call
+            return await _survey(page)
+        await asyncio.sleep(0.05)
+    return await _survey(page)
+
+
+def on_screen(box: Box, inset: int = 0) -> Box | None:
+    """The part of a box that is in view."""
+    x, y, width, height = box
+    left, top = max(x + inset, 0), max(y + inset, 0)
+    right, bottom = min(x + width - inset, WIDTH), min(y + height - inset, HEIGHT)
+    return (left, top, right - left, bottom - top) if left < right and top < bottom else None
+
+
+async def _survey(page: Page) -> Survey:
+    whole = convert(await page.evaluate(_SCRIPT), Survey)
+    for frame in page.frames:
+        if frame.parent_frame and frame.url:  # a frame with no address has not begun to load
+            with suppress(Error):
+                await _add_frame(whole, frame)
+    digest = sha256(whole.digest.encode())
+    for box in whole.unreadable[:3]:
+        if shown := on_screen(box, _FOCUS_RING_PX):
+            x, y, width, height = shown
+            digest.update(
+                await page.screenshot(clip={"x": x, "y": y, "width": width, "height": height})
+            )
+    whole.digest = digest.hexdigest()[:16]
+    whole.canvases = list(filter(None, map(on_screen, whole.canvases)))
+    return whole
+
+
+async def _add_frame(whole: Survey, frame: Frame) -> None:
+    element = await frame.frame_element()
+    place = await element.bounding_box()
+    await element.dispose()
+    if not place:
+        return
+    part = convert(await frame.evaluate(_SCRIPT), Survey)
+
+    def moved(box: Box) -> Box:
+        return (box[0] + round(place["x"]), box[1] + round(place["y"]), box[2], box[3])
+
+    whole.digest += part.digest
+    whole.moving |= part.moving
+    whole.letters += part.letters
+    whole.canvases += map(moved, part.canvases)
+    whole.covered += map(moved, part.covered)
+    whole.unreadable += map(moved, part.unreadable)
+    whole.clickables += [Clickable(found.name, moved(found.box)) for found in part.clickables]
+    whole.passwords += part.passwords
