@@ -20,7 +20,10 @@ _KEYS = ("ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", "Space", "Enter", *"
 _POINTS = [(x, y) for y in (0.5, 0.75, 0.25) for x in (0.5, 0.2, 0.8)]
 _MENTIONS_KEYS = re.compile(r"\b(arrows?|wasd|keys|keyboard|press|space ?bar)\b|[←↑→↓]", re.I)
 _SOUNDS_FINAL = re.compile(r"\b(back|quit|exit|restart|reset|delete|give up|log ?out)\b", re.I)
-_LONGEST_LULL = 6  # unchanged steps in a row, before it does something known to work
+# Unchanged steps in a row before it does something sure to work, and the same while there are
+# new controls to try. The play loop gives up at 12.
+_LULL, _LONGEST_LULL = 5, 8
+_LAST_CHANCE = 10  # on a game-over screen, all that worked before is dead
 _MOST_WALKS = 8  # along one way, in case that way leads somewhere else each time
 _MOST_NOTES = 20
 
@@ -46,6 +49,9 @@ class _Move:
     @property
     def covered(self) -> bool:
         return bool(self.control and self.control.covered)
+
+
+_WAIT = _Move("wait", Wait(ms=1500))
 
 
 @dataclass(eq=False)
@@ -130,8 +136,10 @@ class Explorer:
             origin.exits[move] = place
 
     def _choose(self, place: _Place) -> tuple[_Move, str] | None:
-        if self._idle.total() >= _LONGEST_LULL and (move := self._repeat(place, proven=True)):
-            return move, "This worked before."
+        fresh_controls = self._untried(place, _Promise.NEW_CONTROL)
+        in_a_lull = self._idle.total() >= (_LONGEST_LULL if fresh_controls else _LULL)
+        if in_a_lull and (choice := self._revive(place)):
+            return choice
         for promise in _Promise:
             if promise == _Promise.NEW_INPUT and (move := self._restart_for_the_unreached()):
                 return move, "Start again, to reach controls that were passed by."
@@ -140,9 +148,14 @@ class Explorer:
             if move := self._way_to(place, promise):
                 place.walks[move] += 1
                 return move, "On the way to something not tried yet."
-        if move := self._repeat(place, proven=self._random.random() < 0.85):
+        # A move that did nothing may work now: a door, once the key is found.
+        hopeful = self._idle.total() < _LULL
+        if hopeful and (move := self._repeat(place, proven=self._random.random() < 0.85)):
             return move, "This may lead somewhere new."
-        return self._last_resort(place)
+        if choice := self._revive(place):
+            return choice
+        move = self._repeat(place, proven=False) if hopeful else None
+        return (move, "This may work now.") if move else None
 
     def _promise(self, place: _Place, move: _Move) -> _Promise | None:
         if place.tries[move]:
@@ -195,23 +208,22 @@ class Explorer:
 
     def _restart(self) -> _Move | None:
         """Only if something was tried for the first time since the last one."""
-        if len(self._tries) <= self._known_at_restart:
-            return None
         move = _Move("restart", Navigate(url=self._first_page))
-        self._known_at_restart = len(self._tries.keys() | {move})
+        known = sum(len(place.tries.keys() - {move, _WAIT}) for place in self._places.values())
+        if known == self._known_at_restart:
+            return None
+        self._known_at_restart = known
         return move
 
-    def _last_resort(self, place: _Place) -> tuple[_Move, str] | None:
-        wait = _Move("wait", Wait(ms=1500))
-        if move := self._repeat(place, proven=True):
+    def _revive(self, place: _Place) -> tuple[_Move, str] | None:
+        """The surest way to make something happen."""
+        if self._idle.total() < _LAST_CHANCE and (move := self._repeat(place, proven=True)):
             return move, "This worked before."
-        if not self._idle[wait]:
-            return wait, "Nothing responds; see whether the game moves on by itself."
+        if not self._idle[_WAIT]:
+            return _WAIT, "Nothing responds; see whether the game moves on by itself."
         if len(self._seen) > 1 and (move := self._restart()):
             return move, "Nothing responds; start again."
-        if move := self._repeat(place, proven=False):
-            return move, "This may work now."
-        return None
+        return (move, "This worked before.") if (move := self._repeat(place, proven=True)) else None
 
     def _notes(self, texts: list[str]) -> tuple[NoteAdded, ...]:
         fresh = [text for text in texts if text not in self._noted]

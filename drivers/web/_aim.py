@@ -81,11 +81,10 @@ def spot_at(x: int | None, y: int | None, scrolled: bool = False) -> Spot:
 
 async def under_mouse(page: Page, outline: Outline, spot: Spot) -> Node | None:
     """The control that a click at the mouse would reach."""
-    for node in reversed(outline.nodes):
-        if node.is_control and contains(node.box, (spot.x, spot.y, 0, 0)):
-            hovered = "elements => elements.some(element => element.matches(':hover'))"
-            if not node.ref or await page.get_by_ref(node.ref).evaluate_all(hovered):
-                return node
+    point = (spot.x, spot.y, 0, 0)
+    for node in reversed([n for n in outline.nodes if n.is_control and contains(n.box, point)]):
+        if not node.ref or await _matches(page, node, ":hover"):
+            return node
     return None
 
 
@@ -96,8 +95,7 @@ async def is_password(page: Page, action: Type) -> bool:
             node = await find(page, await read_outline(page), action)
         except (Fault, Error):
             return "pass" in (action.target or "").casefold()
-        kind = "elements => elements.some(element => element.type === 'password')"
-        return bool(node.ref and await page.get_by_ref(node.ref).evaluate_all(kind))
+        return bool(node.ref) and await _matches(page, node, "[type=password]")
     frames = [frame for frame in page.frames if frame.url]
     return any([await frame.locator("input[type=password]:focus").count() for frame in frames])
 
@@ -115,6 +113,13 @@ def lasting_name(outline: Outline, node: Node, *, fields: bool = False) -> tuple
 
 def called(node: Node) -> str:
     return f'"{node.label}"' if node.label else f"The {node.role}"
+
+
+async def _matches(page: Page, node: Node, selector: str) -> bool:
+    element, test = page.get_by_ref(node.ref), "(element, selector) => element.matches(selector)"
+    return bool(
+        await element.count() and await element.evaluate(test, selector, timeout=ELEMENT_MS)
+    )
 
 
 def _candidate(node: Node) -> str:

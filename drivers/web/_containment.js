@@ -1,6 +1,5 @@
 // Runs before the game. Cancels the ways out that send no request for Python to refuse.
 (addresses) => {
-  if (window !== top) return;
   const report = (kind, url) => window.__runtallyReport(kind, url);
   const address = (url) =>
     `${url.protocol}//${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`;
@@ -12,7 +11,7 @@
       url.protocol === location.protocol && url.port === location.port);
 
   // With its history reset, the tab would be one that a script may close.
-  window.close = () => void report("close", "");
+  if (window === top) window.close = () => void report("close", "");
 
   window.navigation?.addEventListener("navigate", (event) => {
     if (!event.cancelable || event.destination.sameDocument) return;
@@ -21,6 +20,7 @@
     const download = event.downloadRequest !== null;
     // A navigation that has begun stops the page from loading, even if it is then refused.
     const loading = document.readyState !== "complete";
+    if (window !== top && !download) return; // a frame may go where it likes
     if (download && (!http || onBuild(url))) report("download", "");
     else if (!http || (!onBuild(url) && (loading || download))) report("exit", url.href);
     else return;

@@ -14,7 +14,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Error, Frame, Page
 
 from runtally.drivers.web._build import Build, origin_of, without_query
-from runtally.drivers.web._recorder import Recorder
+from runtally.drivers.web._recorder import DOWNLOAD, Recorder
 
 _SCRIPT = files(__package__).joinpath("_containment.js").read_text("utf-8")
 # A blank popup is often pointed somewhere a moment later, and that attempt belongs in the journal.
@@ -34,6 +34,7 @@ class Containment:
         self._landed = False
         self._windows: dict[str, asyncio.Event] = {}  # set once that window's exit is refused
         self._window_urls: dict[str, str] = {}
+        self._refused_unopened = 0
 
     async def start(self) -> None:
         context = self._page.context
@@ -43,6 +44,8 @@ class Containment:
         self._browser.on("Target.targetCreated", self._on_target)
         self._browser.on("Fetch.requestPaused", self._on_document)
         self._page.on("framenavigated", self._on_landing)
+        self._tab.on("Page.windowOpen", self._on_opening)
+        await self._tab.send("Page.enable")
         await self._browser.send("Target.setDiscoverTargets", {"discover": True})
         await self._browser.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
         await context.expose_binding("__runtallyReport", self._on_report)
@@ -60,20 +63,22 @@ class Containment:
     async def _on_document(self, paused: dict[str, Any]) -> None:
         request = {"requestId": paused["requestId"]}
         with suppress(Error):  # the window may be gone
-            if self._allows(paused["request"]["url"], paused["frameId"], paused):
+            if self._allows(paused):
                 await self._browser.send("Fetch.continueRequest", request)
             else:
                 empty = {"responseCode": 204, "body": ""}
                 await self._browser.send("Fetch.fulfillRequest", request | empty)
 
-    def _allows(self, url: str, frame: str, paused: dict[str, Any]) -> bool:
+    def _allows(self, paused: dict[str, Any]) -> bool:
+        url, frame = paused["request"]["url"], paused["frameId"]
         if frame in self._windows:
             self._window_urls[frame] = url
             if url not in self._build:
                 self._refuse_window(frame, url)
-        elif frame != self._main or not self._landed:
-            if frame == self._main:
-                self._build.heading_for(url)
+        elif frame != self._main:
+            return True  # an embedded frame
+        elif not self._landed:
+            self._build.heading_for(url)
             return True
         elif url not in self._build:
             self._recorder.refusal(url, "redirect" if "redirectedRequestId" in paused else "page")
@@ -82,6 +87,13 @@ class Containment:
     def _refuse_window(self, window: str, url: str) -> None:
         if not self._windows[window].is_set():  # one popup can be reported twice
             self._windows[window].set()
+            self._recorder.refusal(url, "window")
+
+    def _on_opening(self, opening: dict[str, Any]) -> None:
+        """A window for `mailto:` and the like makes no request that could be refused."""
+        url = opening["url"]
+        if not origin_of(url) and not url.startswith(("about:", "javascript:")):
+            self._refused_unopened += 1
             self._recorder.refusal(url, "window")
 
     def _on_target(self, created: dict[str, Any]) -> None:
@@ -94,15 +106,18 @@ class Containment:
         try:
             await asyncio.wait_for(self._windows[window].wait(), _WINDOW_GRACE_S)
         except TimeoutError:
-            url = without_query(self._window_urls.get(window, "a page"))
-            self._recorder.undone(f"The game opened {url} in another window, which was closed.")
+            if self._refused_unopened and window not in self._window_urls:
+                self._refused_unopened -= 1
+            else:
+                url = without_query(self._window_urls.get(window, "a page"))
+                self._recorder.undone(f"The game opened {url} in another window, now closed.")
         with suppress(Error):
             await self._browser.send("Target.closeTarget", {"targetId": window})
 
     def _on_report(self, source: dict[str, Any], kind: object = None, url: object = None) -> None:
         """From the script in the page. The page can forge it, so it decides nothing."""
         if kind == "download":
-            self._recorder.undone("The game offered a download; not saved.")
+            self._recorder.undone(DOWNLOAD)
         elif kind == "close" and source["page"] == self._page:
             self._recorder.undone("The game tried to close its window, which was kept open.")
         elif kind == "exit" and isinstance(url, str) and url not in self._build:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from playwright.async_api import ConsoleMessage, Dialog, Error, Page, Request, Response
 
 from runtally.drivers.web._build import Build, origin_of, without_query
-from runtally.drivers.web._recorder import Recorder
+from runtally.drivers.web._recorder import DOWNLOAD, Recorder
 
 # Chromium's own console lines about a request, which has a note already.
 _ECHO = re.compile(
@@ -28,23 +28,25 @@ class Listeners:
         self._build = build
         self._recorder = recorder
         self._offline = offline
-        self._blocked_any = False
+        self._blocked_any = self._blocked_a_script = False
         page.on("console", self._on_console)
         page.on("pageerror", self._on_exception)
         page.on("request", lambda request: self.requests.add(request))
         page.on("requestfinished", lambda request: self.requests.discard(request))
         page.on("requestfailed", self._on_failure)
         page.on("response", self._on_response)
-        page.on("download", lambda _: recorder.undone("The game offered a download; not saved."))
+        page.on("download", lambda _: recorder.undone(DOWNLOAD))
         page.on("filechooser", lambda _: recorder.undone("The game asked for a file; none given."))
         page.context.on("dialog", self._on_dialog)
 
-    def is_navigating(self) -> bool:
-        return any(
-            request.is_navigation_request() and request.frame == self._page.main_frame
+    def navigations(self) -> set[Request]:
+        """The tab's own requests for a page that have no answer yet."""
+        return {
+            request
             for request in self.requests
-            if request.existing_response is None
-        )
+            if request.is_navigation_request() and request.existing_response is None
+            if request.frame == self._page.main_frame
+        }
 
     def _on_console(self, message: ConsoleMessage) -> None:
         text = message.text
@@ -59,7 +61,11 @@ class Listeners:
             self._recorder.note("console", text.partition("\n    at ")[0], "minor")
 
     def _on_exception(self, error: Error) -> None:
-        if not self._follows_from_a_block(error.message):
+        if self._blocked_a_script and error.name == "ReferenceError":
+            self._recorder.note(
+                "driver", f"{error.message}, after a script was blocked as offline."
+            )
+        elif not self._follows_from_a_block(error.message):
             self._uncaught(": ".join(filter(None, [error.name, error.message])), error.stack or "")
 
     def _uncaught(self, what: str, stack: str) -> None:
@@ -75,16 +81,20 @@ class Listeners:
 
     def _on_failure(self, request: Request) -> None:
         self.requests.discard(request)
+        self._blocked_a_script |= request.resource_type == "script" and self._blocks(request.url)
         noted = request.existing_response and request.existing_response.status >= 400
         # Aborted is what a refusal looks like, and any request that the page itself gave up.
         if "ERR_ABORTED" not in str(request.failure) and not noted:
             self._network(request.url, f"A request for {{}} failed ({request.failure}).")
 
     def _network(self, url: str, template: str) -> None:
-        if self._offline and origin_of(url) and url not in self._build:
+        if self._blocks(url):
             self._blocked_any = True
         elif not (shown := without_query(url)).endswith("/favicon.ico"):
             self._recorder.note("network", template.format(shown[:200]), "minor")
+
+    def _blocks(self, url: str) -> bool:
+        return self._offline and origin_of(url) is not None and url not in self._build
 
     def _follows_from_a_block(self, text: str) -> bool:
         return self._blocked_any and bool(_FETCH_FAILED.search(text))

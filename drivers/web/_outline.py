@@ -128,6 +128,8 @@ def _parse(snapshot: str, passwords: list[Password]) -> list[Node]:
         node.parent = parents[-1] if parents else None
         if node.role == "text" and node.parent in secret:
             continue
+        if node.role == "/url":
+            node.line = node.line.partition("?")[0]  # scrubbing knows only absolute URLs
         if node.role == "textbox" and any(_holds(node, password) for password in passwords):
             secret.add(node)
             node.line, node.text = node.line.removesuffix(f": {match['text']}"), ""

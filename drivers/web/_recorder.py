@@ -12,6 +12,8 @@ from runtally.journal.events._runs import NoteSource, Severity
 Append = Callable[[Event], Awaitable[Event]]
 Via = Literal["navigate", "page", "window", "redirect"]
 
+DOWNLOAD = "The game offered a download, which was not saved."
+
 MAX_NOTES = 25  # from each source
 MAX_NOTE_CHARS = 500
 MAX_REFUSALS = 50
@@ -56,8 +58,9 @@ class Recorder:
         else:
             fits = (host, via) in self._unlisted or len(self._unlisted) < _MAX_COUNTED_HOSTS
             self._unlisted[host if fits else "other hosts", via] += 1
-        self.told[f"Leaving the game for {host} was refused."] = None
-        self.note("refusal", f"Leaving the game for {host} was refused.", "minor")
+        text = f"Leaving the game for {host} was refused."
+        self.told[text] = None
+        self.note("refusal", text, "minor")
 
     def dialog(self, kind: str, text: str) -> None:
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]

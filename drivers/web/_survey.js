@@ -3,6 +3,7 @@
 () => {
   const marks = window.__runtallyMarks ?? { listening: new Set(), unreadable: new Set() };
   const found = { canvases: [], unreadable: [], clickables: [], covered: [], passwords: [] };
+  const PASSING = /focus|hover/i;
   const CONTROLS = "a[href],button,input,select,textarea,summary,label,canvas,[role=button]";
 
   let low = 0x811c9dc5, high = 0x9e3779b9;
@@ -58,9 +59,10 @@
     const style = getComputedStyle(element);
     if (style.display === "none") return;
     mix(element.localName, element.scrollLeft, element.scrollTop);
+    // Some libraries mirror focus and hover in a class or an attribute.
+    mix(element.style?.cssText, ...[...element.classList].filter((name) => !PASSING.test(name)));
     for (const { name, value } of element.attributes)
-      if (value || !["class", "style"].includes(name))
-        if (!/focus|hover/.test(name)) mix(name, value.replace(/\s*\S*(focus|hover)\S*/g, ""));
+      if (name !== "class" && name !== "style" && !PASSING.test(name)) mix(name, value);
     if (element.matches("input,select,textarea")) mix(element.value, element.checked);
     if (element.matches("audio,video")) mix(element.paused, element.muted);
     if (element.localName === "canvas" && element.width && element.height) {

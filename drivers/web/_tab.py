@@ -33,7 +33,7 @@ class Tab:
         self.recorder = recorder
         self.listeners = Listeners(page, build, recorder, offline=offline)
         self.containment = Containment(page, cdp, build, recorder)
-        self.watchdog = Watchdog(page, cdp, recorder, self.listeners.is_navigating)
+        self.watchdog = Watchdog(page, cdp, recorder, lambda: bool(self.listeners.navigations()))
         self._cdp = cdp
         self._loading = False
         page.on("framenavigated", self._on_navigated)
@@ -81,9 +81,10 @@ class Tab:
 
     async def settle(self) -> None:
         """Let a navigation that has begun end, and any other window be closed."""
+        begun = self.listeners.navigations()  # a page that tries to leave in a loop has no last one
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOAD_MS / 1000):
-                while self.listeners.is_navigating():
+                while any(r in begun or r.redirected_from for r in self.listeners.navigations()):
                     await asyncio.sleep(0.02)
         if self.containment.chores:
             await asyncio.wait(self.containment.chores, timeout=_LOAD_MS / 1000)

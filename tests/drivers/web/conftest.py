@@ -1,0 +1,86 @@
+import asyncio
+from contextlib import AsyncExitStack, contextmanager
+from itertools import count
+
+import pytest
+
+from fakes.sites import Site
+from runtally.drivers.web._game import open_game
+from runtally.drivers.web._target import resolve_target
+from runtally.journal import Journal
+from runtally.journal.events import Navigate, NoteAdded, Wait
+
+
+class Player:
+    """A real game and a real journal, driven without `await`."""
+
+    def __init__(self, run, journal):
+        self.run = run
+        self.journal = journal
+        self.steps = count(1)
+        self.game = self.site = None
+        self._forgotten = 0
+
+    def act(self, action):
+        return self.run(self.game.act(next(self.steps), action))
+
+    def observe(self):
+        return self.run(self.game.observe(0))
+
+    def show(self, html):
+        """Go to a new page of the game, and forget the events so far."""
+        path = f"/page{next(self.steps)}"
+        self.site.pages[path] = html
+        self._forgotten = len(list(self.journal.read("runs/a")))
+        assert self.act(Navigate(url=path)).fault is None
+        return self.observe()
+
+    def events(self, kind=object):
+        events = list(self.journal.read("runs/a"))[self._forgotten :]
+        return [event for event in events if isinstance(event, kind)]
+
+    def notes(self):
+        return [(note.source, note.severity, note.text) for note in self.events(NoteAdded)]
+
+    def wait_until(self, done):
+        for _ in range(100):
+            if done():
+                return
+            self.act(Wait(ms=100))
+        pytest.fail("It never happened.")
+
+
+@contextmanager
+def _playing(folder, target, **options):
+    with asyncio.Runner() as runner:
+        player, stack = Player(runner.run, Journal(folder)), AsyncExitStack()
+        try:
+            writer = runner.run(stack.enter_async_context(player.journal.async_writer("runs/a")))
+            game = open_game(resolve_target(str(target)), player.journal, writer.append, **options)
+            player.game = runner.run(stack.enter_async_context(game))
+            yield player
+        finally:
+            runner.run(stack.aclose())
+
+
+@pytest.fixture
+def playing(tmp_path):
+    """Opens a game in a browser of its own."""
+    return lambda target, **options: _playing(tmp_path / "journal", target, **options)
+
+
+@pytest.fixture(scope="module")
+def player(tmp_path_factory):
+    """One browser for a whole module."""
+    with (
+        Site({"/": "<h1>Start</h1>"}) as site,
+        _playing(tmp_path_factory.mktemp("journal"), site.url) as player,
+    ):
+        player.site = site
+        yield player
+
+
+@pytest.fixture
+def other():
+    with Site({"/": "<h1>Elsewhere</h1>"}) as site:
+        yield site

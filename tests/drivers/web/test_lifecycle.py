@@ -1,0 +1,229 @@
+import asyncio
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from fakes.sites import Reply, Site
+from runtally.drivers.web._game import open_game
+from runtally.drivers.web._receipts import folder_receipt, make_folder, release
+from runtally.drivers.web._target import resolve_target
+from runtally.journal import Refused, RuntallyError, WriteFailed
+from runtally.journal.events import (
+    ActionEnded,
+    Click,
+    Navigate,
+    NoteAdded,
+    ResourceAcquired,
+    ResourceReleased,
+    VideoRecorded,
+    Wait,
+)
+
+RUNNER = """
+import asyncio, sys
+from runtally.drivers.web._game import open_game
+from runtally.drivers.web._target import resolve_target
+from runtally.journal import Journal
+from runtally.journal.events import Wait
+
+async def play(journal):
+    async with journal.async_writer("runs/a") as writer:
+        async with open_game(resolve_target(sys.argv[1]), journal, writer.append) as game:
+            print("playing", flush=True)
+            while True:
+                await game.act(1, Wait(ms=10_000))
+try:
+    asyncio.run(play(Journal(sys.argv[2])))
+except KeyboardInterrupt:
+    pass
+"""
+
+
+@pytest.fixture
+def game(tmp_path):
+    def write(html):
+        (tmp_path / "game").mkdir()
+        (tmp_path / "game/index.html").write_text(html)
+        return tmp_path / "game"
+
+    return write
+
+
+def receipts(journal):
+    return [event for event in journal.read("runs/a") if isinstance(event, ResourceAcquired)]
+
+
+def processes_in(folder):
+    everyone = psutil.process_iter(["cmdline"])
+    return [process for process in everyone if folder in " ".join(process.info["cmdline"] or [])]
+
+
+def assert_all_released(journal):
+    released = [e.resource_id for e in journal.read("runs/a") if isinstance(e, ResourceReleased)]
+    assert released == [receipt.resource_id for receipt in reversed(receipts(journal))]
+    folder = receipts(journal)[0].path
+    assert not os.path.exists(folder)
+    assert not processes_in(f"{folder}/profile")
+
+
+def test_no_browser_is_a_refusal(playing, game, monkeypatch):
+    monkeypatch.setenv("RUNTALLY_BROWSER", "no-such-browser")
+    with pytest.raises(Refused, match="RUNTALLY_BROWSER"), playing(game("Hello")):
+        pass
+
+
+def test_a_browser_that_does_not_start(playing, game, journal, monkeypatch):
+    monkeypatch.setenv("RUNTALLY_BROWSER", "false")
+    with pytest.raises(RuntallyError) as raised, playing(game("Hello")):
+        pass
+    assert raised.value.code == "browser_failed"
+    assert_all_released(journal)
+
+
+def test_nobody_listening(playing, journal):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        target = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(RuntallyError, match="Nothing is listening"), playing(target):
+            pass
+    assert_all_released(journal)
+
+
+def test_a_first_load_that_fails(playing):
+    with (
+        Site({"/": Reply("", 404)}) as site,
+        pytest.raises(RuntallyError, match="status 404"),
+        playing(site.url),
+    ):
+        pass
+
+
+def test_a_held_clock_runs_only_in_actions_and_the_run_is_recorded(playing, game, journal):
+    html = """<p id=p></p><img src=gone.png>
+    <button onclick="setTimeout(() => { throw Error('Late') })">Go</button>
+    <script>let n = 0; setInterval(() => p.textContent = `tick ${++n}`, 20)</script>"""
+    with playing(game(html), hold_clock=True, record_video=True) as player:
+
+        def ticks():
+            return int(re.search(r"tick (\d+)", player.observe().text)[1])
+
+        before = ticks()
+        time.sleep(0.2)
+        assert ticks() == before
+        player.act(Wait(ms=200))
+        after = ticks()
+        time.sleep(0.2)
+        assert ticks() == after > before
+        player.act(Click(target="Go"))
+        assert player.act(Navigate(url=player.observe().url)).again == Navigate(url="/index.html")
+    assert player.notes() == [
+        ("network", "minor", "A request for /gone.png got status 404."),
+        ("exception", "major", "Uncaught Error: Late (at /index.html:2)"),
+    ]
+    (recorded,) = player.events(VideoRecorded)
+    assert b"ftyp" in journal.evidence_path(recorded.video).read_bytes()[:16]
+    assert_all_released(journal)
+
+
+@pytest.mark.parametrize("code", ["crash", "browser_closed"])
+def test_the_action_ends_before_play_does(playing, game, journal, monkeypatch, code):
+    monkeypatch.setenv("SOME_NEW_PROVIDER_KEY", "hush")
+    with playing(game("Hello")) as player:
+        browser = psutil.Process(receipts(journal)[1].pid)
+        assert b"hush" not in Path(f"/proc/{browser.pid}/environ").read_bytes()
+        family = browser.children(recursive=True)
+        tabs = [process for process in family if "=renderer" in " ".join(process.cmdline())]
+
+        async def act_and_kill():
+            acting = asyncio.create_task(player.game.act(1, Wait(ms=10_000)))
+            await asyncio.sleep(0.1)
+            for process in tabs if code == "crash" else [browser]:
+                process.kill()
+            return await acting
+
+        assert player.run(act_and_kill()).fault == code
+        with pytest.raises(RuntallyError) as raised:
+            player.observe()
+    assert raised.value.code == player.events(ActionEnded)[0].fault == code
+    assert [note[:2] for note in player.notes()] == [("page", "blocker")] * (code == "crash")
+    assert_all_released(journal)
+
+
+def test_a_listeners_failed_append_is_raised_by_the_next_call(game, journal):
+    async def append(event):
+        if isinstance(event, NoteAdded):
+            raise WriteFailed("The disk is full.")
+        return event
+
+    async def play():
+        target = resolve_target(str(game("Hello<script>console.error('x')</script>")))
+        async with open_game(target, journal, append) as opened:
+            with pytest.raises(WriteFailed):
+                await opened.observe(0)
+
+    with pytest.raises(WriteFailed):  # and closing does not hide it
+        asyncio.run(play())
+
+
+def test_ctrl_c_leaves_nothing_and_prints_nothing(game, journal):
+    with tempfile.TemporaryDirectory(dir="/tmp") as temp:
+        runner = subprocess.Popen(
+            [sys.executable, "-c", RUNNER, game("Hello"), journal.root],
+            env={**os.environ, "TMPDIR": temp},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        assert runner.stdout.readline() == b"playing\n"
+        assert os.listdir(temp) == [receipts(journal)[0].resource_id]
+        os.killpg(runner.pid, signal.SIGINT)
+        assert runner.communicate() == (b"", b"")
+        assert os.listdir(temp) == []
+    assert_all_released(journal)
+
+
+def test_a_process_is_released_only_by_exact_identity(tmp_path):
+    ours = f"--user-data-dir={folder_receipt().path}/profile"
+    for argument, drift_ms, ends in [(ours, 0, True), (ours, 10, False), ("other", 0, False)]:
+        with subprocess.Popen([sys.executable, "-c", "input()", argument], stdin=-1) as process:
+            receipt = ResourceAcquired(
+                resource_id="browser",
+                kind="process",
+                machine=socket.gethostname(),
+                pid=process.pid,
+                started_ms=round(psutil.Process(process.pid).create_time() * 1000) + drift_ms,
+            )
+            release(receipt)
+            process.communicate(b"\n")
+        assert (process.returncode != 0) == ends
+
+
+def test_a_folder_is_released_only_if_plainly_ours(tmp_path):
+    receipt = replace(folder_receipt(), path=str(tmp_path / "runtally-0123456789ab"))
+    folder = make_folder(receipt)
+    lookalike = tmp_path / "runtally-aaaaaaaaaaaa"
+    lookalike.mkdir()
+    (lookalike / "work.txt").touch()
+    (folder / "link").symlink_to(lookalike)
+    (tmp_path / "runtally-bbbbbbbbbbbb").symlink_to(folder)
+
+    release(replace(receipt, machine="elsewhere"))
+    for path in (tmp_path, lookalike, tmp_path / "runtally-bbbbbbbbbbbb"):
+        release(replace(receipt, path=str(path)))
+    assert (folder / "link").exists()
+
+    release(receipt)
+    release(receipt)
+    assert not folder.exists()
+    assert (lookalike / "work.txt").exists()

@@ -1,0 +1,95 @@
+import zipfile
+from http.client import HTTPConnection
+
+import pytest
+
+from runtally.drivers.web._browser import find_browser
+from runtally.drivers.web._server import serve
+from runtally.drivers.web._target import resolve_target
+from runtally.journal import BadInput
+
+FILES = {
+    "index.html": "<h1>Game</h1>",
+    "main.mjs": "export {}",
+    "engine.wasm": "0123456789",
+    "engine.wasm.gz": "packed",
+    "help/index.html": "Help",
+    ".env": "KEY=1",
+    ".git/config": "private",
+}
+
+
+def get(origin, path, **headers):
+    connection = HTTPConnection(origin.removeprefix("http://"))
+    connection.request("GET", path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status, response.headers, response.read()
+
+
+@pytest.fixture(params=["folder", "file", "zip", "zip with a top folder"])
+def build(request, tmp_path):
+    (tmp_path / "outside.txt").write_text("private")
+    if "zip" in request.param:
+        top = "game/" if "top" in request.param else ""
+        with zipfile.ZipFile(tmp_path / "game.zip", "w") as archive:
+            for name, text in {**FILES, "../outside.txt": "private"}.items():
+                archive.writestr(top + name, text)
+            archive.writestr("__MACOSX/junk", "")
+        return tmp_path / "game.zip"
+    for name, text in FILES.items():
+        (tmp_path / "game" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "game" / name).write_text(text)
+    (tmp_path / "game/link.txt").symlink_to(tmp_path / "outside.txt")
+    (tmp_path / "game/env.txt").symlink_to(".env")
+    return tmp_path / ("game" if request.param == "folder" else "game/index.html")
+
+
+def test_a_build_is_served_and_nothing_else(build):
+    target = resolve_target(str(build))
+    assert target.name == build.name
+    with serve(target.files) as origin:
+        assert get(origin, target.url)[2] == b"<h1>Game</h1>"
+        assert get(origin, "/main.mjs?v=2")[1]["Content-Type"] == "text/javascript"
+        assert get(origin, "/engine.wasm")[1]["Content-Type"] == "application/wasm"
+        assert get(origin, "/engine.wasm.gz")[1]["Content-Encoding"] == "gzip"
+        assert get(origin, "/engine.wasm", Range="bytes=2-4")[::2] == (206, b"234")
+        assert get(origin, "/help")[1]["Location"] == "/help/"
+        assert get(origin, "/", Host="example.com")[0] == 403
+        for path in (".env", ".git/config", "link.txt", "env.txt", "%00", "../outside.txt"):
+            assert get(origin, f"/{path}")[0] == 404
+        assert get(origin, "/%2e%2e/outside.txt")[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "url"),
+    [
+        ("localhost:3000", "http://localhost:3000", "http://localhost:3000"),
+        ("https://a:b@x.test/play?k=1", "https://x.test/play", "https://a:b@x.test/play?k=1"),
+    ],
+)
+def test_urls(text, name, url):
+    target = resolve_target(text)
+    assert (target.name, target.url, target.files) == (name, url, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "missing", "empty", "notes.txt", "bad.zip", "ftp://x/", "http://x:port", "http://["],
+)
+def test_bad_targets(text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "bad.zip").write_text("not a zip")
+    with pytest.raises(BadInput, match="; "):
+        resolve_target(text)
+
+
+def test_finding_a_browser(tmp_path):
+    for name in ("chromium", "mine"):
+        (tmp_path / name).touch(mode=0o755)
+    path = {"PATH": str(tmp_path)}
+    assert find_browser(path) == str(tmp_path / "chromium")
+    assert find_browser({**path, "RUNTALLY_BROWSER": "mine"}) == str(tmp_path / "mine")
+    assert find_browser({"RUNTALLY_BROWSER": str(tmp_path / "mine")}) == str(tmp_path / "mine")
+    assert find_browser({**path, "RUNTALLY_BROWSER": "wrong"}) is None
