@@ -25,21 +25,39 @@ from runtally.journal.events._play import (
     VideoRecorded,
     Wait,
 )
+from runtally.journal.events._reports import Claim, NoteMoved, ReportSkipped, ReportWritten
 from runtally.journal.events._runs import (
     HeartbeatSent,
+    JobStarted,
     NoteAdded,
     ResourceAcquired,
     ResourceReleased,
     RunEnded,
+    Runner,
     RunStarted,
 )
-from runtally.journal.events._stream import StreamOpened, StreamRecovered, UnknownEvent
+from runtally.journal.events._spending import (
+    BudgetReached,
+    Condition,
+    Observation,
+    RequirementsChecked,
+    Rule,
+)
+from runtally.journal.events._stream import (
+    LossRecorded,
+    StreamOpened,
+    StreamRecovered,
+    UnknownEvent,
+)
 
 __all__ = [
     "Action",
     "ActionEnded",
     "ActionStarted",
+    "BudgetReached",
+    "Claim",
     "Click",
+    "Condition",
     "DialogAnswered",
     "DispatchCorrected",
     "DispatchEnded",
@@ -47,17 +65,26 @@ __all__ = [
     "DispatchStarted",
     "Event",
     "HeartbeatSent",
+    "JobStarted",
     "Key",
+    "LossRecorded",
     "Navigate",
     "NavigationRefused",
     "NoteAdded",
+    "NoteMoved",
+    "Observation",
     "Prices",
     "Rate",
     "RateRecorded",
+    "ReportSkipped",
+    "ReportWritten",
+    "RequirementsChecked",
     "ResourceAcquired",
     "ResourceReleased",
+    "Rule",
     "RunEnded",
     "RunStarted",
+    "Runner",
     "ScreenObserved",
     "StreamOpened",
     "StreamRecovered",

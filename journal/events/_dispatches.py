@@ -51,7 +51,6 @@ class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
     billing: Billing | None = None
     attempt: Count = 1
     code_side: bool = False
-    simulated: bool = False
     projected_usd: Decimal | None = None
     called_at: Instant | None = None
 

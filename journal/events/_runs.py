@@ -1,8 +1,9 @@
 """Events that any run has, whether it plays a game, captures a program or imports a log."""
 
+from decimal import Decimal
 from typing import Literal
 
-from runtally.journal.events._base import Count, Event, Name
+from runtally.journal.events._base import Count, Event, Name, Part
 
 Severity = Literal["blocker", "major", "minor"]
 # Who made a note. All but the first two are automatic.
@@ -22,6 +23,14 @@ EndReason = Literal[
 ]
 
 
+class Runner(Part, frozen=True, kw_only=True):
+    """The process that writes a run, so that its own machine can tell at once that it died."""
+
+    machine: Name
+    pid: Count
+    started_ms: Count
+
+
 class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     """A run began. `subject` is the game, the program or the log that it is about."""
 
@@ -33,8 +42,10 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     job_id: Name | None = None
     seed: int | None = None
     max_actions: Count | None = None
+    max_usd: Decimal | None = None
     offline: bool = False
     simulated: bool = False
+    runner: Runner | None = None
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):
@@ -43,6 +54,14 @@ class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):
     reason: EndReason
     detail: str | None = None
     code: Name | None = None
+
+
+class JobStarted(Event, tag="job.started", frozen=True, kw_only=True):
+    """Several runs of one build were planned. Each has its own stream once it starts."""
+
+    subject: str
+    run_ids: tuple[Name, ...]
+    max_usd: Decimal | None = None
 
 
 class HeartbeatSent(Event, tag="heartbeat.sent", frozen=True, kw_only=True):

@@ -17,6 +17,16 @@ class StreamRecovered(Event, tag="stream.recovered", frozen=True, kw_only=True):
     saved_as: Name
 
 
+class LossRecorded(Event, tag="loss.recorded", frozen=True, kw_only=True):
+    """Lines that belong in this stream could not be read, so its totals are incomplete.
+
+    A negative `lines` takes back an earlier loss that has been made good.
+    """
+
+    lines: int
+    detail: str
+
+
 class UnknownEvent(Event, tag="unknown", frozen=True, kw_only=True):
     """A line that verifies but that this release cannot read. It is never written."""
 

@@ -1,0 +1,91 @@
+"""The user's own rates: contract prices, and models that the catalogue lacks."""
+
+from collections import defaultdict
+from datetime import date
+from decimal import Decimal
+from itertools import combinations
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from runtally.drivers._toml import read_toml
+from runtally.drivers.prices._catalogue import list_rate
+from runtally.journal import BadInput
+from runtally.journal.events import Prices, Rate
+from runtally.journal.events._base import Count
+from runtally.projections._prices import Rates
+
+
+class _Band(Struct, kw_only=True):
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+    web_searches: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        for unit, price in self.units().items():
+            if price is not None and not (price.is_finite() and 0 <= price < 10**9):
+                raise ValueError(f"{unit} must be a price of zero or more")
+
+    def units(self) -> dict[str, Decimal | None]:
+        return {unit: getattr(self, unit) for unit in _Band.__struct_fields__}
+
+
+class _LongContext(_Band, kw_only=True):
+    above_tokens: Count
+
+
+class _Entry(_Band, kw_only=True):
+    provider: str
+    model: str
+    tier: str = "standard"
+    region: str | None = None
+    first_day: date = field(default=date.min, name="from")
+    last_day: date = field(default=date.max, name="until")
+    long_context: list[_LongContext] = []
+
+
+class _RateFile(Struct):
+    rate: list[_Entry]
+
+
+def load_rates(path: Path | None = None) -> Rates:
+    """The rates in a file, if one is given, ahead of the catalogue's."""
+    return Rates(list_rate, read_rate_file(path) if path else ())
+
+
+def read_rate_file(path: Path) -> list[Rate]:
+    alike = defaultdict(list)
+    entries = read_toml(path, _RateFile).rate
+    for entry in entries:
+        if entry.first_day > entry.last_day:
+            raise BadInput(f"{path}: the rate for {entry.model} ends before it starts.")
+        alike[entry.provider.lower(), entry.model.lower(), entry.tier, entry.region].append(entry)
+    for a, b in (pair for group in alike.values() for pair in combinations(group, 2)):
+        if a.first_day <= b.last_day and b.first_day <= a.last_day:
+            raise BadInput(
+                f"{path}: two rates for {a.model} cover the same day. "
+                "Give the older one an `until` date and the newer one a `from` date."
+            )
+    return [_rate(entry, path.name) for entry in entries]
+
+
+def _rate(entry: _Entry, file_name: str) -> Rate:
+    first_day = None if entry.first_day == date.min else entry.first_day
+    last_day = None if entry.last_day == date.max else entry.last_day
+    dates = [f"{word} {day}" for word, day in (("from", first_day), ("until", last_day)) if day]
+    return Rate(
+        provider=entry.provider.lower(),
+        model=entry.model,
+        tier=entry.tier,
+        region=entry.region,
+        first_day=first_day,
+        last_day=last_day,
+        prices=tuple(
+            Prices(above_tokens=getattr(band, "above_tokens", 0), **band.units())
+            for band in (entry, *entry.long_context)
+        ),
+        source=f"{file_name}, {' '.join(dates) or 'undated'}",
+    )

@@ -1,0 +1,153 @@
+"""Finding the rate for a request, and what usage costs at it. Nothing is rounded here."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from runtally.journal.events import Prices, Rate, Usage
+from runtally.projections._dispatches import VENDORS, Dispatch
+
+_STANDARD_TIERS = (None, "auto", "default", "standard", "standard_only")
+_DATE_SUFFIX = re.compile(r"(?:[-@]20\d{6}|-20\d\d-\d\d-\d\d|-preview-\d\d-\d{2,4}|-latest)$")
+
+
+class RateKey(NamedTuple):
+    provider: str
+    model: str
+    tier: str
+    region: str | None
+    day: date
+
+
+# Gives a list rate, or the reason that there is none.
+Catalogue = Callable[[RateKey], Rate | str]
+
+
+class Quote(Struct, frozen=True, cache_hash=True):
+    """The prices for one usage line and their source; or no prices, and `source` says why."""
+
+    prices: Prices | None
+    source: str
+
+
+NOTHING_USED = Quote(Prices(), "")
+
+
+class Rates:
+    """The user's own rates first, then those that a stream recorded, then the catalogue's."""
+
+    def __init__(self, catalogue: Catalogue, own: Sequence[Rate] = ()) -> None:
+        self._catalogue, self._own = catalogue, own
+        self._listed: dict[RateKey, Rate | str] = {}
+
+    def find(self, key: RateKey, recorded: Sequence[Rate] = ()) -> Rate | str:
+        if rate := _covering(key, self._own) or _covering(key, recorded[::-1]):
+            return rate
+        if key not in self._listed:
+            self._listed[key] = self._catalogue(key)
+        return self._listed[key]
+
+
+class Pricer:
+    """Prices one stream's dispatches. It looks a rate up once for each model, day and tier."""
+
+    def __init__(self, rates: Rates) -> None:
+        self._rates = rates
+        self._recorded: list[Rate] = []
+        self._quotes: dict[RateKey, list[Quote]] = {}
+
+    def record(self, rate: Rate) -> None:
+        self._recorded.append(rate)
+        self._quotes.clear()
+
+    def quote(self, key: RateKey, usage: Usage) -> Quote:
+        context = usage.input + usage.cache_read + usage.cache_write
+        if not (context or usage.output or usage.web_searches):
+            return NOTHING_USED
+        if usage.audio:
+            return Quote(None, "audio tokens have no rate here")
+        if key not in self._quotes:
+            self._quotes[key] = _bands(self._rates.find(key, self._recorded))
+        for quote in self._quotes[key]:
+            if quote.prices is None or context > quote.prices.above_tokens:
+                break
+        if quote.prices:
+            for unit, amount in amounts(usage).items():
+                if amount and getattr(quote.prices, unit) is None:
+                    return Quote(None, f"{quote.source} gives {key.model} no price for {unit}")
+        return quote
+
+    def usd(self, dispatch: Dispatch) -> Decimal | None:
+        """What the usage seen costs, or None if none was seen or some of it has no price."""
+        total = Decimal(0)
+        for usage in dispatch.ended.usage:
+            prices = self.quote(rate_key(dispatch, usage), usage).prices
+            if prices is None:
+                return None
+            total += sum(charges(usage, prices).values())
+        return None if dispatch.kind == "unmeasured" else total
+
+
+def rate_key(dispatch: Dispatch, usage: Usage) -> RateKey:
+    ended = dispatch.ended
+    return key_for(
+        dispatch.started.engine, dispatch.model(usage), dispatch.day, ended.tier, ended.region
+    )
+
+
+def key_for(
+    engine: str, model: str, day: date, tier: str | None = None, region: str | None = None
+) -> RateKey:
+    tier = "standard" if tier is None or tier in _STANDARD_TIERS else tier
+    return RateKey(VENDORS.get(engine, engine), model, tier, region, day)
+
+
+def amounts(usage: Usage) -> dict[str, int]:
+    """How much was used of each thing that has a price, by that price's name."""
+    return {
+        "input": usage.input,
+        "cache_read": usage.cache_read,
+        "cache_write": max(usage.cache_write - usage.cache_write_1h, 0),
+        "cache_write_1h": usage.cache_write_1h,
+        "output": usage.output,
+        "web_searches": usage.web_searches,
+    }
+
+
+def charges(usage: Usage, prices: Prices) -> dict[str, Decimal]:
+    """Dollars for each thing that was used."""
+    return {
+        unit: (amount * getattr(prices, unit)).scaleb(-3 if unit == "web_searches" else -6)
+        for unit, amount in amounts(usage).items()
+        if amount
+    }
+
+
+def undated(model: str) -> str:
+    """A model's name without its snapshot date: claude-haiku-4-5 for claude-haiku-4-5-20251001."""
+    return _DATE_SUFFIX.sub("", model.lower())
+
+
+def _covering(key: RateKey, rates: Iterable[Rate]) -> Rate | None:
+    fitting = [
+        rate
+        for rate in rates
+        if (rate.provider, rate.tier, rate.region) == (key.provider, key.tier, key.region)
+        and rate.model.lower() in (key.model.lower(), undated(key.model))
+        and (rate.first_day or date.min) <= key.day <= (rate.last_day or date.max)
+    ]
+    # A rate for the very snapshot beats one for its family.
+    return max(fitting, key=lambda rate: len(rate.model), default=None)
+
+
+def _bands(rate: Rate | str) -> list[Quote]:
+    if isinstance(rate, str):
+        return [Quote(None, rate)]
+    longest_first = sorted(rate.prices, key=lambda prices: -prices.above_tokens)
+    return [Quote(prices, rate.source) for prices in longest_first] or [
+        Quote(None, f"{rate.source} gives {rate.model} no prices")
+    ]

@@ -1,0 +1,129 @@
+"""Events and amounts in words, the same in the terminal, in Markdown and on the page."""
+
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Literal
+
+from runtally.journal import events
+from runtally.journal.events import ActionEnded, ActionStarted, Event
+from runtally.projections._dispatches import Dispatch
+from runtally.projections._economics import Cost
+from runtally.projections._requirements import requirements
+from runtally.projections._steps import action_words
+
+# A `quiet` moment is bookkeeping, shown only when asked for.
+Tone = Literal["quiet", "plain", "warning", "bad"]
+Description = tuple[str, str, Tone]
+
+_ENDINGS = {
+    "finished": "it finished",
+    "quit": "the player quit",
+    "action_limit": "it reached the action limit",
+    "time_limit": "it reached the time limit",
+    "budget": "it reached its budget",
+    "stuck": "the player was stuck",
+    "refused": "it was refused before spending",
+    "error": "it failed",
+    "signal": "it was stopped by a signal",
+}
+
+
+def dollars(usd: Decimal) -> str:
+    """Rounded for display: to the cent from a dollar up, and finer below that."""
+    places = 2 if not usd or abs(usd) >= 1 else 4 if abs(usd) >= Decimal("0.0001") else 6
+    rounded = abs(usd).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
+    text = f"{rounded:,f}"
+    return f"{'-' if usd < 0 else ''}${text.removesuffix('00') if places == 4 else text}"
+
+
+def cost_words(cost: Cost) -> str:
+    if cost.usd is None:
+        return "unknown"
+    return dollars(cost.usd) if cost.basis == "complete" else f"at least {dollars(cost.usd)}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def ending_words(reason: str | None, detail: str | None) -> str:
+    words = _ENDINGS.get(reason or "", "the journal holds no end for it")
+    return f"{words}: {detail}" if detail else words
+
+
+def describe_action(started: ActionStarted, ended: ActionEnded | None) -> Description:
+    label, words = (
+        f"step {started.step}",
+        action_words(started.action, ended.label if ended else None),
+    )
+    if ended is None:
+        return label, f"{words}: never ended", "bad"
+    if ended.fault:
+        return label, f"{words}: {ended.detail or ended.fault}", "warning"
+    return label, words if ended.changed else f"{words}: no change", "plain"
+
+
+def describe_dispatch(dispatch: Dispatch) -> Description:
+    started, usage, kind = dispatch.started, dispatch.ended.usage, dispatch.kind
+    if kind == "code_side":
+        return "dispatch", f"{started.engine} chose with no model", "quiet"
+    retry = f" (attempt {started.attempt})" if started.attempt > 1 else ""
+    sent = sum(line.input + line.cache_read + line.cache_write for line in usage)
+    tokens = f", {sent:,} in, {sum(line.output for line in usage):,} out" if usage else ""
+    text = f"{dispatch.model(usage[0] if usage else None)}{retry}: {kind}{tokens}"
+    if kind == "measured" and not dispatch.wasted:
+        return "dispatch", text, "plain"
+    return "dispatch", f"{text}; {dispatch.trouble}", "bad" if kind == "unmeasured" else "warning"
+
+
+def describe_event(event: Event) -> Description:
+    match event:
+        case events.RunStarted(kind="play"):
+            persona = f" as {event.persona}" if event.persona else ""
+            return "start", f"{event.controller} plays {event.subject}{persona}", "plain"
+        case events.RunStarted():
+            return "start", f"{event.kind} of {event.subject}", "plain"
+        case events.JobStarted():
+            return "job", f"{counted(len(event.run_ids), 'run')} of {event.subject}", "plain"
+        case events.RunEnded(reason=reason, detail=detail):
+            text = ending_words(reason, detail)
+            return "end", text, "bad" if reason in ("error", "refused", "signal") else "plain"
+        case events.NoteAdded(source=source, severity=severity):
+            label = "note" if source in ("person", "controller", "refusal") else source
+            serious = severity in ("blocker", "major")
+            return label, event.text, "bad" if serious else "warning" if severity else "plain"
+        case events.NavigationRefused(count=count):
+            times = f", {count} times" if count > 1 else ""
+            return (
+                "refusal",
+                f"stayed on the build, not {event.host} (via {event.via}{times})",
+                "warning",
+            )
+        case events.DialogAnswered():
+            answer = "accepted" if event.accepted else "dismissed"
+            return "dialog", f'{event.kind} "{event.text}" {answer}', "plain"
+        case events.ScreenObserved():
+            return "screen", event.title or event.url, "quiet"
+        case events.RequirementsChecked():
+            return "gate", requirements(event).refusal or "every requirement is met", "quiet"
+        case events.BudgetReached():
+            spent, cap = dollars(event.spent_usd), dollars(event.cap_usd)
+            text = f"{spent} of the {event.scope}'s {cap} is booked; the next call could cost "
+            return "budget", text + dollars(event.next_usd), "warning"
+        case events.ReportWritten():
+            return "report", f"written, with {counted(len(event.findings), 'finding')}", "plain"
+        case events.ReportSkipped():
+            return "report", f"left to the journal: {event.reason}", "warning"
+        case events.DispatchCorrected():
+            text = f"{event.started.dispatch_id}, by {event.author}: {event.reason}"
+            return "corrected", text, "warning"
+        case events.StreamRecovered():
+            text = f"{event.torn_bytes:,} bytes of a torn tail were moved to {event.saved_as}"
+            return "recovered", text, "warning"
+        case events.LossRecorded():
+            return "loss", event.detail, "bad" if event.lines > 0 else "plain"
+        case events.UnknownEvent():
+            return "unknown", f"this release cannot read a {event.type} event", "warning"
+    values = ((name, getattr(event, name)) for name in event.__struct_fields__[2:])
+    details = ", ".join(f"{name} {value}" for name, value in values if isinstance(value, str | int))
+    noun, _, verb = event.type.partition(".")
+    return noun, f"{verb}: {details}" if details else verb, "quiet"
