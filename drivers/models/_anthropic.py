@@ -1,0 +1,91 @@
+"""Anthropic Messages: a prompt as a request, and the reply's messages as text and tool calls."""
+
+from base64 import b64encode
+from typing import Any
+
+from runtally.drivers.models._conversation import Block, Image, Prompt, ToolCall, ToolResult
+from runtally.drivers.models._endpoint import Endpoint
+from runtally.drivers.models._reply import Reply
+from runtally.drivers.models._usage import Json, dig, items, text
+
+PATH = "/v1/messages"
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_NOT_IN_OUTPUT_SCHEMAS = ("maxLength", "maxItems", "minimum", "maximum")
+
+
+def headers(endpoint: Endpoint) -> dict[str, str]:
+    return {"anthropic-version": "2023-06-01"} | (
+        {"x-api-key": endpoint.key} if endpoint.key else {}
+    )
+
+
+def body(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
+    contents = [[_block(block) for block in message.blocks] for message in prompt.messages]
+    settled = [blocks for blocks, m in zip(contents, prompt.messages, strict=True) if m.settled]
+    if settled:
+        settled[-1][-1].update(_CACHED)
+    request: dict[str, Any] = {
+        "model": endpoint.model,
+        "max_tokens": prompt.max_tokens,
+        "stream": True,
+        "system": [{"type": "text", "text": prompt.system, **_CACHED}],
+        "messages": [
+            {"role": message.role, "content": content}
+            for message, content in zip(prompt.messages, contents, strict=True)
+        ],
+    }
+    if not endpoint.tools:
+        form = {"type": "json_schema", "schema": _without_bounds(prompt.schema)}
+        return request | {"output_config": {"format": form}}
+    tool = {"name": prompt.name, "description": prompt.description, "input_schema": prompt.schema}
+    # Not forced: models that think refuse a forced tool.
+    choice = {"type": "auto", "disable_parallel_tool_use": True}
+    return request | {"tools": [tool], "tool_choice": choice}
+
+
+def collect(reply: Reply, message: Json) -> None:
+    index = message.get("index")
+    for place, block in enumerate(items(message, "content")):
+        _start(reply, place, block)
+    if message.get("type") == "content_block_start":
+        _start(reply, index, message.get("content_block"))
+    reply.add_text(text(message, "delta", "text"))
+    if partial := text(message, "delta", "partial_json"):
+        reply.add_call(index, arguments=partial)
+
+
+def _start(reply: Reply, index: object, block: Any) -> None:
+    reply.add_text(text(block, "text"))
+    if dig(block, "type") == "tool_use":
+        reply.add_call(index, text(block, "id"), dig(block, "input") or None)
+
+
+def _block(block: Block) -> dict[str, Any]:
+    match block:
+        case Image(jpeg=jpeg):
+            source = {
+                "type": "base64",
+                "media_type": "image/jpeg",
+                "data": b64encode(jpeg).decode(),
+            }
+            return {"type": "image", "source": source}
+        case ToolCall():
+            return {
+                "type": "tool_use",
+                "id": block.id,
+                "name": block.name,
+                "input": block.arguments,
+            }
+        case ToolResult():
+            content = [_block(part) for part in (block.text, block.image) if part]
+            result = {"type": "tool_result", "tool_use_id": block.call_id, "content": content}
+            return result | ({"is_error": True} if block.is_error else {})
+    return {"type": "text", "text": block}
+
+
+def _without_bounds(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_without_bounds(item) for item in schema]
+    if isinstance(schema, dict):
+        return {k: _without_bounds(v) for k, v in schema.items() if k not in _NOT_IN_OUTPUT_SCHEMAS}
+    return schema

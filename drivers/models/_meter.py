@@ -1,0 +1,147 @@
+"""One response's bytes in, and the dispatch events that they justify out. No I/O lives here.
+
+The play loop and capture both use this, so they cannot disagree about usage.
+"""
+
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from time import monotonic
+
+import msgspec
+
+from runtally.drivers.models._readings import READERS, Api, Reading
+from runtally.drivers.models._sse import MAX_EVENT_BYTES, EventSplitter
+from runtally.drivers.models._usage import Json, text
+from runtally.journal.events import DispatchEnded, DispatchMetered, Usage
+from runtally.journal.events._dispatches import Outcome
+
+# Each journalled reading costs a sync, and some APIs give a running total in every chunk.
+METER_EVERY_S = 1.0
+MAX_ERROR_CHARS = 500
+MAX_NAME_CHARS = 256
+MAX_RAW_USAGE_BYTES = 64 << 10
+
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+class Meter:
+    """Never raises for what a provider sends: a body that it cannot read has no usage."""
+
+    def __init__(
+        self, dispatch_id: str, api: Api, on_message: Callable[[Json], None] | None = None
+    ) -> None:
+        self.reading = Reading()
+        self.status: int | None = None
+        self._dispatch_id, self._read, self._on_message = dispatch_id, READERS[api], on_message
+        self._began = monotonic()
+        self._request_id: str | None = None
+        self._splitter: EventSplitter | None = None
+        self._body: bytearray | None = bytearray()  # a body that is not a stream, until too large
+        self._misread = False
+        self._metered: tuple[tuple[Usage, ...], float] = ((), -METER_EVERY_S)
+
+    def open(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status = status
+        self._request_id = headers.get("request-id") or headers.get("x-request-id")
+
+    def feed(self, chunk: bytes) -> DispatchMetered | None:
+        """Take decoded bytes. Gives an event when they hold usage that is worth journalling."""
+        if self._splitter is None and self._body is not None:
+            self._body += chunk
+            # Judged by its bytes, since gateways label streams wrongly.
+            if self._body[:64].lstrip().startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
+                self._splitter, chunk, self._body = EventSplitter(), bytes(self._body), None
+            elif len(self._body) > MAX_EVENT_BYTES:
+                self._body = None
+        if self._splitter is None:
+            return None
+        try:
+            for data in self._splitter.feed(chunk):
+                self._take(data)
+        except ValueError:
+            self._splitter, self._misread = None, True
+        return self._news()
+
+    def end(self, failure: Outcome | None = None, error: str | None = None) -> DispatchEnded:
+        """`failure` is what went wrong on the connection, if anything did."""
+        reading = self.reading
+        streamed = self._splitter is not None
+        for data in self._splitter.finish() if self._splitter else ():
+            self._take(data, last=True)
+        if self._body:
+            reading.closed = self._take(bytes(self._body))
+        outcome: Outcome = "completed"
+        if (self.status or 0) >= 400 or reading.error:
+            outcome = "error"
+        elif not reading.closed:
+            outcome = failure or ("cut" if streamed else "completed")
+        why = reading.error or (None if outcome == "completed" else error)
+        raw_fits = 2 < len(msgspec.json.encode(reading.raw_usage)) <= MAX_RAW_USAGE_BYTES
+        return DispatchEnded(
+            dispatch_id=self._dispatch_id,
+            outcome=outcome,
+            status=self.status,
+            usage=reading.usage,
+            usage_final=reading.closed and bool(reading.usage) and not self._misread,
+            raw_usage=reading.raw_usage if raw_fits else None,
+            request_id=_short(self._request_id),
+            response_id=_short(reading.response_id),
+            tier=_short(reading.tier),
+            region=_short(reading.region),
+            reported_usd=reading.reported_usd,
+            upstream_usd=reading.upstream_usd,
+            stop_reason=reading.stop_reason,
+            stop_category=reading.stop_category,
+            error=why and why[:MAX_ERROR_CHARS],
+            elapsed_ms=round((monotonic() - self._began) * 1000),
+        )
+
+    def _take(self, data: bytes, *, last: bool = False) -> bool:
+        """Read one message, and say whether it was JSON."""
+        if data.strip() == b"[DONE]":
+            self.reading.closed = self.reading.done = True
+            return True
+        try:
+            decoded = _decode(data)
+        except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError):
+            self._misread |= bool(data.strip()) and not last  # It may have held the last usage.
+            return False
+        for message in decoded if isinstance(decoded, list) else [decoded]:
+            if not isinstance(message, dict):
+                continue
+            self.reading.error = _error(message) or self.reading.error
+            try:
+                self._read(self.reading, message)
+            except (ValueError, ArithmeticError):
+                self._misread = True
+            if self._on_message:
+                self._on_message(message)
+        return True
+
+    def _news(self) -> DispatchMetered | None:
+        reading, (usage, when), now = self.reading, self._metered, monotonic()
+        if reading.closed or reading.usage == usage:
+            return None
+        if now - when < METER_EVERY_S and not reading.stop_reason:
+            return None
+        self._metered = reading.usage, now
+        return DispatchMetered(
+            dispatch_id=self._dispatch_id,
+            usage=reading.usage,
+            response_id=_short(reading.response_id),
+            tier=_short(reading.tier),
+            region=_short(reading.region),
+        )
+
+
+def _error(message: Json) -> str | None:
+    if message.get("type") == "error" or message.get("error"):
+        said = (
+            text(message, "error", "message") or text(message, "error") or text(message, "message")
+        )
+        return said or "an error with no message"
+    return None
+
+
+def _short(name: str | None) -> str | None:
+    return name and name[:MAX_NAME_CHARS]
