@@ -1,0 +1,106 @@
+"""A simulated provider on loopback. It speaks Anthropic Messages and loses two calls on purpose."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from runtally.drivers.demo import _player
+from runtally.journal.events import Prices, Rate, Usage
+
+MODEL = "simulated-player"
+RATE = Rate(
+    provider="simulated",
+    model=MODEL,
+    prices=(Prices(input=Decimal(3), output=Decimal(15)),),
+    source="simulated prices, made up for the demo",
+)
+CUT_CALL, DROPPED_CALL = 2, 7
+_CHARS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Charge:
+    day: date
+    usage: Usage
+
+
+class SimulatedProvider(ThreadingHTTPServer):
+    """`charges` is its own record, and holds the calls that it lost too, as a real bill would."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.charges: list[Charge] = []
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}"
+
+
+@contextmanager
+def simulated_provider() -> Iterator[SimulatedProvider]:
+    with SimulatedProvider() as provider:
+        threading.Thread(target=provider.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield provider
+        finally:
+            provider.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: SimulatedProvider
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        tool, messages = request["tools"][0]["name"], request["messages"]
+        heard = "\n".join(_texts(messages))
+        turns_taken = sum(message["role"] == "assistant" for message in messages)
+        answer = json.dumps(
+            _player.act(heard, turns_taken) if tool == "act" else _player.report(heard)
+        )
+        sent = len(heard + json.dumps([request["system"], request["tools"]])) // _CHARS_PER_TOKEN
+        usage = Usage(
+            input=sent, cache_read=0, cache_write=0, output=len(answer) // _CHARS_PER_TOKEN
+        )
+        self.server.charges.append(Charge(datetime.now(UTC).date(), usage))
+        number = len(self.server.charges)
+        if number == DROPPED_CALL:
+            return
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("request-id", f"req_simulated_{number}")
+        self.end_headers()
+        events = _events(number, tool, answer, usage)
+        for event in events[:2] if number == CUT_CALL else events:
+            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Only tools print."""
+
+
+def _events(number: int, tool: str, answer: str, usage: Usage) -> list[dict[str, Any]]:
+    opening = {"input_tokens": usage.input, "output_tokens": 1}
+    message = {"id": f"msg_simulated_{number}", "model": MODEL, "usage": opening}
+    call = {"type": "tool_use", "id": f"toolu_{number}", "name": tool, "input": {}}
+    piece = {"type": "input_json_delta", "partial_json": answer}
+    closing = {"delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": usage.output}}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": call},
+        {"type": "content_block_delta", "index": 0, "delta": piece},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", **closing},
+        {"type": "message_stop"},
+    ]
+
+
+def _texts(parts: list[dict[str, Any]]) -> Iterator[str]:
+    for part in parts:
+        if "text" in part:
+            yield part["text"]
+        yield from _texts(part.get("content", []))

@@ -1,0 +1,50 @@
+import click
+
+from runtally.drivers._recordings import recordings
+from runtally.drivers._sources import find
+from runtally.drivers.demo._demo import demo_plan
+from runtally.drivers.demo._provider import simulated_provider
+from runtally.drivers.play._job import play_now
+from runtally.journal import Journal, RuntallyError
+from runtally.projections._post_mortem import post_mortem
+from runtally.tools import _options as options
+from runtally.tools._output import Exit, emit_json, fields, warn
+from runtally.tools._render._post_mortem import post_mortem_view
+from runtally.tools._render._progress import StepCounter
+from runtally.tools._render._terminal import facts, heading, show
+from runtally.tools._report_files import save_report
+
+
+@click.command("demo")
+@options.journal_option
+@options.json_option
+def command(journal: Journal, as_json: bool) -> Exit:
+    """Play the bundled game, with no key and no network.
+
+    The provider is simulated. It cuts one stream and drops one call, to show what runtally does
+    when it cannot know a cost.
+    """
+    journal = Journal(journal.root, environ={})
+    warn("Playing Lantern Keeper in Chromium, against a simulated provider...")
+    with (
+        simulated_provider() as provider,
+        demo_plan(journal, provider) as plan,
+        StepCounter() as count,
+    ):
+        report = play_now(plan, journal, count)
+    if (run := report.runs[0]).ended == "error":
+        raise RuntallyError(run.detail or "The demo failed.", code=run.code)
+    saved_at = save_report(journal, report)
+    read, now = recordings(find(journal, report.id))
+    view = post_mortem(read, plan.rates, now)
+    if as_json:
+        emit_json({"ok": True, **fields(view), "report": saved_at})
+        return Exit.DONE
+    moments = [moment for moment in view.timeline if moment.tone != "quiet"]
+    onward = [
+        ("Report", saved_at),
+        ("Look again", "runtally replay"),
+        ("Your game", "runtally play path/to/game"),
+    ]
+    show("", post_mortem_view(view, moments, whole=False), heading("Next"), facts(onward))
+    return Exit.DONE

@@ -1,0 +1,57 @@
+import sys
+from datetime import date
+
+import click
+
+from runtally.drivers._sources import find, runs_of, sources
+from runtally.drivers._survey import survey
+from runtally.journal import Journal
+from runtally.projections._economics import GROUPINGS, economics
+from runtally.projections._prices import Rates
+from runtally.projections._tally import merge
+from runtally.tools import _options as options
+from runtally.tools._output import Exit, emit_json, fields
+
+
+@click.command("economics")
+@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@click.option("--by", type=click.Choice(list(GROUPINGS)), default="model", help="Group the totals.")
+@options.from_option
+@options.to_option
+@options.rates_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print a row for each group.")
+@options.journal_option
+@options.json_option
+def command(
+    runs: tuple[str, ...],
+    by: str,
+    first_day: date | None,
+    last_day: date | None,
+    rates: Rates,
+    as_csv: bool,
+    journal: Journal,
+    as_json: bool,
+) -> Exit:
+    """Show dispatches, tokens and cost.
+
+    RUN is a run's or a job's id, a unique start or end of one, `latest`, or a stream file's path.
+    With no RUN, the whole journal is counted.
+    """
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, not both.")
+    first_day, last_day = options.period(first_day, last_day)
+    named = {s.stream: s for run in runs for s in runs_of(find(journal, run, ("runs", "jobs")))}
+    surveys = survey(list(named.values()) if runs else sources(journal), rates)
+    view = economics(merge(s.tally for s in surveys), by=by, first_day=first_day, last_day=last_day)
+    damaged = bool(view.left_out["damaged"])
+    if as_json:
+        emit_json({"ok": not damaged, **fields(view)})
+    else:
+        from runtally.tools._render._economics import economics_csv, economics_view
+        from runtally.tools._render._terminal import show, text
+
+        if as_csv:
+            economics_csv(sys.stdout, view)
+        else:
+            show(text("Economics", "bold"), economics_view(view))
+    return Exit.DAMAGED if damaged else Exit.DONE

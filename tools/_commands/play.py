@@ -1,0 +1,108 @@
+import os
+from typing import Any
+
+import click
+
+from runtally.drivers.play._estimate import estimate
+from runtally.drivers.play._job import play_now
+from runtally.drivers.play._plan import (
+    DEFAULT_MINUTES,
+    DEFAULT_PARALLEL,
+    DEFAULT_STEPS,
+    Options,
+    Plan,
+    Setting,
+    make_plan,
+)
+from runtally.journal import Journal
+from runtally.journal.events._runs import Severity
+from runtally.projections._findings import at_least
+from runtally.tools import _options as options
+from runtally.tools import _play_options as shared
+from runtally.tools._output import Exit, emit_json, fields, warn
+from runtally.tools._render._playtest import estimate_view, outcome_view
+from runtally.tools._render._progress import Progress
+from runtally.tools._render._terminal import show
+from runtally.tools._report_files import save_report
+
+
+@click.command("play")
+@click.argument("target")
+@click.option(
+    "--steps", type=int, metavar="N", help=f"The most actions in a run. Default: {DEFAULT_STEPS}."
+)
+@click.option(
+    "--max-minutes",
+    type=float,
+    metavar="N",
+    help=f"The longest a run may take. Default: {DEFAULT_MINUTES:g}.",
+)
+@click.option("--seed", type=int, default=0, metavar="N", help="The explorer's seed.")
+@click.option("--script", type=options.FILE, help="Play these actions, one JSON object a line.")
+@click.option("--offline", is_flag=True, help="Block every request that leaves the game.")
+@click.option("--record-video", is_flag=True, help="Keep a video of each run as evidence.")
+@click.option("--hold-clock", is_flag=True, help="Stop the game's clock between actions.")
+@shared.model
+@shared.base_url
+@shared.service_tier
+@click.option("--no-tools", is_flag=True, help="Ask by JSON schema, for small local models.")
+@click.option(
+    "--persona",
+    "personas",
+    multiple=True,
+    metavar="NAME",
+    help="fresh-eyes, speedrunner, completionist or your own. Repeat it for a job.",
+)
+@click.option("--brief", help="What the game is, and what to try.")
+@click.option("--compare", metavar="SPEC", help="Also play with `explorer` or another model.")
+@click.option(
+    "--parallel", type=int, metavar="N", help=f"Runs side by side. Default: {DEFAULT_PARALLEL}."
+)
+@shared.max_usd
+@click.option("--max-total-usd", metavar="USD", help="The most that all the runs may spend.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and its worst-case cost, and stop.")
+@shared.fail_on
+@shared.rates
+@shared.config
+@shared.dotenv
+@options.journal_option
+@options.json_option
+def command(
+    target: str,
+    dry_run: bool,
+    fail_on: Severity | None,
+    journal: Journal,
+    as_json: bool,
+    **flags: Any,
+) -> Exit:
+    """Playtest a URL, a folder, an HTML file or a ZIP.
+
+    The explorer plays unless you name a --model or a --script. It needs no key and costs nothing.
+    """
+    plan = make_plan(target, Setting(Options(**flags), journal, os.environ))
+    if dry_run:
+        return _dry_run(plan, as_json)
+    report = play_now(plan, journal, Progress(plan.rates, named=len(plan.seats) > 1))
+    saved_at = save_report(journal, report)
+    failed = next((run for run in report.runs if run.ended == "error"), None)
+    error = {"code": failed.code, "message": failed.detail} if failed else None
+    ok = not failed and not (fail_on and at_least(report.findings, fail_on))
+    if as_json:
+        emit_json(
+            {"ok": ok, **({"error": error} if error else {}), **fields(report), "report": saved_at}
+        )
+    elif not failed or any(run.actions for run in report.runs):
+        show(outcome_view(report, saved_at))
+    if failed:
+        warn(f"error: {failed.detail}")
+    return Exit.DONE if ok else Exit.NO
+
+
+def _dry_run(plan: Plan, as_json: bool) -> Exit:
+    planned = estimate(plan)
+    ok = not any(run.missing for run in planned.runs)
+    if as_json:
+        emit_json({"ok": ok, **fields(planned)})
+    else:
+        show(estimate_view(planned))
+    return Exit.DONE if ok else Exit.REFUSED

@@ -1,0 +1,39 @@
+import click
+
+from runtally.drivers._sources import find, job_of, runs_of
+from runtally.journal import Journal
+from runtally.journal.events._runs import Severity
+from runtally.projections._findings import at_least
+from runtally.projections._prices import Rates
+from runtally.projections._report import report
+from runtally.tools import _options as options
+from runtally.tools import _play_options as shared
+from runtally.tools._output import Exit, damage_status, emit_json, fields
+from runtally.tools._render._markdown import report_markdown
+from runtally.tools._report_files import shortest
+
+
+@click.command("report")
+@click.argument("run", required=False)
+@shared.fail_on
+@options.rates_option
+@options.journal_option
+@options.json_option
+def command(
+    run: str | None, fail_on: Severity | None, rates: Rates, journal: Journal, as_json: bool
+) -> Exit:
+    """Print a playtest's findings, as Markdown or JSON.
+
+    RUN is a run or a job. By default it is the latest run, or the job that it was part of.
+    """
+    source = find(journal, run, ("runs", "jobs")) if run else job_of(find(journal, "latest"))
+    streams = {part.stream: list(part.scan()) for part in runs_of(source)}
+    view = report(source.id, streams, rates)
+    status = damage_status(entry for entries in streams.values() for entry in entries)
+    if not status and fail_on and at_least(view.findings, fail_on):
+        status = Exit.NO
+    if as_json:
+        emit_json({"ok": not status, **fields(view)})
+    else:
+        print(report_markdown(view, shortest(source.journal.root / "evidence")), end="")
+    return status

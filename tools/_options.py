@@ -1,0 +1,49 @@
+"""The options that several commands take, so that each is spelled and explained once."""
+
+from datetime import date
+from pathlib import Path
+
+import click
+
+from runtally.drivers.prices._rate_file import load_rates
+from runtally.journal import Journal
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class Day(click.ParamType[date]):
+    name = "YYYY-MM-DD"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> date:
+        try:
+            return value if isinstance(value, date) else date.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a date written as YYYY-MM-DD.", param, ctx)
+
+
+journal_option = click.option(
+    "--journal",
+    metavar="DIR",
+    envvar="RUNTALLY_JOURNAL",
+    default=".runtally",
+    callback=lambda _context, _option, folder: Journal(folder),
+    help="The journal folder. Default: $RUNTALLY_JOURNAL, else ./.runtally.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+rates_option = click.option(
+    "--rates",
+    type=FILE,
+    callback=lambda _context, _option, path: load_rates(path),
+    help="Your own prices, which come before list prices.",
+)
+from_option = click.option("--from", "first_day", type=Day(), help="The first UTC day to count.")
+to_option = click.option("--to", "last_day", type=Day(), help="The last UTC day to count.")
+
+
+def period(first_day: date | None, last_day: date | None) -> tuple[date, date]:
+    first_day, last_day = first_day or date.min, last_day or date.max
+    if first_day > last_day:
+        raise click.UsageError("--from is after --to.", click.get_current_context())
+    return first_day, last_day

@@ -1,0 +1,19 @@
+"""Requirements as a checklist."""
+
+from runtally.projections._requirements import Requirements
+from runtally.tools._output import emit_json, fields
+from runtally.tools._render._terminal import show, table, text
+
+
+def show_requirements(view: Requirements, verdict: str, *, as_json: bool) -> None:
+    if as_json:
+        emit_json(fields(view))
+        return
+    marks = {True: text("missing", "bad"), False: text("optional", "warning")}
+    rows = (
+        (text("ok", "good"), row.name, text(row.why, "quiet"))
+        if row.present
+        else (marks[row.blocking], row.name, row.why)
+        for row in view.rows
+    )
+    show(table(("=", "=requirement", "what it takes"), rows), "", text(verdict, "bold"))

@@ -1,0 +1,92 @@
+"""Moments as lines, for a replay and for a run as it happens."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+
+from runtally.projections._timeline import Moment
+from runtally.projections._wording import counted, dollars
+from runtally.tools._render._terminal import indented, text
+
+COMPACT_ABOVE = 40
+MAX_TEXT_CHARS = 240
+
+
+def timeline_view(
+    moments: Sequence[Moment], start: datetime | None, *, whole: bool = False, named: bool = False
+) -> RenderableType:
+    """Unless `whole`, long texts are cut, and a long timeline folds its uneventful stretches."""
+    grid = Table.grid(
+        Column(justify="right", width=7 if named else 4, style="dim", overflow="fold"),
+        Column(justify="right", width=7, style="dim"),
+        Column(width=10, overflow="fold"),
+        Column(overflow="fold", ratio=1),
+        Column(justify="right", width=9),
+        padding=(0, 1, 0, 0),
+        expand=True,
+    )
+    folded = 0
+    for item in moments if whole or len(moments) <= COMPACT_ABOVE else _compact(moments):
+        if isinstance(item, int):
+            folded += item
+            grid.add_row("", "", "", text(f"... {counted(item, 'uneventful line')}", "quiet"))
+            continue
+        words = (
+            item.text
+            if whole or len(item.text) <= MAX_TEXT_CHARS
+            else item.text[:MAX_TEXT_CHARS] + "..."
+        )
+        faint = item.tone == "plain" and item.kind
+        grid.add_row(
+            text(place(item.stream, item.seq, named)),
+            _elapsed(item.at, start),
+            text(
+                item.label,
+                "bold" if item.label.startswith("step") else "quiet" if faint else item.tone,
+            ),
+            text(words, "quiet" if faint else item.tone),
+            text(_cost(item), "quiet" if faint else item.tone),
+        )
+    return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
+
+
+def place(stream: str, seq: int, named: bool) -> str:
+    """An event's number, after the end of its stream's name when several streams are shown."""
+    tag = stream.rpartition("-")[2] if stream.startswith("runs/") else stream[0]
+    return f"{tag[-2:]}:{seq}" if named else str(seq)
+
+
+def _compact(moments: Sequence[Moment]) -> Iterator[Moment | int]:
+    stretches = [list(group) for _, group in groupby(moments, lambda m: m.tone == "plain")]
+    for stretch in stretches:
+        # What came just before trouble, or before the end, is what a reader wants.
+        first, last = 2 if stretch is stretches[0] else 0, 6 if stretch is stretches[-1] else 2
+        if stretch[0].tone != "plain":
+            first = last = COMPACT_ABOVE // 2
+        if len(stretch) > first + last + 1:
+            yield from stretch[:first]
+            yield len(stretch) - first - last
+            yield from stretch[-last:]
+        else:
+            yield from stretch
+
+
+def _cost(moment: Moment) -> str:
+    if moment.kind in (None, "code_side", "rejected"):
+        return ""
+    if moment.usd is None:
+        return "unknown" if moment.kind == "unmeasured" else "unpriced"
+    return "≥" * (moment.kind == "streamed") + dollars(moment.usd)
+
+
+def _elapsed(at: datetime | None, start: datetime | None) -> str:
+    if at is None or start is None:
+        return ""
+    seconds = max((at - start).total_seconds(), 0)
+    for unit, size in (("d", 86400), ("h", 3600)):
+        if seconds >= size:
+            return f"{seconds / size:.1f}{unit}"
+    return f"{seconds:.1f}s"
