@@ -176,7 +176,9 @@ class Explorer:
     def _pick(self, moves: list[_Move]) -> _Move:
         if not moves[0].control:
             return moves[0]
-        return min(moves, key=lambda move: (_turn_of(move), self._random.random()))
+        # Roughly in reading order: the game itself comes before its footer and its settings.
+        order = {move: index + self._random.uniform(0, 3) for index, move in enumerate(moves)}
+        return min(moves, key=lambda move: (_turn_of(move), order[move]))
 
     def _way_to(self, start: _Place, promise: _Promise) -> _Move | None:
         """The first move of the shortest known way to a place with such a move."""

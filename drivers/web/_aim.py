@@ -1,9 +1,11 @@
 """From a name, a ref or a point to the control that is meant, or to whose fault it is."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
 
-from playwright.async_api import Error, Page
+from playwright.async_api import ElementHandle, Error, Page
 
 from runtally.drivers.web._outline import Node, Outline, contains
 from runtally.drivers.web._screen import HEIGHT, WIDTH
@@ -13,7 +15,6 @@ from runtally.journal.events._play import DriverFault, GameFault
 
 _SCRIPT = files(__package__).joinpath("_aim.js").read_text("utf-8")
 _MAX_CANDIDATES = 8
-ELEMENT_MS = 15_000  # longer than a hang takes to free
 
 
 class Fault(Exception):
@@ -54,19 +55,32 @@ async def find(page: Page, outline: Outline, action: Click | Type) -> Node:
     raise Fault("not_found", f'Nothing on the screen is called "{name}".')
 
 
+@asynccontextmanager
+async def element_of(page: Page, node: Node) -> AsyncIterator[ElementHandle]:
+    """A handle, since a locator would wait for an element that has just gone."""
+    handles = await page.get_by_ref(node.ref).element_handles()
+    if not handles:
+        raise _gone(node)
+    try:
+        yield handles[0]
+    finally:
+        await handles[0].dispose()
+
+
 async def aim(page: Page, node: Node) -> Spot:
     if not node.ref:
         x, y, width, height = node.box
         return spot_at(x + width // 2, y + height // 2)
-    element = page.get_by_ref(node.ref)
-    if not await element.count():
-        raise Fault("stale_ref", f"{called(node)} is no longer on the page.")
-    found = await element.evaluate(_SCRIPT, timeout=ELEMENT_MS)
+    async with element_of(page, node) as element:
+        found = await element.evaluate(_SCRIPT)
+        box = await element.bounding_box()
+        if not box and not await element.evaluate("element => element.isConnected"):
+            raise _gone(node)
     if cover := found.get("cover"):
         raise Fault("covered", f"{called(node)} is covered by {cover}.")
     if found.get("fault") == "disabled":
         raise Fault("disabled", f"{called(node)} is disabled.")
-    if "dx" not in found or not (box := await element.bounding_box(timeout=ELEMENT_MS)):
+    if "dx" not in found or not box:
         raise Fault("hidden", f"{called(node)} is hidden or out of reach.")
     return spot_at(int(box["x"] + found["dx"]), int(box["y"] + found["dy"]), found["scrolled"])
 
@@ -83,8 +97,9 @@ async def under_mouse(page: Page, outline: Outline, spot: Spot) -> Node | None:
     """The control that a click at the mouse would reach."""
     point = (spot.x, spot.y, 0, 0)
     for node in reversed([n for n in outline.nodes if n.is_control and contains(n.box, point)]):
-        if not node.ref or await _matches(page, node, ":hover"):
-            return node
+        with suppress(Fault):  # it has just gone, and the click goes ahead all the same
+            if not node.ref or await _matches(page, node, ":hover"):
+                return node
     return None
 
 
@@ -93,9 +108,9 @@ async def is_password(page: Page, action: Type) -> bool:
     if action.ref or action.target:
         try:
             node = await find(page, await read_outline(page), action)
+            return bool(node.ref) and await _matches(page, node, "[type=password]")
         except (Fault, Error):
             return "pass" in (action.target or "").casefold()
-        return bool(node.ref) and await _matches(page, node, "[type=password]")
     frames = [frame for frame in page.frames if frame.url]
     return any([await frame.locator("input[type=password]:focus").count() for frame in frames])
 
@@ -116,10 +131,12 @@ def called(node: Node) -> str:
 
 
 async def _matches(page: Page, node: Node, selector: str) -> bool:
-    element, test = page.get_by_ref(node.ref), "(element, selector) => element.matches(selector)"
-    return bool(
-        await element.count() and await element.evaluate(test, selector, timeout=ELEMENT_MS)
-    )
+    async with element_of(page, node) as element:
+        return bool(await element.evaluate("(element, css) => element.matches(css)", selector))
+
+
+def _gone(node: Node) -> Fault:
+    return Fault("stale_ref", f"{called(node)} is no longer on the page.")
 
 
 def _candidate(node: Node) -> str:

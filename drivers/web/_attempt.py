@@ -6,14 +6,14 @@ from contextlib import suppress
 from time import monotonic
 from urllib.parse import urljoin, urlsplit
 
-from playwright.async_api import Error, Locator
+from playwright.async_api import ElementHandle, Error
 
 from runtally.drivers.web._aim import (
-    ELEMENT_MS,
     Fault,
     Spot,
     aim,
     called,
+    element_of,
     find,
     lasting_name,
     read_outline,
@@ -23,7 +23,8 @@ from runtally.drivers.web._aim import (
 from runtally.drivers.web._build import without_query
 from runtally.drivers.web._keys import press
 from runtally.drivers.web._outline import Node, Outline
-from runtally.drivers.web._survey import survey
+from runtally.drivers.web._screen import FIELD_ROLES
+from runtally.drivers.web._survey import Survey, survey
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
 
@@ -71,6 +72,9 @@ class Attempt:
                 if not await self._navigate(url):
                     return
         await self._look_after()
+        refused = self._tab.recorder.refusals > self._refusals
+        if refused and self.node and self.node.role == "link":
+            self.changed = False  # whatever moved meanwhile was not the link's doing
 
     async def _click(self, click: Click) -> None:
         by_point = not (click.ref or click.target)
@@ -108,14 +112,18 @@ class Attempt:
 
     async def _prepare_field(self, node: Node, text: str) -> bool:
         """Empty and focus a field that takes keystrokes, and say so. Set any other kind."""
-        field = self._page.get_by_ref(node.ref)
-        kind = node.ref and await field.evaluate(_FIELD_KIND, timeout=ELEMENT_MS)
-        if not kind:
-            raise Fault("not_editable", f"{called(node)} cannot be typed into.")
-        if kind == "select":
-            await _choose(field, node, text)
-        else:
-            await field.fill(text if kind == "value" else "", timeout=ELEMENT_MS)
+        if not node.ref:
+            raise Fault("invalid", f"{called(node)} is not a field.")
+        async with element_of(self._page, node) as field:
+            kind = await field.evaluate(_FIELD_KIND)
+            if not kind and node.role not in FIELD_ROLES:  # the controller's slip, not the game's
+                raise Fault("invalid", f"{called(node)} is not a field.")
+            if not kind:
+                raise Fault("not_editable", f"{called(node)} cannot be typed into.")
+            if kind == "select":
+                await _choose(field, node, text)
+            else:
+                await field.fill(text if kind == "value" else "", force=True)
         return bool(kind == "text")
 
     async def _reach(self, action: Click | Type) -> Spot:
@@ -155,6 +163,7 @@ class Attempt:
     async def _look_before(self) -> None:
         self._before = (await survey(self._page)).digest
         self._responses = self._tab.recorder.responses
+        self._refusals = self._tab.recorder.refusals
         self._older_requests = set(self._tab.listeners.requests)
 
     async def _look_after(self) -> None:
@@ -170,10 +179,18 @@ class Attempt:
         seen = await survey(self._page)
         self.changed = seen.digest != self._before
         self.changed |= self._tab.recorder.responses != self._responses
+        if self.changed:
+            await self._let_it_finish(seen)
+
+    async def _let_it_finish(self, seen: Survey) -> None:
+        """So that the next screen shows the result. A canvas may never stand still."""
         deadline = monotonic() + _ANIMATION_S
-        while self.changed and seen.moving and monotonic() < deadline:
-            await asyncio.sleep(_FRAME_S)  # so that the next frame shows the result
-            seen = await survey(self._page)
+        earlier = self._before
+        while seen.moving or (seen.digest != earlier and not seen.canvases):
+            if monotonic() > deadline:
+                return
+            await asyncio.sleep(_FRAME_S)
+            earlier, seen = seen.digest, await survey(self._page)
 
 
 def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
@@ -186,12 +203,12 @@ def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None
     return Click(target=name) if name else None
 
 
-async def _choose(field: Locator, node: Node, text: str) -> None:
+async def _choose(field: ElementHandle, node: Node, text: str) -> None:
     options = [child.name for child in node.children if child.role == "option"]
     chosen = next((option for option in options if option.casefold() == text.casefold()), None)
     if chosen is None:
         raise Fault("invalid", f"{called(node)} offers only: {', '.join(options[:20])}.")
-    await field.select_option(label=chosen, timeout=ELEMENT_MS)
+    await field.select_option(label=chosen)
 
 
 async def _until(done: Callable[[], bool], most_s: float) -> None:

@@ -103,7 +103,7 @@ class Game:
         except Fault as error:
             fault = error
         except Error as error:
-            reason = error.message.partition("\n")[0].rpartition(": ")[2]
+            reason = error.message.partition("\n")[0].rpartition(": ")[2].rstrip(".")
             fault = Fault("invalid", f"The browser could not do that: {reason}.")
         except RuntallyError as error:
             return Fault(cast(GameFault | DriverFault, error.code), str(error))

@@ -62,7 +62,7 @@ class Node:
 class Outline:
     def __init__(self, snapshot: str, survey: Survey) -> None:
         self._lines = _parse(snapshot, survey.passwords)
-        self._covered = set(survey.covered)
+        self._survey = survey
         self.nodes = [node for node in self._lines if node.ref]
         for clickable in survey.clickables:
             self._adopt(clickable)
@@ -71,7 +71,7 @@ class Outline:
         return "\n".join(node.line for node in self._lines if node.role != "/baseURI")
 
     def controls(self) -> tuple[Control, ...]:
-        return tuple(_control(node, self._covered) for node in self.nodes if node.is_control)
+        return tuple(_control(node, self._survey) for node in self.nodes if node.is_control)
 
     def by_ref(self, ref: str) -> Node | None:
         return next((node for node in self.nodes if node.ref == ref), None)
@@ -164,16 +164,15 @@ def _holds(node: Node, password: Password) -> bool:
     return node.box == password.box or _plain(node.text) == _plain(password.value)
 
 
-def _control(node: Node, covered: set[Box]) -> Control:
+def _control(node: Node, survey: Survey) -> Control:
     options = tuple(
         child.name
         for child in node.children
         if child.role == "option" and not child.marks.keys() & {"selected", "disabled"}
     )
-    disabled = "disabled" in node.marks
-    return Control(
-        node.ref, node.role, node.label, node.box, disabled, node.box in covered, options
-    )
+    disabled = "disabled" in node.marks or node.box in survey.read_only
+    covered = node.box in survey.covered
+    return Control(node.ref, node.role, node.label, node.box, disabled, covered, options)
 
 
 def _called(nodes: list[Node], wanted: str) -> list[Node]:

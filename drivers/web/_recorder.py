@@ -31,6 +31,7 @@ class Recorder:
     def __init__(self, append: Append, build: Build, scrub: Callable[[str], str]) -> None:
         self.told: dict[str, None] = {}
         self.responses = 0
+        self.refusals = 0
         self._append = append
         self._build = build
         self._scrub = scrub
@@ -51,8 +52,8 @@ class Recorder:
 
     def refusal(self, url: str, via: Via) -> None:
         host = host_of(url)
-        self._counts["refusals"] += 1
-        if self._counts["refusals"] <= MAX_REFUSALS:
+        self.refusals += 1
+        if self.refusals <= MAX_REFUSALS:
             shown = without_query(url)[:MAX_NOTE_CHARS] if origin_of(url) else None
             self.post(NavigationRefused(host=host, via=via, url=shown))
         else:

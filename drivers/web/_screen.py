@@ -15,6 +15,7 @@ class Control:
 
     The role `clickable` is an element that only its cursor or its listener marks as a control.
     `ref` is empty where the outline has no line for it. `options` are a drop-down's other choices.
+    A read-only field is `disabled`.
     """
 
     ref: str

@@ -2,7 +2,9 @@
 // The digest reads the DOM, not its styling, so hover, focus and CSS animation are not in it.
 () => {
   const marks = window.__runtallyMarks ?? { listening: new Set(), unreadable: new Set() };
-  const found = { canvases: [], unreadable: [], clickables: [], covered: [], passwords: [] };
+  const found = {
+    canvases: [], unreadable: [], clickables: [], covered: [], read_only: [], passwords: [],
+  };
   const PASSING = /focus|hover/i;
   const CONTROLS = "a[href],button,input,select,textarea,summary,label,canvas,[role=button]";
 
@@ -64,6 +66,7 @@
     for (const { name, value } of element.attributes)
       if (name !== "class" && name !== "style" && !PASSING.test(name)) mix(name, value);
     if (element.matches("input,select,textarea")) mix(element.value, element.checked);
+    if (element.readOnly) found.read_only.push(boxOf(element));
     if (element.matches("audio,video")) mix(element.paused, element.muted);
     if (element.localName === "canvas" && element.width && element.height) {
       found.canvases.push(boxOf(element));

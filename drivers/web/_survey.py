@@ -35,6 +35,7 @@ class Survey(Struct):
     canvases: list[Box] = field(default_factory=list)
     unreadable: list[Box] = field(default_factory=list)
     covered: list[Box] = field(default_factory=list)
+    read_only: list[Box] = field(default_factory=list)
     clickables: list[Clickable] = field(default_factory=list)
     passwords: list[Password] = field(default_factory=list)
 
@@ -89,6 +90,7 @@ async def _add_frame(whole: Survey, frame: Frame) -> None:
     whole.letters += part.letters
     whole.canvases += map(moved, part.canvases)
     whole.covered += map(moved, part.covered)
+    whole.read_only += map(moved, part.read_only)
     whole.unreadable += map(moved, part.unreadable)
     whole.clickables += [Clickable(found.name, moved(found.box)) for found in part.clickables]
     whole.passwords += part.passwords

@@ -97,6 +97,7 @@ def test_whose_fault(player):
         <span id=fog style="position: absolute; inset: 0"></span></p>"""
     )
     assert [control.name for control in screen.controls if control.covered] == ["Under"]
+    assert [control.name for control in screen.controls if control.disabled] == ["Locked", "Score"]
     for action, fault, detail in [
         (Click(target="Locked"), "disabled", "Locked"),
         (Click(target="Ghost"), "hidden", "Ghost"),
