@@ -1,7 +1,4 @@
-"""Events and amounts in words, the same in the terminal, in Markdown and on the page."""
-
-from decimal import ROUND_HALF_UP, Decimal
-from typing import Literal
+"""Events and costs in words, the same in the terminal, in Markdown and on the page."""
 
 from runtally.journal import events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
@@ -9,10 +6,10 @@ from runtally.projections._dispatches import Dispatch
 from runtally.projections._economics import Cost
 from runtally.projections._requirements import requirements
 from runtally.projections._steps import action_words
-
-# A `quiet` moment is bookkeeping, shown only when asked for.
-Tone = Literal["quiet", "plain", "warning", "bad"]
-Description = tuple[str, str, Tone]
+from runtally.projections._words import Description
+from runtally.projections._words import Tone as Tone
+from runtally.projections._words import counted as counted
+from runtally.projections._words import dollars as dollars
 
 _ENDINGS = {
     "finished": "it finished",
@@ -27,22 +24,10 @@ _ENDINGS = {
 }
 
 
-def dollars(usd: Decimal) -> str:
-    """Rounded for display: to the cent from a dollar up, and finer below that."""
-    places = 2 if not usd or abs(usd) >= 1 else 4 if abs(usd) >= Decimal("0.0001") else 6
-    rounded = abs(usd).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
-    text = f"{rounded:,f}"
-    return f"{'-' if usd < 0 else ''}${text.removesuffix('00') if places == 4 else text}"
-
-
 def cost_words(cost: Cost) -> str:
     if cost.usd is None:
         return "unknown"
     return dollars(cost.usd) if cost.basis == "complete" else f"at least {dollars(cost.usd)}"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def ending_words(reason: str | None, detail: str | None) -> str:
