@@ -13,7 +13,7 @@ from runtally.projections._steps import Step, script
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
-_CONTROL_ROLES = ("button", "link", "checkbox", "switch", "menuitem")
+_CONTROL_ROLES = ("button", "link", "checkbox", "switch", "menuitem", "clickable")
 _UNUSABLE = {
     "disabled": "is disabled",
     "hidden": "is hidden",
@@ -132,12 +132,16 @@ def _faults(step: Step, worked: set[str | None]) -> Iterator[tuple[str, str, Sev
     elif (
         isinstance(step.started.action, Click) and ended.role in _CONTROL_ROLES and not ended.fault
     ):
-        yield "dead_control", f'The {ended.role} "{ended.label}" does nothing', "minor", ended
+        yield "dead_control", f'Clicking "{ended.label}" does nothing', "minor", ended
 
 
 def _had_effect(step: Step) -> bool:
     automatic = (getattr(event, "source", None) != "controller" for event in step.aftermath)
-    return bool(step.ended and not step.ended.fault and (step.ended.changed or any(automatic)))
+    return bool(
+        step.ended
+        and not step.ended.fault
+        and (step.ended.changed or step.ended.detail or any(automatic))
+    )
 
 
 def _events(step: Step) -> list[Event]:

@@ -40,6 +40,7 @@ async def play_steps(
         plan.target,
         journal,
         lambda event: log.append(placeholders.restore(event)),
+        browser=plan.browser,
         offline=plan.offline,
         record_video=plan.record_video,
         hold_clock=plan.hold_clock,

@@ -23,7 +23,7 @@ _SCHEMA = object_schema(
 _RULES = f"""\
 You are playtesting a web game. Each turn you get what your last action did and the screen: an \
 outline with refs, and sometimes a {WIDTH}x{HEIGHT} picture. Answer with one JSON object: `why`, \
-in one sentence, and one `action`, whose `kind` is click (by `ref`, by `target` name, or at `x` and \
+in one sentence, and one `action`, whose `kind` is click (by `ref`, by `target`, or at `x` and \
 `y`), key (`key`, held for `ms`), type (`ref` and `text`), navigate (`url`), wait (`ms`) or quit. \
 Quit when you have finished, or when a real player would give up.
 

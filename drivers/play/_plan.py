@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from runtally.drivers._settings import observe
 from runtally.drivers.models import _endpoint as endpoints
 from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._tariff import Tariff
 from runtally.drivers.play._config import Config, load_config, with_dotenv
-from runtally.drivers.play._gate import check, observe
+from runtally.drivers.play._gate import check
 from runtally.drivers.play._personas import DEFAULT_PERSONA, PERSONAS
 from runtally.drivers.play._script import read_script
 from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.web._browser import find_browser
 from runtally.drivers.web._target import Target, resolve_target
 from runtally.journal import BadInput, Journal
 from runtally.journal._scrub import KEY_VARIABLES
@@ -77,6 +79,7 @@ class Plan:
     target: Target
     seats: tuple[Seat, ...]
     rates: Rates
+    browser: str | None = None
     brief: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     max_minutes: float = DEFAULT_MINUTES
@@ -157,6 +160,7 @@ def make_plan(target: str, setting: Setting) -> Plan:
         target=resolved,
         seats=tuple(seats),
         rates=setting.rates,
+        browser=find_browser(setting.environ),
         brief=options.brief or config.brief,
         variables={name: setting.environ.get(name, "") for name in config.variables},
         max_minutes=_limit("max_minutes", options.max_minutes, config.max_minutes)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runtally.drivers._sources import sources
 from runtally.drivers._survey import as_of_now
-from runtally.drivers.web._receipts import release
+from runtally.drivers.web._receipts import is_gone, release
 from runtally.journal import Journal
 from runtally.journal._reader import Entry
 from runtally.journal.events import ResourceAcquired, ResourceReleased
@@ -15,39 +15,40 @@ from runtally.projections._runs import run_status
 
 
 class Reclaimed(Struct, frozen=True):
+    """What was not `released` is not plainly runtally's own, or not ours to remove."""
+
     run_id: str
     kind: str
     path: str | None
     pid: int | None
+    released: bool
 
 
 def reclaim(journal: Journal) -> list[Reclaimed]:
     """Live runs, and runs of other machines, are left alone."""
     reclaimed = []
     for source in sources(journal, "runs"):
-        held = [
-            receipt for receipt in _held(source.scan()) if receipt.machine == socket.gethostname()
-        ]
-        if not held or (run := as_of_now(run_status(source.stream, source.scan()))).state in (
-            "running",
-            "open",
-        ):
+        if not (held := _held_here(source.scan())):
             continue
-        # Processes first: a browser would write to its profile again.
-        for receipt in sorted(held, key=lambda receipt: receipt.kind != "process"):
+        run = as_of_now(run_status(source.stream, source.scan()))
+        if run.state in ("running", "open"):
+            continue
+        for receipt in held:
             release(receipt)
-            reclaimed.append(Reclaimed(run.run_id, receipt.kind, receipt.path, receipt.pid))
-        if run.complete:
-            with journal.writer(source.stream) as writer:
-                writer.extend(ResourceReleased(resource_id=receipt.resource_id) for receipt in held)
+            gone = is_gone(receipt)
+            reclaimed.append(Reclaimed(run.run_id, receipt.kind, receipt.path, receipt.pid, gone))
+            if gone and run.complete:
+                with journal.writer(source.stream) as writer:
+                    writer.append(ResourceReleased(resource_id=receipt.resource_id))
     return reclaimed
 
 
-def _held(entries: Iterable[Entry]) -> list[ResourceAcquired]:
+def _held_here(entries: Iterable[Entry]) -> list[ResourceAcquired]:
+    """Processes come first: a browser would write to its profile again."""
     held = {}
     for entry in entries:
-        if isinstance(entry, ResourceAcquired):
+        if isinstance(entry, ResourceAcquired) and entry.machine == socket.gethostname():
             held[entry.resource_id] = entry
         elif isinstance(entry, ResourceReleased):
             held.pop(entry.resource_id, None)
-    return list(held.values())
+    return sorted(held.values(), key=lambda receipt: receipt.kind != "process")

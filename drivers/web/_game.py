@@ -130,12 +130,13 @@ async def open_game(
     journal: Journal,
     append: Append,
     *,
+    browser: str | None = None,
     offline: bool = False,
     record_video: bool = False,
     hold_clock: bool = False,
 ) -> AsyncIterator[Game]:
     """Load the game in a browser of its own, which is gone afterwards whatever happens."""
-    browser = find_browser()
+    browser = browser or find_browser()
     if browser is None:
         raise Refused(
             "No browser was found; install Chromium or Chrome, or set RUNTALLY_BROWSER to one.",

@@ -70,6 +70,15 @@ def release(receipt: ResourceAcquired) -> None:
             _remove(Path(receipt.path))
 
 
+def is_gone(receipt: ResourceAcquired) -> bool:
+    if receipt.kind == "folder":
+        return not os.path.lexists(receipt.path or "")
+    with suppress(psutil.Error, OverflowError):
+        process = psutil.Process(receipt.pid or 0)
+        return _started_ms(process) != receipt.started_ms or not _is_alive(process)
+    return True
+
+
 def _started_ms(process: psutil.Process) -> int:
     return round(process.create_time() * 1000)
 

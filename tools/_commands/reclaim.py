@@ -15,11 +15,13 @@ def command(journal: Journal, as_json: bool) -> Exit:
     Only what a run on this machine holds a receipt for is touched, and never a live run's.
     """
     reclaimed = reclaim(journal)
+    ok = all(item.released for item in reclaimed)
     if as_json:
-        emit_json({"ok": True, "reclaimed": reclaimed})
-        return Exit.DONE
-    for item in reclaimed:
-        print(inert(f"{item.run_id}: released the {item.kind} {item.path or item.pid}"))
-    if not reclaimed:
+        emit_json({"ok": ok, "reclaimed": reclaimed})
+    elif not reclaimed:
         print("Nothing to reclaim.")
-    return Exit.DONE
+    else:
+        for item in reclaimed:
+            did = "released" if item.released else "could not release"
+            print(inert(f"{item.run_id}: {did} the {item.kind} {item.path or item.pid}"))
+    return Exit.DONE if ok else Exit.NO
