@@ -1,0 +1,195 @@
+import asyncio
+import json
+import socket
+from decimal import Decimal
+
+import pytest
+
+from fakes.provider import (
+    Reply,
+    anthropic_events,
+    anthropic_reply,
+    error_reply,
+    openai_reply,
+    provider,
+    sse,
+)
+from runtally.drivers.models._client import ModelClient, OverBudget, ProviderFailed
+from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
+from runtally.drivers.models._endpoint import Endpoint
+from runtally.drivers.models._tariff import Tariff
+from runtally.drivers.prices._rate_file import load_rates
+from runtally.journal.events import DispatchStarted, NoteAdded, RateRecorded
+from runtally.projections._budget import Budget, JobBudget
+from runtally.projections._dispatches import dispatches
+
+MESSAGES = (
+    Message("user", ("Play.",), settled=True),
+    Message("assistant", (ToolCall("call", "act", {"n": 0}),)),
+    Message("user", (ToolResult("call", "It failed.", Image(b"jpeg", 100), is_error=True),)),
+)
+PROMPT = Prompt("Be brief.", MESSAGES, "act", "Act.", {"type": "object", "maxLength": 1}, 100)
+MODELS = {"anthropic": "claude-haiku-4-5", "openai": "gpt-4o-mini"}
+GOOD = anthropic_reply({"n": 1})
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The clock is the one thing that these tests fake."""
+    asked, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(asked.append(seconds) or 0))
+    return asked
+
+
+def ask(journal, url, vendor="anthropic", cap=None, **settings):
+    def parse(answer):
+        if "n" not in answer:
+            raise ValueError("it had no n")
+        return answer["n"]
+
+    async def main():
+        endpoint, rates = (
+            Endpoint(vendor, vendor, MODELS[vendor], url, "the-key", "api-key", **settings),
+            load_rates(),
+        )
+        budget = Budget(cap, Decimal(0), JobBudget(), rates)
+        async with journal.async_writer("runs/a") as writer:
+
+            async def append(event):
+                budget.step(await writer.append(event))
+
+            async with ModelClient(endpoint, append, budget, Tariff(endpoint, rates)) as client:
+                return (await client.ask(PROMPT, "play", parse)).value
+
+    return asyncio.run(main())
+
+
+def kinds(journal):
+    return [dispatch.kind for dispatch in dispatches(journal.scan("runs/a"))]
+
+
+def test_the_intent_and_its_rate_are_on_disk_when_the_request_arrives(journal):
+    on_disk = []
+    with provider(lambda _: on_disk.extend(journal.read("runs/a")) or GOOD) as server:
+        assert ask(journal, server.url) == 1
+    assert [type(event) for event in on_disk[1:]] == [RateRecorded, DispatchStarted]
+    assert (on_disk[-1].billing, on_disk[-1].projected_usd > 0) == ("api-key", True)
+
+
+def test_an_anthropic_request(journal):
+    with provider(GOOD) as server:
+        ask(journal, server.url, tier="standard_only")
+    [request] = server.requests
+    first, call, result = (message["content"][0] for message in request.json["messages"])
+    assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "the-key")
+    assert (request.json["stream"], request.json["service_tier"]) == (True, "standard_only")
+    assert "cache_control" in first and "cache_control" in request.json["system"][0]
+    assert result["tool_use_id"] == call["id"] and "is_error" not in result
+    assert [part["type"] for part in result["content"]] == ["text", "image"]
+
+
+def test_an_openai_request(journal):
+    with provider(openai_reply({"n": 2})) as server:
+        assert ask(journal, f"{server.url}/v1", "openai") == 2
+    [request] = server.requests
+    assert (request.path, request.headers["authorization"]) == (
+        "/v1/chat/completions",
+        "Bearer the-key",
+    )
+    assert request.json["stream_options"] == {"include_usage": True}
+    assert [m["role"] for m in request.json["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+        "tool",
+        "user",
+    ]
+    assert kinds(journal) == ["measured"]
+
+
+def test_without_tools_the_schema_is_the_format(journal):
+    with provider(openai_reply({"n": 3}, tool=False), GOOD) as server:
+        assert ask(journal, server.url, "openai", tools=False) == 3
+        ask(journal, server.url, tools=False)
+    openai, anthropic = (request.json for request in server.requests)
+    assert openai["response_format"]["json_schema"]["schema"] == PROMPT.schema
+    assert anthropic["output_config"]["format"]["schema"] == {"type": "object"}
+    assert "tool" not in json.dumps([openai, anthropic])
+
+
+@pytest.mark.parametrize(
+    ("first", "kind"),
+    [
+        (Reply(sse(anthropic_events({"n": 0})[:3])), "streamed"),
+        (Reply(status=None), "unmeasured"),
+        (Reply(b"<html>a login page</html>"), "unmeasured"),
+        (error_reply(500, "Oops"), "unmeasured"),
+        (error_reply(529, "Overloaded"), "rejected"),
+        (anthropic_reply("not JSON at all"), "measured"),
+        (anthropic_reply({"m": 1}), "measured"),
+    ],
+)
+def test_each_retry_is_its_own_dispatch(journal, first, kind):
+    with provider(first, GOOD) as server:
+        assert ask(journal, server.url) == 1
+    assert kinds(journal) == [kind, "measured"]
+    assert [dispatch.wasted for dispatch in dispatches(journal.scan("runs/a"))] == [True, False]
+
+
+def test_retries_are_bounded_and_obey_retry_after(journal, pauses):
+    busy = error_reply(429, "Slow down", retry_after="7")
+    with (
+        provider(busy, error_reply(503, "Down")) as server,
+        pytest.raises(ProviderFailed, match="503: Down"),
+    ):
+        ask(journal, server.url)
+    assert (len(server.requests), [pause for pause in pauses if pause]) == (4, [7, 1, 2])
+
+
+def test_a_wait_of_hours_is_not_waited(journal):
+    with (
+        provider(error_reply(429, "Quota", retry_after="9999")) as server,
+        pytest.raises(ProviderFailed),
+    ):
+        ask(journal, server.url)
+    assert kinds(journal) == ["rejected"]
+
+
+def test_a_rejected_turn_goes_once_more_as_plain_text(journal):
+    with provider(error_reply(400, "Bad tool_result")) as server, pytest.raises(ProviderFailed):
+        ask(journal, server.url)
+    first, second = (json.dumps(request.json["messages"]) for request in server.requests)
+    assert "tool_result" in first and "tool_result" not in second and "It failed." in second
+    assert any(
+        isinstance(e, NoteAdded) and "Bad tool_result" in e.text for e in journal.read("runs/a")
+    )
+
+
+def test_a_model_that_cannot_see_gets_no_more_pictures(journal):
+    with provider(error_reply(500, "image input is not supported"), GOOD) as server:
+        ask(journal, server.url)
+    assert ["image" in json.dumps(request.json) for request in server.requests] == [True, False]
+
+
+def test_a_wrong_key_is_not_retried(journal):
+    with (
+        provider(error_reply(401, "invalid x-api-key")) as server,
+        pytest.raises(ProviderFailed) as failure,
+    ):
+        ask(journal, server.url)
+    assert (failure.value.code, kinds(journal)) == ("bad_key", ["rejected"])
+    assert "check ANTHROPIC_API_KEY" in str(failure.value)
+
+
+def test_a_connection_that_never_opens_cost_nothing(journal):
+    with socket.socket() as unheard, pytest.raises(ProviderFailed, match="Cannot reach"):
+        unheard.bind(("127.0.0.1", 0))
+        ask(journal, f"http://127.0.0.1:{unheard.getsockname()[1]}")
+    assert set(kinds(journal)) == {"rejected"}
+
+
+def test_a_call_that_does_not_fit_is_never_sent(journal):
+    with provider(GOOD) as server, pytest.raises(OverBudget):
+        ask(journal, server.url, cap=Decimal("0.0001"))
+    assert (server.requests, kinds(journal)) == ([], [])
+    assert list(journal.read("runs/a"))[-1].type == "budget.reached"

@@ -1,0 +1,116 @@
+from decimal import Decimal
+
+import pytest
+
+from runtally.drivers.play import Options
+from runtally.drivers.play._estimate import estimate
+from runtally.drivers.play._plan import Setting, make_plan
+from runtally.drivers.play._script import read_script
+from runtally.journal import BadInput
+from runtally.journal.events import Click, Key
+
+
+@pytest.fixture
+def plan(tmp_path, journal, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "index.html").write_text("<p>A game")
+
+    def make(environ=None, toml=None, **options):
+        if toml:
+            (tmp_path / "runtally.toml").write_text(toml)
+        return make_plan("index.html", Setting(Options(**options), journal, environ or {}))
+
+    return make
+
+
+def test_a_key_in_the_environment_never_starts_spending(plan):
+    [seat] = plan({"ANTHROPIC_API_KEY": "a-key", "OPENAI_API_KEY": "a-key"}).seats
+    assert (seat.controller, seat.endpoint) == ("explorer", None)
+
+
+def test_a_comparison_plays_each_persona_with_each_controller(plan):
+    toml = 'steps = 9\nmax_usd = 0.10\n[personas]\nchild = "You are six."'
+    made = plan(
+        toml=toml, model="openai:gpt-4o", compare="explorer", personas=["child", "speedrunner"]
+    )
+    assert [(seat.controller, seat.persona, seat.steps) for seat in made.seats] == [
+        (controller, persona, 9)
+        for controller in ("openai:gpt-4o", "explorer")
+        for persona in ("child", "speedrunner")
+    ]
+    assert (made.max_usd, made.seats[0].description) == (Decimal("0.10"), "You are six.")
+
+
+def test_the_worst_case_is_bounded_by_the_caps_and_unknown_without_a_price(plan):
+    two = {"model": "openai:gpt-4o", "personas": ["fresh-eyes", "speedrunner"]}
+    assert estimate(plan(**two)).worst_case_usd > 2
+    assert estimate(plan(**two, max_usd="0.4")).worst_case_usd == Decimal("0.8")
+    assert estimate(plan(**two, max_usd="0.4", max_total_usd="$0.5")).worst_case_usd == Decimal(
+        "0.5"
+    )
+    assert estimate(plan(model="openai:homemade")).worst_case_usd is None
+    assert estimate(plan()).worst_case_usd == 0
+
+
+def test_dotenv_fills_what_the_environment_lacks(plan, tmp_path, journal):
+    (tmp_path / "keys").write_text(
+        'export OPENAI_API_KEY="from-file"\r\nTOKEN=ignored\r\n', "utf-16"
+    )
+    made = plan({"TOKEN": "real-token"}, 'variables = ["TOKEN"]', model="openai:x", dotenv="keys")
+    assert (made.seats[0].endpoint.key, made.variables) == ("from-file", {"TOKEN": "real-token"})
+    assert journal.scrub("from-file real-token") == "[redacted] [redacted]"
+    assert "from-file" not in repr(made) and "real-token" not in repr(made)
+
+
+def test_a_bad_dotenv_line_is_named_and_not_shown(plan, tmp_path):
+    (tmp_path / "keys").write_text("A=1\n\nKEY secret-value\n")
+    with pytest.raises(BadInput, match=r"keys, line 3 is not NAME=value\.$"):
+        plan(dotenv="keys")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"toml": "max_used = 1"}, "max_used is not a setting; the nearest is max_usd"),
+        (
+            {"toml": '[[require]]\nname = "a"\nblockng = true'},
+            "require.blockng .* nearest is blocking",
+        ),
+        ({"toml": 'steps = "many"'}, "Expected `int | null`, got `str` at steps"),
+        ({"personas": ["speedruner"]}, "Choose from speedrunner"),
+        ({"model": "gpt-4o"}, "anthropic:NAME or openai:NAME"),
+        ({"model": "anthropic:x", "service_tier": "flex"}, "cannot be sent that service tier"),
+        ({"service_tier": "flex"}, "is for a model"),
+        ({"model": "openai:x", "base_url": "localhost:80"}, "whole http:// or https:// address"),
+        ({"max_usd": "nan"}, "amount in dollars"),
+        ({"max_usd": "-1"}, "amount in dollars"),
+        ({"steps": 0}, "more than zero"),
+    ],
+)
+def test_a_bad_plan_says_what_to_change(plan, options, message):
+    with pytest.raises(BadInput, match=message):
+        plan(**options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_script_is_read_as_editors_save_it(tmp_path, encoding):
+    lines = '{"kind":"click","target":"Café"}\n\n {"kind":"key","key":"a"} \n'
+    (tmp_path / "script").write_text(lines, encoding, newline="\r\n")
+    assert read_script(tmp_path / "script") == (Click(target="Café"), Key(key="a"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("click the door", "line 2 is not one JSON object"),
+        ('{"kind":"jump"}', 'line 2: an action is an object whose "kind" is one of'),
+        ('{"kind":"click","x":3}', "line 2: a click needs"),
+        ('{"kind":"click","taget":"Go"}', 'not "taget"'),
+        ('{"kind":"wait","ms":60000}', "<= 10000"),
+        ('{"kind":"key"}', "missing required field `key`"),
+    ],
+)
+def test_a_malformed_script_names_its_line(tmp_path, line, message):
+    (tmp_path / "script").write_text(f'{{"kind":"wait","ms":1}}\n{line}')
+    with pytest.raises(BadInput, match=message):
+        read_script(tmp_path / "script")

@@ -1,0 +1,50 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from runtally.drivers.prices._rate_file import load_rates
+from runtally.journal import BadInput
+from runtally.projections._prices import key_for
+
+CONTRACT = """\
+[[rate]]
+provider = "anthropic"
+model = "claude-haiku-4-5"
+from = 2026-06-01
+until = 2026-06-30
+input = 0.7
+output = "4"
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_contract_price_holds_between_its_dates(tmp_path, encoding):
+    (tmp_path / "rates.toml").write_text(CONTRACT, encoding, newline="\r\n")
+    rates = load_rates(tmp_path / "rates.toml")
+    june, july = (
+        rates.find(key_for("anthropic", "claude-haiku-4-5-20251001", day))
+        for day in (date(2026, 6, 30), date(2026, 7, 1))
+    )
+    assert (june.prices[0].input, july.prices[0].input) == (Decimal("0.7"), 1)
+    assert june.source == "rates.toml, from 2026-06-01 until 2026-06-30"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            CONTRACT.replace("output", "ouptut"),
+            "rate.ouptut is not a setting; the nearest is output",
+        ),
+        (CONTRACT.replace("0.7", "-1"), "input must be a price of zero or more"),
+        (CONTRACT.replace("0.7", "nan"), "input must be a price of zero or more"),
+        (CONTRACT.replace("0.7", "0,7"), "not valid TOML"),
+        (CONTRACT.replace("06-30", "05-30"), "ends before it starts"),
+        (CONTRACT * 2, "cover the same day"),
+    ],
+)
+def test_a_bad_rate_file_says_what_is_wrong(tmp_path, content, message):
+    (tmp_path / "rates.toml").write_text(content)
+    with pytest.raises(BadInput, match=message):
+        load_rates(tmp_path / "rates.toml")
