@@ -3,6 +3,7 @@
 The play loop and capture both use this, so they cannot disagree about usage.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from time import monotonic
@@ -11,7 +12,7 @@ import msgspec
 
 from runtally.drivers.models._readings import READERS, Api, Reading
 from runtally.drivers.models._sse import MAX_EVENT_BYTES, EventSplitter
-from runtally.drivers.models._usage import Json, text
+from runtally.drivers.models._usage import Json, dig, text
 from runtally.journal.events import DispatchEnded, DispatchMetered, Usage
 from runtally.journal.events._dispatches import Outcome
 
@@ -21,6 +22,7 @@ MAX_ERROR_CHARS = 500
 MAX_NAME_CHARS = 256
 MAX_RAW_USAGE_BYTES = 64 << 10
 
+_WORD = re.compile(r"[\w.]{1,64}", re.ASCII)
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
@@ -76,13 +78,14 @@ class Meter:
         elif not reading.closed:
             outcome = failure or ("cut" if streamed else "completed")
         why = reading.error or (None if outcome == "completed" else error)
+        final = reading.closed and not (reading.pending or self._misread)
         raw_fits = 2 < len(msgspec.json.encode(reading.raw_usage)) <= MAX_RAW_USAGE_BYTES
         return DispatchEnded(
             dispatch_id=self._dispatch_id,
             outcome=outcome,
             status=self.status,
             usage=reading.usage,
-            usage_final=reading.closed and bool(reading.usage) and not self._misread,
+            usage_final=final and bool(reading.usage),
             raw_usage=reading.raw_usage if raw_fits else None,
             request_id=_short(self._request_id),
             response_id=_short(reading.response_id),
@@ -110,6 +113,7 @@ class Meter:
             if not isinstance(message, dict):
                 continue
             self.reading.error = _error(message) or self.reading.error
+            self.reading.error_code = _error_code(message) or self.reading.error_code
             try:
                 self._read(self.reading, message)
             except (ValueError, ArithmeticError):
@@ -140,6 +144,13 @@ def _error(message: Json) -> str | None:
             text(message, "error", "message") or text(message, "error") or text(message, "message")
         )
         return said or "an error with no message"
+    return None
+
+
+def _error_code(message: Json) -> str | None:
+    if error := message.get("error") or dig(message, "response", "error"):
+        words = (text(error, key) for key in ("code", "type", "status"))
+        return next((word for word in words if word and _WORD.fullmatch(word)), None)
     return None
 
 

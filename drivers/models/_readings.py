@@ -39,6 +39,12 @@ class Reading:
     stop_reason: str | None = None
     stop_category: str | None = None
     error: str | None = None
+    error_code: str | None = None  # the provider's word for it, which never quotes the request
+
+    @property
+    def pending(self) -> bool:
+        """Whether the work goes on in the background, so that any usage is only a floor."""
+        return self.stop_reason in ("queued", "in_progress")
 
     def identify(self, model: str | None, response_id: str | None, tier: str | None = None) -> None:
         self.model, self.tier = model or self.model, tier or self.tier
@@ -70,9 +76,9 @@ def _chat_completions(reading: Reading, event: Json) -> None:
         reading.stop_reason = text(choice, "finish_reason") or reading.stop_reason
     if isinstance(raw := event.get("usage"), dict):
         reading.raw_usage = raw
-        reading.reported_usd = _money(raw.get("cost"))
+        reading.reported_usd = money(raw.get("cost"))
         if raw.get("is_byok") is True:
-            reading.upstream_usd = _money(dig(raw, "cost_details", "upstream_inference_cost"))
+            reading.upstream_usd = money(dig(raw, "cost_details", "upstream_inference_cost"))
         reading.usage = openai_usage(raw, reading.model)
         reading.closed |= bool(reading.stop_reason) and not choices
 
@@ -86,9 +92,10 @@ def _responses(reading: Reading, event: Json) -> None:
     reading.stop_reason = text(response, "status") or reading.stop_reason
     reading.error = text(response, "error", "message") or reading.error
     reading.closed |= reading.stop_reason in ("completed", "incomplete", "failed", "cancelled")
+    reading.done = reading.closed
     if isinstance(raw := response.get("usage"), dict):
         reading.raw_usage = raw
-        reading.reported_usd = _money(raw.get("cost"))
+        reading.reported_usd = money(raw.get("cost"))
         reading.usage = openai_usage(raw, reading.model, responses_searches(response))
 
 
@@ -106,7 +113,7 @@ def _generate_content(reading: Reading, event: Json) -> None:
         reading.usage = gemini_usage(raw, reading.model)
 
 
-def _money(value: Any) -> Decimal | None:
+def money(value: Any) -> Decimal | None:
     return Decimal(value) if type(value) in (int, Decimal) and abs(value) < 10**9 else None
 
 

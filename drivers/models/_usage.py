@@ -16,8 +16,8 @@ def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
     """Where there are iterations they are the bill, and the top level is only a part of it."""
     iterations = raw.get("iterations")
     passes = iterations if isinstance(iterations, list) and iterations else [raw]
-    searches = _count(raw, "server_tool_use", "web_search_requests") or 0
-    thinking = _count(raw, "output_tokens_details", "thinking_tokens")
+    searches = count(raw, "server_tool_use", "web_search_requests") or 0
+    thinking = count(raw, "output_tokens_details", "thinking_tokens")
     return tuple(
         _anthropic_pass(each, model, *((searches, thinking) if index == 0 else (0, None)))
         for index, each in enumerate(passes)
@@ -25,14 +25,14 @@ def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
 
 
 def _anthropic_pass(raw: Json, model: str | None, searches: int, thinking: int | None) -> Usage:
-    short = _count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
-    long = _count(raw, "cache_creation", "ephemeral_1h_input_tokens") or 0
-    written = _count(raw, "cache_creation_input_tokens")
+    short = count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
+    long = count(raw, "cache_creation", "ephemeral_1h_input_tokens") or 0
+    written = count(raw, "cache_creation_input_tokens")
     written = short + long if written is None else written
     return Usage(
         model=text(raw, "model") or model,
         input=_required(raw, "input_tokens"),
-        cache_read=_count(raw, "cache_read_input_tokens") or 0,
+        cache_read=count(raw, "cache_read_input_tokens") or 0,
         cache_write=written,
         cache_write_1h=min(long, written),
         output=_required(raw, "output_tokens"),
@@ -45,16 +45,16 @@ def openai_usage(raw: Json, model: str | None, web_searches: int = 0) -> tuple[U
     """Chat Completions, Responses and embeddings. Their input includes the cache."""
     sent, got = ("prompt", "completion") if "prompt_tokens" in raw else ("input", "output")
     whole = _required(raw, f"{sent}_tokens")
-    read = _count(raw, f"{sent}_tokens_details", "cached_tokens") or 0
-    written = _count(raw, f"{sent}_tokens_details", "cache_write_tokens") or 0
+    read = count(raw, f"{sent}_tokens_details", "cached_tokens") or 0
+    written = count(raw, f"{sent}_tokens_details", "cache_write_tokens") or 0
     if read + written > whole:
         raise ValueError("more tokens are cached than were sent")
-    output, total = _count(raw, f"{got}_tokens"), _count(raw, "total_tokens")
+    output, total = count(raw, f"{got}_tokens"), count(raw, "total_tokens")
     if output is None and total is None:
         raise ValueError(f"{got}_tokens is missing")
     # Gemini's compatible endpoint bills thinking, but shows it only in the total.
     hidden = max((total or 0) - whole - (output or 0), 0)
-    reasoning = _count(raw, f"{got}_tokens_details", "reasoning_tokens")
+    reasoning = count(raw, f"{got}_tokens_details", "reasoning_tokens")
     usage = Usage(
         model=model,
         input=whole - read - written,
@@ -63,7 +63,7 @@ def openai_usage(raw: Json, model: str | None, web_searches: int = 0) -> tuple[U
         output=(output or 0) + hidden,
         reasoning=hidden or reasoning,
         audio=sum(
-            _count(raw, f"{side}_tokens_details", "audio_tokens") or 0 for side in (sent, got)
+            count(raw, f"{side}_tokens_details", "audio_tokens") or 0 for side in (sent, got)
         ),
         web_searches=web_searches,
     )
@@ -71,19 +71,19 @@ def openai_usage(raw: Json, model: str | None, web_searches: int = 0) -> tuple[U
 
 
 def gemini_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
-    prompt, read = _required(raw, "promptTokenCount"), _count(raw, "cachedContentTokenCount") or 0
+    prompt, read = _required(raw, "promptTokenCount"), count(raw, "cachedContentTokenCount") or 0
     if read > prompt:
         raise ValueError("more tokens are cached than were sent")
-    thoughts = _count(raw, "thoughtsTokenCount")
+    thoughts = count(raw, "thoughtsTokenCount")
     details = [*items(raw, "promptTokensDetails"), *items(raw, "candidatesTokensDetails")]
     usage = Usage(
         model=model,
-        input=prompt - read + (_count(raw, "toolUsePromptTokenCount") or 0),
+        input=prompt - read + (count(raw, "toolUsePromptTokenCount") or 0),
         cache_read=read,
         cache_write=0,
-        output=(_count(raw, "candidatesTokenCount") or 0) + (thoughts or 0),
+        output=(count(raw, "candidatesTokenCount") or 0) + (thoughts or 0),
         reasoning=thoughts,
-        audio=sum(_count(d, "tokenCount") or 0 for d in details if d.get("modality") == "AUDIO"),
+        audio=sum(count(d, "tokenCount") or 0 for d in details if d.get("modality") == "AUDIO"),
     )
     return (usage,)
 
@@ -98,7 +98,7 @@ def anthropic_region(raw: Json) -> str | None:
 
 
 def responses_searches(response: Json) -> int:
-    stated = _count(response, "tool_usage", "web_search", "num_requests")
+    stated = count(response, "tool_usage", "web_search", "num_requests")
     calls = (item for item in items(response, "output") if item.get("type") == "web_search_call")
     searches = sum(text(call, "action", "type") in ("search", None) for call in calls)
     return searches if stated is None else stated
@@ -120,7 +120,7 @@ def items(value: Any, *path: str) -> list[Json]:
     return [item for item in found if isinstance(item, Mapping)] if isinstance(found, list) else []
 
 
-def _count(raw: Any, *path: str) -> int | None:
+def count(raw: Any, *path: str) -> int | None:
     found = dig(raw, *path)
     if found is None:
         return None
@@ -130,7 +130,7 @@ def _count(raw: Any, *path: str) -> int | None:
 
 
 def _required(raw: Json, key: str) -> int:
-    count = _count(raw, key)
-    if count is None:
+    found = count(raw, key)
+    if found is None:
         raise ValueError(f"{key} is missing")
-    return count
+    return found

@@ -5,13 +5,12 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from runtally.drivers.models._endpoint import is_loopback
+from runtally.drivers._settings import observe
 from runtally.drivers.play._config import Config, Need
 from runtally.drivers.web._browser import find_browser
 from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule
 from runtally.projections import _billing as billing
 
-_ON = ("1", "true", "yes", "on")
 _WHY = {
     "journal": "The journal folder must be writable: mend it, or choose another with --journal",
     "browser": (
@@ -58,23 +57,6 @@ def check(
         for name in names
     )
     return RequirementsChecked(rules=tuple(rules), observations=tuple(observations))
-
-
-def observe(name: str, environ: Mapping[str, str]) -> Observation:
-    if name not in environ:
-        return Observation(name=name, state="unset")
-    value = environ[name].strip().lower()
-    if not value:
-        return Observation(name=name, state="blank")
-    if name in billing.SWITCHES:
-        return Observation(name=name, state="on" if value in _ON else "off")
-    if name == billing.SETTING:
-        if value in billing.MODES:
-            return Observation(name=name, state="set", word=value)
-        return Observation(name=name, state="unrecognised")
-    if name in billing.BASE_URLS.values() and is_loopback(value):
-        return Observation(name=name, state="set", word="loopback")
-    return Observation(name=name, state="set")
 
 
 def _found_rule(name: str, why: str, *, start: bool = False) -> Rule:

@@ -1,0 +1,100 @@
+"""Usage that arrives late: a poll for a background response mends the dispatch that began it."""
+
+import mmap
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runtally.drivers._sources import Source, sources
+from runtally.journal import Conflict, Journal
+from runtally.journal._reader import Head
+from runtally.journal._writer import Writer
+from runtally.journal.events import DispatchCorrected, DispatchEnded
+from runtally.projections._dispatches import Dispatch, Pairing
+
+
+class Background:
+    """Finds the dispatch in any run of the journal, and corrects it once, whoever else polls."""
+
+    def __init__(self, journal: Journal, stream: str) -> None:
+        self._journal = journal
+        self._streams = {stream: _Awaiting(journal, Source(stream, journal.path(stream)))}
+        self._lock = threading.Lock()
+
+    def settle(self, polled: DispatchEnded) -> None:
+        if not (polled.usage_final and polled.response_id):
+            return
+        with self._lock:
+            if any(awaiting.settle(polled) for awaiting in self._streams.values()):
+                return
+            for source in reversed(sources(self._journal, "runs")):
+                if source.stream not in self._streams and _holds(source.path, polled.response_id):
+                    awaiting = self._streams[source.stream] = _Awaiting(self._journal, source)
+                    if awaiting.settle(polled):
+                        return
+
+    def close(self) -> None:
+        with self._lock:
+            for awaiting in self._streams.values():
+                awaiting.close()
+
+
+class _Awaiting:
+    """One stream's dispatches by response id: None once measured. Each line is read once."""
+
+    def __init__(self, journal: Journal, source: Source) -> None:
+        self._journal, self._source = journal, source
+        self._head, self._pairing = Head(), Pairing()
+        self._responses: dict[str | None, Dispatch | None] = {}
+        self._writer: Writer | None = None
+
+    def settle(self, polled: DispatchEnded) -> bool:
+        """Whether the response belongs to this stream."""
+        self._catch_up()
+        while dispatch := self._responses.get(polled.response_id):
+            self._writer = self._writer or self._journal.writer(self._source.stream)
+            with suppress(Conflict):
+                self._writer.append(_correction(dispatch, polled), expected_seq=self._head.seq)
+                return True
+            self._catch_up()
+        return polled.response_id in self._responses
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _catch_up(self) -> None:
+        for entry in self._source.scan(self._head):
+            for dispatch in self._pairing.step(entry):
+                measured = dispatch.kind == "measured"
+                self._responses[dispatch.ended.response_id] = None if measured else dispatch
+
+
+def _correction(dispatch: Dispatch, polled: DispatchEnded) -> DispatchCorrected:
+    before = dispatch.ended
+    after = replace(
+        polled,
+        dispatch_id=before.dispatch_id,
+        request_id=before.request_id,
+        elapsed_ms=before.elapsed_ms,
+    )
+    return DispatchCorrected(
+        started=dispatch.started,
+        before=before,
+        after=after,
+        author="capture",
+        reason="a later request for the response gave its usage",
+    )
+
+
+def _holds(path: Path, response_id: str) -> bool:
+    """Far quicker than verifying every stream in the journal."""
+    with (
+        suppress(OSError, ValueError),  # An empty file cannot be mapped.
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        return content.find(response_id.encode()) >= 0
+    return False

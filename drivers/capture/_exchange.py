@@ -1,0 +1,95 @@
+"""One request and its response, as the journal sees them. Every transport drives this."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from msgspec.structs import replace
+
+from runtally.drivers.capture._guard import exclusively, safely
+from runtally.drivers.models._meter import Meter
+from runtally.drivers.models._readings import Api
+from runtally.journal.events import DispatchEnded, DispatchMetered
+from runtally.journal.events._dispatches import Outcome
+
+Work = Callable[[], None]
+Decoder = Callable[[bytes], Iterable[bytes]]
+
+# By name, since httpx and httpx2 each have their own.
+_UNSENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
+_TIMEOUT = {"TimeoutException", "TimeoutError"}
+
+
+class Exchange:
+    """Only `start` raises. It, `end` and the work that `feed` gives may wait for the disk."""
+
+    def __init__(
+        self,
+        dispatch_id: str,
+        api: Api | None,
+        *,
+        on_start: Callable[["Exchange"], object],
+        on_metered: Callable[[DispatchMetered], object],
+        on_end: Callable[[DispatchEnded], object],
+    ) -> None:
+        self._meter = Meter(dispatch_id, api or "chat_completions")
+        self._readable = api is not None
+        self._on_start, self._on_metered, self._on_end = on_start, on_metered, on_end
+        self._decode: Decoder | None = None
+        self._started = False
+        self.over = False
+        # A stream can be ended by another thread: a cancelled task's, or the one closing the run.
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        exclusively(self._start)
+
+    def open(self, status: int, headers: Mapping[str, str], decode: Decoder | None) -> None:
+        self._meter.open(status, headers)
+        self._decode = decode
+
+    def feed(self, chunk: bytes) -> Work | None:
+        """Take bytes as they came off the wire. Gives what must be journalled before they go on."""
+        if self.over or not self._readable:
+            return None
+        metered = None
+        try:
+            for piece in self._decode(chunk) if self._decode else (chunk,):
+                metered = self._meter.feed(piece) or metered
+        except Exception:  # The caller's own decoder will meet the same bytes, and say so.
+            self._readable = False
+        if self._meter.reading.done:
+            return self.end
+        return metered and partial(safely, partial(self._meter_now, metered))
+
+    def end(self, failure: Outcome | None = None, error: str | None = None) -> None:
+        """The first call counts."""
+        safely(partial(self._end, failure, error))
+
+    def fail(self, error: BaseException) -> None:
+        if not isinstance(error, Exception):
+            return self.end("cancelled")
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        failure: Outcome = "unsent" if kinds & _UNSENT else "timeout" if kinds & _TIMEOUT else "cut"
+        return self.end(failure, type(error).__name__)
+
+    def _start(self) -> None:
+        with self._lock:
+            if not self.over:
+                self._on_start(self)
+                self._started = True
+
+    def _meter_now(self, metered: DispatchMetered) -> None:
+        with self._lock:
+            if not self.over:
+                self._on_metered(metered)
+
+    def _end(self, failure: Outcome | None, error: str | None) -> None:
+        with self._lock:
+            was_over, self.over = self.over, True
+            if was_over or not self._started:
+                return
+            ended, reading = self._meter.end(failure, error), self._meter.reading
+            if reading.error:  # A provider's message may quote the prompt.
+                ended = replace(ended, error=reading.error_code)
+            self._on_end(ended)

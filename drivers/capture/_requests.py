@@ -1,0 +1,103 @@
+"""What a request is: a dispatch, a look at an earlier response, or something that costs nothing."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from runtally.drivers.models._endpoint import engine_at
+from runtally.drivers.models._meter import MAX_NAME_CHARS
+from runtally.drivers.models._readings import Api
+
+if TYPE_CHECKING:
+    from httpx import Request
+
+_POLL = re.compile(r"GET .*/responses/[^/]+|POST .*/responses/[^/]+/cancel")
+_FREE = re.compile(
+    r"""
+      (?: /count[_-]tokens(?::rawPredict)? | :countTokens | /input_tokens | /moderations
+        | [/:]cancel | /token | /client_secrets | /chat/completions/[^/]+ | /threads
+        | /threads/[^/]+(?:/messages(?:/[^/]+)?)? ) $
+    | /v\d\w*/(?: files | uploads | conversations | assistants | vector_stores | skills
+                | organizations? ) (?:/|$)
+    """,
+    re.VERBOSE,
+)
+_APIS: dict[Api, re.Pattern[str]] = {
+    "messages": re.compile(r"(/messages|/anthropic/.*:(streamR|r)awPredict|anthropic.*/invoke)$"),
+    "chat_completions": re.compile(r"/(completions|embeddings)$"),
+    "responses": re.compile(r"/responses(/compact)?$"),
+    "generate_content": re.compile(r":(streamG|g)enerateContent$"),
+}
+_ENGINES: dict[Api | None, str] = {
+    "messages": "anthropic",
+    "chat_completions": "openai",
+    "responses": "openai",
+    "generate_content": "gemini",
+}
+_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/(?:model|deployments)/([^/]+)/")
+_CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com", "aiplatform.googleapis.com")
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+class _Body(msgspec.Struct):
+    model: str | None = None
+
+
+_decode_body = msgspec.json.Decoder(_Body).decode
+
+
+class Asked(NamedTuple):
+    """A request that may cost money. `api` is None where we cannot read the answer."""
+
+    api: Api | None
+    engine: str
+    model: str | None
+    attempt: int
+    cloud: bool
+
+
+def is_poll(request: "Request") -> bool:
+    return bool(_POLL.fullmatch(f"{request.method} {request.url.path}"))
+
+
+def asked(request: "Request") -> Asked | None:
+    """Any POST may cost money, unless it is known not to."""
+    path, host = request.url.path.rstrip("/"), request.url.host
+    if request.method != "POST" or _FREE.search(path):
+        return None
+    api = next((api for api, ending in _APIS.items() if ending.search(path)), None)
+    retries = request.headers.get("x-stainless-retry-count", "")
+    return Asked(
+        api,
+        engine_at(host, _ENGINES.get(api) or _vendor(request)),
+        _model(request, path),
+        int(retries) + 1 if retries.isdecimal() else 1,
+        host.endswith(_CLOUD_HOSTS),
+    )
+
+
+def keys(request: "Request") -> Iterator[str]:
+    for name in _KEY_HEADERS:
+        if value := request.headers.get(name):
+            yield value.rpartition(" ")[2]
+    if request.url.query and (value := request.url.params.get("key")):
+        yield value
+
+
+def _vendor(request: "Request") -> str:
+    if "anthropic-version" in request.headers:
+        return "anthropic"
+    by_sdk = "OpenAI/" in request.headers.get("user-agent", "")
+    return "openai" if by_sdk or request.url.host == "api.openai.com" else "unknown"
+
+
+def _model(request: "Request", path: str) -> str | None:
+    try:
+        model = _decode_body(request.content).model
+    except (RuntimeError, ValueError, msgspec.DecodeError):  # a streamed upload, or not JSON
+        model = None
+    if not model and (found := _MODEL_IN_PATH.search(path)):
+        model = found[1] or found[2]
+    return model[:MAX_NAME_CHARS] if model else None

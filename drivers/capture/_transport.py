@@ -1,0 +1,186 @@
+"""A transport for httpx and httpx2, sync and async, that shows each exchange to the journal.
+
+It imports neither library, but takes what it needs from the objects that it is handed.
+"""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from runtally.drivers.capture._exchange import Decoder, Exchange, Work
+
+if TYPE_CHECKING:
+    from httpx import Request, Response
+
+Watch = Callable[["Request"], Exchange | None]
+
+
+class Transport:
+    """`owner` is kept alive, since an SDK's HTTP client closes `inner` when it is collected."""
+
+    def __init__(self, inner: Any, watch: Watch, owner: object = None) -> None:
+        if isinstance(inner, Transport):  # Wrapped twice, each call would be counted twice.
+            inner, owner = inner._inner, (owner, inner._owner)
+        self._inner: Any = inner
+        self._owner: object = owner
+        self._watch = watch
+
+    def handle_request(self, request: "Request") -> "Response":
+        if (exchange := self._watch(request)) is None:
+            return cast("Response", self._inner.handle_request(request))
+        exchange.start()
+        try:
+            response: Response = self._inner.handle_request(request)
+        except BaseException as error:
+            exchange.fail(error)
+            raise
+        if not _tap(response, exchange, _SyncBody):
+            exchange.end()
+        return response
+
+    async def handle_async_request(self, request: "Request") -> "Response":
+        if (exchange := self._watch(request)) is None:
+            return cast("Response", await self._inner.handle_async_request(request))
+        try:
+            await _off_loop(exchange.start)
+        except BaseException:
+            exchange.end("unsent", "cancelled before it was sent")
+            raise
+        try:
+            response: Response = await self._inner.handle_async_request(request)
+        except BaseException as error:
+            await _fail(exchange, error)
+            raise
+        if not _tap(response, exchange, _AsyncBody):
+            await _surely(exchange.end)
+        return response
+
+    def close(self) -> None:
+        self._inner.close()
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+    def __enter__(self) -> Self:
+        self._inner.__enter__()
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self._inner.__exit__(*raised)
+
+    async def __aenter__(self) -> Self:
+        await self._inner.__aenter__()
+        return self
+
+    async def __aexit__(self, *raised: object) -> None:
+        await self._inner.__aexit__(*raised)
+
+
+class _Body:
+    def __init__(self, inner: Any, exchange: Exchange) -> None:
+        self._inner, self._exchange = inner, exchange
+
+    def __del__(self) -> None:
+        if not self._exchange.over:
+            self._exchange.end("cancelled")
+
+
+class _SyncBody(_Body):
+    base = "SyncByteStream"
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self._inner:
+                if work := self._exchange.feed(chunk):
+                    work()
+                yield chunk
+        except BaseException as error:
+            self._exchange.fail(error)
+            raise
+        self._exchange.end()
+
+    def close(self) -> None:
+        self._exchange.end("cancelled")
+        self._inner.close()
+
+
+class _AsyncBody(_Body):
+    base = "AsyncByteStream"
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._inner:
+                if work := self._exchange.feed(chunk):
+                    await _surely(work)
+                yield chunk
+        except BaseException as error:
+            await _fail(self._exchange, error)
+            raise
+        if not self._exchange.over:
+            await _surely(self._exchange.end)
+
+    async def aclose(self) -> None:
+        try:
+            await self._inner.aclose()
+        finally:
+            if not self._exchange.over:
+                await _surely(partial(self._exchange.end, "cancelled"))
+
+
+def _tap(response: "Response", exchange: Exchange, body: Any) -> bool:
+    """Listen to the body as the caller reads it. False if it has been read already."""
+    if response.is_closed:  # as from a cache or a mock
+        exchange.open(response.status_code, response.headers, None)
+        exchange.feed(getattr(response, "_content", b""))
+        return False
+    library = sys.modules[type(response).__mro__[-2].__module__.partition(".")[0]]
+    exchange.open(response.status_code, response.headers, _decoder(library, response))
+    response.stream = _stream_class(body, getattr(library, body.base))(response.stream, exchange)
+    return True
+
+
+@cache
+def _stream_class(body: type, base: type) -> type:
+    return type(body.__name__, (body, base), {})  # Each library insists on its own base class.
+
+
+def _decoder(library: Any, response: "Response") -> Decoder | None:
+    """A second copy of the library's own decoder, so that we can read whatever the caller can."""
+    if not (encoding := response.headers.get("content-encoding")):
+        return None
+    decoder = None
+
+    def decode(chunk: bytes) -> Iterator[bytes]:
+        nonlocal decoder
+        if decoder is None:  # Made here, where a failure costs only the measurement.
+            twin = library.Response(200, headers={"content-encoding": encoding}, content=iter(()))
+            decoder = twin._get_content_decoder()
+        decoded = decoder.decode(chunk)
+        yield from [decoded] if isinstance(decoded, bytes) else decoded
+
+    return decode
+
+
+async def _off_loop(work: Work) -> None:
+    try:
+        done = asyncio.get_running_loop().run_in_executor(None, work)
+    except RuntimeError:  # under trio, or as the loop shuts down
+        return work()
+    return await done
+
+
+async def _surely(work: Work) -> None:
+    try:
+        await _off_loop(work)
+    except asyncio.CancelledError:
+        work()  # It may not have begun, and does no harm if it has.
+        raise
+
+
+async def _fail(exchange: Exchange, error: BaseException) -> None:
+    if isinstance(error, Exception):
+        await _surely(partial(exchange.fail, error))
+    else:  # A task that is being torn down cannot count on another await.
+        exchange.fail(error)

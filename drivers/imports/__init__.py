@@ -1,0 +1,1 @@
+"""Turning logs that other programs wrote into streams. `runtally import` is the interface."""

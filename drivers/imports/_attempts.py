@@ -1,0 +1,117 @@
+"""Attempt-row folders: `_driver/<stage>.jsonl`, with a row for each attempt at that stage."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from runtally.drivers.imports._json_lines import json_rows, moment
+from runtally.drivers.imports._rows import Hints, LogFile, Row, call, name
+from runtally.drivers.models._usage import MAX_COUNT, Json, count, dig, text
+from runtally.journal import BadInput
+from runtally.journal.events import DispatchEnded, Usage
+from runtally.journal.events._dispatches import Outcome
+
+FOLDER = "_driver"
+_TOKENS = ("input", "cacheRead", "cacheWrite", "output")
+
+
+def attempt_files(path: Path, hints: Hints) -> list[LogFile]:
+    """`path` is a run's folder, its `_driver`, or one file in that."""
+    folder = path if path.name == FOLDER else path / FOLDER
+    found = [path] if path.is_file() else sorted(folder.glob("*.jsonl"))
+    stages = [file for file in found if file.name != "run.jsonl" and file.is_file()]
+    if not stages:
+        raise BadInput(
+            f"{path} holds no {FOLDER}/<stage>.jsonl. Give a run's folder, or a usage log's file.",
+            code="no_calls",
+        )
+    return [LogFile(file, file.stem, partial(_rows, file, hints)) for file in stages]
+
+
+def _rows(path: Path, hints: Hints) -> Iterator[Row]:
+    return json_rows(path, _Stage(path, hints).read)
+
+
+class _Stage:
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self._stage, self._hints = path.stem, hints
+        self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        self._last: Json = {}
+
+    def read(self, row: Row, found: Json) -> Row:
+        if not isinstance(found.get("model"), str) and found.get("modelActual", "") is not None:
+            return row
+        if found.get("ts") is not None:  # An attempt with no time still counts.
+            self._at = moment(found["ts"], self._hints.spelling.date_order)
+        model = text(found, "modelUsed") or text(found, "model")
+        attempt = call(
+            self._at,
+            _ended(found, name(model)),
+            self._hints,
+            model=model,
+            engine=text(found, "engine"),
+            billing=text(found, "authMode"),
+            stage=self._stage,
+            attempt=_whole(found.get("attempt")),
+            code_side=found.get("model") == "code" or (model or "").startswith("code:"),
+        )
+        last, self._last = self._last, found
+        return row._replace(call=attempt, supersedes=_supersedes(found, last))
+
+
+def _ended(found: Json, model: str | None) -> DispatchEnded:
+    usage, failure = _usage(found.get("usage"), model), _failure(found)
+    outcome: Outcome = "completed"
+    if failure:
+        outcome = "discarded" if usage else "timeout" if "timeout" in failure.lower() else "error"
+    return DispatchEnded(
+        dispatch_id="",
+        outcome=outcome,
+        usage=usage,
+        usage_final=bool(usage) and dig(found, "signals", "usageStreamed") is not True,
+        error=name(failure),
+        elapsed_ms=_whole(found.get("wall"), 1000),
+        wrote_bytes=_wrote_bytes(found),
+    )
+
+
+def _usage(raw: Any, model: str | None) -> tuple[Usage, ...]:
+    if raw is None or raw == {}:
+        return ()
+    counts = [count(raw, key) for key in _TOKENS]
+    if counts == [None] * len(_TOKENS):
+        raise ValueError(f"its usage holds none of {', '.join(_TOKENS)}")
+    sent, read, written, got = (each or 0 for each in counts)
+    return (Usage(model=model, input=sent, cache_read=read, cache_write=written, output=got),)
+
+
+def _failure(found: Json) -> str | None:
+    if found.get("fail"):
+        return text(found, "fail") or "it failed"
+    code = found.get("code")
+    return f"exit code {code}" if type(code) is int and code else None
+
+
+def _wrote_bytes(found: Json) -> int | None:
+    wrote = found.get("wrote")
+    if wrote is False or (wrote is True and dig(found, "output", "present") is False):
+        return 0
+    return _whole(dig(found, "output", "size")) if wrote is True else None
+
+
+def _supersedes(found: Json, last: Json) -> bool:
+    """A retry does, and so does an attempt that writes the same file again."""
+    before, now = _whole(last.get("attempt")), _whole(found.get("attempt"))
+    same_file = dig(found, "output", "name") == dig(last, "output", "name")
+    rewrote = same_file and bool(_wrote_bytes(found) and _wrote_bytes(last))
+    return rewrote or (before is not None and now is not None and now > before)
+
+
+def _whole(value: Any, scale: int = 1) -> int | None:
+    """For figures that no total rests on, where a bad one should not cost the row."""
+    return (
+        round(value * scale) if type(value) in (int, Decimal) and 0 <= value < MAX_COUNT else None
+    )

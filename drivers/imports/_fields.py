@@ -1,0 +1,158 @@
+"""Finding a usage log's fields by their usual names, alike in a JSON object and a table's row."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from runtally.drivers.imports._json_lines import json_object, moment
+from runtally.drivers.imports._rows import Hints
+from runtally.drivers.models._usage import Json, count
+from runtally.drivers.tables import _table as tables
+from runtally.drivers.tables._table import column_key
+
+# Best first. Case and punctuation do not count, so `usage_raw.input_tokens` is a path or a column.
+_NAMES = {
+    "time": "timestamp ts created_at time datetime created date",
+    "model": "model model_id model_name model_version",
+    "id": "response_id message_id generation_id id",
+    "usage": "usage usage_raw usage_metadata token_usage",
+    "engine": "engine provider",
+    "billing": "billing auth_mode",
+    "stage": "stage",
+    "tier": "service_tier",
+    "status": "status_code http_status status",
+    "error": "error",
+    "stop_reason": "stop_reason finish_reason",
+}
+_TOKEN_NAMES = {
+    "input": "uncached_input_tokens input_no_cache input_tokens tokens_in in_tokens input",
+    "prompt": "prompt_tokens",
+    "cache_read": (
+        "cache_read_input_tokens cache_read_tokens cache_read cached_tokens cached_input_tokens "
+        "input_cached_tokens prompt_tokens_details.cached_tokens "
+        "input_tokens_details.cached_tokens input_token_details.cache_read"
+    ),
+    "cache_write": (
+        "cache_creation_input_tokens cache_write_input_tokens cache_creation_tokens "
+        "cache_write_tokens cache_write input_cache_write_tokens "
+        "prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens "
+        "input_token_details.cache_creation"
+    ),
+    "cache_write_1h": "cache_creation.ephemeral_1h_input_tokens cache_write_1h",
+    "output": "output_tokens completion_tokens tokens_out out_tokens output",
+    "web_searches": "server_tool_use.web_search_requests web_search_requests web_searches",
+}
+FIELDS = (*_NAMES, *_TOKEN_NAMES)
+TOKEN_FIELDS = tuple(_TOKEN_NAMES)
+_INSIDE = ("", "message", "response")
+_USAGES = tuple(outer + name for outer in _INSIDE for name in _NAMES["usage"].split())
+_KEYS = {
+    field: [column_key(outer + name) for name in names.split() for outer in outers]
+    for table, outers in ((_NAMES, _INSIDE), (_TOKEN_NAMES, (*_USAGES, "tokens", *_INSIDE)))
+    for field, names in table.items()
+}
+_MAX_DEPTH = 4
+
+
+@lru_cache(maxsize=256)
+def layout(keys: tuple[str, ...], names: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+    """For each field, the keys that may hold it. A name given with --map is that field's alone."""
+    mapped = {field: column_key(name) for field, name in names}
+    free = set(keys) - set(mapped.values())
+    usual = {field: [key for key in _KEYS[field] if key in free] for field in FIELDS}
+    return usual | {field: [key] * (key in keys) for field, key in mapped.items()}
+
+
+class Fields:
+    """A JSON object. Its methods raise ValueError for a value that cannot be what is asked for."""
+
+    def __init__(self, values: Json, hints: Hints) -> None:
+        self.hints = hints
+        self.values = dict(_flat(values, "", _MAX_DEPTH))
+        self.layout = layout(tuple(self.values), tuple(hints.names.items()))
+
+    def key(self, field: str) -> str | None:
+        """Where this row has a value for the field."""
+        for key in self.layout[field]:
+            value = self.values[key]
+            if value is not None and (field not in TOKEN_FIELDS or _is_count(key, value)):
+                return key
+        return None
+
+    def value(self, field: str) -> Any:
+        return self.values[key] if (key := self.key(field)) else None
+
+    def text(self, field: str) -> str | None:
+        value = self.value(field)
+        return value.strip() or None if isinstance(value, str) else None
+
+    def count(self, field: str) -> int | None:
+        return self._count(key) if (key := self.key(field)) else None
+
+    def moment(self) -> datetime:
+        if (key := self.key("time")) is None:
+            raise ValueError("it has no time")
+        return self._moment(key)
+
+    def usage(self) -> Json | None:
+        value = self.value("usage")
+        if isinstance(value, str):
+            try:
+                return json_object(value)
+            except ValueError:
+                pass
+        if value is None or isinstance(value, dict):
+            return value
+        raise ValueError("its usage is not a JSON object")
+
+    def _count(self, key: str) -> int | None:
+        value = self.values[key]
+        quoted = isinstance(value, str) and value.isdecimal()
+        return int(value) if quoted and len(value) < 15 else count(self.values, key)
+
+    def _moment(self, key: str) -> datetime:
+        return moment(self.values[key], self.hints.spelling.date_order)
+
+
+class Cells(Fields):
+    """A table's row. The table reads numbers and dates, and raises `BadRow`."""
+
+    def __init__(self, row: tables.Row, hints: Hints) -> None:
+        super().__init__({key: row.text(key) for key in row.table.header.places if key}, hints)
+        self._row = row
+
+    def content(self) -> dict[str, Any]:
+        """The row as it would be however a spreadsheet had spelled its numbers and its time."""
+        content = {key: value for key, value in self.values.items() if value is not None}
+        content |= {key: self.count(field) for field in TOKEN_FIELDS if (key := self.key(field))}
+        if key := self.key("time"):
+            content[key] = self.moment().replace(microsecond=0)
+        return content
+
+    def count(self, field: str) -> int | None:
+        # A blank is asked for too, so that the table can say if the row stops short of it.
+        key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
+        return self._row.count(key) if key else None
+
+    def _moment(self, key: str) -> datetime:
+        found = self._row.moment(key)
+        assert found is not None
+        return found
+
+
+def _flat(values: Json, outer: str, depth: int) -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        key = outer + column_key(name)
+        yield key, value
+        if depth and isinstance(value, dict):
+            yield from _flat(value, key, depth - 1)
+
+
+def _is_count(key: str, value: Any) -> bool:
+    """`input` and `output` are also usual names for a prompt and a reply."""
+    if key not in ("input", "output", "messageinput", "responseinput", "responseoutput"):
+        return True
+    digits = isinstance(value, str) and not any(map(str.isalpha, value)) and value[:1].isdigit()
+    return digits or isinstance(value, int | Decimal)

@@ -1,0 +1,130 @@
+"""What the journal already holds, in a temporary database so that memory stays flat."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import msgspec
+
+from runtally.drivers._sources import Source
+from runtally.drivers.imports._rows import digest
+from runtally.journal import DamagedJournal, Problem
+from runtally.journal.events import (
+    Event,
+    LineRejected,
+    LineRestored,
+    LossRecorded,
+    RowMerged,
+    RunEnded,
+    RunStarted,
+    SourceOpened,
+)
+from runtally.projections._dispatches import Dispatch, Pairing
+
+ROW_PREFIX = "i_"
+_PROVIDERS_IDS = ("msg_", "resp_", "chatcmpl-", "gen-")
+_UNIQUE_ID_CHARS = 16
+_decode = msgspec.json.Decoder(Dispatch).decode
+
+
+class Held(NamedTuple):
+    stream: str
+    dispatch: Dispatch
+
+
+class Index:
+    def __init__(self) -> None:
+        self.streams: dict[str | None, str] = {}  # by the first row of each file that they read
+        self.open: set[str] = set()
+        self.rejected: dict[str, dict[str, LineRejected]] = defaultdict(dict)
+        self.lost: Counter[str] = Counter()
+        self.half_written: dict[str, str] = {}  # the stream of each start that lacks its end
+        self._db = sqlite3.connect("")
+        for table in ("rows (key", "chains (key", "calls (key"):
+            self._db.execute(f"CREATE TABLE {table} PRIMARY KEY, a, b) WITHOUT ROWID")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def load(self, source: Source) -> None:
+        stream, pairing, imported = source.stream, Pairing(), False
+        for entry in source.scan():
+            if isinstance(entry, Problem):
+                if imported and entry.is_damage:
+                    raise DamagedJournal(
+                        f"{entry}. Nothing was imported, since rows could be counted twice; "
+                        "run `runtally verify`."
+                    )
+                continue
+            imported |= isinstance(entry, RunStarted) and entry.kind == "import"
+            for dispatch in pairing.step(entry):
+                if dispatch.sign > 0:
+                    self.hold(stream, dispatch)
+            if imported:
+                self.step(stream, entry)
+        for dispatch in pairing.unfinished():
+            if imported:
+                self.half_written[dispatch.started.dispatch_id] = stream
+            else:
+                self.hold(stream, dispatch)
+
+    def step(self, stream: str, event: Event) -> None:
+        match event:
+            case RowMerged(row=row):
+                self._know(row)
+            case LineRejected(row=row):
+                self._know(row)
+                self.rejected[stream][row] = event
+            case LineRestored(row=row):
+                self.rejected[stream].pop(row, None)
+            case LossRecorded(lines=lines):
+                self.lost[stream] += lines
+            case SourceOpened(first_row=first_row):
+                self.streams.setdefault(first_row, stream)
+            case RunStarted():
+                self.open.add(stream)
+            case RunEnded():
+                self.open.discard(stream)
+
+    def hold(self, stream: str, dispatch: Dispatch) -> None:
+        started, response_id = dispatch.started, dispatch.ended.response_id
+        imported = started.dispatch_id.startswith(ROW_PREFIX)
+        if imported:
+            self._know(started.dispatch_id)
+        if response_id or (imported and started.stage):
+            key = _scoped(stream, response_id) if response_id else started.dispatch_id
+            row = (key, stream, msgspec.json.encode(dispatch))
+            self._db.execute("REPLACE INTO calls VALUES (?, ?, ?)", row)
+
+    def knows(self, row: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM rows WHERE key = ?", (row,)).fetchone())
+
+    def response(self, stream: str, response_id: str | None) -> Held | None:
+        return self.attempt(_scoped(stream, response_id)) if response_id else None
+
+    def attempt(self, key: str) -> Held | None:
+        found = self._db.execute("SELECT a, b FROM calls WHERE key = ?", (key,)).fetchone()
+        return Held(found[0], _decode(found[1])) if found else None
+
+    def name_row(self, stage: str | None, content: bytes, response_id: str | None) -> str:
+        """A row's id. It covers the file's earlier rows with the same content or response id.
+
+        So equal rows in one file each count, and a file that is read again gives the same ids.
+        """
+        chain = f"{stage} {response_id or content.hex()}".encode(errors="replace")
+        last = self._db.execute("SELECT a FROM chains WHERE key = ?", (chain,)).fetchone()
+        link = digest((last[0] if last else chain) + content)
+        self._db.execute("REPLACE INTO chains VALUES (?, ?, 0)", (chain, link))
+        return ROW_PREFIX + link.hex()
+
+    def forget_names(self) -> None:
+        self._db.execute("DELETE FROM chains")
+
+    def _know(self, row: str) -> None:
+        self._db.execute("REPLACE INTO rows VALUES (?, 0, 0)", (row,))
+
+
+def _scoped(stream: str, response_id: str) -> str:
+    """An id such as `call-1` is the logger's own, and another log may use it for another call."""
+    unique = len(response_id) >= _UNIQUE_ID_CHARS or response_id.startswith(_PROVIDERS_IDS)
+    return f"{'' if unique else stream} {response_id}"

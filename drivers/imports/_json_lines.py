@@ -1,0 +1,67 @@
+"""A JSONL file's lines as rows, and the times that they hold."""
+
+import json
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from runtally.drivers.imports._rows import Row, digest
+from runtally.drivers.models._usage import Json
+from runtally.drivers.tables._dates import Order, date_readings
+from runtally.drivers.tables._files import text_lines
+from runtally.journal import BadInput
+
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def json_rows(path: Path, read: Callable[[Row, Json], Row]) -> Iterator[Row]:
+    """`read` fills in a row from its object, or raises ValueError with the reason."""
+    for number, line in enumerate(text_lines(path), 1):
+        if not (line := line.strip()):
+            continue
+        try:
+            found = json_object(line)
+            row = read(Row(number, _digest(found, line)), found)
+        except (ValueError, ArithmeticError) as error:
+            row = Row(number, digest(line.encode()), problem=str(error))
+        yield row
+
+
+def json_object(text: str) -> Json:
+    try:
+        try:
+            found = _decode(text)
+        except msgspec.DecodeError:  # Python and JavaScript log NaN and half a surrogate pair.
+            found = json.loads(text, parse_float=Decimal, parse_constant=str)
+    except (ValueError, ArithmeticError, RecursionError):
+        raise ValueError("it is not whole JSON") from None
+    if not isinstance(found, dict):
+        raise ValueError("it is not a JSON object")
+    return found
+
+
+def _digest(found: Json, line: str) -> bytes:
+    try:
+        return digest(_canonical(found))  # so that spacing and the order of keys do not matter
+    except (ValueError, RecursionError):
+        return digest(line.encode())
+
+
+def moment(value: Any, order: Order | None) -> datetime:
+    readings = date_readings(str(value))
+    times = {time for way, time in readings.items() if order in (None, way)}
+    if not times:
+        raise ValueError(f"its time is {str(value)[:60]!r}, which is not a date")
+    # One reading alone is still taken: 28/06/2026 cannot be misread.
+    if len(times) > 1:
+        raise BadInput(
+            f"The time {value!r} is ambiguous. Pass --date-order dmy if its day comes first, "
+            "or --date-order mdy.",
+            code="ambiguous_date",
+        )
+    return times.pop()

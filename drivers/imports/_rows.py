@@ -1,0 +1,91 @@
+"""What every reader of a log gives: a row for each line, known by a digest of its content."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from runtally.drivers.models._meter import MAX_NAME_CHARS
+from runtally.drivers.tables._table import UNSTATED, Spelling
+from runtally.journal.events import DispatchEnded, DispatchStarted
+from runtally.journal.events._dispatches import Billing
+from runtally.projections._billing import MODES
+from runtally.projections._dispatches import Dispatch
+
+_ENGINE_BY_MODEL = {
+    "anthropic": re.compile(r"claude"),
+    "openai": re.compile(r"(ft:)?(gpt|chatgpt|codex|o\d|text-embedding-(3|ada))"),
+    "gemini": re.compile(r"(models/)?gemini"),
+}
+
+
+class Hints(NamedTuple):
+    """What the person has said of a log. `names` gives the log's own name for a field."""
+
+    names: Mapping[str, str] = {}
+    engine: str | None = None
+    billing: Billing | None = None
+    stage: str | None = None
+    spelling: Spelling = UNSTATED
+
+
+class Row(NamedTuple):
+    """A call, which has no id yet; or a `problem`; or neither, for a row about something else.
+
+    `supersedes` says that this attempt replaced the one before it.
+    """
+
+    line: int
+    digest: bytes = b""
+    call: Dispatch | None = None
+    problem: str | None = None
+    supersedes: bool = False
+
+
+class LogFile(NamedTuple):
+    """`stage` is set for the files of a folder. `rows` may be called more than once."""
+
+    path: Path
+    stage: str | None
+    rows: Callable[[], Iterator[Row]]
+
+
+def digest(content: bytes) -> bytes:
+    return sha256(content).digest()[:12]
+
+
+def call(
+    at: datetime,
+    ended: DispatchEnded,
+    hints: Hints,
+    *,
+    model: str | None,
+    engine: str | None,
+    billing: str | None,
+    stage: str | None,
+    attempt: int | None = None,
+    code_side: bool = False,
+) -> Dispatch:
+    billing = (billing or "").lower().replace("_", "-")
+    started = DispatchStarted(
+        dispatch_id="",
+        engine=name(hints.engine or engine) or engine_of(model) or "unknown",
+        model=name(model),
+        stage=name(hints.stage or stage),
+        billing=hints.billing or next((mode for mode in MODES if mode == billing), None),
+        attempt=1 if attempt is None else attempt,
+        code_side=code_side,
+        called_at=at,
+    )
+    return Dispatch(started, ended)
+
+
+def engine_of(model: str | None) -> str | None:
+    fitting = (e for e, start in _ENGINE_BY_MODEL.items() if start.match((model or "").lower()))
+    return next(fitting, None)
+
+
+def name(text: str | None) -> str | None:
+    return text[:MAX_NAME_CHARS] if text else None

@@ -1,0 +1,155 @@
+"""Usage logs in JSONL, CSV or .xlsx: a time, a model and the usage on each row."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from runtally.drivers.imports._counts import logged_usage, shape_of
+from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
+from runtally.drivers.imports._json_lines import json_object, json_rows
+from runtally.drivers.imports._rows import Hints, LogFile, Row, call, digest, engine_of, name
+from runtally.drivers.models._meter import MAX_RAW_USAGE_BYTES
+from runtally.drivers.models._readings import money
+from runtally.drivers.models._usage import Json, anthropic_region, anthropic_tier, dig
+from runtally.drivers.tables._files import is_workbook, text_lines
+from runtally.drivers.tables._table import (
+    MAX_TITLE_LINES,
+    BadRow,
+    Header,
+    NoHeader,
+    Table,
+    open_table,
+)
+from runtally.journal import BadInput
+from runtally.journal.events import DispatchEnded
+from runtally.projections._dispatches import Dispatch
+
+_USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
+_NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
+
+
+def usage_log(path: Path, hints: Hints) -> LogFile:
+    if not is_workbook(path) and _is_json_lines(path):
+        _check_names(path, hints, _json_layouts(path, hints))
+        return LogFile(path, None, partial(json_rows, path, partial(_json_row, hints)))
+    try:
+        table = open_table(path, partial(_is_header, hints), hints.spelling)
+    except NoHeader:
+        raise _not_a_log(path) from None
+    if "num_model_requests" in table.header:
+        raise BadInput(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
+    _check_names(path, hints, iter([_layout(table.header, hints)]))
+    return LogFile(path, None, partial(_table_rows, table, hints))
+
+
+def _is_json_lines(path: Path) -> bool:
+    return any(line.lstrip().startswith('{"') for line in islice(text_lines(path), MAX_TITLE_LINES))
+
+
+def _layout(header: Header, hints: Hints) -> dict[str, list[str]]:
+    return layout(tuple(header.places), tuple(hints.names.items()))
+
+
+def _is_header(hints: Hints, header: Header) -> bool:
+    found = _layout(header, hints)
+    return bool(found["time"]) and any(found[field] for field in _USAGE_FIELDS)
+
+
+def _json_layouts(path: Path, hints: Hints) -> Iterator[dict[str, list[str]]]:
+    for line in text_lines(path):
+        with suppress(ValueError):
+            yield Fields(json_object(line), hints).layout
+
+
+def _check_names(path: Path, hints: Hints, layouts: Iterator[dict[str, list[str]]]) -> None:
+    """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
+    seen: set[str] = set()
+    for found in layouts:
+        seen.update(field for field, keys in found.items() if keys)
+        if seen >= {"time", *hints.names} and seen & {"usage", "input", "prompt"}:
+            return
+    for field in hints.names.keys() - seen:
+        raise BadInput(f"No row of {path} has {hints.names[field]!r}. Check --map {field}.")
+    raise _not_a_log(path)
+
+
+def _not_a_log(path: Path) -> BadInput:
+    return BadInput(
+        f"{path} has no rows with a time and a usage object or token counts. It must be JSONL, "
+        "CSV or .xlsx; give unusual names with --map, as in --map time=when.",
+        code="unknown_columns",
+    )
+
+
+def _json_row(hints: Hints, row: Row, found: Json) -> Row:
+    return row._replace(call=_call(Fields(found, hints)))
+
+
+def _table_rows(table: Table, hints: Hints) -> Iterator[Row]:
+    for each in table:
+        try:
+            cells = Cells(each, hints)
+            content = msgspec.json.encode(cells.content(), order="sorted")
+            row = Row(each.line, digest(content), _call(cells))
+        except (BadRow, ValueError, ArithmeticError) as error:
+            reason = error.reason if isinstance(error, BadRow) else str(error)
+            row = Row(each.line, digest(repr(each.cells).encode()), problem=reason)
+        yield row
+
+
+def _call(fields: Fields) -> Dispatch | None:
+    model, raw = name(fields.text("model")), fields.usage()
+    engine = fields.hints.engine or _engine(fields, model, raw)
+    usage = logged_usage(fields, raw, model, engine)
+    if not (model or usage or fields.layout["usage"]):
+        return None
+    status, response_id = str(fields.value("status")), fields.text("id")
+    refused = len(status) == 3 and status.isdecimal() and status >= "400"
+    upstream = dig(raw, "cost_details", "upstream_inference_cost")
+    ended = DispatchEnded(
+        dispatch_id="",
+        outcome="error" if refused or fields.value("error") not in _NO_ERROR else "completed",
+        status=int(status) if refused else None,
+        usage=usage,
+        usage_final=bool(usage),
+        raw_usage=_storable(raw),
+        # A bare number counts the log's rows, and starts again when the program does.
+        response_id=None if (response_id or "").isdecimal() else name(response_id),
+        tier=name(anthropic_tier(raw or {}) or fields.text("tier")),
+        region=name(anthropic_region(raw or {})),
+        reported_usd=money(dig(raw, "cost")) if engine == "openrouter" else None,
+        upstream_usd=money(upstream) if dig(raw, "is_byok") is True else None,
+        stop_reason=name(fields.text("stop_reason")),
+    )
+    billing, stage = fields.text("billing"), fields.text("stage")
+    return call(
+        fields.moment(),
+        ended,
+        fields.hints,
+        model=model,
+        engine=engine,
+        billing=billing,
+        stage=stage,
+    )
+
+
+def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
+    # OpenRouter's responses name the provider behind it, which is not the one that bills.
+    if "/" in (model or "") and ("cost" in (raw or ()) or (fields.text("id") or "")[:4] == "gen-"):
+        return "openrouter"
+    if named := (fields.text("engine") or "").lower():
+        return "gemini" if named == "google" else named
+    shape = shape_of(raw)
+    # Many providers answer in OpenAI's shape.
+    return engine_of(model) or (None if shape == "openai" and model else shape)
+
+
+def _storable(raw: Json | None) -> dict[str, object] | None:
+    with suppress(ValueError, RecursionError):
+        if raw and len(encoded := msgspec.json.encode(raw)) <= MAX_RAW_USAGE_BYTES:
+            return dict(raw) if encoded.count(b"{") + encoded.count(b"[") < 100 else None
+    return None
