@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from runtally.journal import BadInput, Journal
 from runtally.journal._journal import scan_file
+from runtally.journal._layout import file_label
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events import Event, JobStarted, RunStarted, StreamOpened
 
@@ -26,9 +27,9 @@ class Source(NamedTuple):
     @property
     def journal(self) -> Journal:
         """The journal around the file, where its evidence and its job's runs are."""
-        depth = self.stream.count("/")
-        in_place = self.path.as_posix().endswith(f"/{self.stream}.jsonl")
-        return Journal(self.path.parents[depth if in_place else 0], environ={})
+        label = file_label(self.path, self.stream)
+        in_place = self.path.as_posix().endswith(f"/{label}")
+        return Journal(self.path.parents[label.count("/") if in_place else 0], environ={})
 
     def scan(self, head: Head | None = None) -> Iterator[Entry]:
         return scan_file(self.path, self.stream, head, check_name=not self.by_path)

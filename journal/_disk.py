@@ -22,7 +22,20 @@ class Disk:
 
     def open(self, path: Path) -> int:
         """Open a file for appending, and create it if need be."""
-        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def open_to_read(self, path: Path) -> int:
+        """Open a file so as to lock or sync it, with no way to change it."""
+        return os.open(path, os.O_RDONLY)
+
+    def read_at(self, file: int, offset: int, size: int) -> bytes:
+        return os.pread(file, size, offset)
+
+    def exists(self, path: Path) -> bool:
+        return os.access(path, os.F_OK)
+
+    def list_folder(self, path: Path) -> list[str]:
+        return os.listdir(path)
 
     def read(self, path: Path) -> IO[bytes]:
         return open(path, "rb", buffering=READ_BUFFER_BYTES)
@@ -40,6 +53,11 @@ class Disk:
             fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # fsync there stops at the drive's cache
         else:
             os.fdatasync(file)
+
+    def drop_cache(self, file: int) -> None:
+        """Make later reads of synced bytes come from the disk."""
+        if sys.platform == "linux":
+            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def truncate(self, file: int, size: int) -> None:
         os.ftruncate(file, size)

@@ -1,7 +1,7 @@
 """Making folders and whole files so that they survive a power cut."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
@@ -46,3 +46,15 @@ def write_file(disk: Disk, path: Path, pieces: Iterable[bytes]) -> None:
     finally:
         disk.close(file)
     disk.sync_folder(path.parent)
+
+
+@contextmanager
+def held(disk: Disk, path: Path) -> Iterator[int]:
+    """Keep a stream's writers waiting, with all that they wrote synced. Gives the file's size."""
+    file = disk.open_to_read(path)
+    try:
+        disk.lock(file)
+        disk.sync(file)
+        yield disk.stat(file)[1]
+    finally:
+        disk.close(file)

@@ -1,7 +1,6 @@
 """A journal folder: its streams, its evidence and the secrets that must stay out of both."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from hashlib import sha256
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from runtally.journal._disk import Disk
 from runtally.journal._durable import make_folders, write_file
 from runtally.journal._errors import BadInput, DamagedJournal, WriteFailed
+from runtally.journal._layout import file_label, files_of, stream_names
 from runtally.journal._reader import Entry, Head, scan
 from runtally.journal._scrub import KEY_VARIABLES, Scrubber
 from runtally.journal._writer import Writer
@@ -18,9 +18,6 @@ from runtally.journal.events import Event
 
 if TYPE_CHECKING:
     from runtally.journal._async_writer import AsyncWriter
-
-_NAME = re.compile(r"\w[\w.-]{0,127}(/\w[\w.-]{0,127}){0,7}")
-_NOT_STREAMS = ("cache", "evidence")
 
 
 class Journal:
@@ -41,6 +38,7 @@ class Journal:
     ) -> None:
         self.root = Path(root).absolute()
         environ = os.environ if environ is None else environ
+        secrets = [secrets] if isinstance(secrets, str) else secrets
         self._scrubber = Scrubber([*secrets, *(environ.get(name, "") for name in KEY_VARIABLES)])
 
     def add_secret(self, value: str) -> None:
@@ -52,6 +50,8 @@ class Journal:
         return self._scrubber.text(text)
 
     def writer(self, stream: str) -> Writer:
+        if self._scrubber.name(stream) != stream:
+            raise BadInput("A stream's name cannot hold a secret. Choose another name.")
         return Writer(self.root, stream, self.path(stream), self._scrubber, self._disk)
 
     def async_writer(self, stream: str) -> "AsyncWriter":
@@ -73,22 +73,11 @@ class Journal:
 
     def streams(self, kind: str | None = None) -> list[str]:
         """The names of all streams, or of those in one folder such as `runs`, sorted."""
-        names = []
-        for folder, subfolders, files in os.walk(self.root / (kind or ""), onerror=_unlistable):
-            inside = Path(folder).relative_to(self.root)
-            if not inside.parts:
-                subfolders[:] = [name for name in subfolders if name not in _NOT_STREAMS]
-            prefix = "".join(f"{part}/" for part in inside.parts)
-            names += [prefix + file[:-6] for file in files if file.endswith(".jsonl")]
-        return sorted(filter(_NAME.fullmatch, names))
+        return stream_names(self._disk, self.root, kind)
 
     def path(self, stream: str) -> Path:
-        if not _NAME.fullmatch(stream) or stream.partition("/")[0] in _NOT_STREAMS:
-            raise BadInput(
-                f"{stream!r} cannot name a stream. Use letters, digits, dots and dashes, "
-                "as in notes/my-game."
-            )
-        return self.root / f"{stream}.jsonl"
+        """The file that holds the stream now: after a salvage, that is the copy."""
+        return files_of(self._disk, self.root, stream)[-1]
 
     def keep_evidence(self, data: bytes, suffix: str) -> str:
         """Store a frame or a video durably, and give the name by which an event may cite it."""
@@ -114,12 +103,7 @@ def scan_file(
 ) -> Iterator[Entry]:
     try:
         with disk.read(path) as file:
-            yield from scan(file, stream, head or Head(), check_name=check_name)
+            label = file_label(path, stream)
+            yield from scan(file, stream, head or Head(), check_name=check_name, label=label)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", code="unreadable") from error
-
-
-def _unlistable(error: OSError) -> None:
-    # Passing over a folder that is there would make every total wrong without a word.
-    if not isinstance(error, FileNotFoundError):
-        raise BadInput(f"Cannot read {error.filename}: {error.strerror}.", code="unreadable")

@@ -50,11 +50,14 @@ def draft(event: Event, scrubber: Scrubber) -> Draft:
     try:
         if event.seq or event.at is not UNSTAMPED:
             event = replace(event, seq=0, at=UNSTAMPED)
-        encoded = _encode(scrubber.struct(event))
         # msgspec checks types only when it decodes, and a bad line would be there for good.
-        checked: Event = _decode_known(encoded)
+        checked: Event = _decode_known(_encode(scrubber.struct(event)))
+        encoded = _encode(checked)  # Money that was given as a float is now a decimal string.
+        if b'NaN"' in encoded or b'Infinity"' in encoded:
+            scrubber.struct(checked)  # An amount that was given as text is only now a number.
     except (AttributeError, ValueError, TypeError, RecursionError, msgspec.MsgspecError) as error:
-        raise BadInput(f"This {type(event).__name__} cannot be journalled: {error}.") from error
+        why = scrubber.text(str(error))  # It may quote the value.
+        raise BadInput(f"This {type(event).__name__} cannot be journalled: {why}.") from None
     if not encoded.isascii():
         # Legal in JSON, but some readers end a line at them.
         for separator in "\x85\u2028\u2029":
@@ -70,6 +73,11 @@ def seal(draft: Draft, seq: int, at: datetime, previous: bytes) -> tuple[bytes, 
     force_setattr(draft.event, "seq", seq)
     force_setattr(draft.event, "at", at)
     body = b'%b,"seq":%d,"at":%b%b,%b' % (draft.opening, seq, _encode(at), draft.fields, HASH_KEY)
+    return chain(previous, body)
+
+
+def chain(previous: bytes, body: bytes) -> tuple[bytes, bytes]:
+    """The line that puts `body` after the hash `previous`, and that line's hash."""
     digest = link(previous, body)
     return b'%b%b"}\n' % (body, digest), digest
 
@@ -86,6 +94,6 @@ def decode(line: bytes) -> Event | None:
         except msgspec.ValidationError:
             envelope = msgspec.json.decode(line, type=_Envelope)
             return UnknownEvent(seq=envelope.seq, at=envelope.at, stored_type=envelope.type)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     return event

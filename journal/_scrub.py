@@ -1,12 +1,14 @@
 """Taking secrets out of events. It happens before hashing, since nothing can be deleted later."""
 
+import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from msgspec import Struct, inspect
 
@@ -14,7 +16,10 @@ S = TypeVar("S", bound=Struct)
 
 MARK = "[redacted]"
 MAX_TEXT_CHARS = 16_000
+MAX_DEPTH = 32
 MIN_SECRET_CHARS = 4
+# A shorter secret can occur in an id or a model's name by chance. One this long was put there.
+MIN_SECRET_CHARS_IN_NAME = 12
 KEY_VARIABLES = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -28,8 +33,8 @@ KEY_VARIABLES = (
 
 _SHAPES = re.compile(
     r"""
-      -----BEGIN[A-Z ]*PRIVATE\ KEY[A-Z ]*-----.*?(?:-----END[A-Z ]*-----|\Z)
-    | (?<![A-Za-z0-9])(?:
+      -----BEGIN[A-Z0-9 ]{0,32}PRIVATE\ KEY[A-Z ]{0,32}-----.*?(?:-----END[A-Z0-9 ]{0,64}-----|\Z)
+    | (?:(?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}))(?:  # at a word's start, or an escape
         sk-[\w-]{16,}                                       # OpenAI, Anthropic, OpenRouter
       | (?:e2b|gt_cli|gt_mcp|github_pat|gh[pousr])_[\w-]{16,}
       | hf_[A-Za-z0-9]{16,}
@@ -44,8 +49,20 @@ _SHAPES = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_URL = re.compile(r"""://(?:[^\s/?#"<>]*@)?([^\s?#"<>]*)(?:[?#][^\s"<>]*)?""")
+# Every shape holds one of these, in lower case. Looking for them first is ten times faster.
+_HINTS = re.compile(r"-----b|sk-|_|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic")
+_URL = re.compile(
+    r"""://
+    (?:[^\s/?#:@"<>\[]*:(?!\d+[/?#])[^\s@"<>]*@)?  # a password may hold a slash; a port is digits
+    (?:[^\s/?#"<>]*@)?
+    ([^\s?#"<>]*)
+    (?:[?#][^\s"<>]*)?
+    """,
+    re.VERBOSE,
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+Rule = Callable[["Scrubber", str], str]
 
 
 class Scrubber:
@@ -54,58 +71,96 @@ class Scrubber:
     __slots__ = ("_known", "learn")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known: list[str] = []
+        known: set[str] = set()
 
         def learn(secret: str) -> None:
-            nonlocal known
             secret = _encodable(secret.strip())
             if len(secret) >= MIN_SECRET_CHARS:
-                # Longest first, so that a secret inside another does not leave the rest behind.
-                known = sorted({*known, secret, quote(secret, safe="")}, key=len, reverse=True)
+                in_json = json.dumps(secret)[1:-1]
+                known.update((secret, quote(secret, safe=""), quote_plus(secret), in_json))
 
         self.learn: Callable[[str], None] = learn
-        self._known: Callable[[], list[str]] = lambda: known
+        self._known: Callable[[], list[str]] = lambda: sorted(known)  # a copy, as threads may add
         for secret in secrets:
             learn(secret)
 
     def text(self, text: str) -> str:
-        text = _encodable(text)
-        for secret in self._known():
-            text = text.replace(secret, MARK)
-        text = _SHAPES.sub(MARK, text)
+        known, given = self._known(), _encodable(text)
+        # All are found before any is replaced, or one inside another would leave the rest behind.
+        spans = _occurrences(known, given)
+        if _HINTS.search(given.lower()):
+            spans += [found.span() for found in _SHAPES.finditer(given)]
+        text = _marked(given, spans)
         if "://" in text:
             text = _URL.sub(r"://\1", text)
-        return text if len(text) <= MAX_TEXT_CHARS else text[: MAX_TEXT_CHARS - 1] + "…"
+        if len(text) > MAX_TEXT_CHARS:
+            text = text[: MAX_TEXT_CHARS - 1] + "…"
+        return text if text is given else _without(known, text)
 
-    def struct(self, value: S) -> S:
-        """A scrubbed copy. Raises ValueError for a number that JSON cannot hold."""
+    def name(self, name: str) -> str:
+        known = [secret for secret in self._known() if len(secret) >= MIN_SECRET_CHARS_IN_NAME]
+        name = _encodable(name)
+        spans = _occurrences(known, name)
+        return _without(known, _marked(name, spans)) if spans else name
+
+    def struct(self, value: S, depth: int = 0) -> S:
+        """A scrubbed copy. Raises ValueError for what cannot be scrubbed or stored."""
         fields = {
-            field: self._value(getattr(value, field), is_name)
-            for field, is_name in _fields(type(value))
+            field: self._value(getattr(value, field), rule, depth + 1)
+            for field, rule in _rules(type(value))
         }
         return type(value)(**fields)
 
-    def _name(self, name: str) -> str:
-        # A short secret can occur in an id by chance. A whole key was pasted there by mistake.
-        for secret in self._known():
-            if secret in name and _SHAPES.search(secret):
-                name = name.replace(secret, MARK)
-        return _encodable(name)
-
-    def _value(self, value: Any, is_name: bool) -> Any:
-        if value is None or isinstance(value, int):
+    def _value(self, value: Any, rule: Rule, depth: int) -> Any:
+        if value is None or isinstance(value, int | date):
             return value
         if isinstance(value, str):
-            return self._name(value) if is_name else self.text(value)
+            return rule(self, value)
+        if isinstance(value, float | Decimal):
+            if not math.isfinite(value):
+                raise ValueError(f"{value} is not a finite number")
+            return value
+        if depth > MAX_DEPTH:  # How deep a reader can go depends on its stack.
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
         if isinstance(value, Struct):
-            return self.struct(value)
-        if isinstance(value, list | tuple):
-            return tuple(self._value(item, is_name) for item in value)
+            return self.struct(value, depth)
+        if isinstance(value, list | tuple | set | frozenset):
+            return tuple(self._value(item, rule, depth + 1) for item in value)
         if isinstance(value, dict):
-            return {self._value(k, is_name): self._value(v, is_name) for k, v in value.items()}
-        if isinstance(value, float | Decimal) and not math.isfinite(value):
-            raise ValueError(f"{value} is not a finite number")
-        return value
+            return {
+                self._value(key, rule, depth + 1): self._value(item, rule, depth + 1)
+                for key, item in value.items()
+            }
+        raise ValueError(f"a value of type {type(value).__name__} cannot be checked for secrets")
+
+
+def _occurrences(secrets: list[str], text: str) -> list[tuple[int, int]]:
+    return [span for secret in secrets if secret in text for span in _spans(secret, text)]
+
+
+def _spans(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    end = 0  # No regular expression: `re` would keep the secret in its cache.
+    while (start := text.find(secret, end)) >= 0:
+        end = start + len(secret)
+        yield start, end
+
+
+def _marked(text: str, spans: list[tuple[int, int]]) -> str:
+    if not spans:
+        return text
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], MARK]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
+
+
+def _without(secrets: list[str], text: str) -> str:
+    """A mark or a cut can join what is left into a secret. This ends, as each round shortens."""
+    while found := next((secret for secret in secrets if secret in text), None):
+        text = text.replace(found, "*")
+    return text
 
 
 def _encodable(text: str) -> str:
@@ -113,18 +168,20 @@ def _encodable(text: str) -> str:
 
 
 @cache
-def _fields(kind: type[Struct]) -> tuple[tuple[str, bool], ...]:
+def _rules(kind: type[Struct]) -> tuple[tuple[str, Rule], ...]:
     described = inspect.type_info(kind)
     assert isinstance(described, inspect.StructType)
-    return tuple((field.name, _is_name(field.type)) for field in described.fields)
+    return tuple((field.name, _rule(field.type)) for field in described.fields)
 
 
-def _is_name(kind: inspect.Type) -> bool:
+def _rule(kind: inspect.Type) -> Rule:
     match kind:
-        case inspect.Metadata(extra=extra):
-            return bool(extra and extra.get("name"))
+        case inspect.Metadata(extra={"name": True}):
+            return Scrubber.name
         case inspect.UnionType(types=types):
-            return any(map(_is_name, types))
+            return next((r for r in map(_rule, types) if r is not Scrubber.text), Scrubber.text)
         case inspect.CollectionType(item_type=item):
-            return _is_name(item)
-    return isinstance(kind, inspect.LiteralType)
+            return _rule(item)
+        case inspect.LiteralType():
+            return lambda _, word: word  # Decoding refuses any word that is not on the list.
+    return Scrubber.text

@@ -13,13 +13,15 @@ from weakref import WeakSet
 
 from runtally.journal._disk import READ_BUFFER_BYTES, Disk
 from runtally.journal._durable import make_folders, write_all, write_file
-from runtally.journal._errors import Conflict, DamagedJournal, WriteFailed
-from runtally.journal._line import FORMAT, Draft, draft, seal
+from runtally.journal._errors import BadInput, Conflict, DamagedJournal, WriteFailed
+from runtally.journal._layout import file_label, next_copy
+from runtally.journal._line import FORMAT, SEAL_BYTES, Draft, draft, seal
 from runtally.journal._reader import Head, Problem, scan
 from runtally.journal._scrub import Scrubber
 from runtally.journal.events import Event, StreamOpened, StreamRecovered
 
 E = TypeVar("E", bound=Event)
+_ENDING_BYTES = SEAL_BYTES + len(b"\r\n")
 
 
 class Writer:
@@ -28,10 +30,12 @@ class Writer:
     def __init__(self, root: Path, stream: str, path: Path, scrubber: Scrubber, disk: Disk) -> None:
         self._root, self._stream, self._path = root, stream, path
         self._scrubber, self._disk = scrubber, disk
+        self._next_copy = next_copy(path)
         self._file: int | None = None
         self._inode: int | None = None
         self._head = Head()
         self._synced_seq = 0
+        self._trusts_cache = False
         self._stopped: str | None = None
         self._writing, self._syncing = threading.Lock(), threading.Lock()
         _writers.add(self)
@@ -67,6 +71,9 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __del__(self) -> None:
+        self._release_file()
+
     def _commit(self, drafts: Sequence[Draft], expected_seq: int | None = None) -> None:
         with self._writing:
             if self._stopped:
@@ -75,6 +82,8 @@ class Writer:
                 file = self._open() if self._file is None else self._file
                 self._disk.lock(file)
                 try:
+                    if not self._trusts_cache:
+                        self._start_from_disk(file)
                     self._catch_up(file)
                     if expected_seq not in (None, self._head.seq):
                         raise Conflict(
@@ -91,9 +100,15 @@ class Writer:
                 ) from error
             seq = self._head.seq
         # Outside the locks, so that others can write while this waits for the disk.
-        self._sync(file, seq)
+        with self._syncing:
+            if self._synced_seq < seq:
+                covered = self._head.seq
+                self._sync(file)
+                self._synced_seq = covered
 
     def _open(self) -> int:
+        if self._root.resolve() not in self._path.resolve().parents:
+            raise BadInput(f"{self._path} leads out of the journal by a link. Remove the link.")
         make_folders(self._disk, self._root, self._path.parent)
         file = self._disk.open(self._path)
         try:
@@ -102,22 +117,32 @@ class Writer:
         except OSError:
             self._disk.close(file)
             raise
-        self._file = file
+        self._file, self._trusts_cache = file, False
         return file
+
+    def _start_from_disk(self, file: int) -> None:
+        # After a failed sync, anyone's, the cache can show bytes that will never reach the disk,
+        # and only files that were open at the time are told.
+        if self._size(file):
+            with self._syncing:
+                self._sync(file)
+            self._disk.drop_cache(file)
+        self._head, self._synced_seq, self._trusts_cache = Head(), 0, True
 
     def _catch_up(self, file: int) -> None:
         """Verify what other writers added, and leave the file ready for the next line."""
-        size = self._size()
+        size = self._size(file)
         head = self._head
         if size == head.offset and head.ends_line and head.seq:
             return
-        if not head.ends_line:
-            head = self._head = Head()  # An earlier mend failed, and another may have been made.
+        label = file_label(self._path, self._stream)
         with self._disk.read(self._path) as reading:
-            for entry in scan(reading, self._stream, head):
+            for entry in scan(reading, self._stream, head, label=label):
                 if isinstance(entry, Problem) and entry.is_damage:
                     self._stopped = "the stream is damaged"
-                    raise DamagedJournal(f"{entry}. Nothing was added; run `runtally verify`.")
+                    raise DamagedJournal(
+                        f"{entry}. Nothing was added; see `runtally verify` and `runtally salvage`."
+                    )
                 if isinstance(entry, StreamOpened) and entry.format > FORMAT:
                     self._stopped = "a later release wrote it"
                     raise WriteFailed(f"A later release wrote {self._path}. Upgrade runtally.")
@@ -129,13 +154,19 @@ class Writer:
             head.offset, head.ends_line = head.offset + 1, True
         self._write(file, [draft(event, self._scrubber) for event in mends])
 
-    def _size(self) -> int:
+    def _size(self, file: int) -> int:
+        """The file's size, if it is still the stream and still holds our last line."""
+        head, why = self._head, "it was replaced, removed or cut short while open"
         with suppress(FileNotFoundError):
             inode, size = self._disk.stat(self._path)
-            if inode == self._inode and size >= self._head.offset:
+            ending = self._disk.read_at(file, max(head.offset - _ENDING_BYTES, 0), _ENDING_BYTES)
+            in_place = not head.seq or head.hash in ending
+            if self._disk.exists(self._next_copy):
+                why = "it was salvaged while open, so it must be reopened"
+            elif inode == self._inode and size >= head.offset and in_place:
                 return size
-        self._stopped = "it was replaced, removed or cut short while open"
-        raise DamagedJournal(f"Nothing was added to {self._path}: {self._stopped}.")
+        self._stopped = why
+        raise DamagedJournal(f"Nothing was added to {self._path}: {why}.")
 
     def _trim(self, file: int, size: int) -> StreamRecovered:
         offset = self._head.offset
@@ -143,8 +174,13 @@ class Writer:
         with self._disk.read(self._path) as reading:
             reading.seek(offset)
             write_file(self._disk, side, iter(partial(reading.read, READ_BUFFER_BYTES), b""))
-        self._disk.truncate(file, offset)
+        self._cut_back(file)
         return StreamRecovered(torn_bytes=size - offset, saved_as=side.name)
+
+    def _cut_back(self, file: int) -> None:
+        self._disk.truncate(file, self._head.offset)
+        with self._syncing:
+            self._sync(file)  # Or a power cut could mix the old bytes with the next line.
 
     def _write(self, file: int, drafts: Sequence[Draft]) -> None:
         head, now = self._head, datetime.now(UTC)
@@ -158,31 +194,23 @@ class Writer:
         except OSError:
             # If this fails too, the next append finds a torn tail and mends it.
             with suppress(OSError):
-                self._disk.truncate(file, head.offset)
+                self._cut_back(file)
             raise
         count = len(lines)
         self._head = Head(head.seq + count, digest, head.line + count, head.offset + len(data))
 
-    def _sync(self, file: int, seq: int) -> None:
-        # One sync at a time: the kernel reports a failure once, and a second caller would miss it.
-        with self._syncing:
-            if self._synced_seq >= seq:
-                return
-            if self._file is not None:
-                covered = self._head.seq
-                try:
-                    self._disk.sync(file)
-                except OSError as error:
-                    # Never retried: the kernel may have dropped the pages and would report success.
-                    self._stopped = f"a sync failed ({error.strerror}), so it must be reopened"
-                else:
-                    if not self._stopped:
-                        self._synced_seq = covered
-                        return
-            raise WriteFailed(
-                f"Outcome unknown: the event may or may not be in {self._path}; {self._stopped}.",
-                code="outcome_unknown",
-            )
+    def _sync(self, file: int) -> None:
+        """Hold `_syncing`: the kernel reports a failure once, and a second caller would miss it."""
+        if not self._stopped:
+            try:
+                return self._disk.sync(file)
+            except OSError as error:
+                # Never retried: the kernel may have dropped the pages and would report success.
+                self._stopped = f"a sync failed ({error.strerror}), so it must be reopened"
+        raise WriteFailed(
+            f"Outcome unknown: the event may or may not be in {self._path}; {self._stopped}.",
+            code="outcome_unknown",
+        )
 
     def _release_file(self) -> None:
         file, self._file = self._file, None

@@ -1,6 +1,8 @@
 """Events about a stream itself."""
 
-from runtally.journal.events._base import Count, Event, Name
+from runtally.journal.events._base import Count, Event, Instant, Name
+
+__all__ = ["LossRecorded", "StreamOpened", "StreamRecovered", "StreamSalvaged", "UnknownEvent"]
 
 
 class StreamOpened(Event, tag="stream.opened", frozen=True, kw_only=True):
@@ -15,6 +17,17 @@ class StreamRecovered(Event, tag="stream.recovered", frozen=True, kw_only=True):
 
     torn_bytes: Count
     saved_as: Name
+
+
+class StreamSalvaged(Event, tag="stream.salvaged", frozen=True, kw_only=True):
+    """The lines above were copied from a damaged file, which had this SHA-256.
+
+    `original` is its path inside the journal.
+    """
+
+    original: Name
+    sha256: Name
+    salvaged_at: Instant
 
 
 class LossRecorded(Event, tag="loss.recorded", frozen=True, kw_only=True):

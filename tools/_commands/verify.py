@@ -1,24 +1,30 @@
+from pathlib import Path
+
 import click
 
-from runtally.drivers._sources import sources
-from runtally.journal import Journal, Problem
-from runtally.projections._wording import counted
+from runtally.drivers.integrity._anchor import load_anchor
+from runtally.drivers.integrity._verify import verify
+from runtally.journal import Journal
 from runtally.tools import _options as options
-from runtally.tools._output import Exit, emit_json, inert
+from runtally.tools._output import Exit, emit_json, fields
 
 
 @click.command("verify")
+@click.option("--against", type=options.FILE, help="An anchor that `runtally anchor` wrote.")
 @options.journal_option
 @options.json_option
-def command(journal: Journal, as_json: bool) -> Exit:
-    """Check every hash of every stream."""
-    streams = sources(journal)
-    problems = [entry for s in streams for entry in s.scan() if isinstance(entry, Problem)]
-    ok = not any(problem.is_damage for problem in problems)
+def command(against: Path | None, journal: Journal, as_json: bool) -> Exit:
+    """Check every hash, every id and all evidence.
+
+    The hashes show an edited, added or moved line. Only an anchor shows a removed tail, a removed
+    file or a stream that was written afresh.
+    """
+    anchor = load_anchor(against) if against else None
+    verdict = verify(journal, anchor)
     if as_json:
-        emit_json({"ok": ok, "streams": len(streams), "problems": problems})
+        emit_json({"ok": verdict.ok, **fields(verdict)})
     else:
-        for problem in problems:
-            print(inert(str(problem)))
-        print(f"{counted(len(streams), 'stream')} checked: {'intact' if ok else 'damaged'}.")
-    return Exit.DONE if ok else Exit.DAMAGED
+        from runtally.tools._render._integrity import show_verdict
+
+        show_verdict(verdict, anchor)
+    return Exit.DONE if verdict.ok else Exit.DAMAGED

@@ -1,0 +1,82 @@
+"""Which files hold which stream.
+
+A stream starts in `NAME.jsonl`. Each salvage adds a copy, `NAME+salvaged/1.jsonl` and so on, and
+the newest file is the stream. So a stream keeps its name for life, and is never read twice.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from runtally.journal._disk import Disk
+from runtally.journal._errors import BadInput
+
+_NAME = re.compile(r"\w[\w.-]{0,127}(/\w[\w.-]{0,127}){0,7}")
+_NOT_STREAMS = ("cache", "evidence")
+_COPIES = "+salvaged"  # No stream's name has a plus.
+_COPY = re.compile(r"[1-9][0-9]*\.jsonl")
+
+
+def files_of(disk: Disk, root: Path, stream: str) -> list[Path]:
+    """The stream's first file, which may not exist, and then its copies, oldest first."""
+    if not is_name(stream):
+        raise BadInput(
+            f"{stream!r} cannot name a stream. Use letters, digits, dots and dashes, "
+            "as in notes/my-game."
+        )
+    return [root / f"{stream}.jsonl", *_copies(disk, root / f"{stream}{_COPIES}")]
+
+
+def is_name(stream: str) -> bool:
+    return bool(_NAME.fullmatch(stream)) and stream.partition("/")[0] not in _NOT_STREAMS
+
+
+def next_copy(path: Path) -> Path:
+    """Where a salvage of this file goes."""
+    if is_copy(path):
+        return path.with_name(f"{int(path.stem) + 1}.jsonl")
+    return path.with_name(f"{path.stem}{_COPIES}") / "1.jsonl"
+
+
+def file_label(path: Path, stream: str) -> str:
+    """The path inside the journal at which this file of the stream belongs."""
+    return f"{stream}{_COPIES}/{path.name}" if is_copy(path) else f"{stream}.jsonl"
+
+
+def stream_names(disk: Disk, root: Path, kind: str | None) -> list[str]:
+    names, seen = set[str](), set[str]()
+    walk = os.walk(root / (kind or ""), onerror=_unlistable, followlinks=True)
+    for folder, subfolders, files in walk:
+        inside, real = Path(folder).relative_to(root), os.path.realpath(folder)
+        if real in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)  # Links are followed, and may loop.
+        subfolders[:] = sorted(set(subfolders) - set(() if inside.parts else _NOT_STREAMS))
+        prefix = "".join(f"{part}/" for part in inside.parts)
+        names.update(prefix + file[:-6] for file in files if file.endswith(".jsonl"))
+        if folder.endswith(_COPIES) and _copies(disk, Path(folder)):
+            names.add(inside.as_posix().removesuffix(_COPIES))
+    return sorted(filter(is_name, names))
+
+
+def is_copy(path: Path) -> bool:
+    return path.parent.name.endswith(_COPIES) and bool(_COPY.fullmatch(path.name))
+
+
+def _copies(disk: Disk, folder: Path) -> list[Path]:
+    try:
+        names = disk.list_folder(folder) if disk.exists(folder) else []
+    except OSError as error:
+        raise _unreadable(error) from error
+    return sorted((folder / n for n in names if _COPY.fullmatch(n)), key=lambda p: int(p.stem))
+
+
+def _unlistable(error: OSError) -> None:
+    # Passing over a folder that is there would make every total wrong without a word.
+    if not isinstance(error, FileNotFoundError):
+        raise _unreadable(error)
+
+
+def _unreadable(error: OSError) -> BadInput:
+    return BadInput(f"Cannot read {error.filename}: {error.strerror}.", code="unreadable")

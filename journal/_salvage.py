@@ -1,0 +1,129 @@
+"""Copying what can be trusted out of a damaged stream.
+
+A kept line is copied byte for byte, but for its hash, and a `loss.recorded` stands in for each lost
+one. So every event keeps its time, its `seq` and any field that this release does not know.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from hashlib import file_digest
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO, cast
+
+from msgspec import Struct
+
+from runtally.journal._disk import Disk
+from runtally.journal._durable import held, make_folders, write_file
+from runtally.journal._errors import BadInput, WriteFailed
+from runtally.journal._journal import Journal
+from runtally.journal._layout import file_label, next_copy
+from runtally.journal._line import FORMAT, GENESIS, SEAL_BYTES, chain, draft, link, seal
+from runtally.journal._reader import Head, Problem, scan
+from runtally.journal._scrub import Scrubber
+from runtally.journal.events import Event, LossRecorded, StreamOpened
+from runtally.journal.events._stream import StreamSalvaged
+
+MAX_GAP = 1_000_000  # A line further ahead than this is not trusted, or one could fill the disk.
+
+
+class Salvage(Struct):
+    """`original` and `copy` are paths inside the journal. `kept` and `lost` count events."""
+
+    stream: str
+    original: str
+    copy: str
+    kept: int = 0
+    lost: int = 0
+
+
+def salvage(journal: Journal, stream: str) -> Salvage | None:
+    """Give a damaged stream a new file, whole or not at all. None if there is no damage."""
+    disk, original = journal._disk, journal.path(stream)
+    target = next_copy(original)
+    try:
+        with held(disk, original):
+            if disk.exists(target) or not _is_damaged(journal, stream):
+                return None
+            done = Salvage(stream, file_label(original, stream), file_label(target, stream))
+            make_folders(disk, journal.root, target.parent)
+            with disk.read(original) as scanning, disk.read(original) as copying:
+                lines = _Copy(done).lines(scanning, copying, file_sha256(disk, original))
+                write_file(disk, target, lines)
+    except OSError as error:
+        raise WriteFailed(
+            f"Cannot salvage {original}: {error.strerror}. It is unchanged; mend that and retry."
+        ) from error
+    return done
+
+
+def file_sha256(disk: Disk, path: Path) -> str:
+    with disk.read(path) as file:
+        return file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
+
+
+def _is_damaged(journal: Journal, stream: str) -> bool:
+    for entry in journal.scan(stream):
+        if isinstance(entry, StreamOpened) and entry.format > FORMAT:
+            raise BadInput(f"A later release wrote {stream}. Upgrade runtally to salvage it.")
+        if isinstance(entry, Problem) and entry.code == "wrong_stream":
+            raise BadInput(
+                f"{entry.file} is not salvaged: {entry.message}. "
+                "Give it its name back, or move it out of the journal if it is a spare copy."
+            )
+        if isinstance(entry, Problem) and entry.is_damage:
+            return True
+    return False
+
+
+class _Copy:
+    def __init__(self, done: Salvage) -> None:
+        self._done = done
+        self._seq, self._hash = 0, GENESIS
+        self._at: datetime | None = None
+
+    def lines(self, scanning: IO[bytes], copying: IO[bytes], sha256: str) -> Iterator[bytes]:
+        head, kept = Head(), Head()
+        after_damage = ends_badly = False
+        for entry in scan(scanning, self._done.stream, head):
+            if isinstance(entry, Problem):
+                after_damage = entry.is_damage
+                ends_badly |= entry.is_damage
+                continue
+            copying.seek(head.start)
+            body = copying.read(head.offset - head.start).rstrip(b"\r\n")[:-SEAL_BYTES]
+            # Lines that start again from an earlier seq are doubles, or another stream's.
+            in_chain = after_damage or link(kept.hash, body) == head.hash
+            after_damage, ends_badly = False, not (in_chain and 0 < entry.seq - kept.seq <= MAX_GAP)
+            if not ends_badly:
+                yield from self._fill(entry.seq - 1, entry.at)
+                line, self._hash = chain(self._hash, body)
+                self._seq, self._at, self._done.kept = entry.seq, entry.at, self._done.kept + 1
+                kept = Head(head.seq, head.hash, head.line)
+                yield line
+        now = datetime.now(UTC)
+        # No later seq says how much is missing at the end, so every line there counts.
+        at_end = max(_line_count(copying) - kept.line, 1) if ends_badly else 0
+        at_end = min(at_end, MAX_GAP) if kept.seq else min(max(at_end, 2), MAX_GAP)  # with line 1
+        yield from self._fill(kept.seq + at_end, now)
+        original = self._done.original
+        yield self._new(StreamSalvaged(original=original, sha256=sha256, salvaged_at=now), now)
+
+    def _fill(self, last_seq: int, next_at: datetime) -> Iterator[bytes]:
+        if self._seq == 0 < last_seq:
+            yield self._new(StreamOpened(stream=self._done.stream, format=FORMAT), next_at)
+        while self._seq < last_seq:
+            self._done.lost += 1
+            detail = f"event {self._seq + 1} was lost to damage"
+            yield self._new(LossRecorded(lines=1, detail=detail), next_at)
+
+    def _new(self, event: Event, otherwise: datetime) -> bytes:
+        # It takes the time of the event before it, so that an old run does not seem to be alive.
+        self._seq, self._at = self._seq + 1, self._at or otherwise
+        line, self._hash = seal(draft(event, Scrubber()), self._seq, self._at, self._hash)
+        return line
+
+
+def _line_count(file: IO[bytes]) -> int:
+    file.seek(0)
+    return sum(piece.count(b"\n") for piece in iter(lambda: file.read(1 << 20), b""))
