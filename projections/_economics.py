@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from runtally.projections._dispatches import CLASSES, VENDORS
+from runtally.projections._hosted._charges import HostedCharges, hosted_charges
 from runtally.projections._prices import charges
 from runtally.projections._tally import Landing, Row, Sums, Tally, Unmeasured
 
@@ -94,14 +95,17 @@ class Economics(Totals, frozen=True):
     yields: list[Yield]
     by: str
     groups: list[Group]
+    hosted: HostedCharges | None = None
 
 
 def economics(
     tally: Tally, *, by: str = "model", first_day: date = date.min, last_day: date = date.max
 ) -> Economics:
+    hosts = tally.hosts_streams
     rows = [
         (row, sums)
         for row, sums in tally.rows.items()
+        if row.stream not in hosts
         if first_day <= row.day <= last_day and sums != Sums()  # Corrections can empty a row.
     ]
     omissions = +tally.omissions
@@ -113,7 +117,12 @@ def economics(
         Group(*_totals(members, whole=all(row.stream not in partial for row, _ in members)), key)
         for key, members in sorted(_grouped(rows, GROUPINGS[by]).items())
     ]
-    unmeasured = [u for u in tally.unmeasured.values() if first_day <= u.at.date() <= last_day]
+    unmeasured = [
+        item
+        for item in tally.unmeasured.values()
+        if first_day <= item.at.date() <= last_day and item.stream not in hosts
+    ]
+    hosted = (charge for charge in tally.hosted.values() if first_day <= charge.day <= last_day)
     return Economics(
         *_totals(rows, whole=not partial),
         retry_waste=Totals(*_totals([(r, s) for r, s in rows if r.wasted], whole=not partial)),
@@ -127,6 +136,7 @@ def economics(
         yields=_yields(rows, tally.landings.values()),
         by=by,
         groups=groups,
+        hosted=hosted_charges(hosted, whole=not any(s.startswith("admissions/") for s in partial)),
     )
 
 

@@ -12,10 +12,12 @@ from typing import Self
 
 from msgspec import Struct, field
 
-from runtally.journal._line import FORMAT
-from runtally.journal._reader import Entry, Problem
-from runtally.journal.events import LossRecorded, RateRecorded, StreamOpened, UnknownEvent, Usage
+from runtally.journal._reader import Entry
+from runtally.journal.events import RateRecorded, Usage
 from runtally.projections._dispatches import Dispatch, DispatchClass, Pairing
+from runtally.projections._hosted._admission import Admission
+from runtally.projections._hosted._charges import HostedCharge, hosted_charge
+from runtally.projections._omissions import omission as omission
 from runtally.projections._prices import NOTHING_USED, Pricer, Quote, Rates, rate_key
 
 _NO_USAGE = (Usage(input=0, cache_read=0, cache_write=0, output=0),)
@@ -94,6 +96,12 @@ class Tally(Struct):
     unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
     omissions: Counter[Omission] = field(default_factory=Counter)
     landings: dict[tuple[str, str], Landing] = field(default_factory=dict)
+    hosted: dict[str, HostedCharge] = field(default_factory=dict)
+
+    @property
+    def hosts_streams(self) -> set[str]:
+        """Downloaded runs. A host paid for their dispatches, and its charge covers them."""
+        return {stream for charge in self.hosted.values() for stream in charge.streams}
 
 
 def merge(tallies: Iterable[Tally]) -> Tally:
@@ -104,6 +112,7 @@ def merge(tallies: Iterable[Tally]) -> Tally:
             total.rows[row] = total.rows.get(row, Sums()) + sums
         total.unmeasured.update(tally.unmeasured)
         total.omissions.update(tally.omissions)
+        total.hosted.update(tally.hosted)
         for key, landing in tally.landings.items():
             total.landings[key] = max(landing, total.landings.get(key, landing))
     return total
@@ -115,8 +124,11 @@ class TallyFold:
         self._pairing = Pairing()
         self._pricer = Pricer(rates)
         self._closed = Tally()
+        self._admission = Admission(stream) if stream.startswith("admissions/") else None
 
     def step(self, entry: Entry) -> None:
+        if self._admission is not None:
+            self._admission.step(entry)
         for dispatch in self._pairing.step(entry):
             self._book(self._closed, dispatch)
         if isinstance(entry, RateRecorded):
@@ -128,6 +140,8 @@ class TallyFold:
         unfinished = Tally()
         for dispatch in self._pairing.unfinished():
             self._book(unfinished, dispatch)
+        if self._admission and (charge := hosted_charge(self._admission)):
+            unfinished.hosted[self._stream] = charge
         return merge([self._closed, unfinished])
 
     def _book(self, tally: Tally, dispatch: Dispatch) -> None:
@@ -181,16 +195,6 @@ class TallyFold:
             tally.unmeasured[key] = Unmeasured(
                 *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
             )
-
-
-def omission(entry: Entry) -> tuple[str, int] | None:
-    """Why this entry makes whatever is folded from its stream incomplete, and by how many lines."""
-    if isinstance(entry, Problem):
-        return ("damaged", 1) if entry.is_damage else None
-    if isinstance(entry, LossRecorded):
-        return "lost", entry.lines
-    later_format = isinstance(entry, StreamOpened) and entry.format > FORMAT
-    return ("unknown", 1) if later_format or isinstance(entry, UnknownEvent) else None
 
 
 def tally(stream: str, entries: Iterable[Entry], rates: Rates) -> Tally:

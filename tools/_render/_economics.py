@@ -7,6 +7,8 @@ from rich.console import Group, RenderableType
 
 from runtally.projections._dispatches import CLASSES
 from runtally.projections._economics import TOKEN_CLASSES, Economics, Totals
+from runtally.projections._hosted._charges import HostedCharges
+from runtally.projections._hosted._phrases import money
 from runtally.projections._wording import cost_words, counted, dollars
 from runtally.tools._render._csv import write_csv
 from runtally.tools._render._terminal import Cell, facts, heading, table, text
@@ -17,6 +19,8 @@ MAX_LISTED = 10
 def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
     """A `brief` view leaves out the lists that a post-mortem's diagnosis already gives."""
     parts = [facts(_summary(view))]
+    if view.hosted:
+        parts += [heading("Hosted runs, apart from the cost above"), facts(_hosted(view.hosted))]
     if view.groups and not (brief and len(view.groups) == 1):
         parts += [heading(f"By {view.by}"), _groups(view)]
     if view.unmeasured and not brief:
@@ -119,6 +123,19 @@ def _summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
         yield "Billing", f"{', '.join(vendors)}; {', '.join(billing.modes)}"
     if view.rates:
         yield "Rates", "; ".join(view.rates)
+
+
+def _hosted(hosted: HostedCharges) -> Iterator[tuple[Cell, Cell]]:
+    if hosted.admissions:
+        yield "Net", text(("at least " if hosted.unknown else "") + money(hosted.net_cents), "bold")
+        admissions = counted(hosted.admissions, "admission")
+        yield "Charged", f"{money(hosted.charged_cents)} for {admissions}"
+        yield "Refunded", money(hosted.refunded_cents)
+    if hosted.unsettled:
+        yield "Unsettled", f"{counted(hosted.unsettled, 'admission')}, so more may be refunded"
+    if hosted.unknown:
+        words = f"{counted(hosted.unknown, 'payment')}, not counted; see `runtally hosted status`"
+        yield "Unknown", text(words, "warning")
 
 
 def _classes(totals: Totals) -> str:
