@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from runtally.drivers.models._endpoint import engine_at
-from runtally.drivers.models._meter import MAX_NAME_CHARS
 from runtally.drivers.models._readings import Api
+from runtally.drivers.models._usage import short
 
 if TYPE_CHECKING:
     from httpx import Request
@@ -100,4 +100,4 @@ def _model(request: "Request", path: str) -> str | None:
         model = None
     if not model and (found := _MODEL_IN_PATH.search(path)):
         model = found[1] or found[2]
-    return model[:MAX_NAME_CHARS] if model else None
+    return short(model)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from runtally.drivers.imports._json_lines import json_rows, moment
-from runtally.drivers.imports._rows import Hints, LogFile, Row, call, name
-from runtally.drivers.models._usage import MAX_COUNT, Json, count, dig, text
+from runtally.drivers.imports._rows import Hints, LogFile, Row, call
+from runtally.drivers.models._usage import MAX_COUNT, Json, count, dig, short, text
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded, Usage
 from runtally.journal.events._dispatches import Outcome
@@ -49,7 +49,7 @@ class _Stage:
         model = text(found, "modelUsed") or text(found, "model")
         attempt = call(
             self._at,
-            _ended(found, name(model)),
+            _ended(found, short(model)),
             self._hints,
             model=model,
             engine=text(found, "engine"),
@@ -72,7 +72,7 @@ def _ended(found: Json, model: str | None) -> DispatchEnded:
         outcome=outcome,
         usage=usage,
         usage_final=bool(usage) and dig(found, "signals", "usageStreamed") is not True,
-        error=name(failure),
+        error=short(failure),
         elapsed_ms=_whole(found.get("wall"), 1000),
         wrote_bytes=_wrote_bytes(found),
     )

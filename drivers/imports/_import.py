@@ -97,8 +97,10 @@ class _Reader:
     def read(self, file: LogFile) -> None:
         rejected = self._index.rejected[self._stream]
         mended = {key: each for key, each in rejected.items() if each.stage == file.stage}
-        last_call, last_line = "", 0
+        last_call, settled_line = "", 0
         for key, row in _named(self._index, file):
+            # A copy cut off in this line was seen before, and says nothing new about it.
+            settled_line = row.line - bool(row.problem and self._index.knows(key))
             if row.call:
                 if row.supersedes:
                     self.merger.discard(last_call)
@@ -109,11 +111,10 @@ class _Reader:
                 self._reject(file, key, row.line, row.problem)
             else:
                 self.merger.counts["not_calls"] += 1
-            last_line = row.line
             self.batches.flush_if_full()
-            self._progress(file.path, last_line)
+            self._progress(file.path, row.line)
         for key, each in mended.items():
-            if each.line <= last_line:  # An older, shorter copy proves nothing about later lines.
+            if each.line <= settled_line:  # An older, shorter copy says nothing of later lines.
                 self.batches.add(self._stream, LineRestored(row=key))
 
     def _reject(self, file: LogFile, key: str, line: int, reason: str) -> None:

@@ -29,6 +29,8 @@ def json_rows(path: Path, read: Callable[[Row, Json], Row]) -> Iterator[Row]:
             row = read(Row(number, _digest(found, line)), found)
         except (ValueError, ArithmeticError) as error:
             row = Row(number, digest(line.encode()), problem=str(error))
+        except BadInput as error:
+            raise BadInput(f"{path}, line {number}: {error}", code=error.code) from None
         yield row
 
 
@@ -57,7 +59,6 @@ def moment(value: Any, order: Order | None) -> datetime:
     times = {time for way, time in readings.items() if order in (None, way)}
     if not times:
         raise ValueError(f"its time is {str(value)[:60]!r}, which is not a date")
-    # One reading alone is still taken: 28/06/2026 cannot be misread.
     if len(times) > 1:
         raise BadInput(
             f"The time {value!r} is ambiguous. Pass --date-order dmy if its day comes first, "

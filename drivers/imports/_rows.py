@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.models._meter import MAX_NAME_CHARS
+from runtally.drivers.models._usage import short
 from runtally.drivers.tables._table import UNSTATED, Spelling
 from runtally.journal.events import DispatchEnded, DispatchStarted
 from runtally.journal.events._dispatches import Billing
@@ -71,9 +71,9 @@ def call(
     billing = (billing or "").lower().replace("_", "-")
     started = DispatchStarted(
         dispatch_id="",
-        engine=name(hints.engine or engine) or engine_of(model) or "unknown",
-        model=name(model),
-        stage=name(hints.stage or stage),
+        engine=short(hints.engine or engine) or engine_of(model) or "unknown",
+        model=short(model),
+        stage=short(hints.stage or stage),
         billing=hints.billing or next((mode for mode in MODES if mode == billing), None),
         attempt=1 if attempt is None else attempt,
         code_side=code_side,
@@ -85,7 +85,3 @@ def call(
 def engine_of(model: str | None) -> str | None:
     fitting = (e for e, start in _ENGINE_BY_MODEL.items() if start.match((model or "").lower()))
     return next(fitting, None)
-
-
-def name(text: str | None) -> str | None:
-    return text[:MAX_NAME_CHARS] if text else None

@@ -11,10 +11,16 @@ import msgspec
 from runtally.drivers.imports._counts import logged_usage, shape_of
 from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
 from runtally.drivers.imports._json_lines import json_object, json_rows
-from runtally.drivers.imports._rows import Hints, LogFile, Row, call, digest, engine_of, name
-from runtally.drivers.models._meter import MAX_RAW_USAGE_BYTES
-from runtally.drivers.models._readings import money
-from runtally.drivers.models._usage import Json, anthropic_region, anthropic_tier, dig
+from runtally.drivers.imports._rows import Hints, LogFile, Row, call, digest, engine_of
+from runtally.drivers.models._usage import (
+    Json,
+    anthropic_region,
+    anthropic_tier,
+    dig,
+    money,
+    short,
+    storable,
+)
 from runtally.drivers.tables._files import is_workbook, text_lines
 from runtally.drivers.tables._table import (
     MAX_TITLE_LINES,
@@ -102,7 +108,7 @@ def _table_rows(table: Table, hints: Hints) -> Iterator[Row]:
 
 
 def _call(fields: Fields) -> Dispatch | None:
-    model, raw = name(fields.text("model")), fields.usage()
+    model, raw = short(fields.text("model")), fields.usage()
     engine = fields.hints.engine or _engine(fields, model, raw)
     usage = logged_usage(fields, raw, model, engine)
     if not (model or usage or fields.layout["usage"]):
@@ -116,14 +122,14 @@ def _call(fields: Fields) -> Dispatch | None:
         status=int(status) if refused else None,
         usage=usage,
         usage_final=bool(usage),
-        raw_usage=_storable(raw),
+        raw_usage=storable(raw),
         # A bare number counts the log's rows, and starts again when the program does.
-        response_id=None if (response_id or "").isdecimal() else name(response_id),
-        tier=name(anthropic_tier(raw or {}) or fields.text("tier")),
-        region=name(anthropic_region(raw or {})),
+        response_id=None if (response_id or "").isdecimal() else short(response_id),
+        tier=short(anthropic_tier(raw or {}) or fields.text("tier")),
+        region=short(anthropic_region(raw or {})),
         reported_usd=money(dig(raw, "cost")) if engine == "openrouter" else None,
         upstream_usd=money(upstream) if dig(raw, "is_byok") is True else None,
-        stop_reason=name(fields.text("stop_reason")),
+        stop_reason=short(fields.text("stop_reason")),
     )
     billing, stage = fields.text("billing"), fields.text("stage")
     return call(
@@ -146,10 +152,3 @@ def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
     shape = shape_of(raw)
     # Many providers answer in OpenAI's shape.
     return engine_of(model) or (None if shape == "openai" and model else shape)
-
-
-def _storable(raw: Json | None) -> dict[str, object] | None:
-    with suppress(ValueError, RecursionError):
-        if raw and len(encoded := msgspec.json.encode(raw)) <= MAX_RAW_USAGE_BYTES:
-            return dict(raw) if encoded.count(b"{") + encoded.count(b"[") < 100 else None
-    return None

@@ -4,6 +4,7 @@ The play loop and capture both use this, so they cannot disagree about usage.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from time import monotonic
@@ -12,15 +13,13 @@ import msgspec
 
 from runtally.drivers.models._readings import READERS, Api, Reading
 from runtally.drivers.models._sse import MAX_EVENT_BYTES, EventSplitter
-from runtally.drivers.models._usage import Json, dig, text
+from runtally.drivers.models._usage import Json, dig, short, storable, text
 from runtally.journal.events import DispatchEnded, DispatchMetered, Usage
 from runtally.journal.events._dispatches import Outcome
 
 # Each journalled reading costs a sync, and some APIs give a running total in every chunk.
 METER_EVERY_S = 1.0
 MAX_ERROR_CHARS = 500
-MAX_NAME_CHARS = 256
-MAX_RAW_USAGE_BYTES = 64 << 10
 
 _WORD = re.compile(r"[\w.]{1,64}", re.ASCII)
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -50,6 +49,8 @@ class Meter:
         """Take decoded bytes. Gives an event when they hold usage that is worth journalling."""
         if self._splitter is None and self._body is not None:
             self._body += chunk
+            if self._body.startswith(BOM_UTF8):
+                del self._body[: len(BOM_UTF8)]
             # Judged by its bytes, since gateways label streams wrongly.
             if self._body[:64].lstrip().startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
                 self._splitter, chunk, self._body = EventSplitter(), bytes(self._body), None
@@ -79,18 +80,17 @@ class Meter:
             outcome = failure or ("cut" if streamed else "completed")
         why = reading.error or (None if outcome == "completed" else error)
         final = reading.closed and not (reading.pending or self._misread)
-        raw_fits = 2 < len(msgspec.json.encode(reading.raw_usage)) <= MAX_RAW_USAGE_BYTES
         return DispatchEnded(
             dispatch_id=self._dispatch_id,
             outcome=outcome,
             status=self.status,
             usage=reading.usage,
             usage_final=final and bool(reading.usage),
-            raw_usage=reading.raw_usage if raw_fits else None,
-            request_id=_short(self._request_id),
-            response_id=_short(reading.response_id),
-            tier=_short(reading.tier),
-            region=_short(reading.region),
+            raw_usage=storable(reading.raw_usage),
+            request_id=short(self._request_id),
+            response_id=short(reading.response_id),
+            tier=short(reading.tier),
+            region=short(reading.region),
             reported_usd=reading.reported_usd,
             upstream_usd=reading.upstream_usd,
             stop_reason=reading.stop_reason,
@@ -132,9 +132,9 @@ class Meter:
         return DispatchMetered(
             dispatch_id=self._dispatch_id,
             usage=reading.usage,
-            response_id=_short(reading.response_id),
-            tier=_short(reading.tier),
-            region=_short(reading.region),
+            response_id=short(reading.response_id),
+            tier=short(reading.tier),
+            region=short(reading.region),
         )
 
 
@@ -152,7 +152,3 @@ def _error_code(message: Json) -> str | None:
         words = (text(error, key) for key in ("code", "type", "status"))
         return next((word for word in words if word and _WORD.fullmatch(word)), None)
     return None
-
-
-def _short(name: str | None) -> str | None:
-    return name and name[:MAX_NAME_CHARS]

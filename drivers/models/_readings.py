@@ -13,6 +13,7 @@ from runtally.drivers.models._usage import (
     dig,
     gemini_usage,
     items,
+    money,
     openai_usage,
     responses_searches,
     text,
@@ -111,10 +112,6 @@ def _generate_content(reading: Reading, event: Json) -> None:
     if isinstance(raw, dict) and "promptTokenCount" in raw:
         reading.raw_usage = raw
         reading.usage = gemini_usage(raw, reading.model)
-
-
-def money(value: Any) -> Decimal | None:
-    return Decimal(value) if type(value) in (int, Decimal) and abs(value) < 10**9 else None
 
 
 READERS: dict[Api, Callable[[Reading, Json], None]] = {

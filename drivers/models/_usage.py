@@ -4,18 +4,28 @@ Every function here raises ValueError for an object that holds no usage or an im
 """
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
+
+import msgspec
 
 from runtally.journal.events import Usage
 
 Json = Mapping[str, Any]
 MAX_COUNT = 10**15
+# These keep an event within the journal's limits, whatever a provider sends.
+MAX_NAME_CHARS = 256
+MAX_PASSES = 200
+MAX_RAW_USAGE_BYTES = 64 << 10
+MAX_RAW_USAGE_DEPTH = 8
 
 
 def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
     """Where there are iterations they are the bill, and the top level is only a part of it."""
     iterations = raw.get("iterations")
     passes = iterations if isinstance(iterations, list) and iterations else [raw]
+    if len(passes) > MAX_PASSES:
+        raise ValueError("there are too many iterations")
     searches = count(raw, "server_tool_use", "web_search_requests") or 0
     thinking = count(raw, "output_tokens_details", "thinking_tokens")
     return tuple(
@@ -25,12 +35,12 @@ def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
 
 
 def _anthropic_pass(raw: Json, model: str | None, searches: int, thinking: int | None) -> Usage:
-    short = count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
+    brief = count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
     long = count(raw, "cache_creation", "ephemeral_1h_input_tokens") or 0
     written = count(raw, "cache_creation_input_tokens")
-    written = short + long if written is None else written
+    written = brief + long if written is None else written
     return Usage(
-        model=text(raw, "model") or model,
+        model=short(text(raw, "model") or model),
         input=_required(raw, "input_tokens"),
         cache_read=count(raw, "cache_read_input_tokens") or 0,
         cache_write=written,
@@ -56,7 +66,7 @@ def openai_usage(raw: Json, model: str | None, web_searches: int = 0) -> tuple[U
     hidden = max((total or 0) - whole - (output or 0), 0)
     reasoning = count(raw, f"{got}_tokens_details", "reasoning_tokens")
     usage = Usage(
-        model=model,
+        model=short(model),
         input=whole - read - written,
         cache_read=read,
         cache_write=written,
@@ -77,7 +87,7 @@ def gemini_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
     thoughts = count(raw, "thoughtsTokenCount")
     details = [*items(raw, "promptTokensDetails"), *items(raw, "candidatesTokensDetails")]
     usage = Usage(
-        model=model,
+        model=short(model),
         input=prompt - read + (count(raw, "toolUsePromptTokenCount") or 0),
         cache_read=read,
         cache_write=0,
@@ -102,6 +112,34 @@ def responses_searches(response: Json) -> int:
     calls = (item for item in items(response, "output") if item.get("type") == "web_search_call")
     searches = sum(text(call, "action", "type") in ("search", None) for call in calls)
     return searches if stated is None else stated
+
+
+def storable(raw: Json | None) -> dict[str, Any] | None:
+    """The provider's own object, if an event can hold it."""
+    try:
+        if raw and _is_plain(raw, MAX_RAW_USAGE_DEPTH):
+            return dict(raw) if len(msgspec.json.encode(raw)) <= MAX_RAW_USAGE_BYTES else None
+    except ValueError:  # half of a surrogate pair
+        pass
+    return None
+
+
+def _is_plain(value: Any, depth: int) -> bool:
+    if isinstance(value, dict | list):
+        inside = value.values() if isinstance(value, dict) else value
+        return depth > 0 and all(_is_plain(each, depth - 1) for each in inside)
+    return not isinstance(value, int | Decimal) or -MAX_COUNT < value < MAX_COUNT
+
+
+def money(value: Any) -> Decimal | None:
+    if type(value) not in (int, Decimal):
+        return None
+    return Decimal(value) if -40 < Decimal(value).adjusted() < 9 else None
+
+
+def short(name: str | None) -> str | None:
+    """A name of bounded length, with no half of a surrogate pair."""
+    return name[:MAX_NAME_CHARS].encode(errors="replace").decode() if name else None
 
 
 def dig(value: Any, *path: str) -> Any:

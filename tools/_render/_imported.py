@@ -12,7 +12,6 @@ from runtally.tools._output import inert, warn
 from runtally.tools._render._terminal import console, facts, text
 
 _SHOWN_LINES = 10
-_LINES_A_STEP = 200
 _ROWS = {
     "added": ("Added", "dispatch", "dispatches"),
     "corrected": ("Corrected", "row changed a response's usage", "rows changed a response's usage"),
@@ -43,7 +42,6 @@ class ImportBar:
         )
         self._task = self._bar.add_task("reading the journal", total=None)
         self._file: Path | None = None
-        self._shown = 0
         self._bar.start()
         return self
 
@@ -55,12 +53,10 @@ class ImportBar:
         if self._bar.disable:
             return
         if file is not self._file:
-            self._file, self._shown = file, 0
+            self._file = file
             total = None if is_workbook(file) else sum(1 for _ in text_lines(file))
             self._bar.reset(self._task, total=total, description=inert(file.name)[:30])
-        elif line >= self._shown + _LINES_A_STEP:
-            self._shown = line
-            self._bar.update(self._task, completed=line)
+        self._bar.update(self._task, completed=line)
 
 
 def warn_of_unreadable(imported: Imported) -> None:
