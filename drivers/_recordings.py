@@ -3,32 +3,41 @@
 from datetime import UTC, datetime
 
 from runtally.drivers._runner import is_alive
-from runtally.drivers._sources import Source, runs_of
+from runtally.drivers._sources import Source
 from runtally.journal import BadInput
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events import Event, RunEnded, RunStarted
-from runtally.projections._post_mortem import Chain, Recording
+from runtally.projections._post_mortem import Chain, Recording, belonging
+from runtally.projections._timeline import Cut, is_after
 
-Cut = int | datetime | None
+STORY_KINDS = ("runs", "jobs", "admissions")
 
 
-def recordings(source: Source, at: Cut = None) -> tuple[list[Recording], datetime]:
+def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], datetime]:
     """The stream and those that belong to it, and the time that they speak for."""
+    if isinstance(at, int) and source.stream.startswith("jobs/"):
+        raise BadInput("Each run of a job numbers its own events. Give --at a time, or name a run.")
     first = _read(source, at)
     stamps = [entry.at for entry in first.entries if isinstance(entry, Event)]
     if at is not None and not stamps:
         raise BadInput(f"{source.id} had not started by then. Give a later --at.")
     then = stamps[-1] if isinstance(at, int) else at
-    others = (_read(other, then) for other in runs_of(source) if other != source)
+    others = (_read(other, then) for other in present(source, belonging(first.entries)))
     return [first, *(other for other in others if other.entries)], then or datetime.now(UTC)
 
 
-def _read(source: Source, at: Cut) -> Recording:
+def present(beside: Source, streams: list[str]) -> list[Source]:
+    """Those of the streams that are in the same journal as `beside`."""
+    journal = beside.journal
+    return [Source(name, path) for name in streams if (path := journal.path(name)).exists()]
+
+
+def _read(source: Source, at: Cut | None) -> Recording:
     head, entries = Head(), list[Entry]()
     seq, digest, runner = head.seq, head.hash, None
     for entry in source.scan(head):
         if isinstance(entry, Event):
-            if at is not None and (entry.seq > at if isinstance(at, int) else entry.at > at):
+            if at is not None and is_after(entry.seq, entry.at, at):
                 break
             seq, digest = head.seq, head.hash
             if isinstance(entry, RunStarted | RunEnded):

@@ -39,7 +39,7 @@ class Finding(Struct, frozen=True):
     @property
     def identity(self) -> tuple[str, str]:
         """What makes two findings the same fault, in one run or in two."""
-        title = _LOOPBACK_PORT.sub(r"\1", self.title)
+        title = without_ports(self.title)
         return self.kind, " ".join(re.findall(r"\w+", title.casefold())) or title
 
 
@@ -110,6 +110,11 @@ def ranked(found: Iterable[Finding]) -> list[Finding]:
 
 def at_least(found: Iterable[Finding], severity: Severity) -> list[Finding]:
     return [finding for finding in found if _worst(finding.severity, severity) == finding.severity]
+
+
+def without_ports(text: str) -> str:
+    """Loopback ports are picked anew for each run, so they must not tell two runs apart."""
+    return _LOOPBACK_PORT.sub(r"\1", text)
 
 
 def _merge(same: Sequence[Finding]) -> Finding:

@@ -8,7 +8,7 @@ from heapq import merge as in_order
 from msgspec import Struct
 
 from runtally.journal._reader import Entry
-from runtally.journal.events import JobStarted, RunStarted
+from runtally.journal.events import Event, JobStarted, RunStarted
 from runtally.projections._diagnosis import Clue, diagnose
 from runtally.projections._economics import Economics, economics
 from runtally.projections._findings import Finding
@@ -37,10 +37,12 @@ class Recording(Struct, frozen=True):
 
 
 class PostMortem(Struct, frozen=True):
-    """`id` is the first recording's. `max_usd` is its cap, if it had one."""
+    """`id` is the first recording's. `max_usd` is its cap, and `as_of` is set for a past moment."""
 
     id: str
     stream: str
+    started_at: datetime | None
+    as_of: datetime | None
     runs: list[RunStatus]
     diagnosis: list[Clue]
     findings: list[Finding]
@@ -51,7 +53,9 @@ class PostMortem(Struct, frozen=True):
     heads: list[Chain]
 
 
-def post_mortem(recordings: Sequence[Recording], rates: Rates, now: datetime) -> PostMortem:
+def post_mortem(
+    recordings: Sequence[Recording], rates: Rates, now: datetime, *, past: bool = False
+) -> PostMortem:
     """The first recording is what was asked for, and the rest belong to it, as a job's runs do."""
     streams = {recording.head.stream: recording.entries for recording in recordings}
     tallies = {stream: tally(stream, entries, rates) for stream, entries in streams.items()}
@@ -70,6 +74,8 @@ def post_mortem(recordings: Sequence[Recording], rates: Rates, now: datetime) ->
     return PostMortem(
         id=name,
         stream=first.head.stream,
+        started_at=next((entry.at for entry in first.entries if isinstance(entry, Event)), None),
+        as_of=now if past else None,
         runs=list(runs.values()),
         diagnosis=[
             clue
@@ -83,3 +89,9 @@ def post_mortem(recordings: Sequence[Recording], rates: Rates, now: datetime) ->
         requirements=min(checks, key=lambda checked: checked.ok, default=None),
         heads=[recording.head for recording in recordings],
     )
+
+
+def belonging(entries: Sequence[Entry]) -> list[str]:
+    """The other streams that are part of this one's story."""
+    jobs = (entry for entry in entries if isinstance(entry, JobStarted))
+    return [f"runs/{run_id}" for job in jobs for run_id in job.run_ids]

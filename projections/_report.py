@@ -32,6 +32,7 @@ class Player(Struct, frozen=True):
     code: str | None
     findings: int
     cost: Cost
+    notes: list[str]
     written_by: Literal["model", "journal"]
     words: str
     fun: int | None = None
@@ -86,7 +87,7 @@ def report(report_id: str, streams: Mapping[str, Sequence[Entry]], rates: Rates)
         found[run.run_id], unfounded = findings(run.run_id, played, claims)
         tallies[run.run_id] = tally(stream, entries, rates)
         cost = economics(tallies[run.run_id]).cost
-        players.append(_player(run, len(found[run.run_id]), cost, verdict))
+        players.append(_player(run, len(found[run.run_id]), cost, _notes(played), verdict))
         statuses.append(run)
         dropped += unfounded
         troubles += [DriverTrouble(run.run_id, s.number, t) for s in played for t in _troubles(s)]
@@ -125,15 +126,25 @@ def shortened(words: str, limit: int = MAX_WORDS_CHARS) -> str:
 
 
 def _player(
-    run: RunStatus, found: int, cost: Cost, verdict: ReportWritten | ReportSkipped | None
+    run: RunStatus,
+    found: int,
+    cost: Cost,
+    notes: list[str],
+    verdict: ReportWritten | ReportSkipped | None,
 ) -> Player:
     facts = (run.run_id, run.persona, run.controller, run.actions, run.changed, run.refusals)
-    common = (*facts, run.ended, run.detail, run.code, found, cost)
+    common = (*facts, run.ended, run.detail, run.code, found, cost, notes)
     if isinstance(verdict, ReportWritten):
         feelings = verdict.fun, verdict.clarity, verdict.frustration, verdict.would_continue
         return Player(*common, "model", shortened(verdict.words), *feelings)
     why = f" The model could not write it: {verdict.reason}" if verdict else ""
     return Player(*common, "journal", shortened(f"This report is written from the journal.{why}"))
+
+
+def _notes(played: Sequence[Step]) -> list[str]:
+    """What the player remarked on, apart from the faults that are findings."""
+    notes = (note for step in played for note in step.aftermath if isinstance(note, NoteAdded))
+    return list(dict.fromkeys(n.text for n in notes if n.source == "controller" and not n.severity))
 
 
 def _troubles(step: Step) -> list[str]:

@@ -20,6 +20,9 @@ from runtally.projections._dispatches import Dispatch, Pairing
 from runtally.projections._prices import Pricer, Rates
 from runtally.projections._wording import Tone, describe_action, describe_dispatch, describe_event
 
+# A place in a stream: an event's number, or a time.
+Cut = int | datetime
+
 
 class Moment(Struct, frozen=True):
     """`types` are those of the events in it. `kind` and `usd` are a dispatch's class and cost."""
@@ -35,6 +38,7 @@ class Moment(Struct, frozen=True):
     stage: str | None = None
     kind: str | None = None
     usd: Decimal | None = None
+    projected_usd: Decimal | None = None
 
 
 class TimelineFold:
@@ -98,6 +102,7 @@ class TimelineFold:
             stage=started.stage,
             kind=dispatch.kind,
             usd=self._pricer.usd(dispatch),
+            projected_usd=started.projected_usd,
         )
 
     def _problem(self, problem: Problem) -> Moment:
@@ -120,3 +125,34 @@ def timeline(stream: str, entries: Iterable[Entry], rates: Rates) -> list[Moment
     fold = TimelineFold(stream, rates)
     moments = [moment for entry in entries for moment in fold.step(entry)]
     return sorted(moments + fold.unfinished(), key=lambda moment: moment.seq)
+
+
+class Filter(Struct, frozen=True):
+    """Which moments to show. A type is an event's, whole or up to its dot, or a moment's label."""
+
+    types: tuple[str, ...] = ()
+    stages: tuple[str, ...] = ()
+    first: Cut | None = None
+    last: Cut | None = None
+    quiet: bool = False
+
+    def keeps(self, moment: Moment) -> bool:
+        nouns = (kind.partition(".")[0] for kind in moment.types)
+        names = {*moment.types, *nouns, moment.label.partition(" ")[0], moment.kind}
+        shown = (
+            not names.isdisjoint(self.types) if self.types else self.quiet or moment.tone != "quiet"
+        )
+        in_stage = not self.stages or moment.stage in self.stages
+        return shown and in_stage and self.spans(moment.seq, moment.at)
+
+    def spans(self, seq: int, at: datetime | None) -> bool:
+        early = self.first is not None and _is_before(seq, at, self.first)
+        return not early and not (self.last is not None and is_after(seq, at, self.last))
+
+
+def _is_before(seq: int, at: datetime | None, cut: Cut) -> bool:
+    return seq < cut if isinstance(cut, int) else at is not None and at < cut
+
+
+def is_after(seq: int, at: datetime | None, cut: Cut) -> bool:
+    return seq > cut if isinstance(cut, int) else at is not None and at > cut

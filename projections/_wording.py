@@ -72,8 +72,10 @@ def describe_event(event: Event) -> Description:
         case events.RunEnded(reason=reason, detail=detail):
             text = ending_words(reason, detail)
             return "end", text, "bad" if reason in ("error", "refused", "signal") else "plain"
+        case events.NoteAdded(source="refusal"):  # The refusal itself has just said it.
+            return "note", event.text, "quiet"
         case events.NoteAdded(source=source, severity=severity):
-            label = "note" if source in ("person", "controller", "refusal") else source
+            label = "note" if source in ("person", "controller") else source
             serious = severity in ("blocker", "major")
             return label, event.text, "bad" if serious else "warning" if severity else "plain"
         case events.NavigationRefused(count=count):

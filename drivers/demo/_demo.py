@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,6 +42,7 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
             target=resolve_target(str(copy_game(Path(folder), provider.url))),
             seats=(seat,),
             rates=Rates(lambda key: "the demo has no list prices", [RATE]),
+            max_usd=Decimal("0.25"),
             offline=True,
             simulated=True,
         )

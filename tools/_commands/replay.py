@@ -1,30 +1,149 @@
-import click
+import json
+from datetime import UTC, datetime
+from pathlib import Path
 
-from runtally.drivers._recordings import recordings
-from runtally.drivers._sources import find
-from runtally.journal import Journal
-from runtally.projections._post_mortem import post_mortem
+import click
+import msgspec
+from msgspec.structs import replace
+
+from runtally.drivers._recordings import STORY_KINDS, recordings
+from runtally.drivers._sources import Source, find
+from runtally.journal import BadInput, Journal
+from runtally.journal.events import ActionStarted
+from runtally.projections._post_mortem import Recording, post_mortem
 from runtally.projections._prices import Rates
+from runtally.projections._steps import script, steps
+from runtally.projections._timeline import Cut, Filter
 from runtally.tools import _options as options
-from runtally.tools._output import Exit, emit_json, fields
+from runtally.tools._output import Exit, damage_status, emit_json, fields, inert
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._terminal import show
 
 
+class When(click.ParamType[Cut]):
+    name = "SEQ|TIME"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Cut:
+        try:
+            if str(value).isdecimal():
+                return int(str(value))
+            time = datetime.fromisoformat(str(value))
+        except ValueError:
+            self.fail(
+                f"{value!r} is not an event's number or a time such as 2026-12-25T09:30:00.",
+                param,
+                ctx,
+            )
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 @click.command("replay")
 @click.argument("run", default="latest")
+@click.option(
+    "--type",
+    "types",
+    multiple=True,
+    metavar="TYPE",
+    help="Only these, such as note, dispatch, action or refusal.",
+)
+@click.option(
+    "--stage",
+    "stages",
+    multiple=True,
+    metavar="STAGE",
+    help="Only this stage's dispatches and actions.",
+)
+@click.option("--from", "first", type=When(), help="Start the timeline here. Times are UTC.")
+@click.option("--to", "last", type=When(), help="End the timeline here.")
 @click.option("--all", "whole", is_flag=True, help="Show every event, bookkeeping too.")
+@click.option("--at", type=When(), help="Show everything as it stood then.")
+@click.option("--follow", is_flag=True, help="Tail a live run until it ends.")
+@click.option("--actions", is_flag=True, help="Print the actions as a script for `play --script`.")
+@click.option("--html", type=options.FILE, help="Write one self-contained page.")
 @options.rates_option
 @options.journal_option
 @options.json_option
-def command(run: str, whole: bool, rates: Rates, journal: Journal, as_json: bool) -> Exit:
-    """Show what went wrong in a run, and what it cost."""
-    read, now = recordings(find(journal, run, ("runs", "jobs")))
-    view = post_mortem(read, rates, now)
+def command(
+    run: str,
+    types: tuple[str, ...],
+    stages: tuple[str, ...],
+    first: Cut | None,
+    last: Cut | None,
+    whole: bool,
+    at: Cut | None,
+    follow: bool,
+    actions: bool,
+    html: Path | None,
+    rates: Rates,
+    journal: Journal,
+    as_json: bool,
+) -> Exit:
+    """Show what went wrong in a run, and what it cost.
+
+    RUN is the id of a run, a job or an admission, a unique start or end of one, `latest` (the
+    default), or a stream file's path.
+    """
+    if (follow and at is not None) or (actions and html):
+        raise click.UsageError("--follow does not go with --at, nor --actions with --html.")
+    source = find(journal, run, STORY_KINDS)
+    wanted = Filter(types, stages, first, last, quiet=whole)
+    if follow:
+        _follow(source, rates, wanted, stderr=as_json or actions)
+    read, now = recordings(source, at)
+    if actions:
+        return _print_script(read, wanted, as_json)
+    view = post_mortem(read, rates, now, past=at is not None)
+    # A page has its own filter for bookkeeping.
+    moments = list(filter((replace(wanted, quiet=True) if html else wanted).keeps, view.timeline))
     damaged = bool(view.economics.left_out["damaged"])
+    if html:
+        from runtally.tools._pages._replay import replay_page
+
+        html.write_text(replay_page(view, read, moments, source.journal), "utf-8")
     if as_json:
-        emit_json({"ok": not damaged, **fields(view)})
+        emit_json({"ok": not damaged, **fields(view), "timeline": moments})
+    elif html:
+        print(inert(f"Wrote {html}."))
+        damage_status(entry for recording in read for entry in recording.entries)
     else:
-        moments = [moment for moment in view.timeline if whole or moment.tone != "quiet"]
-        show(post_mortem_view(view, moments, whole=whole))
+        narrowed = wanted != Filter()
+        show(post_mortem_view(view, None if follow else moments, whole=narrowed))
     return Exit.DAMAGED if damaged else Exit.DONE
+
+
+def _follow(source: Source, rates: Rates, wanted: Filter, *, stderr: bool) -> None:
+    import asyncio
+
+    from runtally.drivers._follow import follow
+    from runtally.tools._render._progress import Progress
+
+    if source.stream.startswith("admissions/"):
+        raise BadInput("A hosted run is followed with `runtally hosted status --wait`.")
+    progress = Progress(rates, wanted, named=source.stream.startswith("jobs/"), stderr=stderr)
+
+    async def watch() -> None:
+        async for stream, entry in follow(source):
+            progress.step(stream, entry)
+
+    asyncio.run(watch())
+    progress.finish()
+
+
+def _print_script(read: list[Recording], wanted: Filter, as_json: bool) -> Exit:
+    played = [r for r in read if any(isinstance(entry, ActionStarted) for entry in r.entries)]
+    if len(played) > 1:
+        ids = ", ".join(recording.head.stream.removeprefix("runs/") for recording in played)
+        raise BadInput(f"A script is one run's. Name one of {ids}.")
+    entries = (played or read)[0].entries
+    actions = script(
+        s for s in steps(entries) if s.started and wanted.spans(s.started.seq, s.started.at)
+    )
+    status = damage_status(entries)
+    if as_json:
+        emit_json({"ok": not status, "actions": actions})
+    else:
+        for action in actions:
+            print(json.dumps(msgspec.to_builtins(action), separators=(",", ":")))
+    return status

@@ -10,6 +10,7 @@ from runtally.projections._wording import cost_words, counted, ending_words
 from runtally.tools._output import inert
 
 MAX_STEPS = 8
+MAX_NOTES = 20
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@]|\$(?!\d)|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 
 
@@ -67,12 +68,12 @@ def _finding(number: int, finding: Finding, runs: int, evidence: str) -> Iterato
     for comment in finding.comments:
         yield f"> {_text(comment)}"
     seen = f" Seen in {len(finding.runs)} of {runs} runs." if runs > 1 else ""
-    names = ("before", "after")[-len(finding.frames) :]
+    names = ("before", "after") if len(finding.frames) > 1 else ("frame",)
     frames = [f"[{n}]({evidence}/{frame})" for n, frame in zip(names, finding.frames, strict=False)]
     events = ", ".join(map(str, finding.events[:MAX_STEPS]))
     yield (
         f"Evidence: run {run}, event {events}"
-        + f"; screen {', '.join(frames)}" * bool(frames)
+        + f"; {', '.join(frames)}" * bool(frames)
         + f".{seen}"
     )
     if not finding.actions:
@@ -98,7 +99,7 @@ def _player(run: Player) -> Iterator[str]:
         going_on = "would go on playing" if run.would_continue else "would not go on playing"
         scores = f"Fun {run.fun}/5, clarity {run.clarity}/5, frustration {run.frustration}/5"
         lines.append(f"{scores}; {going_on}")
-    yield _list(lines)
+    yield _list([*lines, *(f"Noted: {_text(note)}" for note in run.notes[:MAX_NOTES])])
     quote = "> " if run.written_by == "model" else ""
     yield f"\n{quote.strip()}\n".join(
         quote + _text(part) for part in re.split(r"\n\s*\n", run.words)

@@ -11,21 +11,24 @@ from runtally.projections._runs import RunStatus
 from runtally.projections._timeline import Moment
 from runtally.projections._wording import cost_words
 from runtally.tools._render._economics import economics_view
-from runtally.tools._render._terminal import facts, heading, indented, text
+from runtally.tools._render._terminal import STYLES, facts, heading, indented, text
 from runtally.tools._render._timeline import timeline_view
 
 SEVERITY_TONES = {"blocker": "bold red", "major": "red", "minor": "yellow"}
 MAX_FINDINGS = 10
+_KINDS = {"runs": "Run", "jobs": "Job", "admissions": "Hosted run"}
 
 
-def post_mortem_view(view: PostMortem, moments: Sequence[Moment], *, whole: bool) -> RenderableType:
-    start = min((moment.at for moment in view.timeline if moment.at), default=None)
-    several = len(view.heads) > 1
+def post_mortem_view(
+    view: PostMortem, moments: Sequence[Moment] | None, *, whole: bool
+) -> RenderableType:
+    """`moments` is None when the timeline has been shown already."""
     parts = [*_title(view), heading("Diagnosis"), *_diagnosis(view)]
     if view.findings:
         parts += [heading("Findings"), findings_view(view.findings)]
-    lines = timeline_view(moments, start, whole=whole, named=several)
-    parts += [heading("Timeline"), lines if moments else indented(text("No event fits.", "quiet"))]
+    if moments is not None:
+        lines = timeline_view(moments, view.started_at, whole=whole, named=len(view.heads) > 1)
+        parts += [heading("Timeline"), lines if moments else indented(text("No event fits."))]
     return Group(*parts, heading("Economics"), economics_view(view.economics, brief=True))
 
 
@@ -49,16 +52,19 @@ def player_words(run: RunStatus) -> str:
     return who + " (simulated provider)" * (run.simulated and "simulated" not in who)
 
 
+def title_words(view: PostMortem) -> str:
+    kind = _KINDS.get(view.stream.partition("/")[0], "Stream")
+    subject = next((run.subject for run in view.runs), None)
+    return f"{kind} {view.id}: {subject}" if subject else f"{kind} {view.id}"
+
+
 def _title(view: PostMortem) -> Iterator[RenderableType]:
-    kind = (
-        view.stream.partition("/")[0].removesuffix("s").capitalize()
-        if "/" in view.stream
-        else "Stream"
-    )
-    run = view.runs[0] if view.runs else None
-    yield text(f"{kind} {view.id}" + (f": {run.subject}" if run and run.subject else ""), "bold")
-    if run and run.started_at and len(view.heads) == 1:
-        yield text(f"{player_words(run)}, {run.started_at:%Y-%m-%d %H:%M:%S} UTC", "quiet")
+    yield text(title_words(view), "bold")
+    who = [player_words(run) for run in view.runs if len(view.heads) == 1]
+    when = [f"{view.started_at:%Y-%m-%d %H:%M:%S} UTC"] if view.started_at else []
+    yield text(", ".join(who + when), "quiet")
+    if view.as_of:
+        yield text(f"As it stood at {view.as_of:%H:%M:%S}, event {view.heads[0].seq}", "cyan")
 
 
 def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
@@ -71,13 +77,16 @@ def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
             )
         yield facts(
             (
-                clue.topic,
-                text(clue.text, clue.tone) + text(f" [{clue.seq}]" if clue.seq else "", "quiet"),
+                clue.topic
+                if clue.tone == "plain"
+                else text(clue.topic, f"not dim {STYLES[clue.tone]}"),
+                text(clue.text) + text(f" [{clue.seq}]" if clue.seq else "", "quiet"),
             )
             for clue in clues
         )
     simulated = " (simulated)" * ("simulated" in view.economics.billing.vendors)
     yield facts([("Model cost", cost_words(view.economics.cost) + simulated)])
-    for row in view.requirements.rows if view.requirements else ():
-        if not row.present:
-            yield facts([("Missing", text(row.name, "bad" if row.blocking else "warning"))])
+    if view.requirements and (view.as_of or not all(row.present for row in view.requirements.rows)):
+        rows = view.requirements.rows
+        listed = ", ".join(row.name + (" (missing)", "")[row.present] for row in rows)
+        yield facts([("Required", text(listed, "plain" if view.requirements.ok else "bad"))])

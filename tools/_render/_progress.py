@@ -4,28 +4,39 @@ from datetime import datetime
 from typing import Self
 
 from runtally.journal._reader import Entry
-from runtally.journal.events import ActionStarted
+from runtally.journal.events import ActionStarted, Event
 from runtally.projections._prices import Rates
-from runtally.projections._timeline import Moment, TimelineFold
+from runtally.projections._timeline import Filter, Moment, TimelineFold
 from runtally.tools._render._terminal import console, show, text
 from runtally.tools._render._timeline import timeline_view
 
 
 class Progress:
-    def __init__(self, rates: Rates, *, named: bool) -> None:
-        self._rates, self._named = rates, named
+    def __init__(
+        self, rates: Rates, wanted: Filter | None = None, *, named: bool, stderr: bool = True
+    ) -> None:
+        self._rates, self._wanted = rates, wanted or Filter()
+        self._named, self._stderr = named, stderr
         self._folds: dict[str, TimelineFold] = {}
         self._start: datetime | None = None
 
-    def __call__(self, run_id: str, entry: Entry) -> None:
-        if run_id not in self._folds:
-            self._folds[run_id] = TimelineFold(f"runs/{run_id}", self._rates)
-        self._show([moment for moment in self._folds[run_id].step(entry) if moment.tone != "quiet"])
+    def __call__(self, run_id: str, event: Event) -> None:
+        self.step(f"runs/{run_id}", event)
+
+    def step(self, stream: str, entry: Entry) -> None:
+        if stream not in self._folds:
+            self._folds[stream] = TimelineFold(stream, self._rates)
+        self._show(self._folds[stream].step(entry))
+
+    def finish(self) -> None:
+        """Show what will now never end."""
+        self._show([moment for fold in self._folds.values() for moment in fold.unfinished()])
+        show("", stderr=self._stderr)
 
     def _show(self, moments: list[Moment]) -> None:
-        if moments:
-            self._start = self._start or moments[0].at
-            show(timeline_view(moments, self._start, named=self._named), stderr=True)
+        self._start = self._start or next((moment.at for moment in moments), None)
+        if kept := list(filter(self._wanted.keeps, moments)):
+            show(timeline_view(kept, self._start, named=self._named), stderr=self._stderr)
 
 
 class StepCounter:
@@ -39,6 +50,6 @@ class StepCounter:
     def __exit__(self, *_: object) -> None:
         self._status.stop()
 
-    def __call__(self, run_id: str, entry: Entry) -> None:
-        if isinstance(entry, ActionStarted):
-            self._status.update(text(f"step {entry.step}: {entry.why or ''}"))
+    def __call__(self, run_id: str, event: Event) -> None:
+        if isinstance(event, ActionStarted):
+            self._status.update(text(f"step {event.step}: {event.why or ''}"))

@@ -42,13 +42,13 @@ def timeline_view(
         faint = item.tone == "plain" and item.kind
         grid.add_row(
             text(place(item.stream, item.seq, named)),
-            _elapsed(item.at, start),
+            elapsed(item.at, start),
             text(
                 item.label,
                 "bold" if item.label.startswith("step") else "quiet" if faint else item.tone,
             ),
             text(words, "quiet" if faint else item.tone),
-            text(_cost(item), "quiet" if faint else item.tone),
+            text(cost_of(item), "quiet" if faint else item.tone),
         )
     return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
 
@@ -74,7 +74,7 @@ def _compact(moments: Sequence[Moment]) -> Iterator[Moment | int]:
             yield from stretch
 
 
-def _cost(moment: Moment) -> str:
+def cost_of(moment: Moment) -> str:
     if moment.kind in (None, "code_side", "rejected"):
         return ""
     if moment.usd is None:
@@ -82,7 +82,7 @@ def _cost(moment: Moment) -> str:
     return "≥" * (moment.kind == "streamed") + dollars(moment.usd)
 
 
-def _elapsed(at: datetime | None, start: datetime | None) -> str:
+def elapsed(at: datetime | None, start: datetime | None) -> str:
     if at is None or start is None:
         return ""
     seconds = max((at - start).total_seconds(), 0)

@@ -1,0 +1,30 @@
+import click
+
+from runtally.drivers._sources import find
+from runtally.journal import Journal
+from runtally.projections._diff import diff
+from runtally.projections._prices import Rates
+from runtally.tools import _options as options
+from runtally.tools._output import Exit, damage_status, emit_json, fields
+from runtally.tools._render._diff import diff_view
+from runtally.tools._render._terminal import show
+
+
+@click.command("diff")
+@click.argument("a")
+@click.argument("b")
+@options.rates_option
+@options.journal_option
+@options.json_option
+def command(a: str, b: str, rates: Rates, journal: Journal, as_json: bool) -> Exit:
+    """Show where two runs part, and what changed.
+
+    Findings and cost are given as the change from A to B.
+    """
+    before, after = ((s.stream, list(s.scan())) for s in (find(journal, a), find(journal, b)))
+    view, status = diff(before, after, rates), damage_status([*before[1], *after[1]])
+    if as_json:
+        emit_json({"ok": not status, **fields(view)})
+    else:
+        show(diff_view(view))
+    return status

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages. They make no request, and their templates escape by default."""

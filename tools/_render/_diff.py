@@ -1,0 +1,43 @@
+"""Two runs, side by side."""
+
+from rich.console import Group, RenderableType
+
+from runtally.projections._diff import Diff
+from runtally.projections._wording import cost_words
+from runtally.projections._words import dollars
+from runtally.tools._render._terminal import facts, heading, indented, table, text
+
+
+def diff_view(view: Diff) -> RenderableType:
+    parts: list[RenderableType] = [text("Where they part", "bold")]
+    for parting in view.partings:
+        where = text(f"Step {parting.step}: the {parting.respect} differs", "warning")
+        parts += [indented(where), facts([("  A", parting.a), ("  B", parting.b)], width=3)]
+    if not view.partings:
+        parts.append(indented(text("Nowhere: the same actions, results and screen text.", "good")))
+    changes = (
+        ("new in B", view.new, "bad"),
+        ("gone in B", view.gone, "good"),
+        ("in both", view.kept, "plain"),
+    )
+    found = [
+        (word, text(f"{f.severity}: {f.title}", tone))
+        for word, group, tone in changes
+        for f in group
+    ]
+    parts += [heading("Findings"), facts(found) if found else indented(text("None in either."))]
+    rows = (
+        (
+            f"{letter} {s.run_id}",
+            s.ended or "no end",
+            str(s.actions),
+            f"{s.dispatches:,}",
+            cost_words(s.cost),
+        )
+        for letter, s in (("A", view.a), ("B", view.b))
+    )
+    change = "unknown, since a cost is not complete"
+    if view.change_usd is not None:
+        change = "+" * (view.change_usd > 0) + dollars(view.change_usd)
+    totals = table(("run", "ended", ">actions", ">dispatches", ">cost"), rows)
+    return Group(*parts, heading("Cost"), totals, indented(text(f"Change from A to B: {change}")))
