@@ -94,3 +94,8 @@ __all__ = [
     "VideoRecorded",
     "Wait",
 ]
+
+from runtally.journal.events._audit import *  # noqa: F403
+from runtally.journal.events._hosted import *  # noqa: F403
+from runtally.journal.events._stream import *  # noqa: F403
+from runtally.journal.events._imports import *  # noqa: F403

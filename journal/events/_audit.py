@@ -1,0 +1,111 @@
+"""Events of the month end: explanations of gaps, and closed periods."""
+
+from datetime import date
+from decimal import Decimal
+
+from runtally.journal.events._base import Count, Event, Evidence, Name, Part
+from runtally.journal.events._dispatches import Rate
+
+__all__ = ["ClosePrepared", "GapExplained", "PeriodClosed"]
+
+
+class Coverage(Part, frozen=True, kw_only=True):
+    """The days for which a statement speaks of one provider, and what it gives for them."""
+
+    provider: Name
+    first_day: date
+    last_day: date
+    money: bool = False
+    counted: tuple[Name, ...] = ()
+    by_request: bool = False
+
+
+class Statement(Part, frozen=True, kw_only=True):
+    """A provider's export, known by the hash of its file."""
+
+    name: str
+    format: Name
+    sha256: Name
+    covers: tuple[Coverage, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class BilledLine(Part, frozen=True, kw_only=True):
+    """A statement's rows with the same dimensions, added up.
+
+    `counts` holds one number, or for a request its uncached input, cache reads and output.
+    """
+
+    provider: Name
+    day: date
+    model: Name | None = None
+    token_type: Name | None = None
+    request_id: Name | None = None
+    usd: Decimal | None = None
+    rounding_usd: Decimal = Decimal(0)
+    counts: tuple[Count, ...] = ()
+
+
+class Filter(Part, frozen=True, kw_only=True):
+    """Only rows whose `field`, such as the key, has this `value` were read."""
+
+    field: Name
+    value: str
+
+
+class GapExplained(Event, tag="gap.explained", frozen=True, kw_only=True):
+    """Why a line of a reconciliation does not match. It holds only while the gap stays the same."""
+
+    provider: Name
+    day: date
+    model: Name | None = None
+    token_type: Name | None = None
+    request_id: Name | None = None
+    gap_usd: Decimal | None = None
+    gap_tokens: int | None = None
+    author: str
+    reason: str
+
+
+class StreamHead(Part, frozen=True, kw_only=True):
+    stream: Name
+    seq: Count
+    hash: Name
+
+
+class ListedRate(Part, frozen=True, kw_only=True):
+    """What the price catalogue said of one model on one day: a rate, or why it has none."""
+
+    provider: Name
+    model: Name
+    tier: Name
+    region: Name | None = None
+    day: date
+    answer: Rate | str
+
+
+class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
+    """Some of what a close is worked out from. It takes many such events to stay within a line."""
+
+    statements: tuple[Statement, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    lines: tuple[BilledLine, ...] = ()
+    own_rates: tuple[Rate, ...] = ()
+    listed_rates: tuple[ListedRate, ...] = ()
+    heads: tuple[StreamHead, ...] = ()
+
+
+class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
+    """A period's result, worked out from the `parts` events just before this one.
+
+    `result` is the whole reconciliation as JSON, which a reproduction must equal byte for byte.
+    """
+
+    first_day: date
+    last_day: date
+    parts: Count
+    result: Evidence
+    billed_usd: Decimal | None
+    journal_usd: Decimal | None
+    unexplained_usd: Decimal | None
+    author: str | None = None
