@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import ZipFile
@@ -49,6 +50,12 @@ def text_lines(path: Path) -> Iterator[str]:
             yield line.lstrip("\ufeff")
 
 
+def first_character(path: Path) -> str:
+    """Enough to tell JSON from a table, however long its first line."""
+    with _reading(path), path.open(encoding=_encoding(path), errors="replace") as file:
+        return file.read(4096).lstrip("\ufeff \t\n")[:1]
+
+
 def split(line: str, delimiter: str) -> list[str]:
     """One line's cells, so that a stray quote in a title cannot swallow the header."""
     try:
@@ -62,9 +69,8 @@ def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[Line]:
 
     def lines() -> Iterator[str]:
         nonlocal last
-        for number, last in enumerate(text_lines(path), 1):
-            if number > after:
-                yield last.rstrip(" \n") + "\n"
+        for last in islice(text_lines(path), after, None):
+            yield last.rstrip(" \n") + "\n"
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = after + 1

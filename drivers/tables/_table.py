@@ -16,28 +16,37 @@ cell shows whether the day comes first. `spelling` settles that, and comes from 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
-from decimal import Decimal
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from runtally.drivers.tables import _files as files
-from runtally.drivers.tables._dates import Order, date_readings
+from runtally.drivers.tables._dates import Order
 from runtally.drivers.tables._files import Line
-from runtally.drivers.tables._numbers import Mark, number_readings, other_currency
+from runtally.drivers.tables._header import Header, column_key
+from runtally.drivers.tables._numbers import Mark, number_readings
+from runtally.drivers.tables._row import BLANKS, BadRow, Row, trimmed
 from runtally.journal import BadInput
+
+__all__ = [
+    "UNSTATED",
+    "BadRow",
+    "Header",
+    "NoHeader",
+    "Row",
+    "Spelling",
+    "Table",
+    "column_key",
+    "open_table",
+]
 
 MAX_TITLE_LINES = 50
 
-_BLANKS = {"", "-", "--", "–", "—", "null", "none", "n/a"}
 _TOTAL = re.compile(
     r"(.* )?((sub-?)?total(s|e|es)?|sum|summe|gesamt\w*|ergebnis|totaal)([ :(].*)?", re.IGNORECASE
 )
-_Way = TypeVar("_Way", bound=str)
-_Value = TypeVar("_Value")
 
 
 class Spelling(NamedTuple):
@@ -52,31 +61,6 @@ UNSTATED = Spelling()
 
 class NoHeader(BadInput):
     code = "unknown_columns"
-
-
-class BadRow(BadInput):
-    code = "bad_row"
-
-    def __init__(self, path: Path, line: int, reason: str) -> None:
-        super().__init__(f"{path}, line {line}: {reason}. Mend it, or export the file again.")
-        self.line = line
-        self.reason = reason
-
-
-@lru_cache(maxsize=4096)
-def column_key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
-
-
-class Header:
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = [name.strip() for name in names]
-        self.places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            self.places.setdefault(column_key(name), []).append(place)
-
-    def __contains__(self, name: str) -> bool:
-        return column_key(name) in self.places
 
 
 class Table:
@@ -95,19 +79,19 @@ class Table:
         self._lines = lines
         self._shown: dict[tuple[object, str], set[str]] = {}
 
-    def __iter__(self) -> Iterator["Row"]:
+    def __iter__(self) -> Iterator[Row]:
         for line in self._lines():
             if not _is_filler(line.cells, self.header):
                 yield Row(self, line)
 
-    def shown(self, read: Callable[[str], Mapping[_Way, object]], column: str) -> set[str]:
+    def shown(self, read: Callable[[str], Mapping[Any, object]], column: str) -> set[str]:
         """The ways of writing that the column's cells prove, or else that any cell does."""
         if (read, column) not in self._shown:
             places = self.header.places[column_key(column)]
             here, anywhere = set[str](), set[str]()
             for row in self:
                 for place, cell in enumerate(row.cells):
-                    if len(ways := read(_trimmed(cell))) == 1:
+                    if len(ways := read(trimmed(cell))) == 1:
                         (here if place in places else anywhere).update(ways)
             self._shown[read, column] = here or anywhere
         return self._shown[read, column]
@@ -151,18 +135,13 @@ def _below(path: Path, sheet: str, number: int) -> Iterator[Line]:
         yield from islice(lines, number, None)
 
 
-def _trimmed(cell: str) -> str:
-    # Spreadsheets mark a cell as text with a leading apostrophe.
-    return cell if isinstance(cell, files.Figure) else cell.strip().removeprefix("'")
-
-
 def _is_filler(cells: Sequence[str], header: Header) -> bool:
     """A blank row, the header again, or a row of totals: figures, and no word but their label."""
     if cells and cells[0].strip() == header.names[0] and Header(cells).names == header.names:
         return True
     labelled = figures = False
-    for cell in map(_trimmed, cells):
-        if cell.lower() in _BLANKS or cell.upper() == "USD":
+    for cell in map(trimmed, cells):
+        if cell.lower() in BLANKS or cell.upper() == "USD":
             continue
         if _TOTAL.fullmatch(cell):
             labelled = True
@@ -171,108 +150,3 @@ def _is_filler(cells: Sequence[str], header: Header) -> bool:
         else:
             return False
     return labelled or not figures
-
-
-class Row:
-    def __init__(self, table: Table, line: Line) -> None:
-        self.table = table
-        self.line = line.number
-        self.cells = line.cells
-        width = len(table.header.names)
-        self._flaw = None
-        if table.delimiter and any(cell.strip() for cell in line.cells[width:]):
-            self._flaw = f"it has {len(line.cells)} cells, and the header has {width}"
-        elif len(line.cells) < width and not line.ended:
-            self._flaw = "the file stops in the middle of it"
-
-    def error(self, reason: str) -> BadRow:
-        return BadRow(self.table.path, self.line, reason)
-
-    def text(self, column: str) -> str | None:
-        if self._flaw:
-            raise self.error(self._flaw)
-        places = self.table.header.places.get(column_key(column), ())
-        cells = {_trimmed(self.cells[place]) for place in places if place < len(self.cells)}
-        if len(cells) > 1:
-            raise self.error(f"two columns are named {column}, and they differ")
-        cell = cells.pop() if cells else ""
-        return None if cell.lower() in _BLANKS else cell
-
-    def number(self, column: str) -> Decimal | None:
-        """With the decimal places that it was written with."""
-        return self._figure(column, whole=False)
-
-    def money(self, column: str) -> Decimal | None:
-        """US dollars. The sign of another currency refuses the file."""
-        if currency := other_currency(self.text(column) or ""):
-            raise not_dollars(f"{self.table.path}, line {self.line}", currency)
-        return self.number(column)
-
-    def count(self, column: str) -> int | None:
-        value = self._figure(column, whole=True)
-        if value is not None and (value < 0 or value != int(value)):
-            raise self._unreadable(column, "a whole number of zero or more")
-        return None if value is None else int(value)
-
-    def moment(self, column: str) -> datetime | None:
-        """In UTC. A date alone is its midnight."""
-        if (cell := self.text(column)) is None:
-            return None
-        readings = date_readings(cell)
-        # Wherever dates are written with dots, the day comes first.
-        usual = "dmy" if re.match(r"\d+\.", cell) else None
-        stated = self.table.spelling.date_order
-        return self._settle(column, readings, date_readings, "a date", stated, usual)
-
-    def _figure(self, column: str, *, whole: bool) -> Decimal | None:
-        if (cell := self.text(column)) is None:
-            places = self.table.header.places.get(column_key(column))
-            if places and self.table.delimiter and places[0] >= len(self.cells):
-                raise self.error(f"it ends before its {column}")
-            return None
-        readings = number_readings(cell)
-        wholes = [mark for mark, value in readings.items() if whole and value == int(value)]
-        # Where the comma is the decimal mark, spreadsheets do not put it between cells too.
-        usual = "point" if self.table.delimiter == "," else None
-        usual = wholes[0] if len(wholes) == 1 and usual is None else usual
-        stated = self.table.spelling.decimal
-        return self._settle(column, readings, number_readings, "a number", stated, usual)
-
-    def _settle(
-        self,
-        column: str,
-        readings: Mapping[_Way, _Value],
-        read: Callable[[str], Mapping[_Way, object]],
-        kind: str,
-        stated: str | None,
-        usual: str | None,
-    ) -> _Value:
-        values = {str(way): value for way, value in readings.items() if stated in (None, way)}
-        if not values:
-            raise self._unreadable(column, f"{kind} written as {stated}" if readings else kind)
-        if len(set(values.values())) == 1:
-            return next(iter(values.values()))
-        shown = self.table.shown(read, column) or ({usual} if usual else set())
-        if len(shown) == 1:
-            return values[next(iter(shown))]
-        flag = "--date-order" if read is date_readings else "--decimal"
-        choices = " or ".join(f"{flag} {way} for {_plain(value)}" for way, value in values.items())
-        raise BadInput(
-            f"{self.table.path}, line {self.line}: {column} {self.text(column)!r} is ambiguous, "
-            f"and the rest of the file does not settle it. Pass {choices}.",
-            code="ambiguous_date" if read is date_readings else "ambiguous_number",
-        )
-
-    def _unreadable(self, column: str, kind: str) -> BadRow:
-        return self.error(f"{column} is {(self.text(column) or '')[:60]!r}, which is not {kind}")
-
-
-def not_dollars(where: str, currency: str) -> BadInput:
-    return BadInput(
-        f"{where} is in {currency}, and runtally converts no currency. Export it in US dollars.",
-        code="other_currency",
-    )
-
-
-def _plain(value: object) -> str:
-    return f"{value.day} {value:%B %Y}" if isinstance(value, datetime) else str(value)

@@ -1,7 +1,9 @@
 import click
 
 from runtally.drivers._recordings import recordings
-from runtally.drivers._sources import find
+from runtally.drivers._sources import find, runs_of
+from runtally.drivers.audit._reconcile import reconcile
+from runtally.drivers.demo._bill import simulated_bill
 from runtally.drivers.demo._demo import demo_plan
 from runtally.drivers.demo._provider import simulated_provider
 from runtally.drivers.play._job import play_now
@@ -11,6 +13,7 @@ from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._progress import StepCounter
+from runtally.tools._render._reconciliation import reconciliation_view
 from runtally.tools._render._terminal import facts, heading, show
 from runtally.tools._report_files import save_report
 
@@ -22,7 +25,7 @@ def command(journal: Journal, as_json: bool) -> Exit:
     """Play the bundled game, with no key and no network.
 
     The provider is simulated. It cuts one stream and drops one call, to show what runtally does
-    when it cannot know a cost.
+    when it cannot know a cost, and how both turn up as gaps against its bill.
     """
     journal = Journal(journal.root, environ={})
     warn("Playing Lantern Keeper in Chromium, against a simulated provider...")
@@ -35,10 +38,12 @@ def command(journal: Journal, as_json: bool) -> Exit:
     if (run := report.runs[0]).ended == "error":
         raise RuntallyError(run.detail or "The demo failed.", code=run.code)
     saved_at = save_report(journal, report)
-    read, now = recordings(find(journal, report.id))
+    source = find(journal, report.id)
+    read, now = recordings(source)
     view = post_mortem(read, plan.rates, now)
+    audit = reconcile(simulated_bill(provider.charges), runs_of(source), plan.rates)
     if as_json:
-        emit_json({"ok": True, **fields(view), "report": saved_at})
+        emit_json({"ok": True, **fields(view), "reconciliation": audit, "report": saved_at})
         return Exit.DONE
     moments = [moment for moment in view.timeline if moment.tone != "quiet"]
     onward = [
@@ -46,5 +51,7 @@ def command(journal: Journal, as_json: bool) -> Exit:
         ("Look again", "runtally replay"),
         ("Your game", "runtally play path/to/game"),
     ]
-    show("", post_mortem_view(view, moments, whole=False), heading("Next"), facts(onward))
+    show("", post_mortem_view(view, moments, whole=False))
+    show(heading("Reconciliation with the simulated bill"), reconciliation_view(audit))
+    show(heading("Next"), facts(onward))
     return Exit.DONE

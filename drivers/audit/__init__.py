@@ -1,0 +1,1 @@
+"""The month end: reconciling, correcting and closing."""

@@ -1,0 +1,136 @@
+"""Mending the record with a later event: a dispatch's usage, or the reason for a gap."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from msgspec.structs import replace
+
+from runtally.drivers._sources import Source
+from runtally.journal import BadInput, DamagedJournal, Journal
+from runtally.journal._errors import Conflict
+from runtally.journal._reader import Entry, Head
+from runtally.journal.events import DispatchCorrected, Usage
+from runtally.journal.events._audit import GapExplained
+from runtally.projections._books import model_name
+from runtally.projections._dispatches import Dispatch, dispatches
+from runtally.projections._reconciliation import Line, Reconciliation
+
+_TRIES = 5
+
+
+def correct_usage(
+    journal: Journal,
+    streams: Sequence[Source],
+    dispatch_id: str,
+    counts: Mapping[str, int],
+    *,
+    model: str | None,
+    author: str,
+    reason: str,
+) -> tuple[Source, DispatchCorrected]:
+    """`counts` has fields of `Usage`. Those that it lacks stay as they were."""
+    source = _stream_of(streams, dispatch_id)
+    with (source.journal if source.by_path else journal).writer(source.stream) as stream:
+        for _ in range(_TRIES):
+            head = Head()
+            (dispatch,) = _read(source, dispatch_id, head)
+            usage = _mended(dispatch, counts, model)
+            event = DispatchCorrected(
+                started=dispatch.started,
+                before=dispatch.ended,
+                after=replace(dispatch.ended, usage=usage, usage_final=True),
+                author=author,
+                reason=reason,
+            )
+            try:
+                return source, stream.append(event, expected_seq=head.seq)
+            except Conflict:
+                continue  # What it takes back may no longer be what the stream holds.
+    raise Conflict(f"{source.id} is still being written, so nothing was added. Try when it ends.")
+
+
+def explain_gaps(
+    journal: Journal, lines: Sequence[Line], *, author: str, reason: str
+) -> list[GapExplained]:
+    events = [
+        GapExplained(
+            **line.key._asdict(),
+            gap_usd=line.gap_usd,
+            gap_tokens=line.gap_tokens,
+            author=author,
+            reason=reason,
+        )
+        for line in lines
+    ]
+    with journal.writer("explanations/gaps") as stream:
+        return [event for event in stream.extend(events) if isinstance(event, GapExplained)]
+
+
+def choose_gaps(
+    view: Reconciliation, day: date, model: str | None, token_type: str | None, request: str | None
+) -> list[Line]:
+    """The gaps that fit. Those already explained are chosen only when no other fits."""
+    if view.damaged:
+        raise DamagedJournal(
+            "The journal is damaged, so its gaps are not known. Nothing was added; "
+            "run `runtally verify`."
+        )
+    gaps = [line for line in view.lines if line.day == day and line.verdict != "match"]
+    names = {model_name(prefix + model) for prefix in ("", "claude-")} if model else None
+    fitting = [
+        line
+        for line in gaps
+        if (names is None or line.model in names)
+        and token_type in (None, line.token_type)
+        and (line.request_id or "").endswith((request or "").removeprefix("..."))
+    ]
+    if not fitting:
+        there = [" ".join(filter(None, line.key[2:])) or "the whole day" for line in gaps[:6]]
+        hint = f"Its gaps include: {'; '.join(there)}." if gaps else "See `runtally reconcile`."
+        raise BadInput(f"{day} has no such gap, so nothing was added. {hint}")
+    return [line for line in fitting if not line.settled] or fitting
+
+
+def _stream_of(streams: Sequence[Source], dispatch_id: str) -> Source:
+    holding = [source for source in streams if _read(source, dispatch_id, Head())]
+    if not holding:
+        raise BadInput(
+            f"There is no dispatch {dispatch_id!r}. `runtally economics` lists the unmeasured "
+            "ones, and a run's file has the dispatch_id of each.",
+            code="unknown_dispatch",
+        )
+    if len(holding) > 1:
+        runs = ", ".join(source.id for source in holding[:3])
+        raise BadInput(f"{len(holding)} runs have that dispatch, such as {runs}. Pass --run.")
+    if holding[0].journal.path(holding[0].stream) != holding[0].path:
+        raise BadInput(f"{holding[0].path} is a copy. Correct the run in its own journal.")
+    return holding[0]
+
+
+def _read(source: Source, dispatch_id: str, head: Head) -> list[Dispatch]:
+    return dispatches(entry for entry in source.scan(head) if _id_in(entry) == dispatch_id)
+
+
+def _id_in(entry: Entry) -> str | None:
+    about = entry.started if isinstance(entry, DispatchCorrected) else entry
+    return getattr(about, "dispatch_id", None)
+
+
+def _mended(dispatch: Dispatch, counts: Mapping[str, int], model: str | None) -> tuple[Usage, ...]:
+    if dispatch.kind == "code_side":
+        raise BadInput("That step called no model, so it has no usage to correct.")
+    if dispatch.kind != "measured" and not {"input", "output"} <= counts.keys():
+        raise BadInput(f"That dispatch is {dispatch.kind}, so give both --input and --output.")
+    lines = list(dispatch.ended.usage) or [Usage(input=0, cache_read=0, cache_write=0, output=0)]
+    places = [n for n, line in enumerate(lines) if len(lines) == 1 or dispatch.model(line) == model]
+    if not places:
+        models = ", ".join(dict.fromkeys(map(dispatch.model, lines)))
+        raise BadInput(f"That dispatch has usage for {models}. Choose with --model.")
+    # Of several passes by one model, the last is the one that a cut stream leaves short.
+    line = lines[places[-1]]
+    line = lines[places[-1]] = replace(line, **counts, model=model or line.model)
+    if line.cache_write_1h > line.cache_write:
+        raise BadInput("--cache-write-1h is a part of --cache-write, and cannot be more than it.")
+    if dispatch.kind == "measured" and tuple(lines) == dispatch.ended.usage:
+        raise BadInput("That is the usage which the journal holds, so nothing was added.")
+    return tuple(lines)

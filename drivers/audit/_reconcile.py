@@ -1,0 +1,52 @@
+"""Folding a journal's streams against a bill."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from runtally.drivers._sources import Source
+from runtally.journal._reader import Entry, Head
+from runtally.journal.events._audit import Coverage, StreamHead
+from runtally.projections._books import Books, BooksFold, merge
+from runtally.projections._prices import Rates
+from runtally.projections._reconciliation import Bill, Reconciliation, reconciliation
+
+
+class Folded(Struct):
+    books: Books
+    head: StreamHead
+
+
+def reconcile(bill: Bill, streams: Sequence[Source], rates: Rates) -> Reconciliation:
+    return reconciled(bill, fold_streams(streams, bill.covers, rates))
+
+
+def reconciled(bill: Bill, folded: Sequence[Folded]) -> Reconciliation:
+    return reconciliation(bill, merge(part.books for part in folded))
+
+
+def fold_streams(
+    streams: Sequence[Source],
+    covers: Sequence[Coverage],
+    rates: Rates,
+    up_to: Mapping[str, int] | None = None,
+) -> list[Folded]:
+    """`up_to` gives the last `seq` to read in each stream."""
+    return [
+        _fold(source, covers, rates, up_to[source.stream] if up_to else None) for source in streams
+    ]
+
+
+def _fold(source: Source, covers: Sequence[Coverage], rates: Rates, up_to: int | None) -> Folded:
+    fold, head = BooksFold(source.stream, covers, rates), Head()
+    for entry in _entries(source, head, up_to):
+        fold.step(entry)
+    reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
+    return Folded(fold.view(), reached)
+
+
+def _entries(source: Source, head: Head, up_to: int | None) -> Iterator[Entry]:
+    for entry in source.scan(head):
+        yield entry
+        if up_to is not None and head.seq >= up_to:
+            return

@@ -1,0 +1,40 @@
+"""The simulated provider's bill: a line for each request, from its own record and not ours."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from runtally.drivers.demo._provider import MODEL, RATE, Charge
+from runtally.journal.events._audit import BilledLine, Coverage, Statement
+from runtally.projections._prices import charges
+from runtally.projections._reconciliation import Bill
+
+
+def simulated_bill(made: Sequence[Charge]) -> Bill:
+    lines = tuple(
+        BilledLine(
+            provider=RATE.provider,
+            day=charge.day,
+            model=MODEL,
+            request_id=f"msg_simulated_{number}",
+            usd=sum(charges(charge.usage, RATE.prices[0]).values()) or None,
+            counts=(charge.usage.input, charge.usage.cache_read, charge.usage.output),
+        )
+        for number, charge in enumerate(made, 1)
+    )
+    cover = Coverage(
+        provider=RATE.provider,
+        first_day=made[0].day,
+        last_day=made[-1].day,
+        money=True,
+        counted=("input", "cache_read", "output"),
+        by_request=True,
+    )
+    statement = Statement(
+        name="the provider's own bill",
+        format="simulated",
+        sha256=sha256(msgspec.json.encode(lines)).hexdigest(),
+        covers=(cover,),
+    )
+    return Bill((statement,), lines)

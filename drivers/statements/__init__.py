@@ -1,0 +1,1 @@
+"""Providers' exports, read into the lines of a bill."""

@@ -1,0 +1,144 @@
+"""Several exports as one bill, refused if together they would count too much or too little."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time
+from decimal import localcontext
+from itertools import combinations
+from pathlib import Path
+
+from runtally.drivers.statements._export import OWNERS, Export, Selection, folded, read_export
+from runtally.drivers.statements._formats import IDLE
+from runtally.drivers.tables._table import UNSTATED, Spelling
+from runtally.journal import BadInput
+from runtally.journal.events._audit import Coverage, Filter, Statement
+from runtally.projections._reconciliation import DIGITS, Bill
+
+
+def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED) -> Bill:
+    with localcontext(prec=DIGITS):
+        exports = [read_export(path, selection, spelling) for path in paths]
+    for export in exports:
+        _name_idle(export, exports)
+    for export in exports:
+        _check_pages(export, exports)
+    for a, b in combinations(exports, 2):
+        _check_overlap(a, b, selection)
+    for owner, wanted in selection.owners.items():
+        _check_filter(owner, wanted, exports)
+    bill = Bill(
+        tuple(_statement(export, selection) for export in exports),
+        tuple(line for export in exports for line in export.lines),
+        tuple(Filter(field=f, value=v) for f, wanted in selection.owners.items() for v in wanted),
+    )
+    if not bill.covers:
+        first, last = min(e.start for e in exports).date(), max(e.last_day for e in exports)
+        raise BadInput(
+            f"No row is in the days and filters asked for; the statements run from {first} "
+            f"to {last}. Change --from, --to or the filters."
+        )
+    return bill
+
+
+def _name_idle(export: Export, exports: Sequence[Export]) -> None:
+    """A page of idle days is of the same kind as the page beside it."""
+    for other in exports:
+        beside = other.end == export.start or other.start == export.end
+        alike = other.format not in IDLE and other.format.start == export.format.start
+        if export.format in IDLE and beside and alike:
+            export.format = other.format
+
+
+def _check_pages(export: Export, exports: Sequence[Export]) -> None:
+    starts = {
+        start
+        for other in exports
+        if other.format == export.format or {other.format, export.format} & {*IDLE}
+        for start in other.starts
+    }
+    if missing := export.continues_at - starts:
+        raise BadInput(
+            f"{export.path} says has_more, and the page from {min(missing):%Y-%m-%d} is missing. "
+            "Fetch the rest with its next_page, and pass every page.",
+            code="has_more",
+        )
+
+
+def _check_overlap(a: Export, b: Export, selection: Selection) -> None:
+    """Money and tokens for the same days go together. So do two owners' rows."""
+    both_money = a.format.places is not None and b.format.places is not None
+    if not (a.providers & b.providers and (both_money or (a.format.counted and b.format.counted))):
+        return
+    first = max(a.start.date(), b.start.date(), selection.first_day)
+    last = min(a.last_day, b.last_day, selection.last_day)
+    if a.format.by_request and b.format.by_request:
+        overlap = bool({x.request_id for x in a.lines} & {x.request_id for x in b.lines})
+    else:
+        apart = a.format == b.format and any(
+            a.names[owner]
+            and b.names[owner]
+            and not folded(a.names[owner]) & folded(b.names[owner])
+            for owner in OWNERS.keys() - a.unnamed - b.unnamed
+        )
+        overlap = a.start < b.end and b.start < a.end and first <= last and not apart
+    if overlap:
+        days = f"on {first}" if first == last else f"from {first} to {last}"
+        raise BadInput(
+            f"{a.path} and {b.path} overlap {days}, which would be counted twice. "
+            "Pass one of them, or export days that do not overlap.",
+            code="overlap",
+        )
+
+
+def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[Export]) -> None:
+    names = {name for export in exports for name in export.names[owner]}
+    for export in exports:
+        if wanted and owner in export.unnamed and not export.names[owner]:
+            raise BadInput(
+                f"{export.path} names no {owner}, so --{owner} cannot choose among its rows. "
+                f"Export it grouped by {owner}, or leave the flag out."
+            )
+    if owner == "workspace" and any(owner in export.unnamed for export in exports):
+        names.add("Default")
+    for name in wanted:
+        if names and name.casefold() not in folded(names):
+            known = ", ".join(sorted(names)[:10]) + (", ..." if len(names) > 10 else "")
+            raise BadInput(f"No row has the {owner} that --{owner} gives. The rows have: {known}.")
+
+
+def _statement(export: Export, selection: Selection) -> Statement:
+    form = export.format
+    first = max(export.start.date(), selection.first_day)
+    last = min(export.last_day, selection.last_day)
+    covers = tuple(
+        Coverage(
+            provider=provider,
+            first_day=first,
+            last_day=last,
+            money=form.places is not None,
+            counted=form.counted,
+            by_request=form.by_request,
+        )
+        for provider in sorted(export.providers)
+        if first <= last
+    )
+    with export.path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    warnings = tuple(_warnings(export, covers[0])) if covers else ()
+    return Statement(
+        name=export.path.name, format=form.name, sha256=sha256, covers=covers, warnings=warnings
+    )
+
+
+def _warnings(export: Export, cover: Coverage) -> Iterator[str]:
+    name = export.path.name
+    saved = datetime.fromtimestamp(export.path.stat().st_mtime, UTC)
+    if (day := min(saved, datetime.now(UTC)).date()) <= cover.last_day:
+        day = max(day, cover.first_day)
+        yield f"{day} had not ended (UTC) when {name} was saved, so more may be billed."
+    if export.format.provider:
+        for edge in (export.start, export.end):
+            if edge.time() != time() and cover.first_day <= edge.date() <= cover.last_day:
+                yield f"{name} covers only part of {edge.date()}, up to or from {edge:%H:%M} UTC."
+    if export.has_long_rows:
+        yield f"{name} has rows that run past a UTC day; each counts on the day that it starts."

@@ -1,0 +1,173 @@
+"""Reading one export: the rows that were asked for, added up, and the time that it spans."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+from runtally.drivers.statements._formats import Format, Item, focus_provider, format_of, required
+from runtally.drivers.statements._reports import Report
+from runtally.drivers.tables._files import first_character
+from runtally.drivers.tables._row import Row, not_dollars
+from runtally.drivers.tables._table import NoHeader, Spelling, Table, open_table
+from runtally.journal import BadInput
+from runtally.journal.events._audit import BilledLine
+from runtally.projections._books import DAY, Key, model_name
+from runtally.projections._matching import plus
+
+# The columns in which each filter looks.
+OWNERS = {
+    "key": ("api_key", "api_key_id", "api_key_name"),
+    "workspace": ("workspace", "workspace_id", "workspace_name"),
+    "project": ("project_id", "project_name", "project", "SubAccountId", "SubAccountName"),
+    "provider": ("ProviderName", "ServiceProviderName"),
+    "service": ("ServiceName", "ServiceCategory"),
+}
+MAX_NAME_CHARS = 200
+# Past this, digits are the noise of a provider's binary arithmetic and not its rounding.
+MAX_PLACES = 10
+
+_CURRENCIES = ("currency", "amount_currency", "BillingCurrency")
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_INSTANT = timedelta(microseconds=1)
+
+
+class Selection(NamedTuple):
+    """The days to read, and for each filter of `OWNERS` the names to keep."""
+
+    first_day: date
+    last_day: date
+    owners: Mapping[str, Sequence[str]]
+
+
+@dataclass
+class Export:
+    """`start` and `end` span all its rows. `names` has the owners on them, chosen or not."""
+
+    path: Path
+    format: Format
+    start: datetime = _LATEST
+    end: datetime = _EARLIEST
+    lines: list[BilledLine] = field(default_factory=list)
+    providers: set[str] = field(default_factory=set)
+    names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    unnamed: set[str] = field(default_factory=set)
+    # Where a page that says there are more leaves off, and where each bucket starts.
+    continues_at: set[datetime] = field(default_factory=set)
+    starts: set[datetime] = field(default_factory=set)
+    has_long_rows: bool = False
+
+    @property
+    def last_day(self) -> date:
+        return (self.end - _INSTANT).date()
+
+
+def read_export(path: Path, selection: Selection, spelling: Spelling) -> Export:
+    table, form = _open(path, spelling)
+    export, sums = Export(path, form), _Sums(form)
+    for row in table:
+        day = _note_time(export, row)
+        items = list(form.items(row))
+        for column in _CURRENCIES:
+            if (currency := (row.text(column) or "USD").upper()) not in ("USD", "$", "US$"):
+                raise not_dollars(row.place, currency[:20])
+        chosen = bool(items) and _is_chosen(export, row, selection)
+        provider = form.provider or focus_provider(row)
+        if chosen or form.provider:
+            export.providers.add(provider)
+        for item in items:
+            sums.note_places(item)
+            if chosen and selection.first_day <= day <= selection.last_day:
+                sums.add(row, provider, day, item)
+    if export.start > export.end:
+        raise BadInput(f"{path} has no rows. Export it again, for days on which there was use.")
+    export.lines = sums.lines()
+    return export
+
+
+def _open(path: Path, spelling: Spelling) -> tuple[Table, Format]:
+    try:
+        is_json = first_character(path) in ("{", "[")
+        table = Report(path) if is_json else open_table(path, format_of, spelling)
+        if form := format_of(table.header):
+            return table, form
+    except NoHeader:
+        pass
+    raise NoHeader(
+        f"{path} does not have the columns of an Anthropic, OpenAI, OpenRouter or FOCUS export. "
+        "Use the file as it was downloaded; for a log of your own calls, use `runtally import`."
+    )
+
+
+def _note_time(export: Export, row: Row) -> date:
+    form = export.format
+    start = required(row, row.moment, form.start)
+    midnight = datetime.combine(start.date(), time(), UTC)
+    end = row.moment(form.end) if form.end else None
+    if end is None or end <= start:
+        start, end = midnight, midnight + DAY
+    export.start, export.end = min(export.start, start), max(export.end, end)
+    export.has_long_rows |= end > midnight + DAY
+    if isinstance(row.table, Report):
+        export.starts.add(start)
+        if row.line in row.table.unfinished:
+            export.continues_at.add(end)
+    return start.date()
+
+
+def _is_chosen(export: Export, row: Row, selection: Selection) -> bool:
+    chosen = True
+    for owner, columns in OWNERS.items():
+        names = {name for column in columns if (name := row.text(column))}
+        export.names[owner] |= names
+        if not names:
+            export.unnamed.add(owner)
+        if wanted := selection.owners.get(owner):
+            # Anthropic's reports give the default workspace no id.
+            names = names or ({"default"} if owner == "workspace" else names)
+            chosen &= not folded(names).isdisjoint(folded(wanted))
+    return chosen
+
+
+def folded(names: Sequence[str] | set[str]) -> set[str]:
+    return {name.casefold() for name in names}
+
+
+class _Sums:
+    def __init__(self, form: Format) -> None:
+        self._places = form.places or 0
+        self._items: dict[Key, Item] = {}
+        self._rows = Counter[Key]()
+
+    def note_places(self, item: Item) -> None:
+        if item.usd:
+            places = -int(item.usd.as_tuple().exponent)
+            self._places = min(max(self._places, places), MAX_PLACES)
+
+    def add(self, row: Row, provider: str, day: date, item: Item) -> None:
+        names = (item.model and model_name(item.model)) or None, item.token_type, item.request_id
+        if any(len(name or "") > MAX_NAME_CHARS for name in names):
+            raise row.error(f"it has a name over the limit of {MAX_NAME_CHARS} characters")
+        key = Key(provider, day, *names)
+        if item.request_id and key in self._items:
+            raise row.error(f"the request {item.request_id} is on an earlier line too")
+        before = self._items.get(key, Item())
+        # OpenAI's zero is 0E-6176, and would bring its decimals into every sum.
+        usd = None if item.usd is None else (before.usd or 0) + (item.usd or Decimal(0))
+        self._items[key] = Item(usd=usd, counts=plus(before.counts, item.counts))
+        self._rows[key] += 1
+
+    def lines(self) -> list[BilledLine]:
+        half = Decimal(5).scaleb(-self._places - 1)
+        return [
+            BilledLine(
+                **key._asdict(),
+                usd=item.usd,
+                rounding_usd=Decimal(0) if item.usd is None else half * self._rows[key],
+                counts=item.counts,
+            )
+            for key, item in self._items.items()
+        ]

@@ -1,0 +1,80 @@
+"""A provider's JSON report as a table: a row for each result, with its bucket's times."""
+
+import json
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+from runtally.drivers._text import read_text
+from runtally.drivers.tables._files import Line
+from runtally.drivers.tables._row import Row
+from runtally.drivers.tables._table import Header, Spelling, Table
+from runtally.journal import BadInput
+
+_TIMES = ("starting_at", "ending_at", "start_time", "end_time")
+
+
+class _Result(Row):
+    @property
+    def place(self) -> str:
+        return f"{self.table.path}, bucket {self.line}"
+
+
+class Report(Table):
+    """`unfinished` has the last bucket of each page that says there are more."""
+
+    def __init__(self, path: Path) -> None:
+        records: list[tuple[int, dict[str, str]]] = []
+        starts, unfinished = set[str](), set[int]()
+        try:
+            for page in _pages(read_text(path)):
+                for bucket in page["data"]:
+                    times = dict(_flat({key: bucket[key] for key in _TIMES if key in bucket}))
+                    if (start := str(times)) in starts:
+                        raise BadInput(_TWICE.format(path), code="overlap")
+                    starts.add(start)
+                    results = bucket["results"] or [{}]
+                    records += [(len(starts), dict(_flat(item)) | times) for item in results]
+                if page.get("has_more") in (True, "true"):
+                    unfinished.add(len(starts))
+        except json.JSONDecodeError as error:
+            raise BadInput(
+                f"{path}, line {error.lineno}: this is not whole JSON ({error.msg}). "
+                "Download it again."
+            ) from error
+        except (KeyError, TypeError, AttributeError, ValueError, InvalidOperation, RecursionError):
+            records = []  # JSON of some other shape, which no format will claim.
+        names = list(dict.fromkeys(name for _, record in records for name in record))
+        lines = [Line(n, [record.get(name, "") for name in names]) for n, record in records]
+        super().__init__(path, Header(names), lines.__iter__, Spelling(decimal="point"), None)
+        self.unfinished = unfinished
+
+    def __iter__(self) -> Iterator[Row]:
+        return (_Result(self, line) for line in self._lines())
+
+
+_TWICE = "{} holds the same days twice, which would be counted twice. Keep each page once."
+
+
+def _pages(text: str) -> Iterator[Any]:
+    """From one page, pages one after another, a list of pages, or a list of buckets."""
+    decoder, at = json.JSONDecoder(parse_float=Decimal), 0
+    while (at := _next_value(text, at)) < len(text):
+        value, at = decoder.raw_decode(text, at)
+        for item in value if isinstance(value, list) else [value]:
+            yield item if "data" in item else {"data": [item]}
+
+
+def _next_value(text: str, at: int) -> int:
+    while at < len(text) and text[at].isspace():
+        at += 1
+    return at
+
+
+def _flat(record: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, "" if value is None else str(value)

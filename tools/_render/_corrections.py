@@ -1,0 +1,31 @@
+"""What `correct` added to the journal."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+
+from runtally.journal.events import DispatchCorrected, DispatchEnded
+from runtally.projections._dispatches import Dispatch
+from runtally.projections._gap_wording import line_words
+from runtally.projections._prices import amounts
+from runtally.projections._reconciliation import Line
+from runtally.projections._words import counted, dollars
+from runtally.tools._render._terminal import facts, text
+
+
+def correction_view(run: str, event: DispatchCorrected) -> RenderableType:
+    def words(ended: DispatchEnded) -> str:
+        used = (pair for usage in ended.usage for pair in amounts(usage).items())
+        counts = (f"{count:,} {unit}" for unit, count in used if count)
+        return ", ".join([Dispatch(event.started, ended).kind, *counts])
+
+    rows = [("Run", run), ("Was", words(event.before)), ("Now", words(event.after))]
+    return Group(text(f"Corrected {event.started.dispatch_id}", "bold"), facts(rows))
+
+
+def explained_view(lines: Sequence[Line]) -> RenderableType:
+    def gap(line: Line) -> str:
+        return f"{line.gap_tokens:,} tokens" if line.gap_usd is None else dollars(line.gap_usd)
+
+    title = f"Explained {counted(len(lines), 'gap')} on {lines[0].day}"
+    return Group(text(title, "bold"), facts((line_words(line), gap(line)) for line in lines))

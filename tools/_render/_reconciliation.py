@@ -1,0 +1,159 @@
+"""A reconciliation for the terminal: the totals, each day, then each gap and its likely cause."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+
+from runtally.projections._gap_wording import VERDICTS, figure, line_words, places_for
+from runtally.projections._reconciliation import Line, Reconciliation, Totals
+from runtally.projections._words import counted, dollars
+from runtally.tools._output import Exit
+from runtally.tools._render._terminal import Cell, facts, heading, indented, table, text
+
+_MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
+_LISTED = 200
+_UNMEASURED_LISTED = 10
+_NOT_COMPARED = {
+    "other days": "on other days",
+    "subscription": "on a subscription",
+    "cloud": "billed by a cloud",
+    "simulated": "simulated",
+}
+
+
+def status_of(view: Reconciliation) -> Exit:
+    return Exit.DAMAGED if view.damaged else Exit.NO if view.open else Exit.DONE
+
+
+def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> RenderableType:
+    gaps = [line for line in view.lines if line.verdict != "match"]
+    listed = view.lines if every_line else gaps[:_LISTED]
+    places = places_for(line.gap_usd for line in gaps)
+    parts = [facts(_summary(view))]
+    if len(view.days) > 1:
+        parts += [heading("By day, in US dollars"), _days(view, places)]
+    parts += lines_view("Lines" if every_line else "Gaps", listed, places)
+    if len(listed) < len(gaps):
+        parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
+    return Group(*parts, *_causes(listed), *_explanations(listed), *_evidence(view))
+
+
+def lines_view(title: str, lines: Sequence[Line], places: int) -> Iterator[RenderableType]:
+    if money := [line for line in lines if line.billed_usd is not None]:
+        yield heading(f"{title}, in US dollars")
+        rows = [[*_money(line, places), _cause(line)] for line in money]
+        yield table(("Line", *_MONEY, "=Likely cause"), _under_days(money, rows))
+    if tokens := [x for x in lines if x.billed_usd is None or (x.gap_tokens and x.journal_tokens)]:
+        yield heading(f"{title}, in tokens")
+        counts = ((x.billed_tokens, x.journal_tokens, x.gap_tokens) for x in tokens)
+        rows = [
+            [*(f"{n or 0:,}" for n in three), _cause(line)]
+            for line, three in zip(tokens, counts, strict=True)
+        ]
+        yield table(("Line", *_MONEY[:3], "=Likely cause"), _under_days(tokens, rows))
+
+
+def totals_facts(totals: Totals) -> Iterator[tuple[Cell, Cell]]:
+    amounts = {
+        "Billed": totals.billed_usd,
+        "Journalled": totals.journal_usd,
+        "Gap": totals.gap_usd,
+        "Unexplained": totals.unexplained_usd,
+    }
+    for label, usd in amounts.items():
+        words = "unknown" if usd is None else dollars(usd)
+        yield label, text(words, "bad" if label == "Unexplained" and usd != 0 else "plain")
+    lines = counted(totals.matched + totals.explained + totals.open, "line")
+    tally = f"{lines}: {totals.matched:,} match, {totals.explained:,} explained"
+    yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
+
+
+def _summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
+    for statement in view.statements:
+        yield "Statement", f"{statement.name} ({statement.format})"
+    days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
+    yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
+    yield from totals_facts(view)
+    if not view.complete:
+        lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items())
+        advice = " Run `runtally verify`." if view.damaged else ""
+        yield "Incomplete", text(f"The journal's side leaves out {lines}.{advice}", "bad")
+    if view.not_compared:
+        others = (
+            f"{counted(n, 'dispatch', 'dispatches')} {_NOT_COMPARED.get(why, f'for {why}')}"
+            for why, n in view.not_compared.items()
+        )
+        yield "Left aside", ", ".join(others)
+    if view.rates:
+        yield "Rates", "; ".join(view.rates)
+    if any(line.reported for line in view.lines):
+        yield "Charges", "as the provider reported them with each answer"
+
+
+def _days(view: Reconciliation, places: int) -> RenderableType:
+    labelled: list[tuple[str, Totals]] = [(str(day.day), day) for day in view.days]
+    rows = (
+        [label, *_money(t, places), f"{t.matched:,} of {t.matched + t.explained + t.open:,}"]
+        for label, t in [*labelled, ("Total", view)]
+    )
+    return table(("=Day", *_MONEY, ">Lines matching"), rows)
+
+
+def _money(of: Line | Totals, places: int) -> list[Cell]:
+    amounts = (of.billed_usd, of.journal_usd, of.gap_usd, of.unexplained_usd)
+    return [figure(usd, places) for usd in amounts]
+
+
+def _cause(line: Line) -> Cell:
+    if line.explanation and line.explanation.applies:
+        return text("explained", "good")
+    return text(VERDICTS[line.verdict][0], "good" if line.settled else "warning")
+
+
+def _under_days(lines: Sequence[Line], rows: Sequence[list[Cell]]) -> Iterator[list[Cell]]:
+    several = len({line.provider for line in lines}) > 1
+    by_day = groupby(zip(lines, rows, strict=True), lambda pair: (pair[0].day, pair[0].provider))
+    for (day, provider), group in by_day:
+        yield [text(f"{day} {provider}" if several else str(day), "bold")]
+        yield from ([line_words(line), *row] for line, row in group)
+
+
+def _causes(lines: Sequence[Line]) -> Iterator[RenderableType]:
+    if used := dict.fromkeys(line.verdict for line in lines if not line.settled):
+        yield ""
+        yield facts(VERDICTS[verdict] for verdict in used)
+
+
+def _explanations(lines: Sequence[Line]) -> Iterator[RenderableType]:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for line in lines:
+        if said := line.explanation:
+            stale = "" if said.applies else " No longer applies: the gap has changed."
+            words = f"{said.reason} ({said.author}, {said.at:%Y-%m-%d}){stale}"
+            alike.setdefault((str(line.day), words), []).append(line_words(line))
+    if alike:
+        yield heading("Explanations")
+        yield facts((day, f"{', '.join(names)}: {words}") for (day, words), names in alike.items())
+
+
+def _evidence(view: Reconciliation) -> Iterator[RenderableType]:
+    if counts := [c for c in view.request_counts if c.unmeasured or c.billed != c.with_usage]:
+        yield heading("Requests")
+        rows = (
+            [
+                str(c.day),
+                c.model or "all",
+                *(f"{n:,}" for n in (c.billed, c.with_usage, c.unmeasured)),
+            ]
+            for c in counts
+        )
+        yield table(("=Day", "Model", ">Billed", ">With usage", ">Unmeasured"), rows)
+    if view.unmeasured:
+        yield heading("Unmeasured dispatches")
+        yield facts(
+            (f"{u.at:%Y-%m-%d %H:%M}", f"{u.dispatch_id}, {u.model}: {u.reason}")
+            for u in view.unmeasured[:_UNMEASURED_LISTED]
+        )
+        if (more := len(view.unmeasured) - _UNMEASURED_LISTED) > 0:
+            yield indented(text(f"and {more:,} more: --json lists them all", "quiet"))
