@@ -4,13 +4,14 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
 from msgspec import Struct, inspect
+from msgspec.structs import replace
 
 S = TypeVar("S", bound=Struct)
 
@@ -49,7 +50,7 @@ _SHAPES = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-# Every shape holds one of these, in lower case. Looking for them first is ten times faster.
+# Every shape holds one of these, in lower case. Looking for them first is much faster.
 _HINTS = re.compile(r"-----b|sk-|_|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic")
 _URL = re.compile(
     r"""://
@@ -61,6 +62,7 @@ _URL = re.compile(
     re.VERBOSE,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_HARMLESS = frozenset({type(None), bool, int, datetime})
 
 Rule = Callable[["Scrubber", str], str]
 
@@ -98,25 +100,29 @@ class Scrubber:
         return text if text is given else _without(known, text)
 
     def name(self, name: str) -> str:
-        known = [secret for secret in self._known() if len(secret) >= MIN_SECRET_CHARS_IN_NAME]
-        name = _encodable(name)
-        spans = _occurrences(known, name)
-        return _without(known, _marked(name, spans)) if spans else name
+        name, known = _encodable(name), self._known()
+        if not any(map(name.__contains__, known)):
+            return name
+        known = [secret for secret in known if len(secret) >= MIN_SECRET_CHARS_IN_NAME]
+        return _without(known, _marked(name, _occurrences(known, name)))
 
     def struct(self, value: S, depth: int = 0) -> S:
-        """A scrubbed copy. Raises ValueError for what cannot be scrubbed or stored."""
-        fields = {
-            field: self._value(getattr(value, field), rule, depth + 1)
-            for field, rule in _rules(type(value))
-        }
-        return type(value)(**fields)
+        """The value, scrubbed. Raises ValueError for what cannot be scrubbed or stored."""
+        changes = {}
+        for field, rule in _rules(type(value)):
+            given = getattr(value, field)
+            if type(given) not in _HARMLESS:
+                scrubbed = self._value(given, rule, depth + 1)
+                if scrubbed is not given:
+                    changes[field] = scrubbed
+        return replace(value, **changes) if changes else value
 
     def _value(self, value: Any, rule: Rule, depth: int) -> Any:
-        if value is None or isinstance(value, int | date):
-            return value
         if isinstance(value, str):
             return rule(self, value)
-        if isinstance(value, float | Decimal):
+        if value is None or isinstance(value, (int, date)):
+            return value
+        if isinstance(value, (float, Decimal)):
             if not math.isfinite(value):
                 raise ValueError(f"{value} is not a finite number")
             return value
@@ -124,7 +130,7 @@ class Scrubber:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
         if isinstance(value, Struct):
             return self.struct(value, depth)
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, (list, tuple, set, frozenset)):
             return tuple(self._value(item, rule, depth + 1) for item in value)
         if isinstance(value, dict):
             return {

@@ -156,15 +156,18 @@ class Writer:
 
     def _size(self, file: int) -> int:
         """The file's size, if it is still the stream and still holds our last line."""
-        head, why = self._head, "it was replaced, removed or cut short while open"
-        with suppress(FileNotFoundError):
-            inode, size = self._disk.stat(self._path)
-            ending = self._disk.read_at(file, max(head.offset - _ENDING_BYTES, 0), _ENDING_BYTES)
-            in_place = not head.seq or head.hash in ending
-            if self._disk.exists(self._next_copy):
-                why = "it was salvaged while open, so it must be reopened"
-            elif inode == self._inode and size >= head.offset and in_place:
-                return size
+        head, disk = self._head, self._disk
+        try:
+            inode, size = disk.stat(self._path)
+        except FileNotFoundError:
+            inode, size = None, 0
+        ending = disk.read_at(file, max(head.offset - _ENDING_BYTES, 0), _ENDING_BYTES)
+        if disk.exists(self._next_copy):
+            why = "it was salvaged while open, so it must be reopened"
+        elif inode != self._inode or size < head.offset or (head.seq and head.hash not in ending):
+            why = "it was replaced, removed or cut short while open"
+        else:
+            return size
         self._stopped = why
         raise DamagedJournal(f"Nothing was added to {self._path}: {why}.")
 

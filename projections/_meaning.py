@@ -1,5 +1,9 @@
 """Whether a stream's events make sense together. Each may verify and the whole still be wrong."""
 
+from functools import cache
+
+from msgspec.structs import fields
+
 from runtally.journal._reader import Entry, Problem
 from runtally.journal.events import (
     ActionEnded,
@@ -7,11 +11,11 @@ from runtally.journal.events import (
     DispatchEnded,
     DispatchMetered,
     DispatchStarted,
+    Event,
     LossRecorded,
-    ScreenObserved,
     UnknownEvent,
-    VideoRecorded,
 )
+from runtally.journal.events._base import Evidence
 
 Flaw = tuple[str, str]  # a problem's code and its message
 
@@ -55,8 +59,11 @@ def _once(seen: dict[str, int], what: str, seq: int, verb: str) -> Flaw | None:
     return None
 
 
-def cited_evidence(entry: Entry) -> str | None:
-    """The file in evidence/ that this entry cites."""
-    if isinstance(entry, ScreenObserved):
-        return entry.frame
-    return entry.video if isinstance(entry, VideoRecorded) else None
+def cited_evidence(event: Event) -> list[str]:
+    """The files in evidence/ that this event cites."""
+    return [name for field in _evidence_fields(type(event)) if (name := getattr(event, field))]
+
+
+@cache
+def _evidence_fields(kind: type[Event]) -> list[str]:
+    return [field.name for field in fields(kind) if field.type in (Evidence, Evidence | None)]

@@ -78,9 +78,10 @@ class _StreamCheck:
             verdict.lost[stream] = lost
         if isinstance(event, StreamSalvaged):
             self._salvage = event
-        if (name := cited_evidence(event)) and name not in self._evidence_seen:
-            self._evidence_seen.add(name)
-            self._check_evidence(name)
+        for name in cited_evidence(event):
+            if name not in self._evidence_seen:
+                self._evidence_seen.add(name)
+                self._check_evidence(name)
         if (mark := self._mark) and event.seq >= mark.events:
             self._mark = None
             if self._head.hash.decode() != mark.hash:

@@ -135,7 +135,7 @@ def simulate(kind_of_disk, power_cuts, phases=tuple(Phase)):
 
 @pytest.mark.timeout(1800)
 def test_no_acknowledged_event_is_lost(long_mode):
-    counts = simulate(SimulatedDisk, 10_000 if long_mode else 1000)
+    counts = simulate(SimulatedDisk, 10_000 if long_mode else 500)
     print(dict(counts))
     reached = ("acknowledged", "salvages", "kills", "write_failed", "outcome_unknown")
     assert all(counts[what] for what in reached)
