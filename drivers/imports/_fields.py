@@ -38,7 +38,7 @@ _TOKEN_NAMES = {
         "cache_creation_input_tokens cache_write_input_tokens cache_creation_tokens "
         "cache_write_tokens cache_write input_cache_write_tokens "
         "prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens "
-        "input_token_details.cache_creation"
+        "prompt_tokens_details.cache_creation_tokens input_token_details.cache_creation"
     ),
     "cache_write_1h": "cache_creation.ephemeral_1h_input_tokens cache_write_1h",
     "output": "output_tokens completion_tokens tokens_out out_tokens output",
@@ -89,7 +89,7 @@ class Fields:
         return value.strip() or None if isinstance(value, str) else None
 
     def count(self, field: str) -> int | None:
-        return self._count(key) if (key := self.key(field)) else None
+        return count(self.values, key) if (key := self.key(field)) else None
 
     def moment(self) -> datetime:
         if (key := self.key("time")) is None:
@@ -106,11 +106,6 @@ class Fields:
         if value is None or isinstance(value, dict):
             return value
         raise ValueError("its usage is not a JSON object")
-
-    def _count(self, key: str) -> int | None:
-        value = self.values[key]
-        quoted = isinstance(value, str) and value.isdecimal()
-        return int(value) if quoted and len(value) < 15 else count(self.values, key)
 
     def _moment(self, key: str) -> datetime:
         return moment(self.values[key], self.hints.spelling.date_order)
@@ -134,12 +129,16 @@ class Cells(Fields):
     def count(self, field: str) -> int | None:
         # A blank is asked for too, so that the table can say if the row stops short of it.
         key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
-        return self._row.count(key) if key else None
+        return self._row.count(self._as_written(key)) if key else None
 
     def _moment(self, key: str) -> datetime:
-        found = self._row.moment(key)
+        found = self._row.moment(self._as_written(key))
         assert found is not None
         return found
+
+    def _as_written(self, key: str) -> str:
+        header = self._row.table.header
+        return header.names[header.places[key][0]]
 
 
 def _flat(values: Json, outer: str, depth: int) -> Iterator[tuple[str, Any]]:

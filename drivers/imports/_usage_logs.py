@@ -85,8 +85,8 @@ def _check_names(path: Path, hints: Hints, layouts: Iterator[dict[str, list[str]
 
 def _not_a_log(path: Path) -> BadInput:
     return BadInput(
-        f"{path} has no rows with a time and a usage object or token counts. It must be JSONL, "
-        "CSV or .xlsx; give unusual names with --map, as in --map time=when.",
+        f"{path} has no rows with a time and a usage object or token counts. It must be JSONL "
+        "(one object a line), CSV or .xlsx; give unusual names with --map, as in --map time=when.",
         code="unknown_columns",
     )
 

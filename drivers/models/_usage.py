@@ -162,6 +162,8 @@ def count(raw: Any, *path: str) -> int | None:
     found = dig(raw, *path)
     if found is None:
         return None
+    if isinstance(found, str) and found.isdecimal():
+        found = Decimal(found)
     if isinstance(found, bool | str | list | dict) or not 0 <= found < MAX_COUNT or found % 1:
         raise ValueError(f"{path[-1]} is not a count")
     return int(found)

@@ -41,6 +41,7 @@ def test_a_logged_response_gives_the_counts_that_it_gives_on_the_wire(load, call
         (CLAUDE | {"usage": json.dumps(USAGE), "score": float("nan")}, (100, 0, 0, 5)),
         (CLAUDE | {"usage": USAGE, "stage": "half \ud83d"}, (100, 0, 0, 5)),
         (CLAUDE | {"usage": {"input_tokens": 0, "output_tokens": 0}}, (0, 0, 0, 0)),
+        (CLAUDE | {"usage": {"prompt_tokens": "7", "completion_tokens": "2"}}, (7, 0, 0, 2)),
         (CLAUDE | {"usage": None}, None),
         (CLAUDE | {"usage": {}}, None),
     ],
