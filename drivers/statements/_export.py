@@ -8,7 +8,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.statements._formats import Format, Item, focus_provider, format_of, required
+from runtally.drivers.statements._formats import Format, format_of
+from runtally.drivers.statements._items import Item, focus_provider, required
 from runtally.drivers.statements._reports import Report
 from runtally.drivers.tables._files import first_character
 from runtally.drivers.tables._row import Row, not_dollars

@@ -23,6 +23,7 @@ _WRITTEN = re.compile(
     re.ASCII,
 )
 _COUNTED = re.compile(r"\d{5,19}(?:[.,]\d+)?", re.ASCII)
+_GROUPED = re.compile(r"\d([,. '’])\d{3}(?:\1\d{3}){2,3}", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
@@ -51,6 +52,8 @@ def _iso(text: str) -> datetime | None:
 
 def _counted(text: str) -> datetime | None:
     """A spreadsheet's day number, or Unix time in seconds or a thousandth part of them."""
+    if _GROUPED.fullmatch(text):
+        text = re.sub(r"\D", "", text)
     if not _COUNTED.fullmatch(text):
         return None
     count = Decimal(text.replace(",", "."))

@@ -69,8 +69,11 @@ def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[Line]:
 
     def lines() -> Iterator[str]:
         nonlocal last
+        in_quotes = False
         for last in islice(text_lines(path), after, None):
-            yield last.rstrip(" \n") + "\n"
+            in_quotes ^= last.count('"') % 2 == 1
+            # A space after a closing quote would be an error to a strict reader.
+            yield last if in_quotes else last.rstrip(" \n") + "\n"
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = after + 1
