@@ -1,5 +1,6 @@
 """Making folders and whole files so that they survive a power cut."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,19 +11,19 @@ from runtally.journal._disk import Disk
 
 def make_folders(disk: Disk, root: Path, folder: Path) -> None:
     """Make `folder`, which is `root` or inside it, and sync the way to it."""
-    try:
-        disk.make_folder(folder)
-    except FileNotFoundError:
+    # Whoever made a folder may have died before syncing it, so one that is there is synced too.
+    exists = disk.exists(folder)
+    if root in folder.parents or not (exists or folder == folder.parent):
         make_folders(disk, root, folder.parent)
+    if not exists:
         with suppress(FileExistsError):
             disk.make_folder(folder)
-    except FileExistsError:
-        # Whoever made it may have died before syncing, so sync all the same.
-        if root in folder.parents:
-            make_folders(disk, root, folder.parent)
-    # The folder above a journal may be one that we can enter but not read.
-    with suppress(PermissionError):
+    try:
         disk.sync_folder(folder.parent)
+    except OSError as error:
+        # Above a journal there may be a folder that we cannot read, or of a kind that has no sync.
+        if root in folder.parents or error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL):
+            raise
 
 
 def write_all(disk: Disk, file: int, data: bytes) -> None:

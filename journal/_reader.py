@@ -4,6 +4,7 @@ import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import count
 from typing import IO
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from runtally.journal._stretch import Stretch, gap_words, sealed_size
 from runtally.journal.events import Event, StreamOpened
 
 _READ_LIMIT = MAX_LINE_BYTES + len(BOM_UTF8 + b"\r\n")
+_PATIENCE_MIB = 32  # how far a reader looks for the end of a line that is too long
 _LINE_ENDS = (b"\n", b"\r\n")
 
 
@@ -57,12 +59,21 @@ class Head(Struct):
 
 
 def scan(
-    file: IO[bytes], stream: str, head: Head, *, check_name: bool = True, label: str = ""
+    file: IO[bytes],
+    stream: str,
+    head: Head,
+    *,
+    check_name: bool = True,
+    label: str = "",
+    patient: bool = False,
 ) -> Iterator[Entry]:
-    """Give the events and problems from `head` on, and keep `head` at the last event given."""
+    """Give the events and problems from `head` on, and keep `head` at the last event given.
+
+    Only a `patient` scan goes on past a line of any length.
+    """
     doubted = None
     while True:
-        for entry in _scan(file, stream, head, check_name, label or f"{stream}.jsonl"):
+        for entry in _scan(file, stream, head, check_name, label or f"{stream}.jsonl", patient):
             if type(entry) is Problem and entry.code != "line_too_long" and doubted != head.offset:
                 break
             yield entry
@@ -74,7 +85,7 @@ def scan(
 
 
 def _scan(
-    file: IO[bytes], stream: str, head: Head, check_name: bool, label: str
+    file: IO[bytes], stream: str, head: Head, check_name: bool, label: str, patient: bool
 ) -> Iterator[Entry]:
     file.seek(head.offset)
     number, end = head.line, head.offset
@@ -101,9 +112,12 @@ def _scan(
             bad = Stretch(number, start, "the line goes on after its event")
             skipped = max(raw.find(b'{"type":', 0, 10), 0)
         if len(raw) == _READ_LIMIT and not raw.endswith(b"\n"):
-            end += _skip_line(file)
             bad = bad or Stretch(number, start)
             bad.code, bad.message = "line_too_long", "the line is over the limit of 1 MiB"
+            if not _skip_line(file, patient):
+                bad.message += ", and so long that the rest of the file was not read"
+                break
+            end = file.tell()
             continue
         line = raw[skipped:].rstrip(b"\r\n")
         size = sealed_size(line, (head.hash, *(bad.hashes if bad else ())))
@@ -139,10 +153,10 @@ def _not_opening(event: Event, stream: str | None) -> str | None:
     return None
 
 
-def _skip_line(file: IO[bytes]) -> int:
-    start = file.tell()
-    while piece := file.read(MAX_LINE_BYTES):
-        if (end := piece.find(b"\n")) >= 0:
-            file.seek(end + 1 - len(piece), os.SEEK_CUR)
-            break
-    return file.tell() - start
+def _skip_line(file: IO[bytes], patient: bool) -> bool:
+    """Whether the line's end was found."""
+    for _ in count() if patient else range(_PATIENCE_MIB):
+        piece = file.readline(1 << 20)
+        if not piece or piece.endswith(b"\n"):
+            return True
+    return False

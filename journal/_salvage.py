@@ -85,7 +85,7 @@ class _Copy:
     def lines(self, scanning: IO[bytes], copying: IO[bytes], sha256: str) -> Iterator[bytes]:
         head, kept = Head(), Head()
         after_damage = ends_badly = False
-        for entry in scan(scanning, self._done.stream, head):
+        for entry in scan(scanning, self._done.stream, head, patient=True):
             if isinstance(entry, Problem):
                 after_damage = entry.is_damage
                 ends_badly |= entry.is_damage

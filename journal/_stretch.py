@@ -36,7 +36,7 @@ class Stretch(Struct):
             self.code, self.message = "malformed", "the line is not one event, or nests too deeply"
         elif event and event.seq != seq + 1:
             self.code, self.message = "seq_gap", gap_words(seq, event)
-        elif event or (ended and has_seal):
+        elif event or (ended and (has_seal or HASH_KEY in line)):
             self.code = "bad_hash"
             self.message = "the hash is wrong: this line or the one before it was changed"
         elif ended and self.offset == 0 and not self.hashes:

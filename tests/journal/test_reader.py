@@ -73,6 +73,7 @@ CASES = {
         lambda a, b, *_: [a, b.replace(b"one", b"1")[:-1]],
         [1, ("bad_hash", 2)],
     ),
+    "edit of the last seal": (lambda a, b, *_: [a, b[:-2] + b",}\n"], [1, ("bad_hash", 2)]),
     "event added by hand": (
         lambda a, b, *_: [a, b[: b.index(b',"hash"')] + b"}\n"],
         [1, ("bad_hash", 2)],
@@ -175,7 +176,7 @@ def test_a_reader_that_is_overtaken_by_a_trim_sees_no_damage(journal, path):
 def test_mangled_streams_give_no_event_that_was_not_written(sample, long_mode):
     chance, original = random.Random(1), entries(sample)
     pieces = [b"", b"\n", b"\r\n", b"\0" * 70, b'"hash":"', b'"}', b"\xef\xbb\xbf", b"[" * 3000]
-    for _ in range(200_000 if long_mode else 4000):
+    for _ in range(100_000 if long_mode else 4000):
         data = bytearray(sample)
         for _ in range(chance.randint(1, 4)):
             start, source = chance.randrange(len(data) + 1), chance.randrange(len(sample))

@@ -24,7 +24,7 @@ MOMENTS = st.tuples(st.sampled_from(range(1, 41)), st.none()) | st.tuples(
 
 
 def journal_on(disk):
-    journal = Journal("/journal", environ={})
+    journal = Journal("/game/journal", environ={})
     journal._disk = disk
     return journal
 
@@ -146,6 +146,19 @@ def test_the_simulation_fails_when_a_sync_is_taken_out(call):
     careless = type("Careless", (SimulatedDisk,), {call: lambda self, _: None})
     with pytest.raises(AssertionError, match="is lost"):
         simulate(careless, 600, phases=[Phase.generate])
+
+
+def test_folders_that_a_killed_writer_made_are_synced_by_the_next():
+    for calls, disk_seed in itertools.product(range(1, 16), range(8)):
+        disk = SimulatedDisk(disk_seed)
+        journal = journal_on(disk)
+        disk.plan(calls, "halt")
+        with pytest.raises(Halted):
+            journal.writer(STREAM)
+        disk.restart(power_cut=False)
+        promised = journal.writer(STREAM).append(NoteAdded(text="a"))
+        disk.restart(power_cut=True)
+        assert promised in journal.read(STREAM)
 
 
 def reopen_after_a_failed_sync(disk):

@@ -70,6 +70,7 @@ DAMAGE = {
     "the file twice": (lambda n: n + n, "abcde------"),
     "moved lines": (lambda n: [n[0], *n[3:5], *n[1:3], n[5]], "---d---"),
     "garbage between": (lambda n: [*n[:2], b"<<<<<<< HEAD\n", *n[2:]], "abcde"),
+    "a line that readers give up on": (lambda n: [*n[:2], bytes(40 << 20), b"\n", *n[2:]], "abcde"),
     "joined lines": (lambda n: [*n[:2], n[2][:-1], *n[3:]], "abcde"),
     "damage and a torn tail": (lambda n: [n[0], b"\n", *n[1:5], n[5][:30]], "abcd"),
     "nothing readable": (lambda n: [b"a\nb\nc\n"], "--"),
