@@ -79,7 +79,7 @@ class Admission(Struct):
 
     @property
     def requested_at(self) -> datetime | None:
-        return self.request and (self.request.created_at or self.request.at)
+        return (self.request.created_at or self.request.at) if self.request else None
 
     @property
     def payment(self) -> Payment:

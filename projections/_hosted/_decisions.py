@@ -110,9 +110,9 @@ def cancel(charge: Charge) -> list[Event]:
     return asked if charge.started_at else [*asked, refund]
 
 
-def move(build: Build, before: tuple[str, ...], to: str, reason: str | None = None) -> list[Event]:
+def move(build: Build, before: str, to: str, reason: str | None = None) -> list[Event]:
     moved = BuildMoved(build_id=build.id, state=to, reason=reason)
-    return [moved] if build.state in before else []
+    return [moved] if build.state == before else []
 
 
 def return_hold(build: Build) -> list[Event]:

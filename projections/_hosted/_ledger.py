@@ -76,7 +76,7 @@ class Charge(Struct):
             refunded_cents=self.refunded_cents,
             settled=end is not None,
             created_at=self.made.at,
-            job_id=self.job_id,
+            job_id=self.job_id if self.started_at else None,
             ended_at=end.at if end else None,
             cancel_asked=self.cancel_asked,
             reason=end.reason if end else None,

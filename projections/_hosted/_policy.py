@@ -22,7 +22,7 @@ _EXPLORER_STEP_S, _MODEL_STEP_S = 5, 30
 
 
 class ArchiveLimits(Struct, frozen=True):
-    archive_bytes: int = 200 << 20
+    archive_bytes: int = 300 << 20
     unpacked_bytes: int = 300 << 20
     entries: int = 20_000
     depth: int = 32

@@ -1,7 +1,6 @@
 """An admission's work as its host sees it: the job, its plays, and what they leave to refund."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from decimal import Decimal
 from math import ceil
 
@@ -61,7 +60,7 @@ def play(charge: Charge, run_id: str, entries: Sequence[Entry], rates: Rates) ->
     return Play(run, state, player.cost.usd or Decimal(0))
 
 
-def job(charge: Charge, started_at: datetime, plays: Mapping[str, Play]) -> JobState:
+def job(charge: Charge, plays: Mapping[str, Play]) -> JobState:
     end, states = charge.settlement, {each.state.state for each in plays.values()}
     if end:
         state = end.outcome
@@ -74,7 +73,7 @@ def job(charge: Charge, started_at: datetime, plays: Mapping[str, Play]) -> JobS
         job_id=charge.job_id,
         admission_id=charge.id,
         state=state,
-        created_at=started_at,
+        created_at=charge.started_at or charge.made.at,
         ended_at=end.at if end else None,
         summary_report="ready" if state == "completed" else None,
         reason=end.reason if end else None,

@@ -127,7 +127,7 @@ def _summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
 
 def _hosted(hosted: HostedCharges) -> Iterator[tuple[Cell, Cell]]:
     if hosted.admissions:
-        yield "Net", text(("at least " if hosted.unknown else "") + money(hosted.net_cents), "bold")
+        yield "Net", text(money(hosted.net_cents) + " so far" * (not hosted.complete), "bold")
         admissions = counted(hosted.admissions, "admission")
         yield "Charged", f"{money(hosted.charged_cents)} for {admissions}"
         yield "Refunded", money(hosted.refunded_cents)

@@ -1,0 +1,1 @@
+"""The client of a host: builds, payments that cannot charge twice, polls and downloads."""

@@ -1,0 +1,139 @@
+import os
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from runtally.drivers.host._store import fund, wallet
+from runtally.journal import Journal, Refused
+from runtally.projections._hosted._phrases import money
+from runtally.projections._hosted._policy import ArchiveLimits, Policy
+from runtally.tools import _hosted_options as hosted
+from runtally.tools import _options as options
+from runtally.tools import _play_options as play
+from runtally.tools._output import Exit, emit_json, fields, warn
+from runtally.tools._render._terminal import show
+from runtally.tools._render._wallet import wallet_view
+
+DEFAULT = Policy()
+COUNT = click.IntRange(0, 10**6)
+
+
+class Dollars(click.ParamType[int]):
+    """Gives cents."""
+
+    name = "USD"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> int:
+        found = re.fullmatch(r"\$?([0-9]{1,9}(\.[0-9]{1,2})?)", str(value))
+        if not (found and (cents := int(Decimal(found[1]) * 100))):
+            self.fail(f"{value!r} is not an amount above zero, written like 20.00.", param, ctx)
+        return cents
+
+
+def _limit(name: str, default: int, words: str) -> Callable[[hosted.F], hosted.F]:
+    return click.option(
+        name, type=COUNT, metavar="N", default=default, help=f"{words} Default: {default}."
+    )
+
+
+@click.group("host")
+def command() -> None:
+    """Run a host for your team, and fund its wallets."""
+
+
+@command.command("serve")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8750,
+    metavar="N",
+    help="Default: 8750. With 0, any free one.",
+)
+@click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@_limit("--workers", 2, "Admissions played at once. With 0, they only queue.")
+@_limit("--run-cents", DEFAULT.run_cents, "The fee for each controller's play.")
+@_limit("--minute-cents", DEFAULT.minute_cents, "The price of a minute of machine time.")
+@_limit("--hold-cents", DEFAULT.hold_cents, "The hold while a build is validated.")
+@_limit("--max-active", DEFAULT.max_active, "Unsettled admissions, in all.")
+@_limit("--max-active-per-game", DEFAULT.max_active_per_game, "The same, for one game.")
+@_limit("--max-daily", DEFAULT.max_daily, "Admissions for one game in a UTC day.")
+@_limit("--max-build-mib", DEFAULT.archive.unpacked_bytes >> 20, "A build's size, packed or not.")
+@click.option("--model", metavar="SPEC", help="Also offer anthropic:NAME or openai:NAME.")
+@click.option("--max-usd", "model_cents", type=Dollars(), help="The model's cap for each play.")
+@play.base_url
+@play.rates
+@options.journal_option
+def serve(
+    port: int,
+    bind: str,
+    workers: int,
+    max_build_mib: int,
+    model: str | None,
+    model_cents: int | None,
+    base_url: str | None,
+    rates: Path | None,
+    journal: Journal,
+    **limits: int,
+) -> Exit:
+    """Take uploads and payments, and play the builds, until stopped.
+
+    Clients need the token in $RUNTALLY_HOST_TOKEN.
+    """
+    if bool(model) != bool(model_cents) or (base_url and not model):
+        raise click.UsageError("--model needs a cap in --max-usd; a cap or a base URL, a model.")
+    if not all(map(find_spec, ("starlette", "uvicorn"))):
+        raise Refused(
+            "The host needs Starlette and uvicorn. Run `pip install 'runtally[host]'`.",
+            code="requirement_missing",
+        )
+    from runtally.drivers.host._serve import serve
+    from runtally.drivers.play._plan import Options
+
+    archive = ArchiveLimits(max_build_mib << 20, max_build_mib << 20)
+    policy = Policy(model=model, model_cents=model_cents or 0, archive=archive, **limits)
+    cap = Decimal(model_cents) / 100 if model_cents else None
+    chosen = Options(model=model, max_usd=cap, base_url=base_url, rates=rates)
+    serve(journal, (bind, port), policy, chosen, workers, os.environ, _announce)
+    return Exit.DONE
+
+
+def _announce(url: str, policy: Policy) -> None:
+    for controller, why in policy.unready.items():
+        warn(f"warning: runs with {controller} will be refused. {why}")
+    print(f"Serving on {url}", flush=True)
+
+
+@command.command("fund")
+@click.argument("cents", metavar="USD", type=Dollars())
+@hosted.game()
+@click.option("--note", help="Who is charged back, or why.")
+@options.journal_option
+@options.json_option
+def add_funds(cents: int, game: str, note: str | None, journal: Journal, as_json: bool) -> Exit:
+    """Add money to a game's wallet, also while the host serves."""
+    balance = fund(journal, game, cents, note).balance_cents
+    if as_json:
+        emit_json({"ok": True, "game": game, "added_cents": cents, "balance_cents": balance})
+    else:
+        show(f"Added {money(cents)}. The wallet of {game} holds {money(balance)}.")
+    return Exit.DONE
+
+
+@command.command("wallet")
+@hosted.game()
+@options.journal_option
+@options.json_option
+def show_wallet(game: str, journal: Journal, as_json: bool) -> Exit:
+    """Show a wallet. With --json, it is a statement for `reconcile`."""
+    statement = wallet(journal, game)
+    if as_json:
+        emit_json({"ok": True, **fields(statement)})
+    else:
+        show(wallet_view(statement))
+    return Exit.DONE

@@ -1,0 +1,96 @@
+"""A wallet for the terminal: its statement, and that statement beside the journal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+
+from runtally.projections._hosted._phrases import money
+from runtally.projections._hosted._reconciliation import Amounts, WalletReconciliation, WalletRow
+from runtally.projections._hosted._wallet import WalletStatement
+from runtally.projections._words import counted
+from runtally.tools._render._terminal import Cell, facts, table, text
+
+_MEANINGS = {
+    "differs": "The two sides state different amounts.",
+    "behind": "Only one side has the refund. Run `runtally hosted status` with --host, "
+    "then fetch the statement again.",
+    "payment_unknown": "The journal does not know the outcome. Run `runtally hosted resolve`.",
+    "only_host": "This journal did not pay it. Another client's may have.",
+    "only_journal": "The journal has a charge that the statement lacks.",
+}
+
+
+def wallet_view(wallet: WalletStatement) -> RenderableType:
+    totals: list[tuple[Cell, Cell]] = [
+        ("Balance", text(money(wallet.balance_cents), "bold")),
+        ("Funded", money(wallet.funded_cents)),
+        ("Held", money(wallet.held_cents)),
+        ("Charged", money(wallet.charged_cents)),
+        ("Refunded", money(wallet.refunded_cents)),
+    ]
+    rows = (
+        (
+            f"{charge.at:%Y-%m-%d %H:%M}",
+            charge.admission_id,
+            money(charge.charged_cents),
+            money(charge.refunded_cents) if charge.settled else "unsettled",
+        )
+        for charge in wallet.charges
+    )
+    parts = [text(f"Wallet of {wallet.game}", "bold"), facts(totals)]
+    if wallet.charges:
+        parts += [text(""), table(("=UTC", "admission", ">charged", ">refunded"), rows)]
+    return Group(*parts)
+
+
+def wallet_reconciliation_view(view: WalletReconciliation) -> RenderableType:
+    headers = (
+        "key",
+        ">quoted",
+        ">journal\ncharged",
+        ">host\ncharged",
+        ">journal\nrefunded",
+        ">host\nrefunded",
+        "verdict",
+    )
+    total = ("total", money(view.quoted_cents), *_beside(view.journal, view.host, "-"), "")
+    return Group(
+        text(f"Wallet of {view.game}, as of {view.as_of:%Y-%m-%d %H:%M:%S %Z}", "bold"),
+        table(headers, [*map(_row, view.admissions), total]),
+        text(""),
+        facts(_verdicts(view)),
+    )
+
+
+def _row(row: WalletRow) -> tuple[Cell, ...]:
+    amounts = _beside(row.journal, row.host, "unknown" if row.verdict == "payment_unknown" else "-")
+    verdict = text(row.verdict.replace("_", " "), "good" if row.verdict == "agrees" else "bad")
+    return row.key[:12], money(row.quoted_cents), *amounts, verdict
+
+
+def _beside(ours: Amounts | None, theirs: Amounts | None, absent: str) -> tuple[str, ...]:
+    return (
+        money(ours.charged_cents) if ours else absent,
+        money(theirs.charged_cents) if theirs else "-",
+        money(ours.refunded_cents) if ours else absent,
+        money(theirs.refunded_cents) if theirs else "-",
+    )
+
+
+def _verdicts(view: WalletReconciliation) -> Iterator[tuple[Cell, Cell]]:
+    nets = f"host {money(view.host.net_cents)}, journal {money(view.journal.net_cents)}"
+    if view.agrees:
+        yield "Result", text(f"They agree to the cent: {money(view.host.net_cents)} net.", "good")
+    else:
+        yield "Gap", text(f"{money(view.gap_cents)} net: {nets}", "bad")
+    for verdict in dict.fromkeys(row.verdict for row in view.admissions):
+        if verdict in _MEANINGS:
+            yield verdict.replace("_", " ").capitalize(), _MEANINGS[verdict]
+    if not view.statement_adds_up:
+        yield "Statement", text("Its own totals do not add up.", "bad")
+    if not view.complete:
+        yield "Journal", text("It cannot be read in full; see `runtally verify`.", "bad")
+    if view.held_cents:
+        yield "Held", f"{money(view.held_cents)} for builds, which is not a charge"
+    if view.later:
+        yield "Left out", f"{counted(view.later, 'payment')} made after the statement"
