@@ -1,0 +1,1 @@
+"""Benchmarks. Each runs its peers in the same run, in turns, and gives medians of ratios."""
