@@ -14,7 +14,7 @@ from runtally.drivers.host._store import Store
 from runtally.drivers.hosted._wire import Manifest, Plays, is_id
 from runtally.journal._journal import scan_file
 from runtally.journal._reader import Head
-from runtally.journal.events import StreamHead
+from runtally.journal.events._audit import StreamHead
 from runtally.projections._hosted._ledger import Charge
 from runtally.projections._hosted._work import job
 
@@ -74,7 +74,7 @@ class JobRoutes:
     def _head(self, stream: str) -> StreamHead:
         head = Head()
         deque(scan_file(self._journal.path(stream), stream, head), maxlen=0)
-        return StreamHead(stream=stream, seq=head.seq, head=head.hash.decode())
+        return StreamHead(stream=stream, seq=head.seq, hash=head.hash.decode())
 
 
 def _file(path: Path | None) -> Response:

@@ -33,6 +33,12 @@ def read_admissions(journal: Journal, at: datetime | None = None) -> list[Admiss
     return sorted(found, key=lambda each: each.requested_at or _UNDATED)
 
 
+def hosts_streams(journal: Journal) -> set[str]:
+    """The streams that were downloaded. A host paid for their dispatches."""
+    downloads = (each.download for each in read_admissions(journal) if each.download)
+    return {head.stream for download in downloads for head in download.heads}
+
+
 def find_admission(admissions: Sequence[Admission], wanted: str) -> Admission:
     """By its key or its id, by a unique start of either, or as `latest`."""
     if wanted == "latest" and admissions:

@@ -17,9 +17,9 @@ from runtally.journal.events import (
     JobStarted,
     RunStarted,
     ScreenObserved,
-    StreamHead,
     VideoRecorded,
 )
+from runtally.journal.events._audit import StreamHead
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._prices import Rates
 from runtally.projections._report import Report, report
@@ -84,7 +84,7 @@ def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: by
     entries = list(scan(BytesIO(data), stream, head))
     if damage := next((e for e in entries if isinstance(e, Problem) and e.is_damage), None):
         raise _refused(str(damage))
-    if (head.seq, head.hash.decode()) != (stated.seq, stated.head):
+    if (head.seq, head.hash.decode()) != (stated.seq, stated.hash):
         raise _refused(f"{stream} does not end where the host says")
     path = journal.path(stream)
     if path.exists() and path.read_bytes() != data:

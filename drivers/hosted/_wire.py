@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from runtally.journal import BadInput, Refused
-from runtally.journal.events import AdmissionState, BuildState, PlayState, StreamHead
+from runtally.journal.events import AdmissionState, BuildState, PlayState
+from runtally.journal.events._audit import StreamHead
 from runtally.journal.events._hosted_parts import ID_PATTERN, Cents, Id, Word
 from runtally.projections._hosted._policy import ArchiveLimits
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from runtally.journal.events._audit import StreamHead
 from runtally.journal.events._base import Event, Instant
 from runtally.journal.events._hosted_parts import (
     AdmissionState,
@@ -13,7 +14,6 @@ from runtally.journal.events._hosted_parts import (
     Order,
     PlayState,
     QuoteLine,
-    StreamHead,
     Word,
 )
 from runtally.journal.events._ledger import (
@@ -139,7 +139,6 @@ __all__ = [
     "PlayState",
     "QuoteIssued",
     "QuoteLine",
-    "StreamHead",
     "WalletFunded",
     "WorkAssigned",
     "WorkCanceled",

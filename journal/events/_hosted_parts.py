@@ -108,11 +108,3 @@ class PlayState(Part, frozen=True, kw_only=True):
     findings: Count | None = None
     would_continue: bool | None = None
     video: bool = False
-
-
-class StreamHead(Part, frozen=True, kw_only=True):
-    """Where a host says that one of its streams ends."""
-
-    stream: Word
-    seq: Count
-    head: Digest

@@ -5,12 +5,17 @@ import click
 from runtally.drivers._sources import sources
 from runtally.drivers.audit._close import closes_with_late_events
 from runtally.drivers.audit._reconcile import reconcile
+from runtally.drivers.hosted._admissions import hosts_streams, read_admissions
+from runtally.drivers.hosted._statement import read_wallet
 from runtally.journal import Journal
+from runtally.projections._hosted._reconciliation import reconcile_wallet
+from runtally.projections._hosted._wallet import WalletStatement
 from runtally.projections._prices import Rates
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
 from runtally.tools._render._reconciliation import reconciliation_view, status_of
 from runtally.tools._render._terminal import show, text
+from runtally.tools._render._wallet import wallet_reconciliation_view
 from runtally.tools._statement_options import BillReader, statement_options
 
 
@@ -28,12 +33,16 @@ def command(
     journal: Journal,
     as_json: bool,
 ) -> Exit:
-    """Compare a provider's statement with the journal.
+    """Compare a provider's or a host's statement with the journal.
 
     STATEMENT is a cost or usage export from Anthropic, OpenAI or OpenRouter, or a FOCUS file, as
-    CSV, .xlsx or JSON. Exits 1 unless every line matches or has a journalled explanation.
+    CSV, .xlsx or JSON; or what `host wallet --json` prints. Exits 1 unless every line matches or
+    has a journalled explanation.
     """
-    view = reconcile(read_bill(), sources(journal), rates)
+    if wallet := read_wallet(statements):
+        return _reconcile_wallet(wallet, journal, as_json)
+    bill, theirs = read_bill(), hosts_streams(journal)
+    view = reconcile(bill, [s for s in sources(journal) if s.stream not in theirs], rates)
     status = status_of(view)
     late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
     if as_json:
@@ -45,3 +54,17 @@ def command(
     for name in late:
         warn(f"warning: {name} has gained events since it was closed: runtally close --show {name}")
     return status
+
+
+def _reconcile_wallet(wallet: WalletStatement, journal: Journal, as_json: bool) -> Exit:
+    sources(journal, "admissions")  # It refuses a journal that is not there.
+    flags, admissions = click.get_current_context().params, read_admissions(journal)
+    period = options.period(flags["first_day"], flags["last_day"])
+    view = reconcile_wallet(wallet, admissions, *period)
+    if as_json:
+        emit_json({"ok": view.agrees, **fields(view)})
+    else:
+        show(wallet_reconciliation_view(view))
+    if any(admission.omitted["damaged"] for admission in admissions):
+        return Exit.DAMAGED
+    return Exit.DONE if view.agrees else Exit.NO
