@@ -79,6 +79,8 @@ class Meter:
         elif not reading.closed:
             outcome = failure or ("cut" if streamed else "completed")
         why = reading.error or (None if outcome == "completed" else error)
+        if 300 <= (self.status or 0) < 400:  # Not rejected: a redirect may follow the work.
+            why = why or f"HTTP {self.status}, a redirect"
         final = reading.closed and not (reading.pending or self._misread)
         return DispatchEnded(
             dispatch_id=self._dispatch_id,

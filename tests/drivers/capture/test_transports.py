@@ -143,3 +143,11 @@ def test_a_run_ends_with_its_program_which_loads_nothing_heavy(
     (run_id,) = subprocess.run([sys.executable, program], capture_output=True).stdout.split()
     _, started, ended = journal.read(f"runs/{run_id.decode()}")
     assert (started.kind, started.subject, ended.reason) == ("capture", "job.py", reason)
+
+
+def test_a_redirect_is_unmeasured_and_says_so(run, calls):
+    inner = httpx.MockTransport(lambda _: httpx.Response(307, headers={"location": "/v2"}))
+    httpx.Client(transport=run.transport(inner)).post("http://127.0.0.1/v1/messages", json={})
+    (call,) = calls()
+    assert call.kind == "unmeasured"
+    assert call.trouble.endswith("HTTP 307, a redirect")
