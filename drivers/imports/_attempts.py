@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from runtally.drivers.imports._json_lines import json_rows, moment
+from runtally.drivers.imports._json_lines import Times, json_rows
 from runtally.drivers.imports._rows import Hints, LogFile, Row, call
 from runtally.drivers.models._usage import MAX_COUNT, Json, count, dig, short, text
 from runtally.journal import BadInput
@@ -39,13 +39,14 @@ class _Stage:
     def __init__(self, path: Path, hints: Hints) -> None:
         self._stage, self._hints = path.stem, hints
         self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        self._times = Times(path, hints.spelling.date_order, lambda found: found.get("ts"))
         self._last: Json = {}
 
     def read(self, row: Row, found: Json) -> Row:
         if not isinstance(found.get("model"), str) and found.get("modelActual", "") is not None:
             return row
         if found.get("ts") is not None:  # An attempt with no time still counts.
-            self._at = moment(found["ts"], self._hints.spelling.date_order)
+            self._at = self._times.read(found["ts"])
         model = text(found, "modelUsed") or text(found, "model")
         attempt = call(
             self._at,

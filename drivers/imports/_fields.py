@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from runtally.drivers.imports._json_lines import json_object, moment
+from runtally.drivers.imports._json_lines import json_object
 from runtally.drivers.imports._rows import Hints
 from runtally.drivers.models._usage import Json, count
 from runtally.drivers.tables import _table as tables
@@ -91,11 +91,6 @@ class Fields:
     def count(self, field: str) -> int | None:
         return count(self.values, key) if (key := self.key(field)) else None
 
-    def moment(self) -> datetime:
-        if (key := self.key("time")) is None:
-            raise ValueError("it has no time")
-        return self._moment(key)
-
     def usage(self) -> Json | None:
         value = self.value("usage")
         if isinstance(value, str):
@@ -106,9 +101,6 @@ class Fields:
         if value is None or isinstance(value, dict):
             return value
         raise ValueError("its usage is not a JSON object")
-
-    def _moment(self, key: str) -> datetime:
-        return moment(self.values[key], self.hints.spelling.date_order)
 
 
 class Cells(Fields):
@@ -123,7 +115,7 @@ class Cells(Fields):
         content = {key: value for key, value in self.values.items() if value is not None}
         content |= {key: self.count(field) for field in TOKEN_FIELDS if (key := self.key(field))}
         if key := self.key("time"):
-            content[key] = self.moment().replace(microsecond=0)
+            content[key] = self.moment(key).replace(microsecond=0)
         return content
 
     def count(self, field: str) -> int | None:
@@ -131,7 +123,7 @@ class Cells(Fields):
         key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
         return self._row.count(self._as_written(key)) if key else None
 
-    def _moment(self, key: str) -> datetime:
+    def moment(self, key: str) -> datetime:
         found = self._row.moment(self._as_written(key))
         assert found is not None
         return found

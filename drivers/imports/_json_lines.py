@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import msgspec
 
 from runtally.drivers.imports._rows import Row, digest
 from runtally.drivers.models._usage import Json
-from runtally.drivers.tables._dates import Order, date_readings
+from runtally.drivers.tables._dates import Order, date_readings, usual_order
 from runtally.drivers.tables._files import text_lines
 from runtally.journal import BadInput
 
@@ -34,6 +36,13 @@ def json_rows(path: Path, read: Callable[[Row, Json], Row]) -> Iterator[Row]:
         yield row
 
 
+def json_objects(path: Path) -> Iterator[Json]:
+    """Those that can be read."""
+    for line in text_lines(path):
+        with suppress(ValueError):
+            yield json_object(line)
+
+
 def json_object(text: str) -> Json:
     try:
         try:
@@ -54,15 +63,29 @@ def _digest(found: Json, line: str) -> bytes:
         return digest(line.encode())
 
 
-def moment(value: Any, order: Order | None) -> datetime:
-    readings = date_readings(str(value))
-    times = {time for way, time in readings.items() if order in (None, way)}
-    if not times:
-        raise ValueError(f"its time is {str(value)[:60]!r}, which is not a date")
-    if len(times) > 1:
+class Times:
+    """Reads a file's times. As in a table, the other rows settle 03/04/2026 if they can."""
+
+    def __init__(self, path: Path, stated: Order | None, time_of: Callable[[Json], Any]) -> None:
+        self._path, self._stated, self._time_of = path, stated, time_of
+
+    def read(self, value: Any) -> datetime:
+        readings = date_readings(str(value))
+        times = {time for way, time in readings.items() if self._stated in (None, way)}
+        if not times:
+            raise ValueError(f"its time is {str(value)[:60]!r}, which is not a date")
+        if len(times) == 1:
+            return times.pop()
+        ways = self._shown or {way for way in readings if way == usual_order(str(value))}
+        if len(ways) == 1:
+            return readings[next(iter(ways))]
         raise BadInput(
-            f"The time {value!r} is ambiguous. Pass --date-order dmy if its day comes first, "
-            "or --date-order mdy.",
+            f"The time {value!r} is ambiguous, and the rest of the file does not settle it. "
+            "Pass --date-order dmy if its day comes first, or --date-order mdy.",
             code="ambiguous_date",
         )
-    return times.pop()
+
+    @cached_property
+    def _shown(self) -> set[Order]:
+        found = (date_readings(str(self._time_of(each))) for each in json_objects(self._path))
+        return {way for ways in found if len(ways) == 1 for way in ways}

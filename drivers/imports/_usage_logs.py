@@ -1,7 +1,7 @@
 """Usage logs in JSONL, CSV or .xlsx: a time, a model and the usage on each row."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,7 @@ import msgspec
 
 from runtally.drivers.imports._counts import logged_usage, shape_of
 from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
-from runtally.drivers.imports._json_lines import json_object, json_rows
+from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
 from runtally.drivers.imports._rows import Hints, LogFile, Row, call, digest, engine_of
 from runtally.drivers.models._usage import (
     Json,
@@ -28,6 +28,7 @@ from runtally.drivers.tables._table import (
     Header,
     NoHeader,
     Table,
+    is_total,
     open_table,
 )
 from runtally.journal import BadInput
@@ -40,8 +41,9 @@ _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
 
 def usage_log(path: Path, hints: Hints) -> LogFile:
     if not is_workbook(path) and _is_json_lines(path):
-        _check_names(path, hints, _json_layouts(path, hints))
-        return LogFile(path, None, partial(json_rows, path, partial(_json_row, hints)))
+        _check_names(path, hints, (Fields(found, hints).layout for found in json_objects(path)))
+        times = Times(path, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
+        return LogFile(path, None, partial(json_rows, path, partial(_json_row, hints, times)))
     try:
         table = open_table(path, partial(_is_header, hints), hints.spelling)
     except NoHeader:
@@ -65,12 +67,6 @@ def _is_header(hints: Hints, header: Header) -> bool:
     return bool(found["time"]) and any(found[field] for field in _USAGE_FIELDS)
 
 
-def _json_layouts(path: Path, hints: Hints) -> Iterator[dict[str, list[str]]]:
-    for line in text_lines(path):
-        with suppress(ValueError):
-            yield Fields(json_object(line), hints).layout
-
-
 def _check_names(path: Path, hints: Hints, layouts: Iterator[dict[str, list[str]]]) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
     seen: set[str] = set()
@@ -91,8 +87,9 @@ def _not_a_log(path: Path) -> BadInput:
     )
 
 
-def _json_row(hints: Hints, row: Row, found: Json) -> Row:
-    return row._replace(call=_call(Fields(found, hints)))
+def _json_row(hints: Hints, times: Times, row: Row, found: Json) -> Row:
+    fields = Fields(found, hints)
+    return row._replace(call=_call(fields, lambda key: times.read(fields.values[key])))
 
 
 def _table_rows(table: Table, hints: Hints) -> Iterator[Row]:
@@ -100,19 +97,21 @@ def _table_rows(table: Table, hints: Hints) -> Iterator[Row]:
         try:
             cells = Cells(each, hints)
             content = msgspec.json.encode(cells.content(), order="sorted")
-            row = Row(each.line, digest(content), _call(cells))
+            row = Row(each.line, digest(content), _call(cells, cells.moment))
         except (BadRow, ValueError, ArithmeticError) as error:
             reason = error.reason if isinstance(error, BadRow) else str(error)
             row = Row(each.line, digest(repr(each.cells).encode()), problem=reason)
         yield row
 
 
-def _call(fields: Fields) -> Dispatch | None:
+def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | None:
     model, raw = short(fields.text("model")), fields.usage()
     engine = fields.hints.engine or _engine(fields, model, raw)
     usage = logged_usage(fields, raw, model, engine)
-    if not (model or usage or fields.layout["usage"]):
+    if is_total(model) or not (model or usage or fields.layout["usage"]):
         return None
+    if (time_key := fields.key("time")) is None:
+        raise ValueError("it has no time")
     status, response_id = str(fields.value("status")), fields.text("id")
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
     upstream = dig(raw, "cost_details", "upstream_inference_cost")
@@ -133,7 +132,7 @@ def _call(fields: Fields) -> Dispatch | None:
     )
     billing, stage = fields.text("billing"), fields.text("stage")
     return call(
-        fields.moment(),
+        moment_in(time_key),
         ended,
         fields.hints,
         model=model,

@@ -13,7 +13,7 @@ from runtally.drivers.statements._items import Item, focus_provider, required
 from runtally.drivers.statements._reports import Report
 from runtally.drivers.tables._files import first_character
 from runtally.drivers.tables._row import Row, not_dollars
-from runtally.drivers.tables._table import NoHeader, Spelling, Table, open_table
+from runtally.drivers.tables._table import NoHeader, Spelling, Table, is_total, open_table
 from runtally.journal import BadInput
 from runtally.journal.events._audit import BilledLine
 from runtally.projections._books import DAY, Key, model_name
@@ -71,7 +71,7 @@ def read_export(path: Path, selection: Selection, spelling: Spelling) -> Export:
     export, sums = Export(path, form), _Sums(form)
     for row in table:
         day = _note_time(export, row)
-        items = list(form.items(row))
+        items = [i for i in form.items(row) if not (is_total(i.model) or is_total(i.token_type))]
         for column in _CURRENCIES:
             if (currency := (row.text(column) or "USD").upper()) not in ("USD", "$", "US$"):
                 raise not_dollars(row.place, currency[:20])

@@ -95,7 +95,7 @@ def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterato
     def items(row: Row) -> Iterator[Item]:
         if not _is_idle(row):
             for token_type, column in columns.items():
-                yield Item(row.text(model), token_type, counts=(row.count(column) or 0,))
+                yield Item(row.text(model), token_type, counts=(_tokens(row, column, token_type),))
 
     return items
 
@@ -118,13 +118,12 @@ def openai_cost(row: Row) -> Iterator[Item]:
 def openai_usage(row: Row) -> Iterator[Item]:
     if _is_idle(row):
         return
-    required(row, row.count, "input_tokens")
     read, written = row.count("input_cached_tokens"), row.count("input_cache_write_tokens")
     counts = {
         "input": _uncached(row, "input_tokens", (read or 0) + (written or 0)),
         "cache_read": read,
         "cache_write": written,
-        "output": row.count("output_tokens"),
+        "output": _tokens(row, "output_tokens", "output"),
         REQUESTS: row.count("num_model_requests"),
     }
     for token_type, count in counts.items():
@@ -133,8 +132,10 @@ def openai_usage(row: Row) -> Iterator[Item]:
 
 
 def openrouter(row: Row) -> Iterator[Item]:
-    read = row.count("tokens_cached") or 0
-    counts = (_uncached(row, "tokens_prompt", read), read, row.count("tokens_completion") or 0)
+    read, output = row.count("tokens_cached") or 0, row.count("tokens_completion")
+    counts: tuple[int, ...] = ()  # A request with a count missing is compared by its money.
+    if output is not None and row.count("tokens_prompt") is not None:
+        counts = (_uncached(row, "tokens_prompt", read), read, output)
     usd, request = required(row, row.money, "cost_total"), required(row, row.text, "generation_id")
     yield Item(row.text("model_permaslug") or row.text("model"), None, usd, counts, request)
 
@@ -147,8 +148,15 @@ def focus(row: Row) -> Iterator[Item]:
     yield Item(None, kind, required(row, row.money, "BilledCost"))
 
 
+def _tokens(row: Row, column: str, token_type: str) -> int:
+    """A dash is zero. An empty cell is too, but not for input or output, which every call has."""
+    if token_type in ("input", "output") and column in row.table.header and not row.is_dash(column):
+        return required(row, row.count, column)
+    return row.count(column) or 0
+
+
 def _uncached(row: Row, column: str, cached: int) -> int:
-    if (whole := row.count(column) or 0) < cached:
+    if (whole := _tokens(row, column, "input")) < cached:
         raise row.error(f"{column} is less than the cached tokens that it includes")
     return whole - cached
 

@@ -42,6 +42,11 @@ def date_readings(text: str) -> dict[Order, datetime]:
     return readings
 
 
+def usual_order(text: str) -> Order | None:
+    """Wherever dates are written with dots, the day comes first."""
+    return "dmy" if re.match(r"\d+\.", text) else None
+
+
 def _iso(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)

@@ -1,12 +1,11 @@
 """One row of a table, and its cells read as text, numbers, money and times."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, TypeVar
 
-from runtally.drivers.tables._dates import date_readings
+from runtally.drivers.tables._dates import date_readings, usual_order
 from runtally.drivers.tables._files import Figure, Line
 from runtally.drivers.tables._header import column_key
 from runtally.drivers.tables._numbers import number_readings, other_currency
@@ -15,7 +14,8 @@ from runtally.journal import BadInput
 if TYPE_CHECKING:
     from runtally.drivers.tables._table import Table
 
-BLANKS = {"", "-", "--", "–", "—", "null", "none", "n/a"}
+_DASHES = {"-", "--", "–", "—"}
+BLANKS = {"", "null", "none", "n/a", *_DASHES}
 
 _Way = TypeVar("_Way", bound=str)
 _Value = TypeVar("_Value")
@@ -50,14 +50,12 @@ class Row:
         return BadRow(self.place, self.line, reason)
 
     def text(self, column: str) -> str | None:
-        if self._flaw:
-            raise self.error(self._flaw)
-        places = self.table.header.places.get(column_key(column), ())
-        cells = {trimmed(self.cells[place]) for place in places if place < len(self.cells)}
-        if len(cells) > 1:
-            raise self.error(f"two columns are named {column}, and they differ")
-        cell = cells.pop() if cells else ""
+        cell = self._cell(column)
         return None if cell.lower() in BLANKS else cell
+
+    def is_dash(self, column: str) -> bool:
+        """Blank in the way that says "none" rather than "not known"."""
+        return self._cell(column) in _DASHES
 
     def number(self, column: str) -> Decimal | None:
         """With the decimal places that it was written with."""
@@ -80,10 +78,17 @@ class Row:
         if (cell := self.text(column)) is None:
             return None
         readings = date_readings(cell)
-        # Wherever dates are written with dots, the day comes first.
-        usual = "dmy" if re.match(r"\d+\.", cell) else None
-        stated = self.table.spelling.date_order
+        stated, usual = self.table.spelling.date_order, usual_order(cell)
         return self._settle(column, readings, date_readings, "a date", stated, usual)
+
+    def _cell(self, column: str) -> str:
+        if self._flaw:
+            raise self.error(self._flaw)
+        places = self.table.header.places.get(column_key(column), ())
+        cells = {trimmed(self.cells[place]) for place in places if place < len(self.cells)}
+        if len(cells) > 1:
+            raise self.error(f"two columns are named {column}, and they differ")
+        return cells.pop() if cells else ""
 
     def _figure(self, column: str, *, whole: bool) -> Decimal | None:
         if (cell := self.text(column)) is None:

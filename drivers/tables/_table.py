@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from runtally.drivers.tables import _files as files
-from runtally.drivers.tables._dates import Order
+from runtally.drivers.tables._dates import Order, date_readings
 from runtally.drivers.tables._files import Line
 from runtally.drivers.tables._header import Header, column_key
 from runtally.drivers.tables._numbers import Mark, number_readings
@@ -39,14 +39,15 @@ __all__ = [
     "Spelling",
     "Table",
     "column_key",
+    "is_total",
     "open_table",
 ]
 
 MAX_TITLE_LINES = 50
 
-_TOTAL = re.compile(
-    r"(.* )?((sub-?)?total(s|e|es)?|sum|summe|gesamt\w*|ergebnis|totaal)([ :(].*)?", re.IGNORECASE
-)
+_TOTAL_WORD = r"((sub-? ?)?total(s|e|es)?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totaal)"
+_TOTAL = re.compile(rf"((grand|daily|day|monthly|month) )?{_TOTAL_WORD}:?", re.IGNORECASE)
+_SPEAKS_OF_TOTAL = re.compile(rf"(.* )?{_TOTAL_WORD}([ :(].*)?", re.IGNORECASE)
 
 
 class Spelling(NamedTuple):
@@ -135,18 +136,25 @@ def _below(path: Path, sheet: str, number: int) -> Iterator[Line]:
         yield from islice(lines, number, None)
 
 
+def is_total(name: str | None) -> bool:
+    """For a subtotal that keeps its date, and has this in place of a model or a token type."""
+    return bool(_TOTAL.fullmatch(name or ""))
+
+
 def _is_filler(cells: Sequence[str], header: Header) -> bool:
     """A blank row, the header again, or a row of totals: figures, and no word but their label."""
     if cells and cells[0].strip() == header.names[0] and Header(cells).names == header.names:
         return True
-    labelled = figures = False
+    labels, figures = [], []
     for cell in map(trimmed, cells):
         if cell.lower() in BLANKS or cell.upper() == "USD":
             continue
-        if _TOTAL.fullmatch(cell):
-            labelled = True
+        if _SPEAKS_OF_TOTAL.fullmatch(cell):
+            labels.append(cell)
         elif number_readings(cell):
-            figures = True
+            figures.append(cell)
         else:
             return False
-    return labelled or not figures
+    # Beside a Unix time, "Total Recall" is a project.
+    timed = any(len(cell) >= 10 and cell.isdecimal() and date_readings(cell) for cell in figures)
+    return not figures or any(is_total(label) or not timed for label in labels)

@@ -112,3 +112,31 @@ def test_a_table_saved_another_way_is_the_same_log(load, calls, journal, tmp_pat
         rows = import_log(journal, path, Hints()).rows
         assert {kind: count for kind, count in rows.items() if count} == {"known": 1}
     assert [tokens(call.ended.usage) for call in calls()] == [(1200, 30, 0, 5), None]
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "run/_driver/draft.jsonl"])
+@pytest.mark.parametrize(
+    ("times", "day"),
+    [
+        (["03/04/2026", "13/04/2026"], "2026-04-03"),
+        (["03/04/2026", "03/14/2026"], "2026-03-04"),
+        (["03.04.2026"], "2026-04-03"),
+    ],
+)
+def test_the_other_rows_settle_an_ambiguous_time(load, calls, name, times, day):
+    load(*(CLAUDE | {"ts": ts, "usage": {"input": 1, "output": 1}} for ts in times), name=name)
+    assert str(calls()[0].day) == day
+
+
+def test_rows_that_disagree_settle_nothing(load):
+    with pytest.raises(BadInput, match="--date-order"):
+        load(*(CLAUDE | USAGE | {"ts": ts} for ts in ("03/04/2026", "13/04/2026", "04/13/2026")))
+
+
+def test_a_days_subtotal_is_not_a_call(load):
+    rows = (
+        "date,model,input_tokens,output_tokens",
+        "2026-06-21,gpt-4o,1,2",
+        "2026-06-21,Total,1,2",
+    )
+    assert load(*rows, name="log.csv").rows["added"] == 1

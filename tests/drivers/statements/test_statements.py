@@ -189,3 +189,35 @@ def test_the_real_focus_file():
     assert sum(x.usd for x in bill(REAL / "focus.csv", provider=["oracle"]).lines) == Decimal(
         "0.284"
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (TOKENS, ["2026-06-21", HAIKU, "", 7]),
+        (TOKENS, ["2026-06-21", HAIKU, 5, "n/a"]),
+        (["start_time", "input_tokens", "output_tokens"], [JUNE_21, 5, ""]),
+    ],
+)
+def test_a_missing_input_or_output_count_is_not_zero(tmp_path, header, row):
+    with pytest.raises(BadInput, match=r"line 2: it has no \w*(in|out)put"):
+        bill(write_csv(tmp_path / "t.csv", header, row))
+
+
+def test_a_dash_is_a_count_of_zero(tmp_path):
+    read = told(bill(write_csv(tmp_path / "t.csv", TOKENS, ["2026-06-21", HAIKU, 5, "--"])))
+    assert read["claude-haiku-4-5", "output"] == (0,)
+
+
+@pytest.mark.parametrize("label", ["Total", "Subtotal:", "Daily total"])
+def test_a_days_subtotal_is_not_billed_again(tmp_path, label):
+    charge = ["2026-06-21", HAIKU, "Default", "Total", "output", "2"]
+    read = bill(write_csv(tmp_path / "c.csv", COST, charge, ["2026-06-21", label, "", "", "", "2"]))
+    assert [line.usd for line in read.lines] == [2]
+
+
+@pytest.mark.parametrize("start", [JUNE_21, "2026-06-21"])
+def test_a_project_whose_name_has_total_in_it_is_billed(tmp_path, start):
+    header = ["start_time", "amount_value", "amount_currency", "project_name"]
+    rows = ([start, "2", "usd", name] for name in ("Total Recall", "zero sum", "other"))
+    assert [line.usd for line in bill(write_csv(tmp_path / "c.csv", header, *rows)).lines] == [6]
