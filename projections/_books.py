@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
@@ -23,6 +23,7 @@ ASSUMED_LENGTH = timedelta(minutes=10)
 # In place of a token type: what OpenRouter said at the time that a request cost.
 REPORTED = "reported"
 
+_Key = TypeVar("_Key")
 _CLAUDE = re.compile(r"claude-(?:([a-z]+)-(\d+(?:-\d)?)|(\d+(?:-\d)?)-([a-z]+))")
 
 
@@ -51,10 +52,10 @@ NOTHING = Amount()
 
 
 class Books(Struct):
-    """`at_midnight` has the usage that may be billed on either of two days, under the later one."""
+    """`at_midnight` has usage under its own key and the other day on which it may be billed."""
 
     amounts: dict[Key, Amount] = field(default_factory=dict)
-    at_midnight: dict[Key, Amount] = field(default_factory=dict)
+    at_midnight: dict[tuple[Key, date], Amount] = field(default_factory=dict)
     dispatches: Counter[tuple[Key, str]] = field(default_factory=Counter)
     unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
     not_compared: Counter[str] = field(default_factory=Counter)
@@ -71,8 +72,8 @@ def merge(parts: Iterable[Books]) -> Books:
     for part in parts:
         for key, amount in part.amounts.items():
             add(total.amounts, key, amount)
-        for key, amount in part.at_midnight.items():
-            add(total.at_midnight, key, amount)
+        for move, amount in part.at_midnight.items():
+            add(total.at_midnight, move, amount)
         total.dispatches.update(part.dispatches)
         total.unmeasured.update(part.unmeasured)
         total.not_compared.update(part.not_compared)
@@ -84,7 +85,7 @@ def merge(parts: Iterable[Books]) -> Books:
     return total
 
 
-def add(sums: dict[Key, Amount], key: Key, amount: Amount) -> None:
+def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
     sums[key] = sums.get(key, NOTHING) + amount
     if sums[key] == NOTHING:  # as when a correction takes it all back
         del sums[key]
@@ -154,11 +155,11 @@ class BooksFold:
         named = (first and first.model) or dispatch.started.model
         whole = Key(provider, day, model_name(named) if named else None, None, request)
         books.dispatches[whole, kind] += dispatch.sign
-        midnight = _midnight(dispatch)
+        other_day = _other_day(dispatch)
         for key, amount in self._amounts(books, dispatch, whole):
             add(books.amounts, key, amount)
-            if midnight:
-                add(books.at_midnight, key._replace(day=midnight), amount)
+            if other_day:
+                add(books.at_midnight, (key, other_day), amount)
 
     def _amounts(self, books: Books, dispatch: Dispatch, key: Key) -> Iterator[tuple[Key, Amount]]:
         sign = dispatch.sign
@@ -189,8 +190,8 @@ class BooksFold:
             )
 
 
-def _midnight(dispatch: Dispatch) -> date | None:
-    """The day that began while the dispatch was, or may have been, under way."""
+def _other_day(dispatch: Dispatch) -> date | None:
+    """The day before or after its own on which the dispatch was, or may have been, under way."""
     at, ended = dispatch.at, dispatch.ended
     length = None if ended.elapsed_ms is None else timedelta(milliseconds=ended.elapsed_ms)
     if dispatch.started.called_at:  # A log's time may be the call's start or its end.
@@ -198,4 +199,6 @@ def _midnight(dispatch: Dispatch) -> date | None:
         start, end = at - length, at + length
     else:
         start, end = at, ended.at.astimezone(UTC) if length is None else at + length
-    return end.date() if end.date() > start.date() else None
+    if start.date() < at.date():
+        return start.date()
+    return end.date() if end.date() > at.date() else None

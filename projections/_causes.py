@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runtally.journal.events._audit import BilledLine
-from runtally.projections._books import DAY, NOTHING, Amount, Books, Key
+from runtally.projections._books import NOTHING, Amount, Books, Key
 from runtally.projections._matching import NOT_USAGE, REQUESTS, Pair, plus
 
 
@@ -100,13 +100,21 @@ class Causes:
         return RequestCount(*key[:3], billed, with_usage, kinds["unmeasured"])
 
     def _midnight(self, key: Key, pair: Pair) -> Iterator[Cause]:
-        """Proven when the next or the last day has the same gap the other way."""
-        if key.request_id or not _within(pair, pair.at_start + pair.at_end):
-            return
-        sides = ((key.day - DAY, pair.at_start), (key.day + DAY, pair.at_end))
-        others = ((self._paired.get(key._replace(day=day)), near) for day, near in sides)
-        proven = any(o and _within(pair, near) and _cancel(pair, o) for o, near in others)
-        yield Cause("midnight", proven)
+        """Proven when one day beside it has the same gap the other way, and is not needed twice."""
+        if not key.request_id and _within(pair, sum(_movable(pair).values(), NOTHING)):
+            others = self._opposites(key)
+            yield Cause("midnight", len(others) == 1 and self._opposites(others[0]) == [key])
+
+    def _opposites(self, key: Key) -> list[Key]:
+        pair = self._paired[key]
+        near = (key._replace(day=day) for day, it in _movable(pair).items() if _within(pair, it))
+        return [k for k in near if k in self._paired and _cancel(pair, self._paired[k])]
+
+
+def _movable(pair: Pair) -> Mapping[date, Amount]:
+    """The usage near midnight that would narrow this gap, by the other day."""
+    gap = sum(pair.gap_counts or ()) or pair.gap_usd or 0
+    return pair.may_arrive if gap > 0 else pair.may_leave
 
 
 def _within(pair: Pair, near: Amount) -> bool:

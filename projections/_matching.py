@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from decimal import Decimal
 from itertools import zip_longest
 
 from msgspec import Struct, field
 
 from runtally.journal.events._audit import BilledLine, Coverage
-from runtally.projections._books import DAY, NOTHING, REPORTED, Amount, Books, Key, covering
+from runtally.projections._books import NOTHING, REPORTED, Amount, Books, Key, add, covering
 
 # In place of a token type: a count of requests, and charges that are not for usage.
 REQUESTS = "requests"
@@ -30,9 +31,9 @@ class Pair(Struct):
     journal_counts: Counts = ()
     reported: bool = False
     dispatches: Counter[str] = field(default_factory=Counter)
-    # Usage near the midnight that starts the line's day, and near the one that ends it.
-    at_start: Amount = NOTHING
-    at_end: Amount = NOTHING
+    # Usage near midnight, by the other day: this line's that may be billed there, and the reverse.
+    may_leave: dict[date, Amount] = field(default_factory=dict)
+    may_arrive: dict[date, Amount] = field(default_factory=dict)
 
     @property
     def gap_usd(self) -> Decimal | None:
@@ -70,11 +71,11 @@ def pairs(covers: Sequence[Coverage], lines: Sequence[BilledLine], books: Books)
     for (key, kind), count in books.dispatches.items():
         if count and (request := grain.requests.get((key.provider, key.request_id))):
             paired[request].dispatches[kind] += count
-    for key, amount in books.at_midnight.items():
+    for (key, other_day), amount in books.at_midnight.items():
         for line_key in grain.lines_of(key) & paired.keys():
-            paired[line_key].at_start += amount
-        for line_key in grain.lines_of(key._replace(day=key.day - DAY)) & paired.keys():
-            paired[line_key].at_end += amount
+            add(paired[line_key].may_leave, other_day, amount)
+        for line_key in grain.lines_of(key._replace(day=other_day)) & paired.keys():
+            add(paired[line_key].may_arrive, key.day, amount)
     # A count of zero says that the statement has none of that type.
     return {
         key: pair
@@ -126,7 +127,8 @@ class _Grain:
         return self._find(key, covers, self._money)
 
     def of_count(self, key: Key) -> Key | None:
-        if (key.provider, key.request_id) in self.requests and key.token_type not in _PLACES:
+        request = self.requests.get((key.provider, key.request_id))
+        if request and not (key.token_type in _PLACES and request in self._counts):
             return None
         covers = covering(self._covers, key.provider, key.day)
         return self._find(key, [c for c in covers if key.token_type in c.counted], self._counts)
@@ -147,6 +149,9 @@ class _Lines:
         providers = {key.provider for key in keys}
         self._no_models = providers - {key.provider for key in keys if key.model}
         self._no_types = providers - {key.provider for key in keys if key.token_type}
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._keys
 
     def nearest(self, key: Key) -> Key:
         """The finest line that holds the key, or else a new one as fine as the others."""

@@ -8,8 +8,9 @@ from itertools import groupby
 from msgspec import Struct
 
 from runtally.journal.events._audit import BilledLine, Coverage, Filter, GapExplained, Statement
-from runtally.projections._books import Books, Key
+from runtally.projections._books import Books, Key, covering
 from runtally.projections._causes import Causes, RequestCount, matches
+from runtally.projections._economics import Basis
 from runtally.projections._matching import Pair, pairs
 from runtally.projections._tally import Unmeasured
 
@@ -89,8 +90,12 @@ class Day(Totals, frozen=True):
 
 
 class Reconciliation(Totals, frozen=True):
-    """`left_out` counts journal lines that could not be read, and `not_compared` dispatches."""
+    """`left_out` counts journal lines that could not be read, and `not_compared` dispatches.
 
+    `basis` says what `journal_usd` is, in the words of economics.
+    """
+
+    basis: Basis
     complete: bool
     first_day: date
     last_day: date
@@ -129,6 +134,7 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
     left_out = {cause: count for cause, count in sorted(books.omissions.items()) if count}
     return Reconciliation(
         *totals,
+        basis="unknown" if totals[1] is None else _basis(bill, books, paired.values()),
         complete=not left_out,
         first_day=min(cover.first_day for cover in bill.covers),
         last_day=max(cover.last_day for cover in bill.covers),
@@ -148,6 +154,16 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
             *(f"Some usage is unpriced: {why}." for why in sorted(books.unpriced_reasons)),
         ],
     )
+
+
+def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
+    covers = bill.covers
+    short = any(
+        count and kind != "measured" and covering(covers, key.provider, key.day)
+        for (key, kind), count in books.dispatches.items()
+    )
+    unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
+    return "lower_bound" if short or unpriced or any(books.omissions.values()) else "complete"
 
 
 def _line(key: Key, pair: Pair, causes: Causes, explained: Sequence[GapExplained]) -> Line:

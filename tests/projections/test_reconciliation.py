@@ -193,3 +193,36 @@ def test_books_pickle_merge_in_any_grouping_and_agree_with_economics(path, strea
         view.journal_usd == sum(day.journal_usd for day in view.days) == Decimal(output) / MILLION
     )
     assert view.gap_usd == 3 - view.journal_usd
+
+
+def test_midnight_cannot_move_a_call_to_the_day_that_it_is_journalled_on(journal, path):
+    record(journal, call("2026-06-21T23:59", MILLION), call("2026-06-22T12:00", 2 * MILLION))
+    costs(path, (21, "input_no_cache", "2.00"), (22, "input_no_cache", "1.00"))
+    assert verdicts(reconciled(journal, path)) == [("unexplained", 1), ("unexplained", 1)]
+
+
+def test_one_gap_cannot_account_for_the_gaps_on_both_sides_of_it(journal, path):
+    record(journal, call("2026-06-21T23:59", MILLION), call("2026-06-23T00:01", MILLION))
+    costs(path, *((day, "input_no_cache", usd) for day, usd in [(21, 0), (22, 1), (23, 0)]))
+    assert verdicts(reconciled(journal, path)) == [("midnight", 1)] * 3
+
+
+def test_a_request_with_no_count_is_compared_by_its_money(journal, path):
+    record(journal, routed("1"))
+    (line,) = reconciled(journal, activity(path, ("1", 1, ""))).lines
+    assert (line.verdict, line.billed_tokens) == ("match", None)
+
+
+@pytest.mark.parametrize(
+    ("other", "basis"),
+    [
+        (call(NOON, 1), "complete"),
+        (call("2026-06-22T12:00", 1, ended={"usage_final": False}), "complete"),
+        (call(), "lower_bound"),
+        (call(NOON, 1, ended={"usage_final": False}), "lower_bound"),
+        (call(NOON, 1, model="unlisted"), "lower_bound"),
+    ],
+)
+def test_the_journals_total_says_when_it_is_a_floor(journal, path, other, basis):
+    record(journal, call(NOON, MILLION), other)
+    assert reconciled(journal, costs(path, (21, "input_no_cache", "1.00"))).basis == basis

@@ -54,7 +54,7 @@ def lines_view(title: str, lines: Sequence[Line], places: int) -> Iterator[Rende
         yield table(("Line", *_MONEY[:3], "=Likely cause"), _under_days(tokens, rows))
 
 
-def totals_facts(totals: Totals) -> Iterator[tuple[Cell, Cell]]:
+def totals_facts(totals: Totals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
     amounts = {
         "Billed": totals.billed_usd,
         "Journalled": totals.journal_usd,
@@ -63,6 +63,8 @@ def totals_facts(totals: Totals) -> Iterator[tuple[Cell, Cell]]:
     }
     for label, usd in amounts.items():
         words = "unknown" if usd is None else dollars(usd)
+        if floor and label == "Journalled":
+            words = f"at least {words}"
         yield label, text(words, "bad" if label == "Unexplained" and usd != 0 else "plain")
     lines = counted(totals.matched + totals.explained + totals.open, "line")
     tally = f"{lines}: {totals.matched:,} match, {totals.explained:,} explained"
@@ -74,7 +76,7 @@ def _summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
         yield "Statement", f"{statement.name} ({statement.format})"
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
     yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
-    yield from totals_facts(view)
+    yield from totals_facts(view, floor=view.basis == "lower_bound")
     if not view.complete:
         lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items())
         advice = " Run `runtally verify`." if view.damaged else ""
