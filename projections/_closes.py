@@ -1,8 +1,11 @@
 """A closed period: what it was worked out from, and what has been added to it since."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -63,6 +66,29 @@ class Close(Struct, frozen=True):
     late: list[Late]
     now: Totals | None
     changed: list[Line]
+
+
+def figures_sha256(result: Reconciliation) -> str:
+    """What a close vouches for. Stored closes hold this digest, so its recipe must never change."""
+    rows = sorted(
+        json.dumps(
+            [
+                *(x.provider, x.day.isoformat(), x.model, x.token_type, x.request_id),
+                *map(_plain, (x.billed_usd, x.journal_usd, x.unexplained_usd)),
+                *(x.billed_tokens, x.journal_tokens, x.settled),
+            ]
+        )
+        for x in result.lines
+    )
+    return hashlib.sha256("\n".join(rows).encode()).hexdigest()
+
+
+def _plain(usd: Decimal | None) -> str | None:
+    """One spelling for 1.50 and 1.5, with no rounding."""
+    if usd is None:
+        return None
+    whole, _, fraction = f"{usd or 0:f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
 
 
 def parts_of(basis: Basis) -> Iterator[ClosePrepared]:

@@ -1,6 +1,5 @@
 """Closing a period, and working it out again later from what the close recorded."""
 
-import hashlib
 from collections.abc import Sequence
 from datetime import date
 
@@ -12,7 +11,15 @@ from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, Rate
 from runtally.journal.events._audit import ListedRate, PeriodClosed
 from runtally.projections._books import DAY, merge
-from runtally.projections._closes import Basis, Close, Late, basis_of, late, parts_of
+from runtally.projections._closes import (
+    Basis,
+    Close,
+    Late,
+    basis_of,
+    figures_sha256,
+    late,
+    parts_of,
+)
 from runtally.projections._prices import Catalogue, Rates
 from runtally.projections._reconciliation import Bill, Reconciliation, Totals
 
@@ -48,6 +55,7 @@ def close_period(
             last_day=result.last_day,
             parts=len(parts),
             result=journal.keep_evidence(msgspec.json.encode(result), "json"),
+            figures_sha256=figures_sha256(result),
             billed_usd=result.billed_usd,
             journal_usd=result.journal_usd,
             unexplained_usd=result.unexplained_usd,
@@ -65,8 +73,7 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
     closed = known[name]
     basis = _recorded(journal, name, closed)
     result, problems = _work_out(journal, basis, catalogue)
-    digest = hashlib.sha256(msgspec.json.encode(result)).hexdigest()
-    reproduced = closed.result.startswith(digest)
+    reproduced = figures_sha256(result) == closed.figures_sha256
     if not reproduced:
         kept = journal.evidence_path(closed.result)
         problems.append(f"The result below is not the one that was closed, which is in {kept}.")

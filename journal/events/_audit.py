@@ -98,13 +98,15 @@ class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
 class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
     """A period's result, worked out from the `parts` events just before this one.
 
-    `result` is the whole reconciliation as JSON, which a reproduction must equal byte for byte.
+    `result` is the whole reconciliation as JSON. A reproduction must give `figures_sha256`, which
+    leaves out the wording and whatever a later release adds.
     """
 
     first_day: date
     last_day: date
     parts: Count
     result: Evidence
+    figures_sha256: Name
     billed_usd: Decimal | None
     journal_usd: Decimal | None
     unexplained_usd: Decimal | None

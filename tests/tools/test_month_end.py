@@ -2,8 +2,10 @@
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from hashlib import sha256
 
 import pytest
+from msgspec.structs import replace
 
 from fakes.cli import runtally
 from fakes.month import bill, call, catalogue, costs, reconciled, record, write_csv
@@ -13,6 +15,7 @@ from runtally.drivers.audit._close import close_period, reproduce
 from runtally.drivers.audit._correct import correct_usage
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Prices, Rate
+from runtally.projections._closes import figures_sha256
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"
@@ -73,6 +76,7 @@ def test_late_usage_closes_the_gap(journal, statement):
     rows = [line.split() for line in before.stdout.splitlines()]
     assert ["haiku-4-5", "input", "3.00", "1.00", "2.00", "2.00", "unmeasured"] in rows
     assert "lost, claude-haiku" in before.stdout
+    assert ["Journalled", "at", "least", "$1.00"] in rows
     counts = ("--input", 2 * MILLION, "--output", 0)
     assert runtally("correct", "usage", "lost", *counts, *SIGNED, journal=journal).returncode == 0
     after = runtally("reconcile", statement, "--json", journal=journal)
@@ -156,6 +160,19 @@ def test_a_close_notices_an_altered_stream(journal, statement, alter):
     again = reproduce(journal, name, catalogue)
     assert not again.reproduced
     assert "runs/june is missing or has been altered" in again.problems[0]
+
+
+def test_a_close_vouches_for_its_figures_and_not_for_its_wording(journal, statement):
+    close = close_period(journal, bill(statement), catalogue)
+    # Closes on users' disks hold this digest: if it changes, they no longer reproduce.
+    row = '["anthropic", "2026-06-21", "claude-haiku-4-5", "input", null, "3", "1", "2", null, null'
+    assert close.closed.figures_sha256 == sha256(f"{row}, false]".encode()).hexdigest()
+    (line,) = close.result.lines
+    respelled = replace(line, verdict="new word", billed_usd=Decimal("3.000"))
+    reworded = replace(close.result, warnings=["New."], lines=[respelled])
+    assert figures_sha256(reworded) == close.closed.figures_sha256
+    dearer = replace(close.result, lines=[replace(line, journal_usd=Decimal(10))])
+    assert figures_sha256(dearer) != close.closed.figures_sha256
 
 
 def test_a_month_is_closed_once(journal, statement):
