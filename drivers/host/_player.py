@@ -56,6 +56,7 @@ class Player:
                 charge, at.run_id, list(self._journal.scan(f"runs/{at.run_id}")), rates
             )
             for controller, at in charge.plays.items()
+            if self._journal.path(f"runs/{at.run_id}").exists()  # or the queue would stop here
         }
 
     def report(self, charge: Charge) -> Report:

@@ -34,12 +34,15 @@ Taken = AdmissionState | BuildState
 _TURN_WAIT_S = 120
 
 
-def check_may_pay(journal: Journal, account: Account, key: str | None = None) -> None:
-    """Spares a person the question when the answer would not matter. `pay` decides again."""
-    if journal.streams("admissions"):
-        with _turn(journal, account):
-            if why := objection(read_admissions(journal), account, key):
-                raise why
+def check_may_pay(journal: Journal, account: Account, key: str | None = None) -> Admission | None:
+    """Spares a person the question when the answer would not matter. `pay` decides again.
+
+    Gives the admission if this journal has already paid under `key`.
+    """
+    if not journal.streams("admissions"):
+        return None
+    with _turn(journal, account):
+        return _decide(journal, account, key)
 
 
 def pay_for_run(
@@ -69,10 +72,7 @@ def pay(
     """Give the accepted admission, and False if this journal had already paid for it."""
     account, stream = Account(request.host, request.game, request.host_id), stream_for(request.key)
     with _turn(journal, account):
-        known = read_admissions(journal)
-        if why := objection(known, account, request.key):
-            raise why
-        if paid := next((each for each in known if each.stream == stream), None):
+        if paid := _decide(journal, account, request.key):
             return paid, False
         try:
             with journal.writer(stream) as writer:
@@ -91,6 +91,13 @@ def acceptance(key: str, taken: Taken, by: Witness) -> list[Event]:
         return [held, BuildPolled(build=taken)]
     paid = AdmissionAccepted(by=by, admission_id=taken.admission_id, cents=taken.charged_cents)
     return [paid, AdmissionPolled(admission=taken)]
+
+
+def _decide(journal: Journal, account: Account, key: str | None) -> Admission | None:
+    known = read_admissions(journal)
+    if why := objection(known, account, key):
+        raise why
+    return next((each for each in filter(account.holds, known) if each.name == key), None)
 
 
 def _send_once(writer: Writer, request: AdmissionRequested, send: Callable[[], Taken]) -> None:

@@ -11,7 +11,7 @@ from runtally.drivers.hosted._archive import Preflight, preflight
 from runtally.drivers.hosted._host import Host, NoAnswer
 from runtally.drivers.hosted._payment import pay
 from runtally.drivers.hosted._polls import POLL_S, poll
-from runtally.drivers.hosted._wire import Profile
+from runtally.drivers.hosted._wire import Key, Profile, Resolution
 from runtally.journal import BadInput, Journal, Refused, RuntallyError
 from runtally.journal.events import AdmissionRequested, BuildState
 from runtally.journal.events._hosted import Consent
@@ -68,6 +68,8 @@ def upload(
         return _verdict(journal, host, hold)
     except NoAnswer as error:
         with suppress(RuntallyError):
+            # Resolving a hold ends its upload, if the host is still waiting for the bytes.
+            host.post("hosted/resolutions", Key(key), Resolution)
             poll(journal, host, hold)
         raise NoAnswer(
             f"{error} The host returns the hold by itself; see `runtally build status`."

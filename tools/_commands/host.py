@@ -4,6 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -79,7 +80,7 @@ def serve(
     base_url: str | None,
     rates: Path | None,
     journal: Journal,
-    **limits: int,
+    **limits: Any,
 ) -> Exit:
     """Take uploads and payments, and play the builds, until stopped.
 

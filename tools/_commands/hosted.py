@@ -1,15 +1,12 @@
-"""Commands that pay, or end the doubt about a payment. Those that look are in `_hosted_status`."""
-
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from runtally.drivers.hosted._admissions import find_admission, read_admissions
-from runtally.drivers.hosted._records import import_files, record_outcome
 from runtally.journal import Journal
+from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._permission import Account
 from runtally.projections._hosted._phrases import money
 from runtally.projections._hosted._policy import EXPLORER
@@ -17,15 +14,17 @@ from runtally.projections._hosted._quotes import payment_key
 from runtally.projections._hosted._status import status
 from runtally.tools import _hosted_options as hosted
 from runtally.tools import _options as options
-from runtally.tools._commands import _hosted_status as looking
+from runtally.tools._commands._hosted_status import cancel_run, show_status, show_wallet
+from runtally.tools._commands._hosted_unknowns import import_unknowns, resolve_unknown
 from runtally.tools._output import Exit, emit_json, fields, to_json, warn
 from runtally.tools._render._hosted import (
     admission_view,
-    imported_view,
     quote_view,
-    resolved_view,
 )
 from runtally.tools._render._terminal import show
+
+if TYPE_CHECKING:
+    from runtally.drivers.hosted._host import Host
 
 
 def order_options(command: hosted.F) -> hosted.F:
@@ -52,7 +51,9 @@ def order_options(command: hosted.F) -> hosted.F:
     return command
 
 
-@click.group("hosted", commands=[looking.show_status, looking.cancel_run, looking.show_wallet])
+@click.group(
+    "hosted", commands=[show_status, cancel_run, show_wallet, resolve_unknown, import_unknowns]
+)
 def command() -> None:
     """Pay for runs at a host, and follow them."""
 
@@ -102,23 +103,13 @@ def run(
 
     If the outcome is unknown the exit code is 5, and no more is paid until `hosted resolve`.
     """
-    from runtally.drivers.hosted._payment import check_may_pay, pay_for_run
-    from runtally.drivers.hosted._quoting import ask_for_quote, check_saved, read_offer
     from runtally.tools._following import follow
 
     context = click.get_current_context()
     if saved and any(context.get_parameter_source(n) is not ParameterSource.DEFAULT for n in order):
         raise click.UsageError("A saved quote already says what is played.", context)
-    offer = read_offer(saved) if saved else None
     with hosted.connect(url, game) as host:
-        check_may_pay(journal, Account(host.url, game), payment_key(offer.quote) if offer else None)
-        if offer:
-            check_saved(offer, host)
-        offer = offer or ask_for_quote(host, **order)
-        show(quote_view(offer.quote, offer.subject), "", stderr=True)
-        question = f"Pay {money(offer.quote.due_cents)} from the wallet of {game}?"
-        consent = hosted.ask_consent(question, yes)
-        admission, is_new = pay_for_run(journal, host, offer.quote, consent, offer.subject)
+        admission, is_new = _pay(journal, host, saved, order, yes)
         if not is_new:
             warn("This quote was already paid, so nothing more was charged.")
         admission, report = follow(journal, host, admission) if wait else (admission, None)
@@ -132,66 +123,21 @@ def run(
     return Exit.DONE if ok else Exit.NO
 
 
-@command.command("resolve")
-@click.argument("key", required=False)
-@hosted.host_and_game(required=False)
-@click.option("--record", type=click.Choice(["charged", "void"]), help="Your word for KEY.")
-@click.option("--reason", help="How you know. It is kept in the journal.")
-@options.journal_option
-@options.json_option
-def resolve_unknown(
-    key: str | None,
-    url: str | None,
-    game: str | None,
-    record: str | None,
-    reason: str | None,
-    journal: Journal,
-    as_json: bool,
-) -> Exit:
-    """Find out what became of unknown payments.
+def _pay(
+    journal: Journal, host: "Host", saved: Path | None, order: dict[str, Any], yes: bool
+) -> tuple[Admission, bool]:
+    from runtally.drivers.hosted._payment import check_may_pay, pay_for_run
+    from runtally.drivers.hosted._quoting import ask_for_quote, check_saved, read_offer
 
-    The host either shows the charge, or voids the payment so that it can never be charged. If
-    the host cannot answer, find out some other way and give KEY, --record and --reason.
-    """
-    if key and record and reason:
-        admission = find_admission(read_admissions(journal), key)
-        resolved = [record_outcome(journal, admission, record == "charged", reason)]
-    elif key or record or reason:
-        raise click.UsageError(
-            "Give --host and --game to ask the host, or else all of KEY, --record and --reason.",
-            click.get_current_context(),
-        )
-    else:
-        from runtally.drivers.hosted._resolve import resolve
-
-        with hosted.connect(url, game) as host:
-            resolved = resolve(journal, host)
-    if as_json:
-        runs = [status(each, datetime.now(UTC)) for each in resolved if each.is_run]
-        holds = [
-            {"key": each.name, "payment": each.payment} for each in resolved if not each.is_run
-        ]
-        emit_json({"ok": True, "admissions": runs, "holds": holds})
-    else:
-        show(resolved_view(resolved))
-    return Exit.DONE
-
-
-@command.command("import")
-@click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
-@options.journal_option
-@options.json_option
-def import_unknowns(paths: tuple[Path, ...], journal: Journal, as_json: bool) -> Exit:
-    """Import unknown payments from Ravensight admission files.
-
-    PATH is a file of schema ravensight-hosted-admission-journal/v1, or a folder of them. Each
-    whose phase is admission_unknown then blocks payment until it is resolved.
-    """
-    imported = import_files(journal, list(paths))
-    if as_json:
-        emit_json({"ok": True, "files": imported})
-    else:
-        show(imported_view(imported))
-    return Exit.DONE
+    offer = read_offer(saved) if saved else None
+    account = Account(host.url, host.game, offer.quote.host_id if offer else None)
+    # Before its expiry is checked, or a paid quote would be called uncharged.
+    if paid := check_may_pay(journal, account, payment_key(offer.quote) if offer else None):
+        return paid, False
+    if offer:
+        check_saved(offer, host)
+    offer = offer or ask_for_quote(host, **order)
+    show(quote_view(offer.quote, offer.subject), "", stderr=True)
+    question = f"Pay {money(offer.quote.due_cents)} from the wallet of {host.game}?"
+    consent = hosted.ask_consent(question, yes)
+    return pay_for_run(journal, host, offer.quote, consent, offer.subject)
