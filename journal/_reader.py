@@ -10,7 +10,7 @@ from typing import IO
 from msgspec import Struct
 
 from runtally.journal._line import GENESIS, MAX_LINE_BYTES, SEAL_BYTES, decode
-from runtally.journal._stretch import Stretch, gap_words, sealed_size
+from runtally.journal._stretch import HOLE, Stretch, gap_words, sealed_size
 from runtally.journal.events import Event, StreamOpened
 
 _READ_LIMIT = MAX_LINE_BYTES + len(BOM_UTF8 + b"\r\n")
@@ -112,13 +112,15 @@ def _scan(
             bad = Stretch(number, start, "the line goes on after its event")
             skipped = max(raw.find(b'{"type":', 0, 10), 0)
         if len(raw) == _READ_LIMIT and not raw.endswith(b"\n"):
-            bad = bad or Stretch(number, start)
-            bad.code, bad.message = "line_too_long", "the line is over the limit of 1 MiB"
-            if not _skip_line(file, patient):
+            found_end, all_nul = _skip_line(file, patient)
+            end = file.tell()
+            if not (found_end and all_nul and raw.endswith(HOLE)):  # as a large write can leave
+                bad = bad or Stretch(number, start)
+                bad.code, bad.message = "line_too_long", "the line is over the limit of 1 MiB"
+                if found_end:
+                    continue
                 bad.message += ", and so long that the rest of the file was not read"
                 break
-            end = file.tell()
-            continue
         line = raw[skipped:].rstrip(b"\r\n")
         size = sealed_size(line, (head.hash, *(bad.hashes if bad else ())))
         event = decode(line[:size]) if size else None
@@ -153,10 +155,12 @@ def _not_opening(event: Event, stream: str | None) -> str | None:
     return None
 
 
-def _skip_line(file: IO[bytes], patient: bool) -> bool:
-    """Whether the line's end was found."""
+def _skip_line(file: IO[bytes], patient: bool) -> tuple[bool, bool]:
+    """Whether the line's end was found, and whether all that was skipped is NUL."""
+    all_nul = True
     for _ in count() if patient else range(_PATIENCE_MIB):
         piece = file.readline(1 << 20)
+        all_nul = all_nul and piece.count(0) == len(piece)
         if not piece or piece.endswith(b"\n"):
-            return True
-    return False
+            return True, all_nul
+    return False, all_nul

@@ -41,6 +41,8 @@ def salvage(journal: Journal, stream: str) -> Salvage | None:
     """Give a damaged stream a new file, whole or not at all. None if there is no damage."""
     disk, original = journal._disk, journal.path(stream)
     target = next_copy(original)
+    if not _is_damaged(journal, stream):  # Without the lock, which would stall a sound stream.
+        return None
     try:
         with held(disk, original):
             if disk.exists(target) or not _is_damaged(journal, stream):

@@ -73,16 +73,15 @@ class Scrubber:
     __slots__ = ("_known", "learn")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known: set[str] = set()
+        known: list[str] = []  # It only grows, so one thread may read it while another adds.
 
         def learn(secret: str) -> None:
             secret = _encodable(secret.strip())
             if len(secret) >= MIN_SECRET_CHARS:
-                in_json = json.dumps(secret)[1:-1]
-                known.update((secret, quote(secret, safe=""), quote_plus(secret), in_json))
+                known.extend(sorted(_spellings(secret).difference(known)))
 
         self.learn: Callable[[str], None] = learn
-        self._known: Callable[[], list[str]] = lambda: sorted(known)  # a copy, as threads may add
+        self._known: Callable[[], list[str]] = lambda: known
         for secret in secrets:
             learn(secret)
 
@@ -138,6 +137,14 @@ class Scrubber:
                 for key, item in value.items()
             }
         raise ValueError(f"a value of type {type(value).__name__} cannot be checked for secrets")
+
+
+def _spellings(secret: str) -> set[str]:
+    """The secret, and what Python and JavaScript make of it in a URL or in JSON."""
+    in_urls = (quote(secret, safe) for safe in ("", "/", "!'()*", "!'()*#$&+,/:;=?@"))
+    in_forms = (quote_plus(secret), quote_plus(secret, "*").replace("~", "%7E"))
+    in_json = (json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False))
+    return {secret, *in_urls, *in_forms, *in_json}
 
 
 def _occurrences(secrets: list[str], text: str) -> list[tuple[int, int]]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from runtally.journal._line import HASH_KEY, SEAL_BYTES, decode, link
 from runtally.journal.events import Event
 
+HOLE = b"\0\0"  # One NUL could be a flipped bit.
 _SEAL = re.compile(rb'"hash":"([0-9a-f]{64})"}')
 _SEAL_END = re.compile(rb'[0-9a-f]{64}"}\Z')
 
@@ -29,10 +30,14 @@ class Stretch(Struct):
         if has_seal:
             previous = self.hashes[0] if self.hashes else previous
             self.hashes = (line[-SEAL_BYTES:-2], link(previous, line[:-SEAL_BYTES]))
-        # A power cut leaves sectors of NUL, even inside a line whose end reached the disk.
-        if self.code or line.startswith(b"\0") or b"\0\0" in line:
+        if self.code:
             return
-        if sealed:
+        # A power cut leaves sectors of NUL, even inside a line whose end reached the disk.
+        if line.startswith(b"\0") or HOLE in line:
+            # A hole takes newlines too. A whole event behind it may have been acknowledged.
+            if has_seal and decode(line.rpartition(b"\0")[2]):
+                self.code, self.message = "malformed", "there is a hole ahead of a whole event"
+        elif sealed:
             self.code, self.message = "malformed", "the line is not one event, or nests too deeply"
         elif event and event.seq != seq + 1:
             self.code, self.message = "seq_gap", gap_words(seq, event)

@@ -67,6 +67,23 @@ CASES = {
         lambda a, b, c, d, _: [a, bytes(30) + b[30:], c, d],
         [1, ("malformed", 2), 3, 4],
     ),
+    "hole up to the last line": (lambda a, b, c, *_: [a, bytes(len(b)), c], [1, ("malformed", 2)]),
+    "hole in a hash, up to the last line": (
+        lambda a, b, c, *_: [a, b[:-30] + bytes(30), c],
+        [1, ("malformed", 2)],
+    ),
+    "long NUL tail": (
+        lambda a, b, *_: [a, b[:9], bytes(3 * MAX_LINE_BYTES)],
+        [1, ("torn_tail", 2)],
+    ),
+    "long NUL tail from the newline on": (
+        lambda a, b, *_: [a, b[:-1], bytes(3 * MAX_LINE_BYTES)],
+        [1, 2, ("torn_tail", 2)],
+    ),
+    "long hole up to the last line": (
+        lambda a, _, c, *__: [a, bytes(3 * MAX_LINE_BYTES), c],
+        [1, ("line_too_long", 2)],
+    ),
     "edit": (lambda a, b, c, *_: [a, b.replace(b"one", b"1"), c], [1, ("bad_hash", 2), 3]),
     "edit of the last line": (lambda a, b, *_: [a, b.replace(b"one", b"1")], [1, ("bad_hash", 2)]),
     "edit of the last line, saved with no newline": (
@@ -151,6 +168,15 @@ def test_every_flipped_bit_is_reported_or_changes_no_event(sample):
         assert len(events) >= len(original) - 1 and all(event in original for event in events), bit
         counts["damage" if damaged else "no event changed"] += 1
     print(len(sample), "bytes", dict(counts))
+
+
+def test_no_hole_that_spares_the_last_line_passes_as_a_torn_tail(sample):
+    last_line = sample.rindex(b"\n", 0, -1) + 1
+    for start in range(last_line):
+        for end in (last_line - 1, last_line):
+            found = entries(sample[:start].ljust(end, b"\0") + sample[end:])
+            damaged = any(isinstance(entry, Problem) and entry.is_damage for entry in found)
+            assert damaged or start == end, (start, end)
 
 
 def test_a_cut_at_any_byte_is_never_damage_and_a_reader_can_go_on_from_it(sample):

@@ -110,6 +110,11 @@ def test_scrubbing_never_forms_a_secret(secrets, parts):
             'p%20w%2F%C3%A9%22 p+w%2F%C3%A9%22 p w/\\u00e9\\"',
             " ".join(["[redacted]"] * 3),
         ),
+        (["p@/ !é"], "p%40%2F%20!%C3%A9", "[redacted]"),  # encodeURIComponent
+        (["p@/ !é"], "p@/%20!%C3%A9", "[redacted]"),  # encodeURI
+        (["p@/ !é"], "p%40/%20%21%C3%A9", "[redacted]"),  # quote
+        (["p* ~!"], "p*+%7E%21", "[redacted]"),  # URLSearchParams
+        (['pw"é'], 'pw\\"é', "[redacted]"),  # JSON.stringify
         (["abc"], "abc is too short", "abc is too short"),
         ([], "https://me:pw@host:81/a@b?key=1#x then", "https://host:81/a@b then"),
         ([], "postgres://me:p/w#1@host/db", "postgres://host/db"),

@@ -70,7 +70,9 @@ def test_folders_and_files_are_private(journal, path):
     assert modes == [0o700, 0o700, 0o700, 0o600, 0o600]
 
 
-@pytest.mark.parametrize("tail", [b'{"type":"note.ad', bytes(5000), b"\xff\ngarbage\n"])
+@pytest.mark.parametrize(
+    "tail", [b'{"type":"note.ad', bytes(5000), bytes(2 << 20), b"\xff\ngarbage\n"], ids=len
+)
 @pytest.mark.parametrize("when", ["before opening", "while open"])
 def test_a_torn_tail_is_saved_trimmed_and_recorded(journal, path, tail, when):
     writer = journal.writer(STREAM) if when == "while open" else None

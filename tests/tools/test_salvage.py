@@ -152,3 +152,14 @@ def test_a_spare_copy_is_refused_and_the_rest_are_salvaged(journal):
     done = runtally("salvage", "--json", journal=journal)
     assert (done.returncode, list(done.json["refused"])) == (3, ["notes/copy"])
     assert outline(journal) == "-b"
+
+
+def test_a_stream_that_cannot_be_read_does_not_stop_the_rest(journal):
+    with journal.writer("notes/b") as writer:
+        writer.append(NoteAdded(text="one"))
+    path = journal.path("notes/b")
+    path.write_bytes(path.read_bytes().replace(b"one", b"ONE"))
+    path.with_name("a.jsonl").symlink_to("nowhere")
+    done = runtally("salvage", "--json", journal=journal)
+    assert (done.returncode, list(done.json["refused"])) == (3, ["notes/a"])
+    assert [salvaged["stream"] for salvaged in done.json["salvaged"]] == ["notes/b"]
