@@ -1,11 +1,12 @@
 """Finding the streams that a person means by an id, a prefix, `latest` or a path."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
+from runtally.drivers._remote import RemoteJournal
 from runtally.journal import BadInput, Journal
 from runtally.journal._journal import scan_file
 from runtally.journal._layout import file_label
@@ -19,6 +20,7 @@ class Source(NamedTuple):
     stream: str
     path: Path
     by_path: bool = False
+    remote: bool = False
 
     @property
     def id(self) -> str:
@@ -29,10 +31,28 @@ class Source(NamedTuple):
         """The journal around the file, where its evidence and its job's runs are."""
         label = file_label(self.path, self.stream)
         in_place = self.path.as_posix().endswith(f"/{label}")
-        return Journal(self.path.parents[label.count("/") if in_place else 0], environ={})
+        root = self.path.parents[label.count("/") if in_place else 0]
+        return RemoteJournal(root) if self.remote else Journal(root, environ={})
 
     def scan(self, head: Head | None = None) -> Iterator[Entry]:
-        return scan_file(self.path, self.stream, head, check_name=not self.by_path)
+        disk = (RemoteJournal if self.remote else Journal)._disk
+        return scan_file(self.path, self.stream, head, check_name=not self.by_path, disk=disk)
+
+
+def source_in(journal: Journal, stream: str) -> Source:
+    return Source(stream, journal.path(stream), remote=isinstance(journal, RemoteJournal))
+
+
+def present(beside: Source, streams: Iterable[str]) -> list[Source]:
+    """Those of the streams that are in the same journal as `beside`."""
+    journal = beside.journal
+    return [source for name in streams if (source := source_in(journal, name)).path.exists()]
+
+
+def chosen(journal: Journal, wanted: Sequence[str]) -> list[Source]:
+    """The runs that are named, a job standing for its runs; or with none, every stream."""
+    found = (run for name in wanted for run in runs_of(find(journal, name, ("runs", "jobs"))))
+    return list({run.stream: run for run in found}.values()) if wanted else sources(journal)
 
 
 def sources(journal: Journal, *kinds: str) -> list[Source]:
@@ -43,7 +63,7 @@ def sources(journal: Journal, *kinds: str) -> list[Source]:
             code="no_journal",
         )
     names = [name for kind in kinds or [None] for name in journal.streams(kind)]
-    return [Source(name, journal.path(name)) for name in names]
+    return [source_in(journal, name) for name in names]
 
 
 def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Source:
@@ -70,19 +90,15 @@ def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Sou
 
 def runs_of(source: Source) -> list[Source]:
     """A job's runs that have started, or else the stream itself."""
-    job = next((entry for entry in source.scan() if isinstance(entry, JobStarted)), None)
-    if job is None:
-        return [source]
-    journal = source.journal
-    runs = (Source(f"runs/{name}", journal.path(f"runs/{name}")) for name in job.run_ids)
-    return [run for run in runs if run.path.exists()]
+    entries = () if source.stream.startswith("runs/") else source.scan()
+    job = next((entry for entry in entries if isinstance(entry, JobStarted)), None)
+    return present(source, (f"runs/{name}" for name in job.run_ids)) if job else [source]
 
 
 def job_of(source: Source) -> Source:
     """The job that a run was part of, or else the run itself."""
     job_id = next((entry.job_id for entry in source.scan() if isinstance(entry, RunStarted)), None)
-    job = job_id and Source(f"jobs/{job_id}", source.journal.path(f"jobs/{job_id}"))
-    return job if job and job.path.exists() else source
+    return next(iter(present(source, [f"jobs/{job_id}"] if job_id else [])), source)
 
 
 def _at_path(path: Path) -> Source:

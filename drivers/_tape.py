@@ -1,5 +1,6 @@
 """Adding to a game's tape, and closing what is on it."""
 
+import re
 from typing import Literal
 
 from runtally.journal import BadInput, Journal
@@ -10,7 +11,8 @@ from runtally.projections._tape import Item, items, note_id
 
 class Tape:
     def __init__(self, journal: Journal, game: str) -> None:
-        self._journal, self._stream = journal, f"notes/{game}"
+        name = "-".join(re.findall(r"[\w.-]+", game))
+        self._journal, self._stream = journal, f"notes/{name}"
 
     def items(self) -> dict[str, Item]:
         exists = self._journal.path(self._stream).exists()

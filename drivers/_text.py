@@ -1,11 +1,21 @@
 """Reading a small text file in whichever encoding an editor or a shell saved it."""
 
 import codecs
+import re
 from pathlib import Path
 
 from runtally.journal import BadInput
 
 MAX_TEXT_BYTES = 16 << 20
+_TYPE_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "decimal": "a number",
+    "float": "a number",
+    "int": "a whole number",
+    "object": "a table",
+    "str": "text",
+}
 
 
 def read_text(path: Path) -> str:
@@ -37,3 +47,10 @@ def encoding_of(start: bytes) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8-sig"
+
+
+def plain_words(error: Exception) -> str:
+    """msgspec's account of a wrong value, for someone who does not write Python."""
+    words = re.sub(r" - at `\$\.?(.*)`", r" at \1", str(error.args[0])).replace(" | null", "")
+    words = re.sub(r"`(\w+)`", lambda found: _TYPE_WORDS.get(found[1], found[0]), words)
+    return words[0].lower() + words[1:] if words.startswith(("Expected", "Object")) else words

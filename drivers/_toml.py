@@ -1,6 +1,5 @@
 """Reading a TOML file that a person wrote, with errors that say what to type instead."""
 
-import re
 import tomllib
 from decimal import Decimal
 from difflib import get_close_matches
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from runtally.drivers._text import read_text
+from runtally.drivers._text import plain_words, read_text
 from runtally.journal import BadInput
 
 T = TypeVar("T")
@@ -25,8 +24,7 @@ def read_toml(path: Path, shape: type[T]) -> T:
         _check_keys(document, inspect.type_info(shape), "")
         return msgspec.convert(document, shape)
     except (msgspec.ValidationError, LookupError) as error:
-        message = re.sub(r" - at `\$\.?(.*)`", r" at \1", error.args[0])
-        raise BadInput(f"{path}: {message}.") from error
+        raise BadInput(f"{path}: {plain_words(error)}.") from error
 
 
 def _check_keys(value: Any, shape: inspect.Type, where: str) -> None:

@@ -16,9 +16,15 @@ ZERO = Decimal(0)
 class JobBudget:
     """The cap that runs share. A call in flight counts, so runs side by side cannot overshoot."""
 
-    def __init__(self, cap_usd: Decimal | None = None) -> None:
-        self.cap_usd = cap_usd
+    def __init__(self, cap_usd: Decimal | None = None, paying_runs: int = 1) -> None:
+        self.cap_usd, self._paying_runs = cap_usd, max(paying_runs, 1)
         self.runs: list[Budget] = []
+
+    @property
+    def waiting_usd(self) -> Decimal:
+        """An equal share for each run yet to start, so that the first cannot spend it all."""
+        waiting = max(self._paying_runs - len(self.runs), 0)
+        return (self.cap_usd or ZERO) * waiting / self._paying_runs
 
 
 class Budget:
@@ -54,6 +60,7 @@ class Budget:
                 next_usd=started.projected_usd or ZERO,
                 dearest_usd=max(self._recent, default=ZERO),
                 report_usd=sum((run._report_usd for run in runs), ZERO),
+                waiting_usd=self._job.waiting_usd if scope == "job" else ZERO,
             )
             if not fits(figures):
                 return figures
@@ -83,4 +90,5 @@ def fits(figures: BudgetReached) -> bool:
     else:
         turn = max(figures.next_usd, TURN_MARGIN * figures.dearest_usd)
         needed = turn + REPORT_MARGIN * figures.report_usd + SLACK * figures.cap_usd
+        needed += figures.waiting_usd
     return figures.spent_usd + needed <= figures.cap_usd

@@ -20,6 +20,7 @@ _UNUSABLE = {
     "not_editable": "cannot be typed into",
     "covered": "is covered by something else",
 }
+_VARYING_NUMBER = re.compile(r"(?<![\w:/.])\d+(?:\.\d+)?")  # not a line, or part of a name
 _LOOPBACK_PORT = re.compile(r"(localhost|127\.0\.0\.1|\[::1\]):\d+")
 
 
@@ -39,8 +40,7 @@ class Finding(Struct, frozen=True):
     @property
     def identity(self) -> tuple[str, str]:
         """What makes two findings the same fault, in one run or in two."""
-        title = without_ports(self.title)
-        return self.kind, " ".join(re.findall(r"\w+", title.casefold())) or title
+        return self.kind, gist(self.kind, self.title)
 
 
 class Dropped(Struct, frozen=True):
@@ -54,7 +54,9 @@ def findings(
 ) -> tuple[list[Finding], list[Dropped]]:
     """What the journal shows by itself, with the model's claims added where they cite it."""
     found: dict[tuple[str, str], Finding] = {}
-    worked = {step.ended.label for step in played if step.ended and _had_effect(step)}
+    worked = {(step.ended.label, step.again) for step in played if step.ended and _had_effect(step)}
+    notes = [note for step in played for note in step.aftermath if isinstance(note, NoteAdded)]
+    failed_requests = {note.seq for note in notes if note.source == "network"}
 
     def add(index: int, kind: str, title: str, severity: Severity, cited: Iterable[int]) -> None:
         step = played[index]
@@ -68,7 +70,9 @@ def findings(
 
     def judge(index: int, title: str, severity: Severity, cited: set[int]) -> None:
         """A player's word on a fault that is already found adds to it, and is not a second one."""
-        known = next((f for f in found.values() if cited & set(f.events)), None)
+        # A failed request is the same fault only if the player cites nothing else.
+        fitting = (f for f in found.values() if cited & set(f.events))
+        known = next((f for f in fitting if f.kind != "network" or cited <= failed_requests), None)
         if known is None:
             add(index, "player", title, severity, cited)
             return
@@ -82,7 +86,9 @@ def findings(
             add(index, kind, title, severity, [event.seq])
         for note in step.aftermath:
             if isinstance(note, NoteAdded) and note.source == "controller" and note.severity:
-                judge(index, note.text, note.severity, {event.seq for event in _events(step)})
+                # It speaks of the action, and not of whatever the page logged meanwhile.
+                cited = {event.seq for event in (step.ended, note) if event}
+                judge(index, note.text, note.severity, cited)
 
     places = {event.seq: index for index, step in enumerate(played) for event in _events(step)}
     dropped = []
@@ -112,6 +118,15 @@ def at_least(found: Iterable[Finding], severity: Severity) -> list[Finding]:
     return [finding for finding in found if _worst(finding.severity, severity) == finding.severity]
 
 
+def gist(kind: str, title: str) -> str:
+    """A fault's words, less what differs from one sighting to the next."""
+    if kind in ("console", "exception"):
+        return _VARYING_NUMBER.sub("0", without_ports(title))
+    if kind == "player":
+        return " ".join(re.findall(r"\w+", title.casefold()))
+    return without_ports(title)
+
+
 def without_ports(text: str) -> str:
     """Loopback ports are picked anew for each run, so they must not tell two runs apart."""
     return _LOOPBACK_PORT.sub(r"\1", text)
@@ -126,11 +141,15 @@ def _merge(same: Sequence[Finding]) -> Finding:
     )
 
 
-def _faults(step: Step, worked: set[str | None]) -> Iterator[tuple[str, str, Severity, Event]]:
+def _faults(
+    step: Step, worked: set[tuple[str | None, Action | None]]
+) -> Iterator[tuple[str, str, Severity, Event]]:
     for note in step.aftermath:
         if isinstance(note, NoteAdded) and note.severity and note.source != "controller":
             yield note.source, note.text, note.severity, note
-    if not (step.started and (ended := step.ended) and ended.label) or ended.label in worked:
+    if not (step.started and (ended := step.ended) and ended.label):
+        return
+    if (ended.label, step.again) in worked:
         return
     if ended.fault in _UNUSABLE:
         yield ended.fault, f'"{ended.label}" {_UNUSABLE[ended.fault]}', "minor", ended

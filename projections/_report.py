@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from runtally.journal._reader import Entry
 from runtally.journal.events import NoteAdded, ReportSkipped, ReportWritten
+from runtally.journal.events._runs import Severity
 from runtally.projections._economics import Cost, economics
-from runtally.projections._findings import Dropped, Finding, findings, merged
+from runtally.projections._findings import Dropped, Finding, at_least, findings, merged
 from runtally.projections._prices import Rates
 from runtally.projections._runs import RunStatus, run_status
 from runtally.projections._steps import DRIVER_FAULTS, Step, steps
@@ -69,12 +70,29 @@ class Report(Struct, frozen=True):
     dropped: list[Dropped]
     driver_faults: list[DriverTrouble]
     runs: list[Player]
+    not_started: list[str]
     comparison: list[Comparison]
     cost: Cost
 
+    @property
+    def untested(self) -> list[str]:
+        """The runs that say nothing of the game: they were stopped before their first action."""
+        stopped = ("budget", "error", "refused", "signal", None)
+        idle = [run.run_id for run in self.runs if not run.actions and run.ended in stopped]
+        return idle + self.not_started
 
-def report(report_id: str, streams: Mapping[str, Sequence[Entry]], rates: Rates) -> Report:
-    """`streams` holds the entries of each run, by its stream's name."""
+    def fails(self, severity: Severity) -> bool:
+        """A playtest that did not happen must not pass for one that found nothing."""
+        return bool(self.untested or at_least(self.findings, severity))
+
+
+def report(
+    report_id: str,
+    streams: Mapping[str, Sequence[Entry]],
+    rates: Rates,
+    planned: Sequence[str] = (),
+) -> Report:
+    """`streams` holds each run's entries, by its stream's name. `planned` has a job's run ids."""
     tallies, statuses, players = {}, [], []
     found: dict[str, list[Finding]] = {}
     dropped: list[Dropped] = []
@@ -108,6 +126,7 @@ def report(report_id: str, streams: Mapping[str, Sequence[Entry]], rates: Rates)
         dropped=dropped,
         driver_faults=troubles,
         runs=players,
+        not_started=[name for name in planned if name not in found],
         comparison=comparison if len(comparison) > 1 else [],
         cost=economics(merge(tallies.values())).cost,
     )

@@ -4,6 +4,7 @@ from runtally.journal import events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
 from runtally.projections._dispatches import Dispatch
 from runtally.projections._economics import Cost
+from runtally.projections._hosted._story import describe as describe_hosted
 from runtally.projections._requirements import requirements
 from runtally.projections._steps import action_words
 from runtally.projections._words import Description
@@ -18,9 +19,9 @@ _ENDINGS = {
     "time_limit": "it reached the time limit",
     "budget": "it reached its budget",
     "stuck": "the player was stuck",
-    "refused": "it was refused before spending",
+    "refused": "it was refused",
     "error": "it failed",
-    "signal": "it was stopped by a signal",
+    "signal": "it was told to stop",
 }
 
 
@@ -93,9 +94,7 @@ def describe_event(event: Event) -> Description:
         case events.RequirementsChecked():
             return "gate", requirements(event).refusal or "every requirement is met", "quiet"
         case events.BudgetReached():
-            spent, cap = dollars(event.spent_usd), dollars(event.cap_usd)
-            text = f"{spent} of the {event.scope}'s {cap} is booked; the next call could cost "
-            return "budget", text + dollars(event.next_usd), "warning"
+            return "budget", _budget_words(event), "warning"
         case events.ReportWritten():
             return "report", f"written, with {counted(len(event.findings), 'finding')}", "plain"
         case events.ReportSkipped():
@@ -106,11 +105,26 @@ def describe_event(event: Event) -> Description:
         case events.StreamRecovered():
             text = f"{event.torn_bytes:,} bytes of a torn tail were moved to {event.saved_as}"
             return "recovered", text, "warning"
+        case events.StreamSalvaged():
+            return "salvaged", f"copied from {event.original}, which is damaged", "warning"
         case events.LossRecorded():
             return "loss", event.detail, "bad" if event.lines > 0 else "plain"
         case events.UnknownEvent():
             return "unknown", f"this release cannot read a {event.type} event", "warning"
+    if described := describe_hosted(event):
+        return described
     values = ((name, getattr(event, name)) for name in event.__struct_fields__[2:])
     details = ", ".join(f"{name} {value}" for name, value in values if isinstance(value, str | int))
     noun, _, verb = event.type.partition(".")
     return noun, f"{verb}: {details}" if details else verb, "quiet"
+
+
+def _budget_words(reached: events.BudgetReached) -> str:
+    parts = {
+        "is booked": reached.spent_usd,
+        "is kept for reports": reached.report_usd,
+        "is kept for runs to come": reached.waiting_usd,
+    }
+    held = "".join(f"{dollars(usd)} {what}, " for what, usd in parts.items() if usd)
+    cap = f"the {reached.scope}'s {dollars(reached.cap_usd)}"
+    return f"of {cap}, {held}the next call could cost {dollars(reached.next_usd)}"

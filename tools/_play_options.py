@@ -21,5 +21,7 @@ dotenv = click.option(
     "--dotenv", type=FILE, help="A file of NAME=value lines, for keys and variables."
 )
 fail_on = click.option(
-    "--fail-on", type=click.Choice(SEVERITIES), help="Exit 1 on a finding this severe or worse."
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    help="Exit 1 on a finding this severe, or if nothing was played.",
 )

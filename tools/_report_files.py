@@ -1,12 +1,10 @@
 """Saving a report beside the journal, where CI can pick it up. `report` can make it again."""
 
-import os
-from pathlib import Path
-
 from runtally.journal import Journal
 from runtally.journal._durable import make_folders, write_file
 from runtally.projections._report import Report
 from runtally.tools._output import fields, to_json
+from runtally.tools._paths import shortest
 from runtally.tools._render._markdown import report_markdown
 
 
@@ -18,7 +16,3 @@ def save_report(journal: Journal, report: Report) -> str:
     for suffix, content in forms.items():
         write_file(journal._disk, folder / f"{report.id}.{suffix}", [content.encode()])
     return shortest(folder / f"{report.id}.md")
-
-
-def shortest(path: Path) -> str:
-    return min(os.path.relpath(path), str(path), key=len)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from runtally.drivers._text import plain_words
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
 
 _KINDS = {str(kind.__struct_config__.tag): kind for kind in (Click, Key, Type, Navigate, Wait)}
@@ -21,9 +22,9 @@ def parse_action(value: Any) -> Action:
         takes = ", ".join(kind.__struct_fields__)
         raise ValueError(f'{value["kind"]} takes {takes}, and not "{unknown[0]}"')
     try:
-        action: Action = msgspec.convert(given, Action)
+        action: Action = msgspec.convert(given, Action, strict=False)
     except msgspec.ValidationError as error:
-        raise ValueError(str(error).replace("`$.", "`")) from error
+        raise ValueError(plain_words(error)) from error
     if (
         isinstance(action, Click)
         and not (action.target or action.ref)

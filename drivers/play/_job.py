@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from runtally.drivers._ids import new_run_id
+from runtally.drivers._reports import read_report
+from runtally.drivers._sources import source_in
 from runtally.drivers.play._log import OnEvent
 from runtally.drivers.play._plan import Options, PathLike, Plan, Setting, make_plan
 from runtally.drivers.play._run import Run
 from runtally.journal import Journal, Refused, WriteFailed
 from runtally.journal.events import JobStarted
 from runtally.projections._budget import JobBudget
-from runtally.projections._report import Report, report
+from runtally.projections._report import Report
 from runtally.projections._requirements import requirements
 
 
@@ -74,7 +76,8 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
             await writer.append(
                 JobStarted(subject=plan.target.name, run_ids=ids, max_usd=plan.max_total_usd)
             )
-    budget, room = JobBudget(plan.max_total_usd), asyncio.Semaphore(plan.parallel)
+    budget = JobBudget(plan.max_total_usd, sum(bool(seat.endpoint) for seat in plan.seats))
+    room = asyncio.Semaphore(plan.parallel)
 
     async def in_turn(run: Run) -> None:
         async with room:
@@ -86,7 +89,8 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
                 group.create_task(in_turn(run))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from failures.exceptions[0].__cause__
-    return report(name, {f"runs/{i}": list(journal.scan(f"runs/{i}")) for i in ids}, plan.rates)
+    stream = f"runs/{name}" if alone else f"jobs/{name}"
+    return read_report(source_in(journal, stream), plan.rates)
 
 
 async def _pass_gate(plan: Plan, journal: Journal, on_event: OnEvent | None) -> None:

@@ -42,7 +42,7 @@ class Run:
 
     async def play(self, job: JobBudget) -> None:
         """Raises only if it is cancelled, if the journal fails, or for a fault in runtally."""
-        budget = self._budget(job)
+        budget = self._budget(job if self._seat.endpoint else JobBudget())
         async with self._started(budget) as log:
             await log.append(HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
             heart = asyncio.create_task(log.beat())

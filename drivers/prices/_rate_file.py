@@ -3,17 +3,22 @@
 from collections import defaultdict
 from datetime import date
 from decimal import Decimal
+from difflib import get_close_matches
 from itertools import combinations
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from runtally.drivers._toml import read_toml
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.journal import BadInput
 from runtally.journal.events import Prices, Rate
 from runtally.journal.events._base import Count
+from runtally.projections._dispatches import VENDORS
 from runtally.projections._prices import Rates
+
+_Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 
 
 class _Band(Struct, kw_only=True):
@@ -38,10 +43,10 @@ class _LongContext(_Band, kw_only=True):
 
 
 class _Entry(_Band, kw_only=True):
-    provider: str
-    model: str
-    tier: str = "standard"
-    region: str | None = None
+    provider: _Word
+    model: _Word
+    tier: _Word = "standard"
+    region: _Word | None = None
     first_day: date = field(default=date.min, name="from")
     last_day: date = field(default=date.max, name="until")
     long_context: list[_LongContext] = []
@@ -60,6 +65,9 @@ def read_rate_file(path: Path) -> list[Rate]:
     alike = defaultdict(list)
     entries = read_toml(path, _RateFile).rate
     for entry in entries:
+        meant = get_close_matches(entry.provider.lower(), VENDORS, 1, cutoff=0.8)
+        if meant and entry.provider.lower() not in VENDORS.values():
+            raise BadInput(f"{path}: write the provider {entry.provider} as {VENDORS[meant[0]]}.")
         if entry.first_day > entry.last_day:
             raise BadInput(f"{path}: the rate for {entry.model} ends before it starts.")
         alike[entry.provider.lower(), entry.model.lower(), entry.tier, entry.region].append(entry)

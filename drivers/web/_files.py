@@ -2,16 +2,25 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+# Gives a file by its served name, or None if it may not or cannot be read.
+Read = Callable[[str], bytes | None]
 
 
 @dataclass(frozen=True)
 class Folder:
     root: Path  # with its links resolved
 
-    def read(self, name: str) -> bytes | None:
+    @contextmanager
+    def reader(self) -> Iterator[Read]:
+        yield self._read
+
+    def _read(self, name: str) -> bytes | None:
         try:
             path = (self.root / name).resolve()
             if is_public(name.split("/")) and is_public(path.relative_to(self.root).parts):
@@ -43,11 +52,16 @@ class Archive:
             files = {name.partition("/")[2]: info for name, info in files.items()}
         return cls(path, files)
 
-    def read(self, name: str) -> bytes | None:
+    @contextmanager
+    def reader(self) -> Iterator[Read]:
+        # Opened once, since opening reads the whole directory.
+        with zipfile.ZipFile(self.path) as archive:
+            yield partial(self._read, archive)
+
+    def _read(self, archive: zipfile.ZipFile, name: str) -> bytes | None:
         try:
-            with zipfile.ZipFile(self.path) as archive:
-                return archive.read(self.members[name])
-        except (KeyError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
+            return archive.read(self.members[name])
+        except (KeyError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
             return None
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from runtally.drivers.web._build import Build, host_of, origin_of, without_query
 from runtally.journal.events import DialogAnswered, Event, NavigationRefused, NoteAdded
 from runtally.journal.events._runs import NoteSource, Severity
+from runtally.projections._findings import gist
 
 Append = Callable[[Event], Awaitable[Event]]
 Via = Literal["navigate", "page", "window", "redirect"]
@@ -46,8 +47,9 @@ class Recorder:
     def note(self, source: NoteSource, text: str, severity: Severity | None = None) -> None:
         # Scrubbed before it is cut, or half of a secret would stay.
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
-        if text not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
-            self._noted.add(text)
+        said = gist(source, text)
+        if said not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
+            self._noted.add(said)
             self.post(NoteAdded(text=text, source=source, severity=severity))
 
     def refusal(self, url: str, via: Via) -> None:

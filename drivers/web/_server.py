@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from runtally.drivers.web._build import Build
-from runtally.drivers.web._files import Archive, Folder
+from runtally.drivers.web._files import Archive, Folder, Read
 
 # The system's own table varies, and browsers are strict about these.
 _TYPES = {
@@ -33,7 +33,7 @@ _PRECOMPRESSED = (".js", ".wasm", ".data", ".json")
 @contextmanager
 def serve(files: Folder | Archive) -> Iterator[str]:
     """Gives the server's origin."""
-    with _Server(("127.0.0.1", 0), partial(_Handler, files)) as server:
+    with files.reader() as read, _Server(("127.0.0.1", 0), partial(_Handler, read)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
@@ -47,8 +47,8 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    def __init__(self, files: Folder | Archive, *args: Any) -> None:
-        self._files = files
+    def __init__(self, read: Read, *args: Any) -> None:
+        self._read = read
         with suppress(ConnectionError):  # the browser may stop listening at any time
             super().__init__(*args)
 
@@ -57,9 +57,9 @@ class _Handler(BaseHTTPRequestHandler):
         name = (path + "index.html" if path.endswith("/") else path).lstrip("/")
         if not self._is_for_us():
             self.send_error(403)
-        elif (body := self._files.read(name)) is not None:
+        elif (body := self._read(name)) is not None:
             self._send_file(body, _describe(PurePosixPath(name), body))
-        elif self._files.read(f"{name}/index.html") is not None:
+        elif self._read(f"{name}/index.html") is not None:
             self._send(301, {"Location": f"/{quote(name)}/"})
         else:
             self.send_error(404)

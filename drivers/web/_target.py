@@ -60,7 +60,9 @@ def _on_disk(path: Path, text: str) -> Target:
         page = _first_page(files.members, text)
     else:
         raise BadInput(f"{text} is not a web game; give {_KINDS}.")
-    if files.read(page) is None:
+    with files.reader() as read:
+        content = read(page)
+    if content is None:
         raise BadInput(
             f"Cannot serve {page} from {text}; make it an ordinary, readable file of the build."
         )

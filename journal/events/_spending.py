@@ -45,7 +45,8 @@ class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
     """A call was not made, and the figures that decided it.
 
     `spent_usd` books calls of unknown cost at their projection. `report_usd` is what the reports
-    still to be written are projected to cost.
+    still to be written are projected to cost, and `waiting_usd` is the share of a job's cap that is
+    kept for runs that have not started.
     """
 
     scope: Literal["run", "job"]
@@ -55,3 +56,4 @@ class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
     next_usd: Decimal
     dearest_usd: Decimal
     report_usd: Decimal
+    waiting_usd: Decimal

@@ -49,6 +49,14 @@ def test_a_call_in_flight_counts_against_the_whole_job():
     assert second.reserve(asking("0.6")).scope == "job"
 
 
+def test_the_first_run_leaves_a_share_for_one_that_has_not_started():
+    job = JobBudget(Decimal(1), paying_runs=2)
+    first = budget(None, job=job)
+    assert first.reserve(asking("0.5")).waiting_usd == Decimal("0.5")
+    assert first.reserve(asking("0.4")) is None
+    assert budget(None, job=job).reserve(asking("0.5")) is None
+
+
 turns = st.tuples(
     st.integers(0, 2),  # whose move it is
     st.integers(1, 100_000),  # the tokens projected

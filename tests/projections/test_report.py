@@ -1,5 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from fakes.streams import click, rates, stamped
 from runtally.journal.events import (
@@ -9,6 +10,7 @@ from runtally.journal.events import (
     NoteAdded,
     ReportSkipped,
     ReportWritten,
+    RunEnded,
     RunStarted,
 )
 from runtally.projections._report import report, shortened
@@ -120,3 +122,37 @@ def test_words_are_cut_at_a_paragraph_else_a_sentence():
 @given(st.text("ab .\n", max_size=200))
 def test_words_never_pass_their_limit(words):
     assert len(shortened(words, 40)) <= 40
+
+
+def test_a_players_own_fault_is_not_lost_in_what_the_page_logged_meanwhile():
+    stuck = NoteAdded(text="It never loads", source="controller", severity="blocker")
+    view = of(run(click(1, "Go", MISSING, ERROR), stuck))
+    assert titles(view) == [
+        ("blocker", "It never loads"),
+        ("major", "Boom"),
+        ("minor", MISSING.text),
+    ]
+
+
+def test_a_players_word_on_a_dead_control_is_the_same_finding():
+    said = NoteAdded(text="No hint came", source="controller", severity="major")
+    view = of(run(click(1, "Hint", changed=False), said))
+    assert titles(view) == [("major", 'Clicking "Hint" does nothing')]
+
+
+def test_a_dead_control_is_found_beside_a_working_one_of_the_same_name():
+    started, ended, screen = click(2, "Buy", changed=False)
+    view = of(run(click(1, "Buy"), started, replace(ended, again=Click(x=5, y=9)), screen))
+    assert [finding.step for finding in view.findings] == [2]
+
+
+def test_errors_that_differ_only_in_a_number_are_one_unless_it_is_the_line():
+    texts = ("no tile at 1 (at /a.js:7)", "no tile at 22 (at /a.js:7)", "no tile at 1 (at /a.js:9)")
+    view = of(run(click(1, "Go", *(replace(ERROR, text=text) for text in texts))))
+    assert [len(finding.events) for finding in view.findings] == [2, 1]
+
+
+def test_a_playtest_that_did_not_happen_fails():
+    assert of(run(RunEnded(reason="budget"))).fails("blocker")
+    assert report("job", {"runs/1": run(click(1, "Go"))}, rates(), ["1", "2"]).untested == ["2"]
+    assert not of(run(click(1, "Go", ERROR), RunEnded(reason="budget"))).fails("blocker")

@@ -108,6 +108,7 @@ def test_a_signal_ends_the_run_in_the_journal_and_leaves_no_browser(game, journa
     assert (runner.returncode, "Traceback" in said) == (130, False)
     [run] = runtally("runs", "--json", journal=journal).json["runs"]
     assert (run["ended"], run["dispatches"]["unmeasured"]) == ("signal", 1)
+    assert "told to stop" in (journal.root / "reports" / f"{run['run_id']}.md").read_text()
     assert left_behind(children, journal) == []
 
 

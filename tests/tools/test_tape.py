@@ -17,6 +17,7 @@ def test_a_note_from_the_tape_to_the_punch_list_and_done(journal):
     assert (listed("open"), listed("dropped")) == ([(punch, note)], [(wordy["item"]["id"], None)])
     tape("done", punch)
     assert listed("done") == [(note, None), (punch, note)]
+    assert tape("list", "open")["error"]["code"] == "usage"
     assert tape("done", "zz")["error"]["code"] == "bad_input"
 
 

@@ -11,6 +11,7 @@ from runtally.journal import Journal, RuntallyError
 from runtally.projections._post_mortem import post_mortem
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
+from runtally.tools._paths import program
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._progress import StepCounter
 from runtally.tools._render._reconciliation import reconciliation_view
@@ -48,8 +49,8 @@ def command(journal: Journal, as_json: bool) -> Exit:
     moments = [moment for moment in view.timeline if moment.tone != "quiet"]
     onward = [
         ("Report", saved_at),
-        ("Look again", "runtally replay"),
-        ("Your game", "runtally play path/to/game"),
+        ("Look again", f"{program()} replay --html run.html"),
+        ("Your game", f"{program()} play path/to/game"),
     ]
     show("", post_mortem_view(view, moments, whole=False))
     show(heading("Reconciliation with the simulated bill"), reconciliation_view(audit))

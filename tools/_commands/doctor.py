@@ -33,6 +33,8 @@ def command(engine: str | None, journal: Journal, as_json: bool, **flags: Any) -
     """
     setting = Setting(Options(**flags), journal, os.environ)
     endpoint = setting.endpoint(flags["model"]) if flags["model"] else None
+    if engine and endpoint and not engine.startswith(endpoint.vendor):
+        raise click.UsageError(f"--engine {engine} does not run {endpoint.vendor}'s models.")
     view = requirements(setting.requirements(endpoint, engine))
     verdict = "A run can start." if view.ok else "A run would be refused."
     show_requirements(view, verdict, as_json=as_json)

@@ -3,6 +3,8 @@ from typing import Any
 
 import click
 
+from runtally.drivers._reports import read_report
+from runtally.drivers._sources import job_of, source_in
 from runtally.drivers.play._estimate import estimate
 from runtally.drivers.play._job import play_now
 from runtally.drivers.play._plan import (
@@ -16,7 +18,7 @@ from runtally.drivers.play._plan import (
 )
 from runtally.journal import Journal
 from runtally.journal.events._runs import Severity
-from runtally.projections._findings import at_least
+from runtally.projections._report import Report
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
 from runtally.tools._output import Exit, emit_json, fields, warn
@@ -82,11 +84,11 @@ def command(
     plan = make_plan(target, Setting(Options(**flags), journal, os.environ))
     if dry_run:
         return _dry_run(plan, as_json)
-    report = play_now(plan, journal, Progress(plan.rates, named=len(plan.seats) > 1))
+    report = _play(plan, journal)
     saved_at = save_report(journal, report)
     failed = next((run for run in report.runs if run.ended == "error"), None)
     error = {"code": failed.code, "message": failed.detail} if failed else None
-    ok = not failed and not (fail_on and at_least(report.findings, fail_on))
+    ok = not failed and not (fail_on and report.fails(fail_on))
     if as_json:
         emit_json(
             {"ok": ok, **({"error": error} if error else {}), **fields(report), "report": saved_at}
@@ -95,7 +97,20 @@ def command(
         show(outcome_view(report, saved_at))
     if failed:
         warn(f"error: {failed.detail}")
+    elif report.untested:
+        warn(f"warning: nothing was played in {', '.join(report.untested)}. Raise the cap.")
     return Exit.DONE if ok else Exit.NO
+
+
+def _play(plan: Plan, journal: Journal) -> Report:
+    progress = Progress(plan.rates, named=len(plan.seats) > 1)
+    try:
+        return play_now(plan, journal, progress)
+    except KeyboardInterrupt:
+        for stream in progress.streams[:1]:
+            report = read_report(job_of(source_in(journal, stream)), plan.rates)
+            warn(f"The report so far is in {save_report(journal, report)}.")
+        raise
 
 
 def _dry_run(plan: Plan, as_json: bool) -> Exit:

@@ -1,16 +1,15 @@
 import click
 
+from runtally.drivers._reports import read_report
 from runtally.drivers._sources import find, job_of, runs_of
 from runtally.journal import Journal
 from runtally.journal.events._runs import Severity
-from runtally.projections._findings import at_least
 from runtally.projections._prices import Rates
-from runtally.projections._report import report
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
 from runtally.tools._output import Exit, damage_status, emit_json, fields
+from runtally.tools._paths import shortest
 from runtally.tools._render._markdown import report_markdown
-from runtally.tools._report_files import shortest
 
 
 @click.command("report")
@@ -27,10 +26,9 @@ def command(
     RUN is a run or a job. By default it is the latest run, or the job that it was part of.
     """
     source = find(journal, run, ("runs", "jobs")) if run else job_of(find(journal, "latest"))
-    streams = {part.stream: list(part.scan()) for part in runs_of(source)}
-    view = report(source.id, streams, rates)
-    status = damage_status(entry for entries in streams.values() for entry in entries)
-    if not status and fail_on and at_least(view.findings, fail_on):
+    view = read_report(source, rates)
+    status = damage_status(entry for run in runs_of(source) for entry in run.scan())
+    if not status and fail_on and view.fails(fail_on):
         status = Exit.NO
     if as_json:
         emit_json({"ok": not status, **fields(view)})

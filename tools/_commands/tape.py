@@ -41,6 +41,8 @@ def command(
     tape = Tape(journal, game)
     if words in ((), ("list",)):
         return _list(tape, status, as_json)
+    if words[0] == "list":
+        raise click.UsageError("`tape list` takes --status, and no words; a note goes in quotes.")
     advice = []
     if words[0] in _MOVES:
         if len(words) != 2:

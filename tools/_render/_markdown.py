@@ -29,7 +29,9 @@ def _blocks(report: Report, evidence: str) -> Iterator[str]:
         + " **The journal is incomplete, so this report may be too.**" * (not report.complete)
     )
     yield "## Findings"
-    if not report.findings:
+    if report.untested:
+        yield f"**Nothing was played in {', '.join(map(_text, report.untested))}.**"
+    if not report.findings and (actions or not report.untested):
         yield "No fault in the game was found."
     for number, finding in enumerate(report.findings, 1):
         yield from _finding(number, finding, len(report.runs), evidence)
@@ -92,7 +94,7 @@ def _player(run: Player) -> Iterator[str]:
     yield f"### {_text(run.persona or run.run_id)} ({_text(run.controller or 'unknown')})"
     lines = [
         f"{counted(run.actions, 'action')}, of which {run.changed} changed something",
-        f"Stopped because {_text(ending_words(run.ended, run.detail))}",
+        f"Ended: {_text(ending_words(run.ended, run.detail))}",
         f"Cost: {cost_words(run.cost)}",
     ]
     if run.written_by == "model":

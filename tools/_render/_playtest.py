@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from runtally.drivers.play._estimate import Estimate
 from runtally.projections._report import Report
 from runtally.projections._wording import cost_words, counted, dollars
+from runtally.tools._paths import program
 from runtally.tools._render._post_mortem import findings_view
 from runtally.tools._render._terminal import facts, heading, indented, table, text
 
@@ -22,7 +23,7 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
         )
         for run in report.runs
     )
-    none = indented(text("None.", "good"))
+    none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
     return Group(
         heading(f"Playtest of {report.subject}"),
         table(("player", ">actions", ">changed", ">refusals", "=ended"), rows),
@@ -33,7 +34,7 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
             [
                 ("Cost", cost_words(report.cost)),
                 ("Report", saved_at),
-                ("Replay", f"runtally replay {report.id}"),
+                ("Replay", f"{program()} replay {report.id}"),
             ]
         ),
     )

@@ -23,6 +23,10 @@ class Progress:
     def __call__(self, run_id: str, event: Event) -> None:
         self.step(f"runs/{run_id}", event)
 
+    @property
+    def streams(self) -> list[str]:
+        return list(self._folds)
+
     def step(self, stream: str, entry: Entry) -> None:
         if stream not in self._folds:
             self._folds[stream] = TimelineFold(stream, self._rates)

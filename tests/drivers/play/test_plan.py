@@ -76,7 +76,7 @@ def test_a_bad_dotenv_line_is_named_and_not_shown(plan, tmp_path):
             {"toml": '[[require]]\nname = "a"\nblockng = true'},
             "require.blockng .* nearest is blocking",
         ),
-        ({"toml": 'steps = "many"'}, "Expected `int | null`, got `str` at steps"),
+        ({"toml": 'steps = "many"'}, "expected a whole number, got text at steps"),
         ({"personas": ["speedruner"]}, "Choose from speedrunner"),
         ({"model": "gpt-4o"}, "anthropic:NAME or openai:NAME"),
         ({"model": "anthropic:x", "service_tier": "flex"}, "cannot be sent that service tier"),

@@ -41,6 +41,8 @@ def test_a_contract_price_holds_between_its_dates(tmp_path, encoding):
         (CONTRACT.replace("0.7", "nan"), "input must be a price of zero or more"),
         (CONTRACT.replace("0.7", "0,7"), "not valid TOML"),
         (CONTRACT.replace("06-30", "05-30"), "ends before it starts"),
+        (CONTRACT.replace("anthropic", "antropic"), "write the provider antropic as anthropic"),
+        (CONTRACT.replace("anthropic", ""), r"at rate\[0\].provider"),
         (CONTRACT * 2, "cover the same day"),
     ],
 )

@@ -175,7 +175,7 @@ def test_one_fault_is_one_note(player):
 
 
 def test_a_flood_of_errors_is_capped(player):
-    player.show("<p>Noisy</p><script>for (let n = 0; n < 200; n++) console.error(n)</script>")
+    player.show("<p>Noisy</p><script>for (let n = 0; n < 200; n++) console.error(`e${n}`)</script>")
     sources = [source for source, _, _ in player.notes()]
     assert 0 < sources.count("console") <= MAX_NOTES
     assert sources.count("driver") == 1
