@@ -6,9 +6,8 @@ from io import BytesIO
 
 import aiofiles
 
-from runtally.drivers._recordings import present
 from runtally.drivers._runner import is_alive
-from runtally.drivers._sources import Source
+from runtally.drivers._sources import Source, present
 from runtally.drivers._survey import as_of_now
 from runtally.journal._line import MAX_LINE_BYTES
 from runtally.journal._reader import Entry, Head, Problem, scan

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from runtally.drivers._runner import is_alive
-from runtally.drivers._sources import Source
+from runtally.drivers._sources import Source, present
 from runtally.journal import BadInput
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events import Event, RunEnded, RunStarted
@@ -24,12 +24,6 @@ def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], 
     then = stamps[-1] if isinstance(at, int) else at
     others = (_read(other, then) for other in present(source, belonging(first.entries)))
     return [first, *(other for other in others if other.entries)], then or datetime.now(UTC)
-
-
-def present(beside: Source, streams: list[str]) -> list[Source]:
-    """Those of the streams that are in the same journal as `beside`."""
-    journal = beside.journal
-    return [Source(name, path) for name in streams if (path := journal.path(name)).exists()]
 
 
 def _read(source: Source, at: Cut | None) -> Recording:

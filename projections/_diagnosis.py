@@ -10,6 +10,7 @@ from runtally.journal._reader import Entry
 from runtally.journal.events import BudgetReached, Event, NavigationRefused
 from runtally.projections._dispatches import dispatches
 from runtally.projections._economics import Economics
+from runtally.projections._hosted._story import clues
 from runtally.projections._runs import RunStatus
 from runtally.projections._steps import steps
 from runtally.projections._wording import (
@@ -44,6 +45,7 @@ def diagnose(
 ) -> list[Clue]:
     found = [
         *(_ending(entries, run) if run else ()),
+        *clues(entries),
         *_progress(entries),
         *_calls(entries, money),
         *_refusals(entries),
@@ -129,7 +131,7 @@ def _damage(entries: Sequence[Entry], money: Economics) -> _Found:
             yield topic, words, tone, intact
     if problems > MAX_LISTED:
         yield "Damage", f"{problems - MAX_LISTED:,} more; `runtally verify` lists them", "bad", None
-    for cause, why in (("unknown", "from a later release"), ("lost", "lost before this stream")):
+    for cause, why in (("unknown", "from a later release"), ("lost", "that could not be read")):
         if lines := money.left_out[cause]:
             yield "Incomplete", f"No total includes {counted(lines, 'line')} {why}", "warning", None
 

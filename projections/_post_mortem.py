@@ -8,10 +8,12 @@ from heapq import merge as in_order
 from msgspec import Struct
 
 from runtally.journal._reader import Entry
-from runtally.journal.events import Event, JobStarted, RunStarted
+from runtally.journal.events import AdmissionRequested, Event, JobStarted, RunStarted
 from runtally.projections._diagnosis import Clue, diagnose
 from runtally.projections._economics import Economics, economics
 from runtally.projections._findings import Finding
+from runtally.projections._hosted._status import HostedStatus
+from runtally.projections._hosted._story import downloaded, hosted_status
 from runtally.projections._prices import Rates
 from runtally.projections._report import report
 from runtally.projections._requirements import Requirements, recorded_requirements
@@ -44,6 +46,7 @@ class PostMortem(Struct, frozen=True):
     started_at: datetime | None
     as_of: datetime | None
     runs: list[RunStatus]
+    admission: HostedStatus | None
     diagnosis: list[Clue]
     findings: list[Finding]
     timeline: list[Moment]
@@ -69,6 +72,7 @@ def post_mortem(
     checks = [
         checked for entries in streams.values() if (checked := recorded_requirements(entries))
     ]
+    paid = any(isinstance(entry, AdmissionRequested) for entry in first.entries)
     caps = (entry.max_usd for entry in first.entries if isinstance(entry, RunStarted | JobStarted))
     timelines = (timeline(stream, entries, rates) for stream, entries in streams.items())
     return PostMortem(
@@ -77,6 +81,7 @@ def post_mortem(
         started_at=next((entry.at for entry in first.entries if isinstance(entry, Event)), None),
         as_of=now if past else None,
         runs=list(runs.values()),
+        admission=hosted_status(first.head.stream, first.entries, now) if paid else None,
         diagnosis=[
             clue
             for stream, entries in streams.items()
@@ -94,4 +99,4 @@ def post_mortem(
 def belonging(entries: Sequence[Entry]) -> list[str]:
     """The other streams that are part of this one's story."""
     jobs = (entry for entry in entries if isinstance(entry, JobStarted))
-    return [f"runs/{run_id}" for job in jobs for run_id in job.run_ids]
+    return [f"runs/{run_id}" for job in jobs for run_id in job.run_ids] + downloaded(entries)

@@ -16,6 +16,7 @@ from runtally.projections._steps import script, steps
 from runtally.projections._timeline import Cut, Filter
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, damage_status, emit_json, fields, inert
+from runtally.tools._paths import replacing
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._terminal import show
 
@@ -101,7 +102,8 @@ def command(
     if html:
         from runtally.tools._pages._replay import replay_page
 
-        html.write_text(replay_page(view, read, moments, source.journal), "utf-8")
+        with replacing(html, journal) as file:
+            file.write(replay_page(view, read, moments, source.journal).encode())
     if as_json:
         emit_json({"ok": not damaged, **fields(view), "timeline": moments})
     elif html:

@@ -85,7 +85,8 @@ def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
             for clue in clues
         )
     simulated = " (simulated)" * ("simulated" in view.economics.billing.vendors)
-    yield facts([("Model cost", cost_words(view.economics.cost) + simulated)])
+    if view.admission is None:  # A host pays for its own model calls.
+        yield facts([("Model cost", cost_words(view.economics.cost) + simulated)])
     if view.requirements and (view.as_of or not all(row.present for row in view.requirements.rows)):
         rows = view.requirements.rows
         listed = ", ".join(row.name + (" (missing)", "")[row.present] for row in rows)

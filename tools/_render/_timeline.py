@@ -85,7 +85,9 @@ def cost_of(moment: Moment) -> str:
 def elapsed(at: datetime | None, start: datetime | None) -> str:
     if at is None or start is None:
         return ""
-    seconds = max((at - start).total_seconds(), 0)
+    if (seconds := (at - start).total_seconds()) < -60:  # as an imported call is
+        return f"{at:%m-%d}"
+    seconds = max(seconds, 0)
     for unit, size in (("d", 86400), ("h", 3600)):
         if seconds >= size:
             return f"{seconds / size:.1f}{unit}"
