@@ -72,7 +72,7 @@ class Dispatch(Struct, frozen=True, gc=False):
 
     @property
     def day(self) -> date:
-        return self.at.date()
+        return (self.started.called_at or self.started.at).astimezone(UTC).date()
 
     @property
     def wasted(self) -> bool:
@@ -105,11 +105,13 @@ class Pairing:
 
     def step(self, entry: Entry) -> tuple[Dispatch, ...]:
         """The dispatches that this entry closes or takes back."""
-        if isinstance(entry, DispatchStarted):
-            if not self._is_closed(entry.dispatch_id):
-                self._open.setdefault(entry.dispatch_id, entry)
-        elif isinstance(entry, DispatchEnded):
-            if not self._is_closed(entry.dispatch_id):
+        if type(entry) is DispatchStarted:
+            key = entry.dispatch_id
+            if key not in self._recent and key not in self._older:
+                self._open.setdefault(key, entry)
+        elif type(entry) is DispatchEnded:
+            key = entry.dispatch_id
+            if key in self._open or (key not in self._recent and key not in self._older):
                 return (self._close(entry),)
         elif isinstance(entry, DispatchMetered):
             if entry.dispatch_id in self._open:
@@ -127,9 +129,6 @@ class Pairing:
             for key, started in self._open.items()
         ]
 
-    def _is_closed(self, key: str) -> bool:
-        return key in self._recent or key in self._older
-
     def _close(self, ended: DispatchEnded) -> Dispatch:
         key = ended.dispatch_id
         if len(self._recent) >= RECENT_IDS:
@@ -138,9 +137,10 @@ class Pairing:
         started = self._open.pop(key, None)
         if started is None:  # Its start was lost to damage, but what it used is still known.
             started = DispatchStarted(at=ended.at, dispatch_id=key, engine="unknown")
-        dispatch = Dispatch(started, ended if ended.usage else self._with_seen(ended))
-        self._metered.pop(key, None)
-        return dispatch
+        if self._metered:
+            ended = ended if ended.usage else self._with_seen(ended)
+            self._metered.pop(key, None)
+        return Dispatch(started, ended)
 
     def _with_seen(self, ended: DispatchEnded) -> DispatchEnded:
         seen = self._metered.get(ended.dispatch_id)

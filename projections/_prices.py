@@ -1,6 +1,7 @@
 """Finding the rate for a request, and what usage costs at it. Nothing is rounded here."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
@@ -41,11 +42,11 @@ class Rates:
     """The user's own rates first, then those that a stream recorded, then the catalogue's."""
 
     def __init__(self, catalogue: Catalogue, own: Sequence[Rate] = ()) -> None:
-        self._catalogue, self._own = catalogue, own
+        self._catalogue, self.own = catalogue, own
         self._listed: dict[RateKey, Rate | str] = {}
 
     def find(self, key: RateKey, recorded: Sequence[Rate] = ()) -> Rate | str:
-        if rate := _covering(key, self._own) or _covering(key, recorded[::-1]):
+        if rate := _covering(key, self.own) or _covering(key, recorded[::-1]):
             return rate
         if key not in self._listed:
             self._listed[key] = self._catalogue(key)
@@ -59,6 +60,7 @@ class Pricer:
         self._rates = rates
         self._recorded: list[Rate] = []
         self._quotes: dict[RateKey, list[Quote]] = {}
+        self._thresholds = [-1]
 
     def record(self, rate: Rate) -> None:
         self._recorded.append(rate)
@@ -72,6 +74,8 @@ class Pricer:
             return Quote(None, "audio tokens have no rate here")
         if key not in self._quotes:
             self._quotes[key] = _bands(self._rates.find(key, self._recorded))
+            starts = (quote.prices.above_tokens for quote in self._quotes[key] if quote.prices)
+            self._thresholds = sorted({*self._thresholds, *starts})
         for quote in self._quotes[key]:
             if quote.prices is None or context > quote.prices.above_tokens:
                 break
@@ -80,6 +84,20 @@ class Pricer:
                 if amount and getattr(quote.prices, unit) is None:
                     return Quote(None, f"{quote.source} gives {key.model} no price for {unit}")
         return quote
+
+    def shape(self, usage: Usage) -> tuple[object, ...]:
+        """Once a key has been quoted, its lines of one shape all get the same quote."""
+        context, thresholds = usage.input + usage.cache_read + usage.cache_write, self._thresholds
+        return (
+            thresholds[bisect_left(thresholds, context) - 1],
+            not usage.input,
+            not usage.cache_read,
+            usage.cache_write > usage.cache_write_1h,
+            not usage.cache_write_1h,
+            not usage.output,
+            not usage.web_searches,
+            not usage.audio,
+        )
 
     def usd(self, dispatch: Dispatch) -> Decimal | None:
         """What the usage seen costs, or None if none was seen or some of it has no price."""

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from runtally.journal._reader import Entry
 from runtally.journal.events import (
     ActionEnded,
+    DispatchEnded,
+    DispatchStarted,
     Event,
     HeartbeatSent,
     NavigationRefused,
@@ -56,6 +58,9 @@ class RunFold:
 
     def step(self, entry: Entry) -> None:
         run = self._run
+        if type(entry) is DispatchStarted or type(entry) is DispatchEnded:  # most events, by far
+            run.last_at = entry.at
+            return
         if omitted := omission(entry):
             self._omitted += omitted[1]
         if isinstance(entry, Event):

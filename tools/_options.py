@@ -1,10 +1,12 @@
 """The options that several commands take, so that each is spelled and explained once."""
 
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import click
 
+from runtally.drivers._remote import RemoteJournal
 from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal import Journal
 
@@ -23,14 +25,28 @@ class Day(click.ParamType[date]):
             self.fail(f"{value!r} is not a date written as YYYY-MM-DD.", param, ctx)
 
 
-journal_option = click.option(
+def _open_journal(_context: click.Context, option: click.Parameter, folder: str) -> Journal:
+    if "://" not in folder:
+        return Journal(folder)
+    if option.metavar == "DIR":
+        raise click.BadParameter("this command needs a folder on this machine, and not a URL.")
+    return RemoteJournal(folder)
+
+
+_journal = partial(
+    click.option,
     "--journal",
-    metavar="DIR",
     envvar="RUNTALLY_JOURNAL",
     default=".runtally",
-    callback=lambda _context, _option, folder: Journal(folder),
+    callback=_open_journal,
     help="The journal folder. Default: $RUNTALLY_JOURNAL, else ./.runtally.",
 )
+journal_option = _journal(metavar="DIR")
+journal_or_url_option = _journal(metavar="DIR|URL")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Read the streams on this Dask cluster."
+)
+no_cache_option = click.option("--no-cache", is_flag=True, help="Check every hash again.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 rates_option = click.option(
     "--rates",

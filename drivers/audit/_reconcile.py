@@ -1,10 +1,12 @@
 """Folding a journal's streams against a bill."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from runtally.drivers._sources import Source
+from runtally.drivers._workers import each_stream
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events._audit import Coverage, StreamHead
 from runtally.projections._books import Books, BooksFold, merge
@@ -17,8 +19,12 @@ class Folded(Struct):
     head: StreamHead
 
 
-def reconcile(bill: Bill, streams: Sequence[Source], rates: Rates) -> Reconciliation:
-    return reconciled(bill, fold_streams(streams, bill.covers, rates))
+def reconcile(
+    bill: Bill, streams: Sequence[Source], rates: Rates, scheduler: str | None = None
+) -> Reconciliation:
+    return reconciled(
+        bill, each_stream(partial(_fold, bill.covers, rates, None), streams, scheduler)
+    )
 
 
 def reconciled(bill: Bill, folded: Sequence[Folded]) -> Reconciliation:
@@ -32,14 +38,14 @@ def fold_streams(
     up_to: Mapping[str, int] | None = None,
 ) -> list[Folded]:
     """`up_to` gives the last `seq` to read in each stream."""
-    return [
-        _fold(source, covers, rates, up_to[source.stream] if up_to else None) for source in streams
-    ]
+    return each_stream(partial(_fold, covers, rates, up_to), streams)
 
 
-def _fold(source: Source, covers: Sequence[Coverage], rates: Rates, up_to: int | None) -> Folded:
+def _fold(
+    covers: Sequence[Coverage], rates: Rates, up_to: Mapping[str, int] | None, source: Source
+) -> Folded:
     fold, head = BooksFold(source.stream, covers, rates), Head()
-    for entry in _entries(source, head, up_to):
+    for entry in _entries(source, head, up_to[source.stream] if up_to else None):
         fold.step(entry)
     reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
     return Folded(fold.view(), reached)

@@ -1,10 +1,13 @@
 """Every problem in a journal, in one pass: its chains, its meaning, its evidence and its anchor."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from runtally.drivers._sources import Source, sources
+from runtally.drivers._workers import each_stream
 from runtally.drivers.integrity._anchor import Anchor, Mark, load_anchor
 from runtally.journal import BadInput, DamagedJournal, Journal, Problem
 from runtally.journal._layout import file_label, is_copy
@@ -31,21 +34,38 @@ class Verdict(Struct):
     def ok(self) -> bool:
         return not any(problem.is_damage for problem in self.problems)
 
+    def add(self, other: "Verdict") -> None:
+        self.streams += other.streams
+        self.events += other.events
+        self.unknown += other.unknown
+        self.salvaged += other.salvaged
+        self.lost |= other.lost
+        self.problems += other.problems
 
-def verify(journal: Journal, anchor: Anchor | None = None) -> Verdict:
+
+def verify(journal: Journal, anchor: Anchor | None = None, scheduler: str | None = None) -> Verdict:
     verdict, marks = Verdict(), dict(anchor.streams) if anchor else {}
     # Against an anchor, a journal that is gone is the worst of answers and not a slip.
-    for source in [] if marks and not journal.root.exists() else sources(journal):
-        _StreamCheck(journal, source, marks.pop(source.stream, None), verdict).run()
+    streams = [] if marks and not journal.root.exists() else sources(journal)
+    checked = each_stream(partial(_check, marks), streams, scheduler)
+    for source, part in zip(streams, checked, strict=True):
+        verdict.add(part)
+        marks.pop(source.stream, None)
     for stream, mark in marks.items():
         words = f"the file is gone; the anchor has it up to event {mark.events}"
         verdict.problems.append(Problem(stream, 1, 0, "anchored_gone", words, f"{stream}.jsonl"))
     return verdict
 
 
+def _check(marks: Mapping[str, Mark], source: Source) -> Verdict:
+    verdict = Verdict()
+    _StreamCheck(source, marks.get(source.stream), verdict).run()
+    return verdict
+
+
 class _StreamCheck:
-    def __init__(self, journal: Journal, source: Source, mark: Mark | None, into: Verdict) -> None:
-        self._journal, self._source, self._mark, self._verdict = journal, source, mark, into
+    def __init__(self, source: Source, mark: Mark | None, into: Verdict) -> None:
+        self._journal, self._source, self._mark, self._verdict = source.journal, source, mark, into
         self._head, self._meaning = Head(), MeaningFold()
         self._evidence_seen: set[str] = set()
         self._salvage: StreamSalvaged | None = None

@@ -11,16 +11,17 @@ from runtally.tools._output import Exit, emit_json, fields
 
 @click.command("verify")
 @click.option("--against", type=options.FILE, help="An anchor that `runtally anchor` wrote.")
-@options.journal_option
+@options.scheduler_option
+@options.journal_or_url_option
 @options.json_option
-def command(against: Path | None, journal: Journal, as_json: bool) -> Exit:
+def command(against: Path | None, scheduler: str | None, journal: Journal, as_json: bool) -> Exit:
     """Check every hash, every id and all evidence.
 
     The hashes show an edited, added or moved line. Only an anchor shows a removed tail, a removed
     file or a stream that was written afresh.
     """
     anchor = load_anchor(against) if against else None
-    verdict = verify(journal, anchor)
+    verdict = verify(journal, anchor, scheduler)
     if as_json:
         emit_json({"ok": verdict.ok, **fields(verdict)})
     else:

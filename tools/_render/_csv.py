@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from decimal import Decimal
 from typing import IO
 
@@ -17,6 +18,8 @@ def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[obje
 def _cell(value: object) -> object:
     if isinstance(value, Decimal):
         return decimal_text(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
