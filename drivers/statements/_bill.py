@@ -27,7 +27,7 @@ def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = 
     for owner, wanted in selection.owners.items():
         _check_filter(owner, wanted, exports)
     bill = Bill(
-        tuple(_statement(export, selection) for export in exports),
+        tuple(_statement(export, exports, selection) for export in exports),
         tuple(line for export in exports for line in export.lines),
         tuple(Filter(field=f, value=v) for f, wanted in selection.owners.items() for v in wanted),
     )
@@ -106,7 +106,7 @@ def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[Export]) 
             raise BadInput(f"No row has the {owner} that --{owner} gives. The rows have: {known}.")
 
 
-def _statement(export: Export, selection: Selection) -> Statement:
+def _statement(export: Export, exports: Sequence[Export], selection: Selection) -> Statement:
     form = export.format
     first = max(export.start.date(), selection.first_day)
     last = min(export.last_day, selection.last_day)
@@ -124,7 +124,9 @@ def _statement(export: Export, selection: Selection) -> Statement:
     )
     with export.path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    warnings = tuple(_warnings(export, covers[0])) if covers else ()
+    warnings = (
+        (*_warnings(export, covers[0]), *_uncounted(export, exports, selection)) if covers else ()
+    )
     return Statement(
         name=export.path.name, format=form.name, sha256=sha256, covers=covers, warnings=warnings
     )
@@ -142,3 +144,17 @@ def _warnings(export: Export, cover: Coverage) -> Iterator[str]:
                 yield f"{name} covers only part of {edge.date()}, up to or from {edge:%H:%M} UTC."
     if export.has_long_rows:
         yield f"{name} has rows that run past a UTC day; each counts on the day that it starts."
+
+
+def _uncounted(export: Export, exports: Sequence[Export], selection: Selection) -> Iterator[str]:
+    """Money for more keys than the tokens beside it would pass for a different rate."""
+    counted = [e for e in exports if e.format.counted and e.providers & export.providers]
+    for owner in OWNERS:
+        named = folded({name for other in counted for name in other.names[owner]})
+        billed = folded(selection.owners.get(owner) or export.names[owner])
+        if export.format.places is not None and named and named < billed:
+            yield (
+                f"{export.path.name} bills the {owner} {min(billed - named)}, and "
+                f"{counted[0].path.name} has no tokens for it, so its charges may pass for "
+                f"another rate. Export both alike, or pass --{owner}."
+            )

@@ -15,19 +15,19 @@ cell shows whether the day comes first. `spelling` settles that, and comes from 
 `tools/_table_options.py`. `_files.text_lines` reads other text, such as JSONL, in any encoding.
 """
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from runtally.drivers.tables import _files as files
-from runtally.drivers.tables._dates import Order, date_readings
+from runtally.drivers.tables._dates import Order
 from runtally.drivers.tables._files import Line
 from runtally.drivers.tables._header import Header, column_key
-from runtally.drivers.tables._numbers import Mark, number_readings
-from runtally.drivers.tables._row import BLANKS, BadRow, Row, trimmed
+from runtally.drivers.tables._numbers import Mark
+from runtally.drivers.tables._row import BadRow, Row, trimmed
+from runtally.drivers.tables._totals import data_lines, is_total
 from runtally.journal import BadInput
 
 __all__ = [
@@ -44,10 +44,6 @@ __all__ = [
 ]
 
 MAX_TITLE_LINES = 50
-
-_TOTAL_WORD = r"((sub-? ?)?total(s|e|es)?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totaal)"
-_TOTAL = re.compile(rf"((grand|daily|day|monthly|month) )?{_TOTAL_WORD}:?", re.IGNORECASE)
-_SPEAKS_OF_TOTAL = re.compile(rf"(.* )?{_TOTAL_WORD}([ :(].*)?", re.IGNORECASE)
 
 
 class Spelling(NamedTuple):
@@ -81,9 +77,7 @@ class Table:
         self._shown: dict[tuple[object, str], set[str]] = {}
 
     def __iter__(self) -> Iterator[Row]:
-        for line in self._lines():
-            if not _is_filler(line.cells, self.header):
-                yield Row(self, line)
+        return (Row(self, line) for line in data_lines(self._lines, self.header))
 
     def shown(self, read: Callable[[str], Mapping[Any, object]], column: str) -> set[str]:
         """The ways of writing that the column's cells prove, or else that any cell does."""
@@ -134,27 +128,3 @@ def _sheets(
 def _below(path: Path, sheet: str, number: int) -> Iterator[Line]:
     for _, lines in files.sheet_lines(path, sheet):
         yield from islice(lines, number, None)
-
-
-def is_total(name: str | None) -> bool:
-    """For a subtotal that keeps its date, and has this in place of a model or a token type."""
-    return bool(_TOTAL.fullmatch(name or ""))
-
-
-def _is_filler(cells: Sequence[str], header: Header) -> bool:
-    """A blank row, the header again, or a row of totals: figures, and no word but their label."""
-    if cells and cells[0].strip() == header.names[0] and Header(cells).names == header.names:
-        return True
-    labels, figures = [], []
-    for cell in map(trimmed, cells):
-        if cell.lower() in BLANKS or cell.upper() == "USD":
-            continue
-        if _SPEAKS_OF_TOTAL.fullmatch(cell):
-            labels.append(cell)
-        elif number_readings(cell):
-            figures.append(cell)
-        else:
-            return False
-    # Beside a Unix time, "Total Recall" is a project.
-    timed = any(len(cell) >= 10 and cell.isdecimal() and date_readings(cell) for cell in figures)
-    return not figures or any(is_total(label) or not timed for label in labels)

@@ -221,3 +221,23 @@ def test_a_project_whose_name_has_total_in_it_is_billed(tmp_path, start):
     header = ["start_time", "amount_value", "amount_currency", "project_name"]
     rows = ([start, "2", "usd", name] for name in ("Total Recall", "zero sum", "other"))
     assert [line.usd for line in bill(write_csv(tmp_path / "c.csv", header, *rows)).lines] == [6]
+
+
+def test_a_last_row_with_no_label_is_a_total_only_if_it_adds_up(tmp_path):
+    rows = [["2026-06-21", HAIKU, "", "", "output", usd] for usd in ("1.25", "2.50")]
+    summed = write_csv(tmp_path / "c.csv", COST, *rows, [], [*[""] * 5, "$3.75"])
+    assert [line.usd for line in bill(summed).lines] == [Decimal("3.75")]
+    with pytest.raises(BadInput, match="line 4: it has no usage_date_utc"):
+        bill(write_csv(summed, COST, *rows, [*[""] * 5, "4"]))
+    twice = write_csv(summed, ["start_time", "amount_value"], [JUNE_21, 2], [JUNE_21, 2])
+    assert [line.usd for line in bill(twice).lines] == [4]
+
+
+def test_money_for_a_key_whose_tokens_are_missing_is_warned_of(tmp_path):
+    rows = (["2026-06-21", HAIKU, "", key, "output", "1"] for key in ("ours", "theirs"))
+    cost = write_csv(tmp_path / "c.csv", COST, *rows)
+    tokens = write_csv(
+        tmp_path / "t.csv", [*TOKENS, "api_key"], ["2026-06-21", HAIKU, 0, 1, "ours"]
+    )
+    assert "key theirs, and t.csv has no tokens" in bill(cost, tokens).statements[0].warnings[0]
+    assert not bill(cost, tokens, key=["ours"]).statements[0].warnings
