@@ -65,6 +65,9 @@ class _Stage:
 
 def _ended(found: Json, model: str | None) -> DispatchEnded:
     usage, failure = _usage(found.get("usage"), model), _failure(found)
+    floor = dig(found, "signals", "usageStreamed") is True or (
+        bool(usage) and any(found["usage"].get(key, 0) is None for key in ("input", "output"))
+    )
     outcome: Outcome = "completed"
     if failure:
         outcome = "discarded" if usage else "timeout" if "timeout" in failure.lower() else "error"
@@ -72,7 +75,7 @@ def _ended(found: Json, model: str | None) -> DispatchEnded:
         dispatch_id="",
         outcome=outcome,
         usage=usage,
-        usage_final=bool(usage) and dig(found, "signals", "usageStreamed") is not True,
+        usage_final=bool(usage) and not floor,
         error=short(failure),
         elapsed_ms=_whole(found.get("wall"), 1000),
         wrote_bytes=_wrote_bytes(found),

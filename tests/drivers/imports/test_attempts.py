@@ -74,3 +74,8 @@ def test_a_folder_gives_each_stages_yield_and_retry_waste(journal, tmp_path):
     assert (shown["tokens"]["output"], shown["retry_waste"]["tokens"]["output"]) == (550, 300)
     yields = [(y["stage"], y["wrote_nothing_tokens"], y["landed_share"]) for y in shown["yields"]]
     assert yields == [("check", 50, None), ("draft", 300, 0.5)]
+
+
+def test_a_null_input_makes_the_tokens_a_floor(load, calls):
+    load({"model": "m", "usage": {"input": None, "output": 5}}, name="run/_driver/draft.jsonl")
+    assert [call.kind for call in calls()] == ["streamed"]
