@@ -48,6 +48,10 @@ class Causes:
         for (key, kind), count in books.dispatches.items():
             if (key.provider, key.request_id) not in self._billed_requests:
                 self._by_day[key.provider, key.day][key.model, kind] += count
+        self._counted: dict[tuple[str, date], list[Key]] = defaultdict(list)
+        for key, pair in paired.items():
+            if pair.gap_counts is not None:
+                self._counted[key.provider, key.day].append(key)
         counted = Counter[Key]()
         for line in lines:
             if line.token_type == REQUESTS:
@@ -73,10 +77,21 @@ class Causes:
         if max(counts or (pair.gap_usd or 0,)) > 0:
             yield from map(Cause, self._unknown_usage(key, pair))
         yield from self._midnight(key, pair)
+        if counts is None and pair.journal and not unpriced and self._finer_tokens_agree(key):
+            yield Cause("rate")  # Not proven: such a line may hold charges that have no tokens.
         if not (pair.journal or any(pair.journal_counts) or pair.dispatches):
             yield Cause("not_journalled")
         elif not (pair.on_statement and (pair.billed_usd or any(pair.billed_counts or ()))):
             yield Cause("not_billed")
+
+    def _finer_tokens_agree(self, key: Key) -> bool:
+        """For money that is not grouped as finely as the tokens beside it."""
+        finer = [
+            self._paired[other]
+            for other in self._counted[key.provider, key.day]
+            if key.model in (None, other.model) and key.token_type in (None, other.token_type)
+        ]
+        return bool(finer) and not (key.request_id or any(any(p.gap_counts or ()) for p in finer))
 
     def _unknown_usage(self, key: Key, pair: Pair) -> list[str]:
         if pair.dispatches:  # The request was found by its id, so no other dispatch is to blame.

@@ -226,3 +226,11 @@ def test_a_request_with_no_count_is_compared_by_its_money(journal, path):
 def test_the_journals_total_says_when_it_is_a_floor(journal, path, other, basis):
     record(journal, call(NOON, MILLION), other)
     assert reconciled(journal, costs(path, (21, "input_no_cache", "1.00"))).basis == basis
+
+
+@pytest.mark.parametrize(("tokens", "verdict"), [(MILLION, "rate"), (5, "unexplained")])
+def test_grouped_tokens_are_a_lead_for_ungrouped_money(journal, path, tmp_path, tokens, verdict):
+    record(journal, call(NOON, MILLION, engine="openai", model="gpt-4o"))
+    write_csv(path, ["start_time", "model", "input_tokens"], [JUNE_21, "gpt-4o", tokens])
+    ungrouped = write_csv(tmp_path / "cost.csv", ["start_time", "amount_value"], [JUNE_21, "2.0"])
+    assert verdicts(reconciled(journal, path, ungrouped))[0] == (verdict, 1)
