@@ -1,4 +1,4 @@
-"""Cents and a host's text, as a person reads them."""
+"""Cents, keys and a host's text, as a person reads them."""
 
 MAX_REASON_CHARS = 240
 
@@ -8,6 +8,11 @@ def money(cents: int | None) -> str:
         return "unknown"
     whole, part = divmod(abs(cents), 100)
     return f"{'-' if cents < 0 else ''}${whole:,}.{part:02}"
+
+
+def short_key(key: str) -> str:
+    """Enough of its start to name it in a command."""
+    return key[: 12 if key.startswith("run-") else 18]
 
 
 def one_line(text: str) -> str:

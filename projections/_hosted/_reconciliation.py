@@ -1,7 +1,7 @@
 """A wallet's statement beside the client's journal: quoted, charged and refunded, to the cent."""
 
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -59,7 +59,7 @@ def reconcile_wallet(
 ) -> WalletReconciliation:
     admissions = list(admissions)
     rows, later = _rows(statement, admissions)
-    rows = [row for row in rows if first_day <= row.at.date() <= last_day]
+    rows = [row for row in rows if first_day <= row.at.astimezone(UTC).date() <= last_day]
     ours, theirs = _sum(row.journal for row in rows), _sum(row.host for row in rows)
     complete = not any(+admission.omitted for admission in admissions)
     return WalletReconciliation(

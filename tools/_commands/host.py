@@ -20,7 +20,7 @@ from runtally.tools._render._terminal import show
 from runtally.tools._render._wallet import wallet_view
 
 DEFAULT = Policy()
-COUNT = click.IntRange(0, 10**6)
+COUNT = click.IntRange(0)
 
 
 class Dollars(click.ParamType[int]):

@@ -8,7 +8,7 @@ from rich.text import Text
 from runtally.drivers.hosted._records import Imported
 from runtally.journal.events import HostQuote, QuoteLine
 from runtally.projections._hosted._admission import Admission
-from runtally.projections._hosted._phrases import money
+from runtally.projections._hosted._phrases import money, short_key
 from runtally.projections._hosted._status import ControllerRow, HostedStatus
 from runtally.projections._report import Report
 from runtally.projections._words import counted
@@ -64,7 +64,7 @@ def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -
 def status_view(statuses: Sequence[HostedStatus], holds: Sequence[str]) -> RenderableType:
     rows = (
         (
-            now.key[:12] if now.key.startswith("run-") else now.key,
+            short_key(now.key),
             text(now.payment, "bad" if now.payment == "unknown" else "plain"),
             _phase(now),
             "yes" if now.settled else "no",
@@ -76,9 +76,9 @@ def status_view(statuses: Sequence[HostedStatus], holds: Sequence[str]) -> Rende
     )
     headers = ("admission", "=payment", "=phase", "=settled", ">time", ">charged", ">refunded")
     parts = [table(headers, rows) if statuses else text("No hosted runs yet.")]
-    notes = [(now.key[:12], text(note, "bad")) for now in statuses for note in _notes(now)]
+    notes = [(short_key(now.key), text(note, "bad")) for now in statuses for note in _notes(now)]
     notes += [
-        (key[:12], text("A build's hold is unknown; see `runtally hosted resolve`.", "bad"))
+        (short_key(key), text("A build's hold is unknown; see `runtally hosted resolve`.", "bad"))
         for key in holds
     ]
     return Group(*parts, text(""), facts(notes)) if notes else Group(*parts)

@@ -1,10 +1,11 @@
 """A wallet for the terminal: its statement, and that statement beside the journal."""
 
 from collections.abc import Iterator
+from datetime import UTC
 
 from rich.console import Group, RenderableType
 
-from runtally.projections._hosted._phrases import money
+from runtally.projections._hosted._phrases import money, short_key
 from runtally.projections._hosted._reconciliation import Amounts, WalletReconciliation, WalletRow
 from runtally.projections._hosted._wallet import WalletStatement
 from runtally.projections._words import counted
@@ -30,7 +31,7 @@ def wallet_view(wallet: WalletStatement) -> RenderableType:
     ]
     rows = (
         (
-            f"{charge.at:%Y-%m-%d %H:%M}",
+            f"{charge.at.astimezone(UTC):%Y-%m-%d %H:%M}",
             charge.admission_id,
             money(charge.charged_cents),
             money(charge.refunded_cents) if charge.settled else "unsettled",
@@ -55,7 +56,10 @@ def wallet_reconciliation_view(view: WalletReconciliation) -> RenderableType:
     )
     total = ("total", money(view.quoted_cents), *_beside(view.journal, view.host, "-"), "")
     return Group(
-        text(f"Wallet of {view.game}, as of {view.as_of:%Y-%m-%d %H:%M:%S %Z}", "bold"),
+        text(
+            f"Wallet of {view.game}, as of {view.as_of.astimezone(UTC):%Y-%m-%d %H:%M:%S %Z}",
+            "bold",
+        ),
         table(headers, [*map(_row, view.admissions), total]),
         text(""),
         facts(_verdicts(view)),
@@ -65,7 +69,7 @@ def wallet_reconciliation_view(view: WalletReconciliation) -> RenderableType:
 def _row(row: WalletRow) -> tuple[Cell, ...]:
     amounts = _beside(row.journal, row.host, "unknown" if row.verdict == "payment_unknown" else "-")
     verdict = text(row.verdict.replace("_", " "), "good" if row.verdict == "agrees" else "bad")
-    return row.key[:12], money(row.quoted_cents), *amounts, verdict
+    return short_key(row.key), money(row.quoted_cents), *amounts, verdict
 
 
 def _beside(ours: Amounts | None, theirs: Amounts | None, absent: str) -> tuple[str, ...]:

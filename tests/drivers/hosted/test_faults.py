@@ -210,6 +210,23 @@ def test_an_acceptance_that_cannot_be_written_is_an_unknown(client, host):
     assert len(host.wallet(client.game).charges) == 2
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux limits another process")
+def test_a_host_that_cannot_write_neither_charges_nor_voids(client, host, proxy):
+    pid, usual = host.process.pid, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk(forward):
+        room = host.journal.path("host/ledger").stat().st_size + 50
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (room, usual[1]))
+        return forward()
+
+    proxy.once("/hosted/runs", fill_the_disk)
+    codes = client(*PAY).code, client("hosted", "resolve").code
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+    assert codes == (5, 5)
+    assert client("hosted", "resolve").json["admissions"][0]["payment"] == "void"
+    assert host.wallet(client.game).balance_cents == 1000
+
+
 def test_the_same_host_at_another_address_still_blocks_and_resolves(client, host, proxy):
     proxy.once("/hosted/runs", lambda forward: forward() and None)
     client(*PAY)
