@@ -31,7 +31,7 @@ class Disk:
     def read_at(self, file: int, offset: int, size: int) -> bytes:
         return os.pread(file, size, offset)
 
-    def exists(self, path: Path) -> bool:
+    def exists(self, path: Path | str) -> bool:
         return os.access(path, os.F_OK)
 
     def list_folder(self, path: Path) -> list[str]:
@@ -40,7 +40,7 @@ class Disk:
     def read(self, path: Path) -> IO[bytes]:
         return open(path, "rb", buffering=READ_BUFFER_BYTES)
 
-    def stat(self, file: Path | int) -> tuple[int, int]:
+    def stat(self, file: Path | str | int) -> tuple[int, int]:
         """The inode and the size."""
         status = os.stat(file)
         return status.st_ino, status.st_size

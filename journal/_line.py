@@ -4,7 +4,6 @@ import operator
 from datetime import datetime
 from functools import reduce
 from hashlib import sha256
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import force_setattr, replace
@@ -38,7 +37,7 @@ class _Envelope(msgspec.Struct):
     at: Instant
 
 
-class Draft(NamedTuple):
+class Draft(msgspec.Struct, frozen=True, gc=False):
     """An event that is scrubbed, checked and encoded, and lacks only its place in the chain."""
 
     event: Event
@@ -53,7 +52,7 @@ def draft(event: Event, scrubber: Scrubber) -> Draft:
         # msgspec checks types only when it decodes, and a bad line would be there for good.
         checked: Event = _decode_known(_encode(scrubber.struct(event)))
         encoded = _encode(checked)  # Money that was given as a float is now a decimal string.
-        if b'NaN"' in encoded or b'Infinity"' in encoded:
+        if encoded.find(b'NaN"') > 0 or encoded.find(b'Infinity"') > 0:  # `in` is slower.
             scrubber.struct(checked)  # An amount that was given as text is only now a number.
     except (AttributeError, ValueError, TypeError, RecursionError, msgspec.MsgspecError) as error:
         why = scrubber.text(str(error))  # It may quote the value.

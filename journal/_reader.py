@@ -15,6 +15,7 @@ from runtally.journal.events import Event, StreamOpened
 
 _READ_LIMIT = MAX_LINE_BYTES + len(BOM_UTF8 + b"\r\n")
 _PATIENCE_MIB = 32  # how far a reader looks for the end of a line that is too long
+_SEAL_START = -SEAL_BYTES - len(b"\n")
 _LINE_ENDS = (b"\n", b"\r\n")
 
 
@@ -93,9 +94,9 @@ def _scan(
     while raw := file.readline(_READ_LIMIT):
         start, end = end, end + len(raw)
         # Nearly every line takes this short way. What follows it would give the same answer.
-        if start and bad is None and head.ends_line and raw.endswith(b'"}\n'):
-            digest = sha256(head.hash + raw[: -SEAL_BYTES - 1]).hexdigest().encode()
-            event = decode(raw) if raw.endswith(digest, 0, -3) else None
+        if start and bad is None and head.ends_line:
+            digest = sha256(head.hash + raw[:_SEAL_START]).hexdigest().encode()
+            event = decode(raw) if raw[_SEAL_START:] == digest + b'"}\n' else None
             if event is not None and event.seq == head.seq + 1:
                 head.seq, head.hash, head.start, head.offset = event.seq, digest, start, end
                 head.line = number = number + 1

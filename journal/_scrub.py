@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
@@ -50,6 +50,7 @@ _SHAPES = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_SHORTEST_SHAPE = len("xoxb-0123456789")
 # Every shape holds one of these, in lower case. Looking for them first is much faster.
 _HINTS = re.compile(r"-----b|sk-|_|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic")
 _URL = re.compile(
@@ -62,7 +63,7 @@ _URL = re.compile(
     re.VERBOSE,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_HARMLESS = frozenset({type(None), bool, int, datetime})
+_HARMLESS = frozenset({bool, int, datetime})
 
 Rule = Callable[["Scrubber", str], str]
 
@@ -86,12 +87,13 @@ class Scrubber:
             learn(secret)
 
     def text(self, text: str) -> str:
-        known, given = self._known(), _encodable(text)
+        known, text = self._known(), _encodable(text)
         # All are found before any is replaced, or one inside another would leave the rest behind.
-        spans = _occurrences(known, given)
-        if _HINTS.search(given.lower()):
-            spans += [found.span() for found in _SHAPES.finditer(given)]
-        text = _marked(given, spans)
+        given, spans = text, _occurrences(known, text)
+        if len(text) >= _SHORTEST_SHAPE and _HINTS.search(text.lower()):
+            spans += [found.span() for found in _SHAPES.finditer(text)]
+        if spans:
+            text = _marked(text, spans)
         if "://" in text:
             text = _URL.sub(r"://\1", text)
         if len(text) > MAX_TEXT_CHARS:
@@ -99,21 +101,23 @@ class Scrubber:
         return text if text is given else _without(known, text)
 
     def name(self, name: str) -> str:
-        name, known = _encodable(name), self._known()
-        if not any(map(name.__contains__, known)):
-            return name
-        known = [secret for secret in known if len(secret) >= MIN_SECRET_CHARS_IN_NAME]
-        return _without(known, _marked(name, _occurrences(known, name)))
+        name = _encodable(name)
+        for secret in self._known():
+            if secret in name:
+                known = [s for s in self._known() if len(s) >= MIN_SECRET_CHARS_IN_NAME]
+                return _without(known, _marked(name, _occurrences(known, name)))
+        return name
 
     def struct(self, value: S, depth: int = 0) -> S:
         """The value, scrubbed. Raises ValueError for what cannot be scrubbed or stored."""
         changes = {}
         for field, rule in _rules(type(value)):
             given = getattr(value, field)
-            if type(given) not in _HARMLESS:
-                scrubbed = self._value(given, rule, depth + 1)
-                if scrubbed is not given:
-                    changes[field] = scrubbed
+            if given is None or (kind := type(given)) in _HARMLESS:
+                continue
+            scrubbed = rule(self, given) if kind is str else self._value(given, rule, depth + 1)
+            if scrubbed is not given:
+                changes[field] = scrubbed
         return replace(value, **changes) if changes else value
 
     def _value(self, value: Any, rule: Rule, depth: int) -> Any:
@@ -130,7 +134,7 @@ class Scrubber:
         if isinstance(value, Struct):
             return self.struct(value, depth)
         if isinstance(value, (list, tuple, set, frozenset)):
-            return tuple(self._value(item, rule, depth + 1) for item in value)
+            return tuple([self._value(item, rule, depth + 1) for item in value])
         if isinstance(value, dict):
             return {
                 self._value(key, rule, depth + 1): self._value(item, rule, depth + 1)
@@ -148,19 +152,16 @@ def _spellings(secret: str) -> set[str]:
 
 
 def _occurrences(secrets: list[str], text: str) -> list[tuple[int, int]]:
-    return [span for secret in secrets if secret in text for span in _spans(secret, text)]
-
-
-def _spans(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    end = 0  # No regular expression: `re` would keep the secret in its cache.
-    while (start := text.find(secret, end)) >= 0:
-        end = start + len(secret)
-        yield start, end
+    spans = []
+    for secret in secrets:
+        end = 0  # No regular expression: `re` would keep the secret in its cache.
+        while (start := text.find(secret, end)) >= 0:
+            end = start + len(secret)
+            spans.append((start, end))
+    return spans
 
 
 def _marked(text: str, spans: list[tuple[int, int]]) -> str:
-    if not spans:
-        return text
     pieces, done = [], 0
     for start, end in sorted(spans):
         if start >= done:

@@ -30,7 +30,9 @@ class Writer:
     def __init__(self, root: Path, stream: str, path: Path, scrubber: Scrubber, disk: Disk) -> None:
         self._root, self._stream, self._path = root, stream, path
         self._scrubber, self._disk = scrubber, disk
-        self._next_copy = next_copy(path)
+        self._label = file_label(path, stream)
+        # As text, since every append looks at both, and a Path is slow to hand to the system.
+        self._path_text, self._next_copy = str(path), str(next_copy(path))
         self._file: int | None = None
         self._inode: int | None = None
         self._head = Head()
@@ -135,9 +137,8 @@ class Writer:
         head = self._head
         if size == head.offset and head.ends_line and head.seq:
             return
-        label = file_label(self._path, self._stream)
         with self._disk.read(self._path) as reading:
-            for entry in scan(reading, self._stream, head, label=label):
+            for entry in scan(reading, self._stream, head, label=self._label):
                 if isinstance(entry, Problem) and entry.is_damage:
                     self._stopped = "the stream is damaged"
                     raise DamagedJournal(
@@ -158,7 +159,7 @@ class Writer:
         """The file's size, if it is still the stream and still holds our last line."""
         head, disk = self._head, self._disk
         try:
-            inode, size = disk.stat(self._path)
+            inode, size = disk.stat(self._path_text)
         except FileNotFoundError:
             inode, size = None, 0
         ending = disk.read_at(file, max(head.offset - _ENDING_BYTES, 0), _ENDING_BYTES)
@@ -186,6 +187,8 @@ class Writer:
             self._sync(file)  # Or a power cut could mix the old bytes with the next line.
 
     def _write(self, file: int, drafts: Sequence[Draft]) -> None:
+        if not drafts:
+            return
         head, now = self._head, datetime.now(UTC)
         lines, digest = [], head.hash
         for seq, drafted in enumerate(drafts, head.seq + 1):

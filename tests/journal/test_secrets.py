@@ -137,12 +137,15 @@ PREFIXES = "sk- sk-ant- e2b_ ghp_ github_pat_ gt_cli_ gt_mcp_ hf_ AIza ya29. sk_
         "AKIA" + BODY.upper()[:16],
         f"eyJ{BODY}.{BODY}.{BODY}",
         f"Bearer {BODY}",
+        f"Bearer {BODY[:8]}",
+        f"xoxb-{BODY[:10]}",
         "Authorization: Basic dTpw",
         f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n-----END RSA PRIVATE KEY-----",
     ],
 )
 @pytest.mark.parametrize("before", ["key=", "line\\n", "key%3D"])
 def test_a_key_is_known_by_its_shape(key, before):
+    assert Scrubber().text(key) == "[redacted]"
     assert Scrubber().text(f"{before}{key} end") == f"{before}[redacted] end"
 
 
