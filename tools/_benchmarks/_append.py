@@ -4,24 +4,29 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from multiprocessing import Barrier, Process
-from multiprocessing.synchronize import Barrier as Gate
+from multiprocessing import Manager
 from pathlib import Path
+from threading import Barrier
+from time import monotonic
 
 import msgspec
 
 from runtally.journal import Journal
 from runtally.journal._disk import Disk
+from runtally.journal._line import GENESIS, draft, seal
+from runtally.journal._scrub import Scrubber
 from runtally.tools._benchmarks._event_store import Ledger, open_store
 from runtally.tools._benchmarks._ledgers import dispatch_events
 from runtally.tools._benchmarks._rounds import Bench, seconds, tell, tell_ratio
 
 TASKS, PROCESSES = 64, 4
 EVENT = next(dispatch_events(0))
-LINE = msgspec.json.encode(EVENT).ljust(290) + b"\n"  # as long as it is with its stamp and hash
+LINE, _ = seal(draft(EVENT, Scrubber()), 100, datetime.now(UTC), GENESIS)
 
 # Opens a store in a folder, and gives the function that adds one event to it.
 Store = Callable[[Path], AbstractContextManager[Callable[[], object]]]
@@ -68,24 +73,24 @@ def _alone(store: Store, events: int, folder: Path) -> float:
 def _together(store: Store, each: int, folder: Path) -> float:
     with store(folder):
         pass  # Made once, before the race.
-    gate = Barrier(PROCESSES + 1, timeout=120)
-    workers = [Process(target=_work, args=(store, each, folder, gate)) for _ in range(PROCESSES)]
-    for worker in workers:
-        worker.start()
-    gate.wait()
-    taken = seconds(gate.wait)
-    for worker in workers:
-        worker.join()
-    return PROCESSES * each / taken
+    with Manager() as manager, ProcessPoolExecutor(PROCESSES) as pool:
+        gate = manager.Barrier(PROCESSES, timeout=120)
+        racing = [pool.submit(_work, store, each, folder, gate) for _ in range(PROCESSES)]
+        moments = [moment for worker in racing for moment in worker.result()]
+    return PROCESSES * each / (max(moments) - min(moments))
 
 
-def _work(store: Store, events: int, folder: Path, gate: Gate) -> None:
+def _work(store: Store, events: int, folder: Path, gate: Barrier) -> tuple[float, float]:
+    """When it began and ended. A parent that had to wait for a core would start its clock late."""
     with store(folder) as add:
         add()
         gate.wait()
+        began = monotonic()
         for _ in range(events):
             add()
-        gate.wait()
+        ended = monotonic()
+        gate.wait()  # Closing may checkpoint, which is no part of the race.
+    return began, ended
 
 
 def _tasks(each: int, folder: Path) -> float:
