@@ -2,7 +2,10 @@
 
 import json
 import resource
+from contextlib import suppress
+from subprocess import TimeoutExpired
 
+import psutil
 import pytest
 
 from fakes.hosts import Client, Served, pack, until
@@ -186,6 +189,27 @@ def test_processes_that_pay_one_saved_quote_make_one_charge(client, host, proxy,
     ids = {json.loads(process.communicate()[0])["admission_id"] for process in processes}
     assert [charge.admission_id for charge in host.wallet(client.game).charges] == list(ids)
     assert proxy.count("/hosted/runs") == 2
+
+
+def test_a_payment_in_flight_makes_the_next_wait_its_turn(client, host, proxy):
+    second = []
+
+    def has_reached_the_lock():
+        return any(
+            file.path.endswith(".lock") for file in psutil.Process(second[0].pid).open_files()
+        )
+
+    def hold_the_first(forward):
+        second.append(client.spawn(*PAY))
+        until(lambda: second[0].poll() is not None or has_reached_the_lock())
+        with suppress(TimeoutExpired):  # Without the lock, it would now find an unknown and stop.
+            second[0].wait(0.3)
+        return forward()
+
+    proxy.once("/hosted/runs", hold_the_first)
+    assert client(*PAY).code == 0
+    second[0].communicate()
+    assert (second[0].returncode, len(host.wallet(client.game).charges)) == (0, 2)
 
 
 def test_no_payment_goes_out_when_the_intent_cannot_be_written(client, host, proxy):

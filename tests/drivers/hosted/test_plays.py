@@ -5,6 +5,7 @@ import json
 import psutil
 
 from fakes.hosts import COUNTER, Client, Proxy, Served, until
+from fakes.month import COST, write_csv
 from fakes.provider import anthropic_reply, provider
 from fakes.sites import Site
 from runtally.drivers.hosted._admissions import hosts_streams
@@ -71,6 +72,10 @@ def test_from_funding_to_settlement_both_journals_agree(tmp_path):
     theirs = Client(host.journal.root, None, None)("economics", offline=True).json
     assert (ours["cost"]["usd"], ours["hosted"]["net_cents"]) == ("0", net)
     assert (theirs["cost"]["usd"], theirs["hosted"]) == ("0.03275", None)
+    free = [run["requested_at"][:10], "Claude Haiku 4.5", "Default", "ours", "output", "0"]
+    bill = write_csv(tmp_path / "anthropic.csv", COST, free)
+    assert client("reconcile", bill, offline=True).code == 0
+    assert Client(host.journal.root, None, None)("reconcile", bill, offline=True).code == 1
 
 
 def refuses_what_does_not_verify(client, host, proxy):
