@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from runtally.drivers.models._endpoint import is_loopback
 from runtally.journal.events import Observation
-from runtally.projections import _billing as billing
+from runtally.projections._play import _billing as billing
 
 _ON = ("1", "true", "yes", "on")
 

@@ -6,7 +6,7 @@ from typing import Literal
 from runtally.journal import BadInput, Journal
 from runtally.journal._writer import E
 from runtally.journal.events import NoteAdded, NoteMoved
-from runtally.projections._tape import Item, items, note_id
+from runtally.projections._play._tape import Item, items, note_id
 
 
 class Tape:

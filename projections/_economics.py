@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from runtally.projections._dispatches import CLASSES, VENDORS
 from runtally.projections._hosted._charges import HostedCharges, hosted_charges
-from runtally.projections._prices import charges
 from runtally.projections._tally import Landing, Row, Sums, Tally, Unmeasured
 
 Rows = list[tuple[Row, Sums]]
@@ -106,9 +105,9 @@ def economics(
         (row, sums)
         for row, sums in tally.rows.items()
         if row.stream not in hosts
-        if first_day <= row.day <= last_day and sums != Sums()  # Corrections can empty a row.
+        if first_day <= row.day <= last_day
     ]
-    omissions = +tally.omissions
+    omissions = {omission: lines for omission, lines in tally.omissions.items() if lines > 0}
     partial = {omission.stream for omission in omissions}
     left_out = dict.fromkeys(("damaged", "unknown", "lost"), 0)
     for omission, lines in omissions.items():
@@ -131,7 +130,7 @@ def economics(
         unmeasured=sorted(unmeasured, key=lambda u: (u.at, u.stream, u.dispatch_id)),
         unpriced=_unpriced(rows),
         left_out=left_out,
-        rates=sorted({row.quote.source for row, _ in rows if row.quote.prices} - {""}),
+        rates=sorted({row.source for row, _ in rows if row.priced} - {""}),
         reported_usd=sum((sums.reported_usd for _, sums in rows), Decimal(0)) or None,
         yields=_yields(rows, tally.landings.values()),
         by=by,
@@ -146,10 +145,10 @@ def cost(rows: Rows, *, whole: bool = True) -> Cost:
     for row, sums in rows:
         if row.kind in ("rejected", "code_side"):
             continue
-        if row.kind != "unmeasured" and row.quote.prices:
-            usd += sum(charges(sums.usage, row.quote.prices).values())
+        if row.kind != "unmeasured" and row.priced:
+            usd += sums.usd
             priced = True
-        exact = exact and row.kind == "measured" and row.quote.prices is not None
+        exact = exact and row.kind == "measured" and row.priced
     if exact:
         return Cost(usd, "complete")
     if priced or (not whole and all(row.kind in ("rejected", "code_side") for row, _ in rows)):
@@ -208,8 +207,8 @@ def _models(rows: Rows) -> list[ModelUse]:
 def _unpriced(rows: Rows) -> list[Unpriced]:
     reasons: Counter[tuple[str, str]] = Counter()
     for row, sums in rows:
-        if row.quote.prices is None:
-            reasons[row.model, row.quote.source] += sums.unpriced
+        if not row.priced:
+            reasons[row.model, row.source] += sums.unpriced
     return [Unpriced(model, reason, n) for (model, reason), n in sorted(reasons.items())]
 
 

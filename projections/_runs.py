@@ -10,21 +10,27 @@ from msgspec.structs import replace
 from runtally.journal._reader import Entry
 from runtally.journal.events import (
     ActionEnded,
+    DispatchCorrected,
     DispatchEnded,
     DispatchStarted,
     Event,
     HeartbeatSent,
     NavigationRefused,
     NoteAdded,
+    ResourceReleased,
     RunEnded,
     Runner,
     RunStarted,
+    StreamRecovered,
+    StreamSalvaged,
 )
-from runtally.projections._tally import omission
+from runtally.projections._omissions import omission
 
 # `open` is a run with no end and no heartbeat, such as a captured program: it may be either.
 State = Literal["running", "interrupted", "open", "finished", "failed", "refused", "stopped"]
 
+# Others append these once a run is dead, so they are no sign of life.
+AFTERTHOUGHTS = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
 _STATES: dict[str, State] = {"error": "failed", "refused": "refused", "signal": "stopped"}
 
 
@@ -63,7 +69,7 @@ class RunFold:
             return
         if omitted := omission(entry):
             self._omitted += omitted[1]
-        if isinstance(entry, Event):
+        if isinstance(entry, Event) and not isinstance(entry, AFTERTHOUGHTS):
             run.started_at, run.last_at = run.started_at or entry.at, entry.at
         match entry:
             case ActionEnded(changed=changed):

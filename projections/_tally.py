@@ -8,22 +8,26 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
+from operator import add
 from typing import Self
 
 from msgspec import Struct, field
+from msgspec.structs import astuple, replace
 
 from runtally.journal._reader import Entry
-from runtally.journal.events import RateRecorded, Usage
+from runtally.journal.events import DispatchEnded, DispatchStarted, Prices, RateRecorded, Usage
 from runtally.projections._dispatches import Dispatch, DispatchClass, Pairing
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._charges import HostedCharge, hosted_charge
-from runtally.projections._omissions import omission as omission
-from runtally.projections._prices import NOTHING_USED, Pricer, Quote, Rates, rate_key
+from runtally.projections._omissions import omission
+from runtally.projections._prices import Pricer, Rates, charges, rate_key
 
 _NO_USAGE = (Usage(input=0, cache_read=0, cache_write=0, output=0),)
 
 
-class Row(Struct, frozen=True, gc=False):
+class Row(Struct, frozen=True, gc=False, array_like=True):
+    """`source` names the prices of a row that is `priced`, and otherwise says why it has none."""
+
     stream: str
     stage: str | None
     day: date
@@ -34,10 +38,11 @@ class Row(Struct, frozen=True, gc=False):
     kind: DispatchClass
     wasted: bool
     wrote_nothing: bool
-    quote: Quote
+    priced: bool
+    source: str
 
 
-class Sums(Struct, gc=False):
+class Sums(Struct, gc=False, array_like=True):
     """A dispatch with several usage lines counts in the row of its first."""
 
     dispatches: int = 0
@@ -48,10 +53,11 @@ class Sums(Struct, gc=False):
     cache_write_1h: int = 0
     output: int = 0
     web_searches: int = 0
+    usd: Decimal = Decimal(0)
     reported_usd: Decimal = Decimal(0)
 
     def __add__(self, other: Self) -> "Sums":
-        return Sums(*(getattr(self, f) + getattr(other, f) for f in self.__struct_fields__))
+        return Sums(*map(add, astuple(self), astuple(other)))
 
     @property
     def usage(self) -> Usage:
@@ -94,7 +100,7 @@ class Landing(Struct, frozen=True, order=True):
 class Tally(Struct):
     rows: dict[Row, Sums] = field(default_factory=dict)
     unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
-    omissions: Counter[Omission] = field(default_factory=Counter)
+    omissions: dict[Omission, int] = field(default_factory=dict)
     landings: dict[tuple[str, str], Landing] = field(default_factory=dict)
     hosted: dict[str, HostedCharge] = field(default_factory=dict)
 
@@ -109,9 +115,11 @@ def merge(tallies: Iterable[Tally]) -> Tally:
     total = Tally()
     for tally in tallies:
         for row, sums in tally.rows.items():
-            total.rows[row] = total.rows.get(row, Sums()) + sums
+            known = total.rows.get(row)
+            total.rows[row] = sums if known is None else known + sums
         total.unmeasured.update(tally.unmeasured)
-        total.omissions.update(tally.omissions)
+        for omitted, lines in tally.omissions.items():
+            total.omissions[omitted] = total.omissions.get(omitted, 0) + lines
         total.hosted.update(tally.hosted)
         for key, landing in tally.landings.items():
             total.landings[key] = max(landing, total.landings.get(key, landing))
@@ -123,76 +131,123 @@ class TallyFold:
         self._stream = stream
         self._pairing = Pairing()
         self._pricer = Pricer(rates)
-        self._closed = Tally()
+        self._closed = _Booker(stream, self._pricer)
+        self._omissions: Counter[Omission] = Counter()
         self._admission = Admission(stream) if stream.startswith("admissions/") else None
 
     def step(self, entry: Entry) -> None:
+        for dispatch in self._pairing.step(entry):
+            self._closed.book(dispatch)
+        if type(entry) is DispatchStarted or type(entry) is DispatchEnded:
+            return
         if self._admission is not None:
             self._admission.step(entry)
-        for dispatch in self._pairing.step(entry):
-            self._book(self._closed, dispatch)
         if isinstance(entry, RateRecorded):
             self._pricer.record(entry.rate)
+            self._closed.forget_prices()
         elif omitted := omission(entry):
-            self._closed.omissions[Omission(self._stream, omitted[0])] += omitted[1]
+            self._omissions[Omission(self._stream, omitted[0])] += omitted[1]
 
     def view(self) -> Tally:
-        unfinished = Tally()
+        unfinished = _Booker(self._stream, self._pricer)
         for dispatch in self._pairing.unfinished():
-            self._book(unfinished, dispatch)
+            unfinished.book(dispatch)
+        rest = Tally(omissions=self._omissions)
         if self._admission and (charge := hosted_charge(self._admission)):
-            unfinished.hosted[self._stream] = charge
-        return merge([self._closed, unfinished])
+            rest.hosted[self._stream] = charge
+        return merge([self._closed.view(), unfinished.view(), rest])
 
-    def _book(self, tally: Tally, dispatch: Dispatch) -> None:
-        started, ended, sign = dispatch.started, dispatch.ended, dispatch.sign
-        kind, day = dispatch.kind, dispatch.day
-        first, priced = True, True
+
+class _Booker:
+    """Adds dispatches to their rows. Finding a row is slow, so it remembers the way to each."""
+
+    def __init__(self, stream: str, pricer: Pricer) -> None:
+        self._stream, self._pricer = stream, pricer
+        self._sums: dict[tuple[Row, Prices | None], Sums] = {}
+        self._ways: dict[tuple[object, ...], tuple[bool, Sums]] = {}
+        self._lists = Tally()
+
+    def forget_prices(self) -> None:
+        self._ways.clear()
+
+    def book(self, dispatch: Dispatch) -> None:
+        started, ended, sign, kind = dispatch.started, dispatch.ended, dispatch.sign, dispatch.kind
+        first = all_priced = True
         for usage in (kind != "code_side" and ended.usage) or _NO_USAGE:
-            quote = self._pricer.quote(rate_key(dispatch, usage), usage)
-            row = Row(
-                self._stream,
+            # All that a row and its prices depend on.
+            way = (
                 started.stage,
-                day,
+                dispatch.day,
                 started.engine,
                 started.billing,
                 started.model,
-                dispatch.model(usage),
+                usage.model,
                 kind,
-                dispatch.wasted,
+                ended.outcome,
                 ended.wrote_bytes == 0,
-                quote,
+                ended.tier,
+                ended.region,
+                self._pricer.shape(usage),
             )
-            sums = tally.rows.get(row) or tally.rows.setdefault(row, Sums())
+            priced, sums = self._ways.get(way) or self._find(way, dispatch, usage)
             if first:
                 first = False
                 sums.dispatches += sign
                 if ended.reported_usd:
                     sums.reported_usd += sign * ended.reported_usd
-            if quote is NOTHING_USED:
-                continue
-            if priced and quote.prices is None:
-                priced = False
+            if all_priced and not priced:
+                all_priced = False
                 sums.unpriced += sign
             sums.input += sign * usage.input
             sums.cache_read += sign * usage.cache_read
             sums.cache_write += sign * usage.cache_write
-            sums.cache_write_1h += sign * usage.cache_write_1h
             sums.output += sign * usage.output
-            sums.web_searches += sign * usage.web_searches
+            if usage.cache_write_1h or usage.web_searches:
+                sums.cache_write_1h += sign * usage.cache_write_1h
+                sums.web_searches += sign * usage.web_searches
         if kind == "unmeasured":
-            self._list_unmeasured(tally, dispatch)
+            self._list_unmeasured(dispatch)
         if ended.wrote_bytes is not None and sign > 0:
             key, size = (self._stream, started.stage or ""), ended.wrote_bytes
-            landing = Landing(*key, size > 0, dispatch.at, size)
-            tally.landings[key] = max(landing, tally.landings.get(key, landing))
+            landing, landings = Landing(*key, size > 0, dispatch.at, size), self._lists.landings
+            landings[key] = max(landing, landings.get(key, landing))
 
-    def _list_unmeasured(self, tally: Tally, dispatch: Dispatch) -> None:
+    def view(self) -> Tally:
+        rows: dict[Row, Sums] = {}
+        for (row, prices), sums in self._sums.items():
+            usd = sum(charges(sums.usage, prices).values() if prices else (), Decimal(0))
+            priced = replace(sums, usd=usd)
+            rows[row] = rows[row] + priced if row in rows else priced
+        # Corrections can empty a row.
+        return replace(self._lists, rows={row: s for row, s in rows.items() if s != Sums()})
+
+    def _find(self, way: tuple[object, ...], dispatch: Dispatch, usage: Usage) -> tuple[bool, Sums]:
+        started, quote = dispatch.started, self._pricer.quote(rate_key(dispatch, usage), usage)
+        row = Row(
+            self._stream,
+            started.stage,
+            dispatch.day,
+            started.engine,
+            started.billing,
+            started.model,
+            dispatch.model(usage),
+            dispatch.kind,
+            dispatch.wasted,
+            dispatch.ended.wrote_bytes == 0,
+            quote.prices is not None,
+            quote.source,
+        )
+        found = row.priced, self._sums.setdefault((row, quote.prices), Sums())
+        # Only now does the pricer know this model's context bands, so the shape may have changed.
+        self._ways[(*way[:-1], self._pricer.shape(usage))] = found
+        return found
+
+    def _list_unmeasured(self, dispatch: Dispatch) -> None:
         key = (self._stream, dispatch.started.dispatch_id)
         if dispatch.sign < 0:
-            tally.unmeasured.pop(key, None)
+            self._lists.unmeasured.pop(key, None)
         else:
-            tally.unmeasured[key] = Unmeasured(
+            self._lists.unmeasured[key] = Unmeasured(
                 *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
             )
 

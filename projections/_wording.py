@@ -2,15 +2,13 @@
 
 from runtally.journal import events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
+from runtally.projections._amounts import Description, counted, dollars
 from runtally.projections._dispatches import Dispatch
 from runtally.projections._economics import Cost
 from runtally.projections._hosted._story import describe as describe_hosted
-from runtally.projections._requirements import requirements
-from runtally.projections._steps import action_words
-from runtally.projections._words import Description
-from runtally.projections._words import Tone as Tone
-from runtally.projections._words import counted as counted
-from runtally.projections._words import dollars as dollars
+from runtally.projections._play._requirements import requirements
+from runtally.projections._play._steps import action_words
+from runtally.projections._prices import undated
 
 _ENDINGS = {
     "finished": "it finished",
@@ -51,14 +49,14 @@ def describe_action(started: ActionStarted, ended: ActionEnded | None) -> Descri
 def describe_dispatch(dispatch: Dispatch) -> Description:
     started, usage, kind = dispatch.started, dispatch.ended.usage, dispatch.kind
     if kind == "code_side":
-        return "dispatch", f"{started.engine} chose with no model", "quiet"
-    retry = f" (attempt {started.attempt})" if started.attempt > 1 else ""
+        return "code-side", f"{started.engine} chose with no model", "quiet"
+    retry = f" (try {started.attempt})" if started.attempt > 1 else ""
     sent = sum(line.input + line.cache_read + line.cache_write for line in usage)
-    tokens = f", {sent:,} in, {sum(line.output for line in usage):,} out" if usage else ""
-    text = f"{dispatch.model(usage[0] if usage else None)}{retry}: {kind}{tokens}"
-    if kind == "measured" and not dispatch.wasted:
-        return "dispatch", text, "plain"
-    return "dispatch", f"{text}; {dispatch.trouble}", "bad" if kind == "unmeasured" else "warning"
+    said = [f"{sent:,} in, {sum(line.output for line in usage):,} out"] if usage else []
+    sound = kind == "measured" and not dispatch.wasted
+    said += [] if sound else [dispatch.trouble]
+    text = f"{undated(dispatch.model(usage[0] if usage else None))}{retry}: {'; '.join(said)}"
+    return kind, text, "plain" if sound else "bad" if kind == "unmeasured" else "warning"
 
 
 def describe_event(event: Event) -> Description:
@@ -81,11 +79,7 @@ def describe_event(event: Event) -> Description:
             return label, event.text, "bad" if serious else "warning" if severity else "plain"
         case events.NavigationRefused(count=count):
             times = f", {count} times" if count > 1 else ""
-            return (
-                "refusal",
-                f"stayed on the build, not {event.host} (via {event.via}{times})",
-                "warning",
-            )
+            return "refusal", f"kept from {event.host} (via {event.via}{times})", "warning"
         case events.DialogAnswered():
             answer = "accepted" if event.accepted else "dismissed"
             return "dialog", f'{event.kind} "{event.text}" {answer}', "plain"

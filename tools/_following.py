@@ -10,7 +10,7 @@ from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal import Journal
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._status import status
-from runtally.projections._report import Report
+from runtally.projections._play._report import Report
 from runtally.tools._output import warn
 from runtally.tools._render._hosted import progress_line
 from runtally.tools._render._terminal import show

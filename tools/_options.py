@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from runtally.drivers._remote import RemoteJournal
 from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.reading._remote import RemoteJournal
 from runtally.journal import Journal
 
 FILE = click.Path(dir_okay=False, path_type=Path)

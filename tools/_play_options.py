@@ -2,7 +2,7 @@
 
 import click
 
-from runtally.projections._findings import SEVERITIES
+from runtally.projections._play._findings import SEVERITIES
 from runtally.tools._options import FILE
 
 model = click.option("--model", metavar="SPEC", help="anthropic:NAME or openai:NAME.")

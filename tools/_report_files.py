@@ -2,7 +2,7 @@
 
 from runtally.journal import Journal
 from runtally.journal._durable import make_folders, write_file
-from runtally.projections._report import Report
+from runtally.projections._play._report import Report
 from runtally.tools._output import fields, to_json
 from runtally.tools._paths import shortest
 from runtally.tools._render._markdown import report_markdown

@@ -13,7 +13,7 @@ from runtally.drivers.statements._export import Selection
 from runtally.drivers.tables._dates import Order
 from runtally.drivers.tables._numbers import Mark
 from runtally.drivers.tables._table import Spelling
-from runtally.projections._reconciliation import Bill
+from runtally.projections._audit._reconciliation import Bill
 from runtally.tools import _options as options
 from runtally.tools._output import Exit
 from runtally.tools._table_options import date_order_option, decimal_option

@@ -5,13 +5,14 @@ from datetime import date
 
 import msgspec
 
-from runtally.drivers._sources import Source, sources
 from runtally.drivers.audit._reconcile import fold_streams, reconcile, reconciled
+from runtally.drivers.hosted._admissions import hosts_streams
+from runtally.drivers.reading._sources import Source, sources
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, Rate
 from runtally.journal.events._audit import ListedRate, PeriodClosed
-from runtally.projections._books import DAY, merge
-from runtally.projections._closes import (
+from runtally.projections._audit._books import DAY, merge
+from runtally.projections._audit._closes import (
     Basis,
     Close,
     Late,
@@ -20,8 +21,8 @@ from runtally.projections._closes import (
     late,
     parts_of,
 )
+from runtally.projections._audit._reconciliation import Bill, Reconciliation, Totals
 from runtally.projections._prices import Catalogue, Rates
-from runtally.projections._reconciliation import Bill, Reconciliation, Totals
 
 
 def close_period(
@@ -116,7 +117,9 @@ def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> Basis:
 
 def _late(journal: Journal, basis: Basis) -> list[Late]:
     heads, covers = {head.stream: head.seq for head in basis.heads}, basis.bill.covers
-    found = (late(s.stream, s.scan(), heads.get(s.stream, 0), covers) for s in _audited(journal))
+    hosts = hosts_streams(journal)
+    ours = (source for source in _audited(journal) if source.stream not in hosts)
+    found = (late(s.stream, s.scan(), heads.get(s.stream, 0), covers) for s in ours)
     return sorted(added for stream in found for added in stream)
 
 

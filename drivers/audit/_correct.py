@@ -5,15 +5,15 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from runtally.drivers._sources import Source
+from runtally.drivers.reading._sources import Source
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal._errors import Conflict
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events import DispatchCorrected, Usage
 from runtally.journal.events._audit import GapExplained
-from runtally.projections._books import model_name
+from runtally.projections._audit._books import model_name
+from runtally.projections._audit._reconciliation import Line, Reconciliation
 from runtally.projections._dispatches import Dispatch, dispatches
-from runtally.projections._reconciliation import Line, Reconciliation
 
 _TRIES = 5
 

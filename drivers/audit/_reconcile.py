@@ -1,30 +1,33 @@
 """Folding a journal's streams against a bill."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from runtally.drivers._sources import Source
-from runtally.drivers._workers import each_stream
-from runtally.journal._reader import Entry, Head
+from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading._workers import each_stream
+from runtally.journal._reader import Head
+from runtally.journal.events import DownloadStarted
 from runtally.journal.events._audit import Coverage, StreamHead
-from runtally.projections._books import Books, BooksFold, merge
+from runtally.projections._audit._books import Books, BooksFold, merge
+from runtally.projections._audit._reconciliation import Bill, Reconciliation, reconciliation
 from runtally.projections._prices import Rates
-from runtally.projections._reconciliation import Bill, Reconciliation, reconciliation
 
 
 class Folded(Struct):
+    """`downloaded` names the streams that this one says came from a host."""
+
     books: Books
     head: StreamHead
+    downloaded: set[str]
 
 
 def reconcile(
     bill: Bill, streams: Sequence[Source], rates: Rates, scheduler: str | None = None
 ) -> Reconciliation:
-    return reconciled(
-        bill, each_stream(partial(_fold, bill.covers, rates, None), streams, scheduler)
-    )
+    return reconciled(bill, fold_streams(streams, bill.covers, rates, scheduler=scheduler))
 
 
 def reconciled(bill: Bill, folded: Sequence[Folded]) -> Reconciliation:
@@ -36,23 +39,30 @@ def fold_streams(
     covers: Sequence[Coverage],
     rates: Rates,
     up_to: Mapping[str, int] | None = None,
+    scheduler: str | None = None,
 ) -> list[Folded]:
     """`up_to` gives the last `seq` to read in each stream."""
-    return each_stream(partial(_fold, covers, rates, up_to), streams)
+    folded = each_stream(partial(_fold, covers, rates, up_to or {}), streams, scheduler)
+    # A host paid for the calls in its runs, so they are on no bill of ours.
+    hosts = {stream for part in folded for stream in part.downloaded}
+    return [
+        replace(part, books=Books(omissions=part.books.omissions))
+        if part.head.stream in hosts
+        else part
+        for part in folded
+    ]
 
 
 def _fold(
-    covers: Sequence[Coverage], rates: Rates, up_to: Mapping[str, int] | None, source: Source
+    covers: Sequence[Coverage], rates: Rates, up_to: Mapping[str, int], source: Source
 ) -> Folded:
-    fold, head = BooksFold(source.stream, covers, rates), Head()
-    for entry in _entries(source, head, up_to[source.stream] if up_to else None):
-        fold.step(entry)
-    reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
-    return Folded(fold.view(), reached)
-
-
-def _entries(source: Source, head: Head, up_to: int | None) -> Iterator[Entry]:
+    fold, head, downloaded = BooksFold(source.stream, covers, rates), Head(), set[str]()
+    last_seq = up_to.get(source.stream)
     for entry in source.scan(head):
-        yield entry
-        if up_to is not None and head.seq >= up_to:
-            return
+        fold.step(entry)
+        if isinstance(entry, DownloadStarted):
+            downloaded.update(chain.stream for chain in entry.heads)
+        if last_seq is not None and head.seq >= last_seq:
+            break
+    reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
+    return Folded(fold.view(), reached, downloaded)

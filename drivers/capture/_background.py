@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtally.drivers._sources import Source, sources
+from runtally.drivers.reading._sources import Source, sources
 from runtally.journal import Conflict, Journal
 from runtally.journal._reader import Head
 from runtally.journal._writer import Writer

@@ -19,7 +19,7 @@ from runtally.drivers.capture._guard import safely
 from runtally.drivers.capture._transport import Transport
 from runtally.journal import BadInput, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import DispatchEnded, DispatchStarted, RunEnded, RunStarted
-from runtally.projections import _billing as billing
+from runtally.projections._play import _billing as billing
 
 if TYPE_CHECKING:
     from httpx import Request

@@ -7,8 +7,8 @@ import msgspec
 
 from runtally.drivers.demo._provider import MODEL, RATE, Charge
 from runtally.journal.events._audit import BilledLine, Coverage, Statement
+from runtally.projections._audit._reconciliation import Bill
 from runtally.projections._prices import charges
-from runtally.projections._reconciliation import Bill
 
 
 def simulated_bill(made: Sequence[Charge]) -> Bill:

@@ -12,8 +12,8 @@ from runtally.journal.events import Event, RunStarted, WorkAssigned
 from runtally.projections._hosted._ledger import Charge
 from runtally.projections._hosted._policy import EXPLORER
 from runtally.projections._hosted._work import Play, play
-from runtally.projections._report import Report, report
-from runtally.projections._requirements import requirements
+from runtally.projections._play._report import Report, report
+from runtally.projections._play._requirements import requirements
 
 
 class Player:

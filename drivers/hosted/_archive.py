@@ -13,7 +13,7 @@ from zipfile import ZipInfo
 from msgspec import Struct
 
 from runtally.drivers.web._files import Archive
-from runtally.drivers.web._target import _first_page
+from runtally.drivers.web._target import first_page
 from runtally.journal import BadInput
 from runtally.projections._hosted._policy import ArchiveLimits
 
@@ -84,7 +84,7 @@ def rejection(path: Path, limits: ArchiveLimits) -> str | None:
 
 def _entry_point(path: Path) -> str | None:
     try:
-        return _first_page(Archive.open(path).members, path.name)
+        return first_page(Archive.open(path).members, path.name)
     except BadInput:
         return None
 

@@ -21,8 +21,8 @@ from runtally.journal.events import (
 )
 from runtally.journal.events._audit import StreamHead
 from runtally.projections._hosted._admission import Admission
+from runtally.projections._play._report import Report, report
 from runtally.projections._prices import Rates
-from runtally.projections._report import Report, report
 
 MAX_STREAMS = 16
 MAX_STREAM_BYTES = 64 << 20

@@ -12,13 +12,13 @@ from msgspec import Struct, field
 
 from runtally.drivers._ids import new_run_id
 from runtally.drivers._runner import this_runner
-from runtally.drivers._sources import sources
 from runtally.drivers.imports._attempts import FOLDER, attempt_files
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._index import Index
 from runtally.drivers.imports._merge import Merger
 from runtally.drivers.imports._rows import Hints, LogFile, Row
 from runtally.drivers.imports._usage_logs import usage_log
+from runtally.drivers.reading._sources import sources
 from runtally.journal import BadInput, Journal, WriteFailed
 from runtally.journal._durable import make_folders
 from runtally.journal.events import Event, LineRejected, LineRestored, RunStarted, SourceOpened

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from runtally.drivers._sources import Source
 from runtally.drivers.imports._rows import digest
+from runtally.drivers.reading._sources import Source
 from runtally.journal import DamagedJournal, Problem
 from runtally.journal.events import (
     Event,

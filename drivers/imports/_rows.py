@@ -11,8 +11,8 @@ from runtally.drivers.models._usage import short
 from runtally.drivers.tables._table import UNSTATED, Spelling
 from runtally.journal.events import DispatchEnded, DispatchStarted
 from runtally.journal.events._dispatches import Billing
-from runtally.projections._billing import MODES
 from runtally.projections._dispatches import Dispatch
+from runtally.projections._play._billing import MODES
 
 _ENGINE_BY_MODEL = {
     "anthropic": re.compile(r"claude"),

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from runtally.drivers._sources import Source, sources
 from runtally.drivers._text import read_text
+from runtally.drivers.reading._sources import Source, sources
 from runtally.journal import BadInput, DamagedJournal, Journal, Problem
 from runtally.journal._durable import held, write_file
 from runtally.journal._reader import Head

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runtally.drivers._sources import Source, find, sources
+from runtally.drivers.reading._sources import Source, find, sources
 from runtally.journal import BadInput, Journal
 from runtally.journal._layout import files_of
 from runtally.journal._salvage import Salvage, salvage

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from runtally.drivers._sources import Source, sources
-from runtally.drivers._workers import each_stream
 from runtally.drivers.integrity._anchor import Anchor, Mark, load_anchor
+from runtally.drivers.reading._sources import Source, sources
+from runtally.drivers.reading._workers import each_stream
 from runtally.journal import BadInput, DamagedJournal, Journal, Problem
 from runtally.journal._layout import file_label, is_copy
 from runtally.journal._reader import Head

@@ -23,8 +23,8 @@ from runtally.drivers.models._tariff import Tariff
 from runtally.journal import RuntallyError
 from runtally.journal.events import DispatchEnded, DispatchStarted, Event, NoteAdded
 from runtally.journal.events._dispatches import Outcome
-from runtally.projections._budget import Budget
 from runtally.projections._dispatches import Dispatch
+from runtally.projections._play._budget import Budget
 
 T = TypeVar("T")
 Append = Callable[[Event], Awaitable[Event]]

@@ -10,8 +10,8 @@ from runtally.drivers.models._conversation import Message, Prompt
 from runtally.drivers.play._actions import object_schema
 from runtally.drivers.play._model import MAX_OUTPUT_TOKENS, SEVERITY_SCHEMA
 from runtally.journal.events import NoteAdded, ReportSkipped, ReportWritten
-from runtally.projections._report import MAX_WORDS_CHARS, shortened
-from runtally.projections._steps import Step
+from runtally.projections._play._report import MAX_WORDS_CHARS, shortened
+from runtally.projections._play._steps import Step
 from runtally.projections._wording import describe_action
 
 # A fixed size lets the budget know from the start what to keep back.

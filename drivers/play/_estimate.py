@@ -9,7 +9,7 @@ from runtally.drivers.models._tariff import Tariff
 from runtally.drivers.play._debrief import report_prompt
 from runtally.drivers.play._model import MEMORY, largest_turn, system_prompt
 from runtally.drivers.play._plan import Plan, Seat
-from runtally.projections._requirements import requirements
+from runtally.projections._play._requirements import requirements
 
 
 class PlannedRun(Struct, frozen=True):

@@ -9,7 +9,7 @@ from runtally.drivers._settings import observe
 from runtally.drivers.play._config import Config, Need
 from runtally.drivers.web._browser import find_browser
 from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule
-from runtally.projections import _billing as billing
+from runtally.projections._play import _billing as billing
 
 _WHY = {
     "journal": "The journal folder must be writable: mend it, or choose another with --journal",

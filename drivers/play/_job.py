@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from runtally.drivers._ids import new_run_id
-from runtally.drivers._reports import read_report
-from runtally.drivers._sources import source_in
 from runtally.drivers.play._log import OnEvent
 from runtally.drivers.play._plan import Options, PathLike, Plan, Setting, make_plan
 from runtally.drivers.play._run import Run
+from runtally.drivers.reading._reports import read_report
+from runtally.drivers.reading._sources import source_in
 from runtally.journal import Journal, Refused, WriteFailed
 from runtally.journal.events import JobStarted
-from runtally.projections._budget import JobBudget
-from runtally.projections._report import Report
-from runtally.projections._requirements import requirements
+from runtally.projections._play._budget import JobBudget
+from runtally.projections._play._report import Report
+from runtally.projections._play._requirements import requirements
 
 
 def play(

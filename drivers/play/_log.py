@@ -8,7 +8,7 @@ from time import monotonic
 from runtally.journal import Journal
 from runtally.journal._async_writer import AsyncWriter
 from runtally.journal.events import Event, HeartbeatSent
-from runtally.projections._budget import Budget
+from runtally.projections._play._budget import Budget
 
 OnEvent = Callable[[str, Event], object]
 

@@ -10,7 +10,7 @@ from runtally.drivers.play._actions import ACTION_SCHEMA, object_schema, parse_a
 from runtally.drivers.play._controller import Decision, Stop, Turn
 from runtally.drivers.web._screen import HEIGHT, WIDTH
 from runtally.journal.events import NoteAdded
-from runtally.projections._findings import SEVERITIES
+from runtally.projections._play._findings import SEVERITIES
 
 MAX_OUTPUT_TOKENS = 2048
 MAX_SCREEN_CHARS = 12_000

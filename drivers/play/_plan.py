@@ -23,7 +23,7 @@ from runtally.drivers.web._target import Target, resolve_target
 from runtally.journal import BadInput, Journal
 from runtally.journal._scrub import KEY_VARIABLES
 from runtally.journal.events import Action, RequirementsChecked
-from runtally.projections import _billing as billing
+from runtally.projections._play import _billing as billing
 from runtally.projections._prices import Rates
 
 T = TypeVar("T")

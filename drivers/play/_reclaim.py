@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from runtally.drivers._sources import sources
-from runtally.drivers._survey import as_of_now
+from runtally.drivers.reading._sources import sources
+from runtally.drivers.reading._survey import as_of_now
 from runtally.drivers.web._receipts import is_gone, release
 from runtally.journal import Journal
 from runtally.journal._reader import Entry

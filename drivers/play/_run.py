@@ -18,8 +18,8 @@ from runtally.drivers.play._plan import Plan, Seat
 from runtally.drivers.play._script import Script
 from runtally.journal import DamagedJournal, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import HeartbeatSent, ReportSkipped, RunEnded, RunStarted
-from runtally.projections._budget import Budget, JobBudget
-from runtally.projections._steps import steps
+from runtally.projections._play._budget import Budget, JobBudget
+from runtally.projections._play._steps import steps
 
 
 class Run:

@@ -12,7 +12,7 @@ from runtally.drivers.statements._formats import IDLE
 from runtally.drivers.tables._table import UNSTATED, Spelling
 from runtally.journal import BadInput
 from runtally.journal.events._audit import Coverage, Filter, Statement
-from runtally.projections._reconciliation import DIGITS, Bill
+from runtally.projections._audit._reconciliation import DIGITS, Bill
 
 
 def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED) -> Bill:

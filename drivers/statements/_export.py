@@ -16,8 +16,8 @@ from runtally.drivers.tables._row import Row, not_dollars
 from runtally.drivers.tables._table import NoHeader, Spelling, Table, is_total, open_table
 from runtally.journal import BadInput
 from runtally.journal.events._audit import BilledLine
-from runtally.projections._books import DAY, Key, model_name
-from runtally.projections._matching import plus
+from runtally.projections._audit._books import DAY, Key, model_name
+from runtally.projections._audit._matching import plus
 
 # The columns in which each filter looks.
 OWNERS = {

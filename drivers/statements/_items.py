@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from runtally.drivers.tables._row import Row
 from runtally.drivers.tables._table import column_key
-from runtally.projections._matching import NOT_USAGE, REQUESTS
+from runtally.projections._audit._matching import NOT_USAGE, REQUESTS
 
 _Value = TypeVar("_Value")
 

@@ -8,7 +8,7 @@ from typing import Literal
 from runtally.drivers.web._build import Build, host_of, origin_of, without_query
 from runtally.journal.events import DialogAnswered, Event, NavigationRefused, NoteAdded
 from runtally.journal.events._runs import NoteSource, Severity
-from runtally.projections._findings import gist
+from runtally.projections._play._findings import gist
 
 Append = Callable[[Event], Awaitable[Event]]
 Via = Literal["navigate", "page", "window", "redirect"]

@@ -52,12 +52,12 @@ def _url(url: str) -> Target:
 def _on_disk(path: Path, text: str) -> Target:
     files: Folder | Archive
     if path.is_dir():
-        files, page = Folder(path), _first_page(os.listdir(path), text)
+        files, page = Folder(path), first_page(os.listdir(path), text)
     elif path.suffix.lower() in _PAGES:
         files, page = Folder(path.parent), path.name
     elif path.suffix.lower() == ".zip":
         files = _archive(path, text)
-        page = _first_page(files.members, text)
+        page = first_page(files.members, text)
     else:
         raise BadInput(f"{text} is not a web game; give {_KINDS}.")
     with files.reader() as read:
@@ -76,7 +76,7 @@ def _archive(path: Path, text: str) -> Archive:
         raise BadInput(f"{text} is not a readable ZIP; pack the build again.") from error
 
 
-def _first_page(names: Iterable[str], text: str) -> str:
+def first_page(names: Iterable[str], text: str) -> str:
     pages = [n for n in names if "/" not in n and n.lower().endswith(_PAGES) and is_public([n])]
     if "index.html" in pages:
         return "index.html"

@@ -6,8 +6,6 @@ from decimal import Decimal
 from runtally.journal.events._base import Count, Event, Evidence, Name, Part
 from runtally.journal.events._dispatches import Rate
 
-__all__ = ["ClosePrepared", "GapExplained", "PeriodClosed"]
-
 
 class Coverage(Part, frozen=True, kw_only=True):
     """The days for which a statement speaks of one provider, and what it gives for them."""

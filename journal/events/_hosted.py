@@ -11,23 +11,8 @@ from runtally.journal.events._hosted_parts import (
     HostQuote,
     Id,
     JobState,
-    Order,
     PlayState,
-    QuoteLine,
     Word,
-)
-from runtally.journal.events._ledger import (
-    BuildMoved,
-    ChargeMade,
-    ChargeSettled,
-    HoldPlaced,
-    HoldReturned,
-    KeyClosed,
-    QuoteIssued,
-    WalletFunded,
-    WorkAssigned,
-    WorkCanceled,
-    WorkStarted,
 )
 
 Consent = Literal["terminal", "flag", "imported"]
@@ -112,35 +97,3 @@ class DownloadStarted(Event, tag="download.started", frozen=True, kw_only=True):
 
 class DownloadEnded(Event, tag="download.ended", frozen=True, kw_only=True):
     """They are in place, with their evidence."""
-
-
-__all__ = [
-    "AdmissionAccepted",
-    "AdmissionPolled",
-    "AdmissionRefused",
-    "AdmissionRequested",
-    "AdmissionState",
-    "AdmissionUnanswered",
-    "AdmissionVoided",
-    "BuildMoved",
-    "BuildPolled",
-    "BuildState",
-    "CancelRequested",
-    "ChargeMade",
-    "ChargeSettled",
-    "DownloadEnded",
-    "DownloadStarted",
-    "HoldPlaced",
-    "HoldReturned",
-    "HostQuote",
-    "JobState",
-    "KeyClosed",
-    "Order",
-    "PlayState",
-    "QuoteIssued",
-    "QuoteLine",
-    "WalletFunded",
-    "WorkAssigned",
-    "WorkCanceled",
-    "WorkStarted",
-]

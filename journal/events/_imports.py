@@ -6,8 +6,6 @@ since its digest is that dispatch's id.
 
 from runtally.journal.events._base import Count, Event, Name
 
-__all__ = ["LineRejected", "LineRestored", "RowMerged", "SourceOpened"]
-
 
 class SourceOpened(Event, tag="source.opened", frozen=True, kw_only=True):
     """An import read this file. `first_row` finds the stream again once the file has grown."""
@@ -28,7 +26,7 @@ class LineRejected(Event, tag="line.rejected", frozen=True, kw_only=True):
     """A line could not be read. `stage` tells the files of one folder apart."""
 
     row: Name
-    stage: Name | None = None
+    stage: str | None = None
     line: Count
     reason: str
 

@@ -50,7 +50,7 @@ class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
     """
 
     scope: Literal["run", "job"]
-    stage: Name
+    stage: str
     cap_usd: Decimal
     spent_usd: Decimal
     next_usd: Decimal

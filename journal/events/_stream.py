@@ -2,8 +2,6 @@
 
 from runtally.journal.events._base import Count, Event, Instant, Name
 
-__all__ = ["LossRecorded", "StreamOpened", "StreamRecovered", "StreamSalvaged", "UnknownEvent"]
-
 
 class StreamOpened(Event, tag="stream.opened", frozen=True, kw_only=True):
     """Line 1 of every stream."""

@@ -6,10 +6,10 @@ from datetime import datetime
 from runtally.journal import events
 from runtally.journal._reader import Entry
 from runtally.journal.events import AdmissionPolled, AdmissionRequested, BuildState, Event
+from runtally.projections._amounts import Description, Tone, counted
 from runtally.projections._hosted._admission import Admission, admission
 from runtally.projections._hosted._phrases import money, one_line
 from runtally.projections._hosted._status import HostedStatus, phase_of, status
-from runtally.projections._words import Description, Tone, counted
 
 Clue = tuple[str, str, Tone, int]
 

@@ -17,8 +17,8 @@ from runtally.journal.events import (
     VideoRecorded,
 )
 from runtally.projections._hosted._ledger import Charge
+from runtally.projections._play._report import report
 from runtally.projections._prices import Rates
-from runtally.projections._report import report
 from runtally.projections._runs import RunStatus, run_status
 
 # Any other error is taken to be the host's own.

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import count
 
-from runtally.drivers._sources import sources
 from runtally.drivers.audit._reconcile import reconcile
+from runtally.drivers.reading._sources import sources
 from runtally.drivers.statements._bill import read_bill
 from runtally.drivers.statements._export import Selection
 from runtally.journal.events import DispatchEnded, DispatchStarted, Prices, Rate, Usage

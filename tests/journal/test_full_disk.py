@@ -12,8 +12,8 @@ from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._tariff import Tariff
 from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal import Journal, WriteFailed
-from runtally.projections._budget import Budget, JobBudget
 from runtally.projections._dispatches import dispatches
+from runtally.projections._play._budget import Budget, JobBudget
 
 PROMPT = Prompt("Be brief.", (Message("user", ("Play.",)),), "act", "Act.", {"type": "object"}, 100)
 REPLIES = (error_reply(500, "again", retry_after="0"), anthropic_reply({}))

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from fakes.cli import runtally
 from fakes.month import bill, call, catalogue, costs, reconciled, record, write_csv
 from fakes.samples import SAMPLES, needs_samples
-from runtally.drivers._sources import sources
 from runtally.drivers.audit._close import close_period, reproduce
 from runtally.drivers.audit._correct import correct_usage
+from runtally.drivers.reading._sources import sources
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Prices, Rate
-from runtally.projections._closes import figures_sha256
+from runtally.projections._audit._closes import figures_sha256
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"

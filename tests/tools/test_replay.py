@@ -39,7 +39,7 @@ def test_the_diagnosis_comes_first_and_fits_80_columns(journal):
     [
         (["--type", "refusal", "--type", "note.added"], ["exception", "refusal"]),
         (["--type", "action", "--from", "8", "--to", "17"], ["step 2"]),
-        (["--type", "unmeasured"], ["dispatch"]),
+        (["--type", "dispatch", "--from", "10"], ["streamed", "measured", "unmeasured"]),
         (["--stage", "report"], []),
         (["--to", "2001-01-01"], []),
     ],
@@ -102,7 +102,7 @@ def test_follow_waits_out_a_half_written_line_and_stops_with_the_run(journal):
             file.write(whole[middle:])
         rest = follower.stdout.read()
     assert follower.returncode == 0
-    assert "stayed on the build" in rest and "Diagnosis" in rest and "amage" not in rest
+    assert "kept from shop.example" in rest and "Diagnosis" in rest and "amage" not in rest
 
 
 def test_diff_shows_where_two_runs_part(journal):

@@ -6,9 +6,9 @@ import pytest
 
 from fakes.cli import runtally
 from fakes.streams import call, usage
-from runtally.drivers._sources import find
 from runtally.drivers.integrity._anchor import take_anchor
 from runtally.drivers.integrity._verify import verify
+from runtally.drivers.reading._sources import find
 from runtally.journal import DamagedJournal
 from runtally.journal._line import chain
 from runtally.journal._salvage import salvage

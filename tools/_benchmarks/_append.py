@@ -21,7 +21,7 @@ from runtally.journal._disk import Disk
 from runtally.journal._line import GENESIS, draft, seal
 from runtally.journal._scrub import Scrubber
 from runtally.tools._benchmarks._event_store import Ledger, open_store
-from runtally.tools._benchmarks._ledgers import dispatch_events
+from runtally.tools._benchmarks._journals import dispatch_events
 from runtally.tools._benchmarks._rounds import Bench, seconds, tell, tell_ratio
 
 TASKS, PROCESSES = 64, 4

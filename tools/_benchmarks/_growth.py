@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from runtally.tools._benchmarks._ledgers import write_ledger
+from runtally.tools._benchmarks._journals import write_journal
 from runtally.tools._benchmarks._rounds import (
     Bench,
     peak_megabytes,
@@ -15,7 +15,7 @@ from runtally.tools._benchmarks._rounds import (
 def run(bench: Bench) -> None:
     sides = {}
     for events in (bench.size(1_000_000), bench.size(10_000_000)):
-        write_ledger(journal := bench.folder / str(events), 8, events)
+        write_journal(journal := bench.folder / str(events), 8, events)
         peak = peak_megabytes(journal, "economics", "--no-cache")
         tell(f"{events:,} events, the largest process", [peak], " MB")
         sides[f"{events:,} events"] = partial(

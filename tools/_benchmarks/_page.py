@@ -20,7 +20,7 @@ from runtally.journal.events import (
     RunStarted,
     ScreenObserved,
 )
-from runtally.tools._benchmarks._ledgers import dispatch_events
+from runtally.tools._benchmarks._journals import dispatch_events
 from runtally.tools._benchmarks._rounds import Bench, runtally_seconds, seconds, tell
 
 _PAINTED = """async () => {

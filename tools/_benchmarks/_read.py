@@ -4,7 +4,7 @@ import json
 from functools import partial
 
 from runtally.tools._benchmarks._event_store import fill
-from runtally.tools._benchmarks._ledgers import write_ledger
+from runtally.tools._benchmarks._journals import write_journal
 from runtally.tools._benchmarks._rounds import (
     Bench,
     peak_megabytes,
@@ -42,7 +42,7 @@ replay(pathlib.Path(sys.argv[1]), map(uuid.UUID, sys.argv[2:]))
 
 def run(bench: Bench) -> None:
     journal, database = bench.folder / "journal", bench.folder / "events.db"
-    write_ledger(journal, STREAMS, events := bench.size(1_000_000))
+    write_journal(journal, STREAMS, events := bench.size(1_000_000))
     files = sorted(journal.glob("runs/*.jsonl"))
     ledgers = [fill(database, map(json.loads, file.read_bytes().splitlines())) for file in files]
     tell(

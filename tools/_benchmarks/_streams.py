@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from runtally.tools._benchmarks._ledgers import write_ledger
+from runtally.tools._benchmarks._journals import write_journal
 from runtally.tools._benchmarks._rounds import Bench, runtally_seconds, tell
 
 
 def run(bench: Bench) -> None:
     streams = bench.size(10_000)
-    write_ledger(bench.folder, streams, streams * 20)
+    write_journal(bench.folder, streams, streams * 20)
     runtally_seconds(bench.folder, "economics")
     commands = ("runs", "runs --no-cache", "economics", "economics --no-cache")
     sides = {words: partial(runtally_seconds, bench.folder, *words.split()) for words in commands}

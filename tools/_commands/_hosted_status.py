@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import click
 
-from runtally.drivers._sources import sources
 from runtally.drivers.hosted._admissions import find_admission, read_admissions
+from runtally.drivers.reading._sources import sources
 from runtally.journal import BadInput, Journal
 from runtally.projections._hosted._permission import Account
 from runtally.projections._hosted._status import status

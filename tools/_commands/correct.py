@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from runtally.drivers._sources import find, runs_of, sources
 from runtally.drivers.audit._correct import choose_gaps, correct_usage, explain_gaps
 from runtally.drivers.audit._reconcile import reconcile
+from runtally.drivers.reading._sources import find, runs_of, sources
 from runtally.journal import Journal
 from runtally.projections._prices import Rates
 from runtally.tools import _options as options

@@ -1,14 +1,14 @@
 import click
 
-from runtally.drivers._recordings import recordings
-from runtally.drivers._sources import find, runs_of
 from runtally.drivers.audit._reconcile import reconcile
 from runtally.drivers.demo._bill import simulated_bill
 from runtally.drivers.demo._demo import demo_plan
 from runtally.drivers.demo._provider import simulated_provider
 from runtally.drivers.play._job import play_now
+from runtally.drivers.reading._recordings import recordings
+from runtally.drivers.reading._sources import find, runs_of
 from runtally.journal import Journal, RuntallyError
-from runtally.projections._post_mortem import post_mortem
+from runtally.projections._replay._post_mortem import post_mortem
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
 from runtally.tools._paths import program

@@ -1,9 +1,9 @@
 import click
 
-from runtally.drivers._sources import find
+from runtally.drivers.reading._sources import find
 from runtally.journal import Journal
-from runtally.projections._diff import diff
 from runtally.projections._prices import Rates
+from runtally.projections._replay._diff import diff
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, damage_status, emit_json, fields
 from runtally.tools._render._diff import diff_view

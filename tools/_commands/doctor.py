@@ -5,8 +5,8 @@ import click
 
 from runtally.drivers.play._plan import Options, Setting
 from runtally.journal import Journal
-from runtally.projections._billing import ENGINE_MODES
-from runtally.projections._requirements import requirements
+from runtally.projections._play._billing import ENGINE_MODES
+from runtally.projections._play._requirements import requirements
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
 from runtally.tools._output import Exit

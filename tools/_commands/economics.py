@@ -3,8 +3,8 @@ from datetime import date
 
 import click
 
-from runtally.drivers._sources import find, runs_of, sources
-from runtally.drivers._survey import survey
+from runtally.drivers.reading._sources import chosen
+from runtally.drivers.reading._survey import survey
 from runtally.journal import Journal
 from runtally.projections._economics import GROUPINGS, economics
 from runtally.projections._prices import Rates
@@ -20,7 +20,9 @@ from runtally.tools._output import Exit, emit_json, fields
 @options.to_option
 @options.rates_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print a row for each group.")
-@options.journal_option
+@options.no_cache_option
+@options.scheduler_option
+@options.journal_or_url_option
 @options.json_option
 def command(
     runs: tuple[str, ...],
@@ -29,6 +31,8 @@ def command(
     last_day: date | None,
     rates: Rates,
     as_csv: bool,
+    no_cache: bool,
+    scheduler: str | None,
     journal: Journal,
     as_json: bool,
 ) -> Exit:
@@ -40,8 +44,8 @@ def command(
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
     first_day, last_day = options.period(first_day, last_day)
-    named = {s.stream: s for run in runs for s in runs_of(find(journal, run, ("runs", "jobs")))}
-    surveys = survey(list(named.values()) if runs else sources(journal), rates)
+    cache_in = None if no_cache else journal
+    surveys = survey(chosen(journal, runs), rates, cache_in=cache_in, scheduler=scheduler)
     view = economics(merge(s.tally for s in surveys), by=by, first_day=first_day, last_day=last_day)
     damaged = bool(view.left_out["damaged"])
     if as_json:

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from runtally.drivers._export import Export
-from runtally.drivers._sources import chosen
+from runtally.drivers.reading._export import Export
+from runtally.drivers.reading._sources import chosen
 from runtally.journal import Journal
+from runtally.projections._amounts import counted
 from runtally.projections._prices import Rates
-from runtally.projections._words import counted
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, inert, warn
 from runtally.tools._paths import replacing
-from runtally.tools._render._ledger import WRITERS
+from runtally.tools._render._export import WRITERS
 
 
 @click.command("export")

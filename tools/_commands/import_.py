@@ -11,7 +11,7 @@ from runtally.drivers.tables._numbers import Mark
 from runtally.drivers.tables._table import Spelling
 from runtally.journal import Journal
 from runtally.journal.events._dispatches import Billing
-from runtally.projections._billing import MODES
+from runtally.projections._play._billing import MODES
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields
 from runtally.tools._table_options import date_order_option, decimal_option

@@ -3,8 +3,6 @@ from typing import Any
 
 import click
 
-from runtally.drivers._reports import read_report
-from runtally.drivers._sources import job_of, source_in
 from runtally.drivers.play._estimate import estimate
 from runtally.drivers.play._job import play_now
 from runtally.drivers.play._plan import (
@@ -16,9 +14,11 @@ from runtally.drivers.play._plan import (
     Setting,
     make_plan,
 )
+from runtally.drivers.reading._reports import read_report
+from runtally.drivers.reading._sources import job_of, source_in
 from runtally.journal import Journal
 from runtally.journal.events._runs import Severity
-from runtally.projections._report import Report
+from runtally.projections._play._report import Report
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
 from runtally.tools._output import Exit, emit_json, fields, warn

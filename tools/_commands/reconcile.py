@@ -2,17 +2,18 @@ from pathlib import Path
 
 import click
 
-from runtally.drivers._sources import sources
 from runtally.drivers.audit._close import closes_with_late_events
 from runtally.drivers.audit._reconcile import reconcile
-from runtally.drivers.hosted._admissions import hosts_streams, read_admissions
+from runtally.drivers.hosted._admissions import read_admissions
 from runtally.drivers.hosted._statement import read_wallet
+from runtally.drivers.reading._sources import sources
 from runtally.journal import Journal
 from runtally.projections._hosted._reconciliation import reconcile_wallet
 from runtally.projections._hosted._wallet import WalletStatement
 from runtally.projections._prices import Rates
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
+from runtally.tools._paths import replacing
 from runtally.tools._render._reconciliation import reconciliation_view, status_of
 from runtally.tools._render._terminal import show, text
 from runtally.tools._render._wallet import wallet_reconciliation_view
@@ -23,13 +24,17 @@ from runtally.tools._statement_options import BillReader, statement_options
 @statement_options
 @options.rates_option
 @click.option("--all", "every_line", is_flag=True, help="List the lines that match too.")
-@options.journal_option
+@click.option("--html", type=options.FILE, help="Also write it as a page to print.")
+@options.scheduler_option
+@options.journal_or_url_option
 @options.json_option
 def command(
     statements: tuple[Path, ...],
     read_bill: BillReader,
     rates: Rates,
     every_line: bool,
+    html: Path | None,
+    scheduler: str | None,
     journal: Journal,
     as_json: bool,
 ) -> Exit:
@@ -40,11 +45,17 @@ def command(
     has a journalled explanation.
     """
     if wallet := read_wallet(statements):
+        if html:
+            raise click.UsageError("--html is for a provider's statement, and not a wallet's.")
         return _reconcile_wallet(wallet, journal, as_json)
-    bill, theirs = read_bill(), hosts_streams(journal)
-    view = reconcile(bill, [s for s in sources(journal) if s.stream not in theirs], rates)
+    view = reconcile(read_bill(), sources(journal), rates, scheduler)
     status = status_of(view)
     late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
+    if html:
+        from runtally.tools._pages._reconcile import reconcile_page
+
+        with replacing(html, journal) as file:
+            file.write(reconcile_page(view, every_line=every_line).encode())
     if as_json:
         emit_json({"ok": status == Exit.DONE, **fields(view), "late_in_closes": late})
     else:

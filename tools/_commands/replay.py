@@ -6,14 +6,14 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from runtally.drivers._recordings import STORY_KINDS, recordings
-from runtally.drivers._sources import Source, find
+from runtally.drivers.reading._recordings import STORY_KINDS, recordings
+from runtally.drivers.reading._sources import Source, find
 from runtally.journal import BadInput, Journal
 from runtally.journal.events import ActionStarted
-from runtally.projections._post_mortem import Recording, post_mortem
+from runtally.projections._play._steps import script, steps
 from runtally.projections._prices import Rates
-from runtally.projections._steps import script, steps
-from runtally.projections._timeline import Cut, Filter
+from runtally.projections._replay._post_mortem import Recording, post_mortem
+from runtally.projections._replay._timeline import Cut, Filter
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, damage_status, emit_json, fields, inert
 from runtally.tools._paths import replacing
@@ -118,7 +118,7 @@ def command(
 def _follow(source: Source, rates: Rates, wanted: Filter, *, stderr: bool) -> None:
     import asyncio
 
-    from runtally.drivers._follow import follow
+    from runtally.drivers.reading._follow import follow
     from runtally.tools._render._progress import Progress
 
     if source.stream.startswith("admissions/"):

@@ -1,7 +1,7 @@
 import click
 
-from runtally.drivers._reports import read_report
-from runtally.drivers._sources import find, job_of, runs_of
+from runtally.drivers.reading._reports import read_report
+from runtally.drivers.reading._sources import find, job_of, runs_of
 from runtally.journal import Journal
 from runtally.journal.events._runs import Severity
 from runtally.projections._prices import Rates

@@ -1,8 +1,8 @@
 import click
 
-from runtally.drivers._sources import find
+from runtally.drivers.reading._sources import find
 from runtally.journal import BadInput, Journal
-from runtally.projections._requirements import recorded_requirements
+from runtally.projections._play._requirements import recorded_requirements
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, damage_status
 from runtally.tools._render._requirements import show_requirements

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from runtally.drivers._sources import sources
-from runtally.drivers._survey import Survey, as_of_now, survey
+from runtally.drivers.reading._sources import sources
+from runtally.drivers.reading._survey import Survey, as_of_now, survey
 from runtally.journal import Journal
 from runtally.projections._economics import economics
 from runtally.projections._prices import Rates
@@ -16,11 +16,14 @@ LISTED = 30
 @click.command("runs")
 @click.option("--all", "everything", is_flag=True, help=f"List more than the last {LISTED}.")
 @options.rates_option
+@options.no_cache_option
 @options.journal_option
 @options.json_option
-def command(everything: bool, rates: Rates, journal: Journal, as_json: bool) -> Exit:
+def command(
+    everything: bool, rates: Rates, no_cache: bool, journal: Journal, as_json: bool
+) -> Exit:
     """List runs with their state, dispatches and cost."""
-    surveys = survey(sources(journal, "runs"), rates)
+    surveys = survey(sources(journal, "runs"), rates, cache_in=None if no_cache else journal)
     surveys.sort(key=lambda s: s.run.started_at.timestamp() if s.run.started_at else 0)
     damaged = any(omission.cause == "damaged" for s in surveys for omission in s.tally.omissions)
     if as_json:

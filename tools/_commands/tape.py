@@ -4,7 +4,7 @@ import click
 
 from runtally.drivers._tape import Tape
 from runtally.journal import Journal
-from runtally.projections._tape import hints
+from runtally.projections._play._tape import hints
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, inert, warn
 from runtally.tools._render._terminal import heading, show, table

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from math import ceil
 
-from runtally.projections._timeline import Moment
+from runtally.projections._replay._timeline import Moment
 
 MOST_MEASURED_MARKS = 80
 
@@ -68,7 +69,7 @@ def cost_chart(timeline: Iterable[Moment], max_usd: Decimal | None) -> CostChart
 
 
 def round_ticks(highest: Decimal) -> list[Decimal]:
-    """From zero to just past `highest`, in at most five round steps."""
+    """From zero to `highest` or just past it, in at most five round steps."""
     unit = Decimal(1).scaleb(highest.adjusted() - 1)
-    step = next(unit * size for size in (2, 5, 10, 20, 50) if unit * size * 5 > highest)
-    return [step * n for n in range(int(highest / step) + 2)]
+    step = next(unit * size for size in (2, 5, 10, 20, 50) if unit * size * 5 >= highest)
+    return [step * n for n in range(ceil(highest / step) + 1)]

@@ -7,8 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from runtally.projections._amounts import counted, dollars
 from runtally.projections._wording import cost_words
-from runtally.projections._words import counted, dollars
 from runtally.tools._output import inert
 
 _FOLDER = Path(__file__).parent

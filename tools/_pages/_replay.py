@@ -3,17 +3,17 @@
 from base64 import b64encode
 from collections.abc import Sequence
 
-from runtally.drivers._frames import pictures
+from runtally.drivers.reading._frames import pictures
 from runtally.drivers.web._screen import HEIGHT, WIDTH
 from runtally.journal import Journal
-from runtally.projections._post_mortem import PostMortem, Recording
-from runtally.projections._slides import slides
-from runtally.projections._steps import action_words
-from runtally.projections._timeline import Moment
+from runtally.projections._play._steps import action_words
+from runtally.projections._replay._post_mortem import PostMortem, Recording
+from runtally.projections._replay._slides import slides
+from runtally.projections._replay._timeline import Moment
 from runtally.tools._output import inert
 from runtally.tools._pages._cost_chart import cost_chart
 from runtally.tools._pages._page import render
-from runtally.tools._render._economics import _summary as summary
+from runtally.tools._render._economics import summary
 from runtally.tools._render._post_mortem import player_words, title_words
 from runtally.tools._render._timeline import cost_of, elapsed, place
 

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, DownloadColumn, Progress
 from runtally.drivers.hosted._archive import Preflight
 from runtally.drivers.hosted._wire import Profile
 from runtally.journal.events import BuildState
+from runtally.projections._amounts import counted
 from runtally.projections._hosted._phrases import money, one_line
-from runtally.projections._words import counted
 from runtally.tools._render._terminal import Cell, console, facts, table, text
 
 _TONES = {"ready": "good", "rejected": "bad"}

@@ -6,8 +6,8 @@ from decimal import Decimal
 from rich.console import Group, RenderableType
 
 from runtally.journal.events._audit import PeriodClosed
-from runtally.projections._closes import Close
-from runtally.projections._gap_wording import figure, places_for
+from runtally.projections._audit._closes import Close
+from runtally.projections._audit._gap_wording import figure, places_for
 from runtally.tools._render._reconciliation import lines_view, reconciliation_view, totals_facts
 from runtally.tools._render._terminal import facts, heading, table, text
 

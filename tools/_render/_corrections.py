@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 
 from runtally.journal.events import DispatchCorrected, DispatchEnded
+from runtally.projections._amounts import counted, dollars
+from runtally.projections._audit._gap_wording import line_words
+from runtally.projections._audit._reconciliation import Line
 from runtally.projections._dispatches import Dispatch
-from runtally.projections._gap_wording import line_words
 from runtally.projections._prices import amounts
-from runtally.projections._reconciliation import Line
-from runtally.projections._words import counted, dollars
 from runtally.tools._render._terminal import facts, text
 
 

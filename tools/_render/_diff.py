@@ -2,9 +2,9 @@
 
 from rich.console import Group, RenderableType
 
-from runtally.projections._diff import Diff
+from runtally.projections._amounts import dollars
+from runtally.projections._replay._diff import Diff
 from runtally.projections._wording import cost_words
-from runtally.projections._words import dollars
 from runtally.tools._render._terminal import facts, heading, indented, table, text
 
 

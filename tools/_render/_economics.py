@@ -5,11 +5,12 @@ from typing import IO
 
 from rich.console import Group, RenderableType
 
+from runtally.projections._amounts import counted, dollars
 from runtally.projections._dispatches import CLASSES
 from runtally.projections._economics import TOKEN_CLASSES, Economics, Totals
 from runtally.projections._hosted._charges import HostedCharges
 from runtally.projections._hosted._phrases import money
-from runtally.projections._wording import cost_words, counted, dollars
+from runtally.projections._wording import cost_words
 from runtally.tools._render._csv import write_csv
 from runtally.tools._render._terminal import Cell, facts, heading, table, text
 
@@ -18,7 +19,7 @@ MAX_LISTED = 10
 
 def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
     """A `brief` view leaves out the lists that a post-mortem's diagnosis already gives."""
-    parts = [facts(_summary(view))]
+    parts = [facts(summary(view))]
     if view.hosted:
         parts += [heading("Hosted runs, apart from the cost above"), facts(_hosted(view.hosted))]
     if view.groups and not (brief and len(view.groups) == 1):
@@ -81,7 +82,7 @@ def economics_csv(file: IO[str], view: Economics) -> None:
     write_csv(file, header, rows)
 
 
-def _summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
+def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
     billing, waste = view.billing, view.retry_waste
     simulated = " (simulated: no money moved)" if billing.vendors == ["simulated"] else ""
     tone = "bold" if view.cost.basis == "complete" else "bold yellow"
@@ -145,15 +146,18 @@ def _classes(totals: Totals) -> str:
 
 
 def _tokens(totals: Totals) -> str:
-    if not (
-        totals.dispatches["measured"] or totals.dispatches["streamed"] or totals.tokens_complete
-    ):
+    if not _has_tokens(totals):
         return "unknown"
     parts = [f"{count:,} {name.replace('_', ' ')}" for name, count in totals.tokens.items()]
     parts += [counted(totals.web_searches, "web search", "web searches")] * bool(
         totals.web_searches
     )
     return ("at least " if _is_floor(totals) else "") + ", ".join(parts)
+
+
+def _has_tokens(totals: Totals) -> bool:
+    counts = totals.dispatches
+    return bool(counts["measured"] or counts["streamed"]) or totals.tokens_complete
 
 
 def _is_floor(totals: Totals) -> bool:
@@ -168,7 +172,12 @@ def _groups(view: Economics) -> RenderableType:
         usd = (
             "unknown" if cost.usd is None else dollars(cost.usd) + "+" * (cost.basis != "complete")
         )
-        return [key, f"{totals.dispatches['total']:,}", *(f"{n:,}{floor}" for n in figures), usd]
+        return [
+            key,
+            f"{totals.dispatches['total']:,}",
+            *(f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in figures),
+            usd,
+        ]
 
     rows = [row(group.key, group) for group in view.groups]
     floors = any(cell.endswith("+") for cells in rows for cell in cells[1:])

@@ -10,8 +10,8 @@ Schema = Mapping[str, Any]
 _OPENING = """\
 # Events
 
-`runtally schema --markdown` writes this page from the event types, and `runtally schema` prints the
-same as JSON Schema. Every line also has `type`, `seq`, `at` and `hash`: see [the format](format.md).
+`runtally schema --markdown` writes this page from the event types, and `runtally schema` prints
+them as JSON Schema. Every line also has `type`, `seq`, `at` and `hash` ([the format](format.md)).
 A field marked `?` may be left out, which means its default, or else that it was not recorded.
 Each heading gives the class in `runtally.journal.events`."""
 

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from runtally.drivers.hosted._records import Imported
 from runtally.journal.events import HostQuote, QuoteLine
+from runtally.projections._amounts import counted
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._phrases import money, short_key
 from runtally.projections._hosted._status import ControllerRow, HostedStatus
-from runtally.projections._report import Report
-from runtally.projections._words import counted
+from runtally.projections._play._report import Report
 from runtally.tools._render._post_mortem import findings_view
 from runtally.tools._render._terminal import Cell, facts, heading, indented, table, text
 

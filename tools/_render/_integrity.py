@@ -10,7 +10,7 @@ from runtally.drivers.integrity._anchor import Anchor
 from runtally.drivers.integrity._verify import ANCHOR_CODES, Verdict
 from runtally.journal import Problem
 from runtally.journal._salvage import Salvage
-from runtally.projections._wording import counted
+from runtally.projections._amounts import counted
 from runtally.tools._render._terminal import facts, indented, show, text
 
 _ADVICE = {

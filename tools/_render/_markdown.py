@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from runtally.projections._findings import Finding
-from runtally.projections._report import Player, Report
-from runtally.projections._steps import action_words
-from runtally.projections._wording import cost_words, counted, ending_words
+from runtally.projections._amounts import counted
+from runtally.projections._play._findings import Finding
+from runtally.projections._play._report import Player, Report
+from runtally.projections._play._steps import action_words
+from runtally.projections._wording import cost_words, ending_words
 from runtally.tools._output import inert
 
 MAX_STEPS = 8

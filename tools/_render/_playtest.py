@@ -5,8 +5,9 @@ from decimal import Decimal
 from rich.console import Group, RenderableType
 
 from runtally.drivers.play._estimate import Estimate
-from runtally.projections._report import Report
-from runtally.projections._wording import cost_words, counted, dollars
+from runtally.projections._amounts import counted, dollars
+from runtally.projections._play._report import Report
+from runtally.projections._wording import cost_words
 from runtally.tools._paths import program
 from runtally.tools._render._post_mortem import findings_view
 from runtally.tools._render._terminal import facts, heading, indented, table, text

@@ -5,10 +5,10 @@ from itertools import groupby
 
 from rich.console import Group, RenderableType
 
-from runtally.projections._findings import Finding
-from runtally.projections._post_mortem import PostMortem
+from runtally.projections._play._findings import Finding
+from runtally.projections._replay._post_mortem import PostMortem
+from runtally.projections._replay._timeline import Moment
 from runtally.projections._runs import RunStatus
-from runtally.projections._timeline import Moment
 from runtally.projections._wording import cost_words
 from runtally.tools._render._economics import economics_view
 from runtally.tools._render._terminal import STYLES, facts, heading, indented, text

@@ -6,7 +6,7 @@ from typing import Self
 from runtally.journal._reader import Entry
 from runtally.journal.events import ActionStarted, Event
 from runtally.projections._prices import Rates
-from runtally.projections._timeline import Filter, Moment, TimelineFold
+from runtally.projections._replay._timeline import Filter, Moment, TimelineFold
 from runtally.tools._render._terminal import console, show, text
 from runtally.tools._render._timeline import timeline_view
 

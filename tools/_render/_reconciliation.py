@@ -5,9 +5,15 @@ from itertools import groupby
 
 from rich.console import Group, RenderableType
 
-from runtally.projections._gap_wording import VERDICTS, figure, line_words, places_for
-from runtally.projections._reconciliation import Line, Reconciliation, Totals
-from runtally.projections._words import counted, dollars
+from runtally.projections._amounts import counted, dollars
+from runtally.projections._audit._gap_wording import (
+    VERDICTS,
+    figure,
+    figures_of,
+    line_words,
+    places_for,
+)
+from runtally.projections._audit._reconciliation import Line, Reconciliation, Totals
 from runtally.tools._output import Exit
 from runtally.tools._render._terminal import Cell, facts, heading, indented, table, text
 
@@ -30,7 +36,7 @@ def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> Re
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps[:_LISTED]
     places = places_for(line.gap_usd for line in gaps)
-    parts = [facts(_summary(view))]
+    parts = [facts(summary(view))]
     if len(view.days) > 1:
         parts += [heading("By day, in US dollars"), _days(view, places)]
     parts += lines_view("Lines" if every_line else "Gaps", listed, places)
@@ -71,7 +77,7 @@ def totals_facts(totals: Totals, *, floor: bool = False) -> Iterator[tuple[Cell,
     yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
 
 
-def _summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
+def summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
     for statement in view.statements:
         yield "Statement", f"{statement.name} ({statement.format})"
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
@@ -103,8 +109,7 @@ def _days(view: Reconciliation, places: int) -> RenderableType:
 
 
 def _money(of: Line | Totals, places: int) -> list[Cell]:
-    amounts = (of.billed_usd, of.journal_usd, of.gap_usd, of.unexplained_usd)
-    return [figure(usd, places) for usd in amounts]
+    return [figure(usd, places) for usd in figures_of(of)]
 
 
 def _cause(line: Line) -> Cell:

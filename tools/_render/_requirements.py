@@ -1,6 +1,6 @@
 """Requirements as a checklist."""
 
-from runtally.projections._requirements import Requirements
+from runtally.projections._play._requirements import Requirements
 from runtally.tools._output import emit_json, fields
 from runtally.tools._render._terminal import show, table, text
 

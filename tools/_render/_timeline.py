@@ -7,8 +7,8 @@ from itertools import groupby
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
-from runtally.projections._timeline import Moment
-from runtally.projections._wording import counted, dollars
+from runtally.projections._amounts import counted, dollars
+from runtally.projections._replay._timeline import Moment
 from runtally.tools._render._terminal import indented, text
 
 COMPACT_ABOVE = 40
@@ -24,7 +24,7 @@ def timeline_view(
         Column(justify="right", width=7, style="dim"),
         Column(width=10, overflow="fold"),
         Column(overflow="fold", ratio=1),
-        Column(justify="right", width=9),
+        Column(justify="right", width=9 if any(map(cost_of, moments)) else 0),
         padding=(0, 1, 0, 0),
         expand=True,
     )

@@ -5,10 +5,10 @@ from datetime import UTC
 
 from rich.console import Group, RenderableType
 
+from runtally.projections._amounts import counted
 from runtally.projections._hosted._phrases import money, short_key
 from runtally.projections._hosted._reconciliation import Amounts, WalletReconciliation, WalletRow
 from runtally.projections._hosted._wallet import WalletStatement
-from runtally.projections._words import counted
 from runtally.tools._render._terminal import Cell, facts, table, text
 
 _MEANINGS = {

@@ -20,8 +20,8 @@ from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._tariff import Tariff
 from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal.events import DispatchStarted, NoteAdded, RateRecorded
-from runtally.projections._budget import Budget, JobBudget
 from runtally.projections._dispatches import dispatches
+from runtally.projections._play._budget import Budget, JobBudget
 
 MESSAGES = (
     Message("user", ("Play.",), settled=True),

@@ -5,7 +5,7 @@ import pytest
 
 from runtally.drivers.play._config import Config, Need
 from runtally.drivers.play._gate import check
-from runtally.projections._requirements import requirements
+from runtally.projections._play._requirements import requirements
 
 BILLING, KEY, URL = "RUNTALLY_BILLING", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 VERTEX, FOUNDRY, BEDROCK = (f"CLAUDE_CODE_USE_{name}" for name in ("VERTEX", "FOUNDRY", "BEDROCK"))

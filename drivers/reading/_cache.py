@@ -1,0 +1,108 @@
+"""Answers kept for streams that have not changed. Deleting the cache changes no answer.
+
+An answer is used only for the same bytes, in the same file, folded by the same code at the same
+rates. So no edit can hide, and a cache that came with a copied journal is never believed.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Thread
+
+import msgspec
+
+from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading._workers import usable_cores
+from runtally.journal import Journal
+from runtally.journal._durable import write_file
+
+_READ_BYTES = 256 << 10
+_THREADS_ABOVE_BYTES = 1 << 20  # For small files, threads would only queue for the interpreter.
+_CODE = ("runtally.journal", "runtally.projections", "runtally.drivers.prices", "genai_prices")
+
+Kept = dict[str, tuple[bytes, bytes]]  # for each stream, its fingerprint and its answer
+
+
+def through_cache(
+    journal: Journal,
+    streams: Sequence[Source],
+    settings: bytes,
+    work: Callable[[Sequence[Source]], list[bytes]],
+) -> list[bytes]:
+    """`work`'s answer for each stream. `settings` is all else that the answers depend on."""
+    path = journal.root / "cache" / "surveys"
+    version = sha256(_code_version() + settings).digest()
+    kept = _load(path, version)
+    before = dict(zip(streams, _fingerprints(streams), strict=True))
+    answers = {s: kept[s.stream][1] for s in streams if kept.get(s.stream, (None,))[0] == before[s]}
+    if missing := [source for source in streams if source not in answers]:
+        answers.update(zip(missing, work(missing), strict=True))
+        for source, after in zip(missing, _fingerprints(missing), strict=True):
+            if after == before[source]:  # Otherwise it changed while it was being read.
+                kept[source.stream] = (after, answers[source])
+        _save(journal, path, version, kept)
+    return [answers[source] for source in streams]
+
+
+def _load(path: Path, version: bytes) -> Kept:
+    with suppress(OSError, msgspec.DecodeError):
+        data = path.read_bytes()
+        if data[:32] == sha256(version + data[32:]).digest():
+            return msgspec.msgpack.decode(data[32:], type=Kept)
+    return {}
+
+
+def _save(journal: Journal, path: Path, version: bytes, kept: Kept) -> None:
+    body = msgspec.msgpack.encode(kept)
+    with suppress(OSError):  # A journal may be read-only, and reading it must still work.
+        path.parent.mkdir(0o700, exist_ok=True)
+        write_file(journal._disk, path, [sha256(version + body).digest(), body])
+
+
+def _fingerprints(streams: Sequence[Source]) -> list[bytes]:
+    found: dict[Source, bytes] = {}
+    large = []
+    for source in streams:
+        if (fingerprint := _fingerprint(source, _THREADS_ABOVE_BYTES)) is None:
+            large.append(source)
+        else:
+            found[source] = fingerprint
+    queue = iter(large)
+
+    def drain() -> None:
+        for source in queue:
+            found[source] = _fingerprint(source) or b""
+
+    threads = [Thread(target=drain) for _ in range(min(usable_cores(), len(large)))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return [found[source] for source in streams]
+
+
+def _fingerprint(source: Source, most_bytes: float = float("inf")) -> bytes | None:
+    try:
+        with open(source.path, "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > most_bytes:
+                return None
+            digest = sha256(repr((source, status.st_ino, status.st_ctime_ns)).encode())
+            while piece := file.read(min(status.st_size + 1, _READ_BYTES)):
+                digest.update(piece)
+    except OSError:
+        return os.urandom(32)  # It matches nothing, and the fold will say what is wrong.
+    return digest.digest()
+
+
+@cache
+def _code_version() -> bytes:
+    """The files of the folds and of the price catalogue, without importing the catalogue."""
+    specs = filter(None, map(find_spec, _CODE))
+    folders = (Path(folder) for spec in specs for folder in spec.submodule_search_locations or ())
+    files = sorted(str(file) for folder in folders for file in folder.rglob("*.py"))
+    return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files]).encode()

@@ -1,0 +1,43 @@
+"""Reading the streams that make one story, whole or as they stood at some moment."""
+
+from datetime import UTC, datetime
+
+from runtally.drivers._runner import is_alive
+from runtally.drivers.reading._sources import Source, present
+from runtally.journal import BadInput
+from runtally.journal._reader import Entry, Head
+from runtally.journal.events import Event, RunEnded, RunStarted
+from runtally.projections._replay._post_mortem import Chain, Recording, belonging
+from runtally.projections._replay._timeline import Cut, is_after
+
+STORY_KINDS = ("runs", "jobs", "admissions")
+
+
+def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], datetime]:
+    """The stream and those that belong to it, and the time that they speak for."""
+    if isinstance(at, int) and source.stream.startswith("jobs/"):
+        raise BadInput("Each run of a job numbers its own events. Give --at a time, or name a run.")
+    first = _read(source, at)
+    stamps = [entry.at for entry in first.entries if isinstance(entry, Event)]
+    if at is not None and not stamps:
+        raise BadInput(f"{source.id} had not started by then. Give a later --at.")
+    then = stamps[-1] if isinstance(at, int) else at
+    others = (_read(other, then) for other in present(source, belonging(first.entries)))
+    return [first, *(other for other in others if other.entries)], then or datetime.now(UTC)
+
+
+def _read(source: Source, at: Cut | None) -> Recording:
+    head, entries = Head(), list[Entry]()
+    seq, digest, runner = head.seq, head.hash, None
+    for entry in source.scan(head):
+        if isinstance(entry, Event):
+            if at is not None and is_after(entry.seq, entry.at, at):
+                break
+            seq, digest = head.seq, head.hash
+            if isinstance(entry, RunStarted | RunEnded):
+                runner = getattr(entry, "runner", None)
+        entries.append(entry)
+        if seq == at:
+            break
+    alive = is_alive(runner) if at is None else None
+    return Recording(Chain(source.stream, seq, digest.decode()), entries, alive)

@@ -1,0 +1,111 @@
+"""Finding the streams that a person means by an id, a prefix, `latest` or a path."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from runtally.drivers.reading._remote import RemoteJournal
+from runtally.journal import BadInput, Journal
+from runtally.journal._journal import scan_file
+from runtally.journal._layout import file_label
+from runtally.journal._reader import Entry, Head
+from runtally.journal.events import Event, JobStarted, RunStarted, StreamOpened
+
+
+class Source(NamedTuple):
+    """A stream's file. One that was named by its path may have been copied under any name."""
+
+    stream: str
+    path: Path
+    by_path: bool = False
+    remote: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.stream.rpartition("/")[2]
+
+    @property
+    def journal(self) -> Journal:
+        """The journal around the file, where its evidence and its job's runs are."""
+        label = file_label(self.path, self.stream)
+        in_place = self.path.as_posix().endswith(f"/{label}")
+        root = self.path.parents[label.count("/") if in_place else 0]
+        return RemoteJournal(root) if self.remote else Journal(root, environ={})
+
+    def scan(self, head: Head | None = None) -> Iterator[Entry]:
+        disk = (RemoteJournal if self.remote else Journal)._disk
+        return scan_file(self.path, self.stream, head, check_name=not self.by_path, disk=disk)
+
+
+def source_in(journal: Journal, stream: str) -> Source:
+    return Source(stream, journal.path(stream), remote=isinstance(journal, RemoteJournal))
+
+
+def present(beside: Source, streams: Iterable[str]) -> list[Source]:
+    """Those of the streams that are in the same journal as `beside`."""
+    journal = beside.journal
+    return [source for name in streams if (source := source_in(journal, name)).path.exists()]
+
+
+def chosen(journal: Journal, wanted: Sequence[str]) -> list[Source]:
+    """The runs that are named, a job standing for its runs; or with none, every stream."""
+    found = (run for name in wanted for run in runs_of(find(journal, name, ("runs", "jobs"))))
+    return list({run.stream: run for run in found}.values()) if wanted else sources(journal)
+
+
+def sources(journal: Journal, *kinds: str) -> list[Source]:
+    """The streams in these folders, or in all."""
+    if not journal.root.is_dir():
+        raise BadInput(
+            f"There is no journal at {journal.root}. Pass --journal, or try `runtally demo`.",
+            code="no_journal",
+        )
+    names = [name for kind in kinds or [None] for name in journal.streams(kind)]
+    return [source_in(journal, name) for name in names]
+
+
+def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Source:
+    if wanted.endswith(".jsonl") or Path(wanted).is_file():
+        return _at_path(Path(wanted).absolute())
+    known = sources(journal, *kinds)
+    if not known:
+        raise BadInput(f"{journal.root} holds no runs yet. Try `runtally demo`.", code="no_runs")
+    if wanted == "latest":
+        runs = [source for source in known if source.stream.startswith("runs/")]
+        return max(runs or known, key=_opened_at)
+    fitting = [source for source in known if wanted in (source.id, source.stream)] or [
+        source for source in known if source.id.startswith(wanted) or source.id.endswith(wanted)
+    ]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        ids = ", ".join(source.id for source in fitting[-3:])
+        message = f"{wanted!r} fits {len(fitting)} runs, such as {ids}. Give more of the id."
+        raise BadInput(message, code="ambiguous_run")
+    nearest = ", ".join(get_close_matches(wanted, [source.id for source in known], 3, cutoff=0))
+    raise BadInput(f"There is no run {wanted!r}. The nearest are {nearest}.", code="unknown_run")
+
+
+def runs_of(source: Source) -> list[Source]:
+    """A job's runs that have started, or else the stream itself."""
+    entries = () if source.stream.startswith("runs/") else source.scan()
+    job = next((entry for entry in entries if isinstance(entry, JobStarted)), None)
+    return present(source, (f"runs/{name}" for name in job.run_ids)) if job else [source]
+
+
+def job_of(source: Source) -> Source:
+    """The job that a run was part of, or else the run itself."""
+    job_id = next((entry.job_id for entry in source.scan() if isinstance(entry, RunStarted)), None)
+    return next(iter(present(source, [f"jobs/{job_id}"] if job_id else [])), source)
+
+
+def _at_path(path: Path) -> Source:
+    first = next(scan_file(path, path.stem, check_name=False), None)
+    return Source(first.stream if isinstance(first, StreamOpened) else path.stem, path, True)
+
+
+def _opened_at(source: Source) -> datetime:
+    first = next((entry for entry in source.scan() if isinstance(entry, Event)), None)
+    return first.at if first else datetime.fromtimestamp(source.path.stat().st_mtime, UTC)

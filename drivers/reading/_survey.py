@@ -1,0 +1,53 @@
+"""Folding many streams: the status and the tally of each."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from runtally.drivers._runner import is_alive
+from runtally.drivers.reading._cache import through_cache
+from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading._workers import each_stream
+from runtally.journal import Journal
+from runtally.projections._prices import Rates
+from runtally.projections._runs import RunFold, RunStatus, as_of
+from runtally.projections._tally import Tally, TallyFold
+
+
+class Survey(Struct):
+    run: RunStatus
+    tally: Tally
+
+
+def survey(
+    streams: Sequence[Source],
+    rates: Rates,
+    *,
+    cache_in: Journal | None = None,
+    scheduler: str | None = None,
+) -> list[Survey]:
+    work = partial(each_stream, partial(_fold, rates), scheduler=scheduler)
+    if cache_in is None or scheduler or any(source.remote or source.by_path for source in streams):
+        packed = work(streams)
+    else:
+        packed = through_cache(cache_in, streams, msgspec.msgpack.encode(rates.own), work)
+    return list(map(msgspec.msgpack.Decoder(Survey).decode, packed))
+
+
+def as_of_now(run: RunStatus) -> RunStatus:
+    if run.state != "open":
+        return run
+    return as_of(run, datetime.now(UTC), runner_alive=is_alive(run.runner))
+
+
+def _fold(rates: Rates, source: Source) -> bytes:
+    """Packed, as it will cross to another process or go to the cache."""
+    run, tally = RunFold(source.stream), TallyFold(source.stream, rates)
+    step_run, step_tally = run.step, tally.step
+    for entry in source.scan():
+        step_run(entry)
+        step_tally(entry)
+    return msgspec.msgpack.encode(Survey(run.view(), tally.view()))

@@ -1,0 +1,85 @@
+"""Running one function over many streams: here, on every core, or on a Dask cluster.
+
+The function and its results travel by pickle, and the results come back in the streams' order, so
+the answer does not depend on where the work was done.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from runtally.drivers._extras import extra
+from runtally.drivers.reading._sources import Source
+from runtally.journal import BadInput, RuntallyError
+
+T = TypeVar("T")
+
+# Below this, starting processes costs more than it saves.
+MIN_POOL_BYTES = 8 << 20
+_BATCHES_PER_CORE = 8
+_CLUSTER_BATCHES = 512
+_CONNECT_S = 10
+
+
+def each_stream(
+    work: Callable[[Source], T], streams: Sequence[Source], scheduler: str | None = None
+) -> list[T]:
+    if scheduler:
+        return _on_cluster(work, streams, scheduler)
+    cores = min(usable_cores(), len(streams))
+    if cores < 2 or not _worth_a_pool(streams):
+        return _in_turn(work, streams)
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # A fork starts at once, but is safe only on Linux and with no other thread.
+    forks = sys.platform == "linux" and threading.active_count() == 1
+    with ProcessPoolExecutor(cores, get_context("fork" if forks else "spawn")) as pool:
+        batches = _batches(streams, cores * _BATCHES_PER_CORE)
+        return [done for batch in pool.map(partial(_in_turn, work), batches) for done in batch]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address: str) -> list[T]:
+    distributed: Any = extra("distributed", "cluster", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"No Dask scheduler answers at {address}. Check the address.") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_S)
+            # Not pure: the same files may have changed since the cluster last read them.
+            batches = _batches(streams, _CLUSTER_BATCHES)
+            futures = client.map(partial(_in_turn, work), batches, key="runtally", pure=False)
+            return [done for batch in client.gather(futures) for done in batch]
+        except (TimeoutError, distributed.KilledWorker) as error:
+            message = f"The cluster at {address} has no worker that can do the work ({error})."
+            raise RuntallyError(message, code="cluster_failed") from error
+
+
+def _in_turn(work: Callable[[Source], T], streams: Sequence[Source]) -> list[T]:
+    return [work(source) for source in streams]
+
+
+def _batches(streams: Sequence[Source], most: int) -> list[Sequence[Source]]:
+    size = max(-(-len(streams) // most), 1)
+    return [streams[start : start + size] for start in range(0, len(streams), size)]
+
+
+def _worth_a_pool(streams: Sequence[Source]) -> bool:
+    total = 0
+    for source in streams:
+        try:
+            total += source.path.stat().st_size
+        except OSError:
+            continue  # The work itself will say what is wrong.
+        if total >= MIN_POOL_BYTES:
+            return True
+    return False

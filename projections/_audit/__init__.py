@@ -1,0 +1,1 @@
+"""Statements against the journal: matching, causes, reconciliations and closes."""

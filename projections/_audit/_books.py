@@ -1,0 +1,205 @@
+"""The journal's side of a reconciliation: a fold over one stream, and a merge of its results."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field
+
+from runtally.journal._reader import Entry
+from runtally.journal.events import RateRecorded
+from runtally.journal.events._audit import Coverage, GapExplained
+from runtally.projections._dispatches import VENDORS, Dispatch, Pairing
+from runtally.projections._omissions import omission
+from runtally.projections._prices import Pricer, RateKey, Rates, amounts, charges, rate_key, undated
+from runtally.projections._tally import Unmeasured
+
+DAY = timedelta(days=1)
+# How long a logged call is taken to have lasted, when its log does not say.
+ASSUMED_LENGTH = timedelta(minutes=10)
+# In place of a token type: what OpenRouter said at the time that a request cost.
+REPORTED = "reported"
+
+_Key = TypeVar("_Key")
+_CLAUDE = re.compile(r"claude-(?:([a-z]+)-(\d+(?:-\d)?)|(\d+(?:-\d)?)-([a-z]+))")
+
+
+class Key(NamedTuple):
+    provider: str
+    day: date
+    model: str | None = None
+    token_type: str | None = None
+    request_id: str | None = None
+
+
+class Amount(Struct, frozen=True, gc=False):
+    """`unpriced` is the part of `tokens` that `usd` leaves out."""
+
+    usd: Decimal = Decimal(0)
+    tokens: int = 0
+    unpriced: int = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(
+            self.usd + other.usd, self.tokens + other.tokens, self.unpriced + other.unpriced
+        )
+
+
+NOTHING = Amount()
+
+
+class Books(Struct):
+    """`at_midnight` has usage under its own key and the other day on which it may be billed."""
+
+    amounts: dict[Key, Amount] = field(default_factory=dict)
+    at_midnight: dict[tuple[Key, date], Amount] = field(default_factory=dict)
+    dispatches: Counter[tuple[Key, str]] = field(default_factory=Counter)
+    unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
+    not_compared: Counter[str] = field(default_factory=Counter)
+    omissions: Counter[str] = field(default_factory=Counter)
+    explanations: list[GapExplained] = field(default_factory=list)
+    rate_keys: set[RateKey] = field(default_factory=set)
+    rate_sources: set[str] = field(default_factory=set)
+    unpriced_reasons: set[str] = field(default_factory=set)
+
+
+def merge(parts: Iterable[Books]) -> Books:
+    """Associative, and it leaves its arguments as they were."""
+    total = Books()
+    for part in parts:
+        for key, amount in part.amounts.items():
+            add(total.amounts, key, amount)
+        for move, amount in part.at_midnight.items():
+            add(total.at_midnight, move, amount)
+        total.dispatches.update(part.dispatches)
+        total.unmeasured.update(part.unmeasured)
+        total.not_compared.update(part.not_compared)
+        total.omissions.update(part.omissions)
+        total.explanations += part.explanations
+        total.rate_keys |= part.rate_keys
+        total.rate_sources |= part.rate_sources
+        total.unpriced_reasons |= part.unpriced_reasons
+    return total
+
+
+def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
+    sums[key] = sums.get(key, NOTHING) + amount
+    if sums[key] == NOTHING:  # as when a correction takes it all back
+        del sums[key]
+
+
+@lru_cache(maxsize=1024)
+def model_name(name: str) -> str:
+    """One name for "Claude Haiku 4.5" on a statement and claude-haiku-4-5-20251001 in a call."""
+    name = undated("-".join(name.split()))
+    if found := _CLAUDE.fullmatch(name.replace(".", "-")):
+        family, version = found[1] or found[4], found[2] or found[3]
+        return f"claude-{family}-{version.removesuffix('-0')}"
+    return name
+
+
+def biller(dispatch: Dispatch) -> str:
+    """Whose statement a dispatch belongs on."""
+    started = dispatch.started
+    if started.engine != "simulated" and started.billing in ("subscription", "cloud"):
+        return started.billing
+    return VENDORS.get(started.engine, f"engine {started.engine}")
+
+
+def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Coverage]:
+    return [c for c in covers if c.provider == provider and c.first_day <= day <= c.last_day]
+
+
+class BooksFold:
+    def __init__(self, stream: str, covers: Sequence[Coverage], rates: Rates) -> None:
+        self._stream = stream
+        self._covers = covers
+        self._pairing = Pairing()
+        self._pricer = Pricer(rates)
+        self._closed = Books()
+
+    def step(self, entry: Entry) -> None:
+        for dispatch in self._pairing.step(entry):
+            self._book(self._closed, dispatch)
+        if isinstance(entry, RateRecorded):
+            self._pricer.record(entry.rate)
+        elif isinstance(entry, GapExplained):
+            self._closed.explanations.append(entry)
+        elif omitted := omission(entry):
+            self._closed.omissions[omitted[0]] += omitted[1]
+
+    def view(self) -> Books:
+        unfinished = Books()
+        for dispatch in self._pairing.unfinished():
+            self._book(unfinished, dispatch)
+        return merge([self._closed, unfinished])
+
+    def _book(self, books: Books, dispatch: Dispatch) -> None:
+        kind, provider, day = dispatch.kind, biller(dispatch), dispatch.day
+        if kind in ("code_side", "rejected"):
+            return
+        ours = [cover for cover in self._covers if cover.provider == provider]
+        if not covering(ours, provider, day):
+            books.not_compared["other days" if ours else provider] += dispatch.sign
+        elif kind == "unmeasured":
+            self._list_unmeasured(books, dispatch)
+        # A call on the day before or after may have been billed on a day that is covered.
+        near = [cover for cover in ours if cover.first_day - DAY <= day <= cover.last_day + DAY]
+        if not near:
+            return
+        request = dispatch.ended.response_id if any(c.by_request for c in near) else None
+        first = next(iter(dispatch.ended.usage), None)
+        named = (first and first.model) or dispatch.started.model
+        whole = Key(provider, day, model_name(named) if named else None, None, request)
+        books.dispatches[whole, kind] += dispatch.sign
+        other_day = _other_day(dispatch)
+        for key, amount in self._amounts(books, dispatch, whole):
+            add(books.amounts, key, amount)
+            if other_day:
+                add(books.at_midnight, (key, other_day), amount)
+
+    def _amounts(self, books: Books, dispatch: Dispatch, key: Key) -> Iterator[tuple[Key, Amount]]:
+        sign = dispatch.sign
+        reported = dispatch.ended.reported_usd if key.provider == "openrouter" else None
+        if reported is not None:
+            yield key._replace(token_type=REPORTED), Amount(sign * reported)
+        for usage in dispatch.ended.usage:
+            usd: dict[str, Decimal] | None = {}
+            if reported is None:
+                books.rate_keys.add(priced_as := rate_key(dispatch, usage))
+                quote = self._pricer.quote(priced_as, usage)
+                usd = charges(usage, quote.prices) if quote.prices else None
+                (books.unpriced_reasons if usd is None else books.rate_sources).add(quote.source)
+            model = model_name(dispatch.model(usage))
+            for unit, count in amounts(usage).items():
+                if count:
+                    cost = sign * (usd or {}).get(unit, Decimal(0))
+                    amount = Amount(cost, sign * count, sign * count if usd is None else 0)
+                    yield key._replace(model=model, token_type=unit), amount
+
+    def _list_unmeasured(self, books: Books, dispatch: Dispatch) -> None:
+        key = (self._stream, dispatch.started.dispatch_id)
+        if dispatch.sign < 0:
+            books.unmeasured.pop(key, None)
+        else:
+            books.unmeasured[key] = Unmeasured(
+                *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
+            )
+
+
+def _other_day(dispatch: Dispatch) -> date | None:
+    """The day before or after its own on which the dispatch was, or may have been, under way."""
+    at, ended = dispatch.at, dispatch.ended
+    length = None if ended.elapsed_ms is None else timedelta(milliseconds=ended.elapsed_ms)
+    if dispatch.started.called_at:  # A log's time may be the call's start or its end.
+        length = ASSUMED_LENGTH if length is None else min(length, DAY / 2)
+        start, end = at - length, at + length
+    else:
+        start, end = at, ended.at.astimezone(UTC) if length is None else at + length
+    if start.date() < at.date():
+        return start.date()
+    return end.date() if end.date() > at.date() else None

@@ -1,0 +1,1 @@
+"""What a playtest may spend and what it found."""

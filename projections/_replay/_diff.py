@@ -1,0 +1,100 @@
+"""Where two runs part, and how their findings and costs differ."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import zip_longest
+
+from msgspec import Struct
+
+from runtally.journal._reader import Entry
+from runtally.projections._economics import Cost, economics
+from runtally.projections._play._findings import Finding, without_ports
+from runtally.projections._play._report import report
+from runtally.projections._play._steps import Step, steps
+from runtally.projections._prices import Rates
+from runtally.projections._tally import tally
+
+# What an outline says of the driver and not of the game.
+_MARKS = re.compile(r" ?\[(?:ref=|box=|cursor=|active)[^]]*]")
+
+
+class Side(Struct, frozen=True):
+    run_id: str
+    actions: int
+    ended: str | None
+    dispatches: int
+    tokens: int
+    cost: Cost
+
+
+class Parting(Struct, frozen=True):
+    """The first step at which the runs differ in one respect, and what each had there."""
+
+    respect: str
+    step: int
+    a: str
+    b: str
+
+
+class Diff(Struct, frozen=True):
+    """`change_usd` is B less A. It needs both costs to be complete: floors do not subtract."""
+
+    a: Side
+    b: Side
+    partings: list[Parting]
+    gone: list[Finding]
+    new: list[Finding]
+    kept: list[Finding]
+    change_usd: Decimal | None
+
+
+def diff(a: tuple[str, Sequence[Entry]], b: tuple[str, Sequence[Entry]], rates: Rates) -> Diff:
+    """Each run is its stream's name and its entries."""
+    (side_a, found_a), (side_b, found_b) = _side(*a, rates), _side(*b, rates)
+    in_a, in_b = ({finding.identity for finding in found} for found in (found_a, found_b))
+    before, after = (s.cost.usd if s.cost.basis == "complete" else None for s in (side_a, side_b))
+    return Diff(
+        side_a,
+        side_b,
+        _partings(steps(a[1]), steps(b[1])),
+        gone=[finding for finding in found_a if finding.identity not in in_b],
+        new=[finding for finding in found_b if finding.identity not in in_a],
+        kept=[finding for finding in found_b if finding.identity in in_a],
+        change_usd=None if before is None or after is None else after - before,
+    )
+
+
+def _side(stream: str, entries: Sequence[Entry], rates: Rates) -> tuple[Side, list[Finding]]:
+    told, money = report(stream, {stream: entries}, rates), economics(tally(stream, entries, rates))
+    [run] = told.runs
+    counts = money.dispatches["total"], sum(money.tokens.values())
+    return Side(run.run_id, run.actions, run.ended, *counts, money.cost), told.findings
+
+
+def _partings(played_a: Sequence[Step], played_b: Sequence[Step]) -> list[Parting]:
+    """Once the actions differ, results and screens are bound to, so the search ends there."""
+    found: dict[str, Parting] = {}
+    for number, (a, b) in enumerate(zip_longest(played_a, played_b)):
+        if a is None or b is None or (a.again or a.words) != (b.again or b.words):
+            words = (step.words if step else "the run was over" for step in (a, b))
+            return [*found.values(), Parting("action", number, *words)]
+        if _result(a) != _result(b):
+            found.setdefault("result", Parting("result", number, _result(a), _result(b)))
+        lines = zip_longest(_lines(a), _lines(b), fillvalue="nothing")
+        if differing := next((pair for pair in lines if pair[0] != pair[1]), None):
+            found.setdefault("screen", Parting("screen", number, *differing))
+    return list(found.values())
+
+
+def _result(step: Step) -> str:
+    if step.ended is None:
+        return "it never ended" if step.started else "it loaded"
+    return (
+        f"{step.words}: {step.ended.fault or ('a change' if step.ended.changed else 'no change')}"
+    )
+
+
+def _lines(step: Step) -> list[str]:
+    text = _MARKS.sub("", without_ports(step.screen.text)) if step.screen else ""
+    return [line.strip(" -") for line in text.splitlines()]

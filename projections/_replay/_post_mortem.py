@@ -1,0 +1,102 @@
+"""Everything that a post-mortem shows, from the same folds as the live run and the ledger."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from heapq import merge as in_order
+
+from msgspec import Struct
+
+from runtally.journal._reader import Entry
+from runtally.journal.events import AdmissionRequested, Event, JobStarted, RunStarted
+from runtally.projections._economics import Economics, economics
+from runtally.projections._hosted._status import HostedStatus
+from runtally.projections._hosted._story import downloaded, hosted_status
+from runtally.projections._play._findings import Finding
+from runtally.projections._play._report import report
+from runtally.projections._play._requirements import Requirements, recorded_requirements
+from runtally.projections._prices import Rates
+from runtally.projections._replay._diagnosis import Clue, diagnose
+from runtally.projections._replay._timeline import Moment, timeline
+from runtally.projections._runs import RunStatus, as_of, run_status
+from runtally.projections._tally import merge, tally
+
+
+class Chain(Struct, frozen=True):
+    """A stream's last verified event."""
+
+    stream: str
+    seq: int
+    hash: str
+
+
+class Recording(Struct, frozen=True):
+    """A stream as it was read. `runner_alive` is None where nobody could look."""
+
+    head: Chain
+    entries: Sequence[Entry]
+    runner_alive: bool | None = None
+
+
+class PostMortem(Struct, frozen=True):
+    """`id` is the first recording's. `max_usd` is its cap, and `as_of` is set for a past moment."""
+
+    id: str
+    stream: str
+    started_at: datetime | None
+    as_of: datetime | None
+    runs: list[RunStatus]
+    admission: HostedStatus | None
+    diagnosis: list[Clue]
+    findings: list[Finding]
+    timeline: list[Moment]
+    economics: Economics
+    max_usd: Decimal | None
+    requirements: Requirements | None
+    heads: list[Chain]
+
+
+def post_mortem(
+    recordings: Sequence[Recording], rates: Rates, now: datetime, *, past: bool = False
+) -> PostMortem:
+    """The first recording is what was asked for, and the rest belong to it, as a job's runs do."""
+    streams = {recording.head.stream: recording.entries for recording in recordings}
+    tallies = {stream: tally(stream, entries, rates) for stream, entries in streams.items()}
+    runs = {
+        r.head.stream: as_of(run_status(r.head.stream, r.entries), now, runner_alive=r.runner_alive)
+        for r in recordings
+        if r.head.stream.startswith("runs/") or any(isinstance(e, RunStarted) for e in r.entries)
+    }
+    first = recordings[0]
+    name = first.head.stream.rpartition("/")[2]
+    checks = [
+        checked for entries in streams.values() if (checked := recorded_requirements(entries))
+    ]
+    paid = any(isinstance(entry, AdmissionRequested) for entry in first.entries)
+    caps = (entry.max_usd for entry in first.entries if isinstance(entry, RunStarted | JobStarted))
+    timelines = (timeline(stream, entries, rates) for stream, entries in streams.items())
+    return PostMortem(
+        id=name,
+        stream=first.head.stream,
+        started_at=next((entry.at for entry in first.entries if isinstance(entry, Event)), None),
+        as_of=now if past else None,
+        runs=list(runs.values()),
+        admission=hosted_status(first.head.stream, first.entries, now) if paid else None,
+        diagnosis=[
+            clue
+            for stream, entries in streams.items()
+            for clue in diagnose(stream, entries, runs.get(stream), economics(tallies[stream]))
+        ],
+        findings=report(name, {stream: streams[stream] for stream in runs}, rates).findings,
+        timeline=list(in_order(*timelines, key=lambda m: m.at.timestamp() if m.at else 0)),
+        economics=economics(merge(tallies.values())),
+        max_usd=next(caps, None),
+        requirements=min(checks, key=lambda checked: checked.ok, default=None),
+        heads=[recording.head for recording in recordings],
+    )
+
+
+def belonging(entries: Sequence[Entry]) -> list[str]:
+    """The other streams that are part of this one's story."""
+    jobs = (entry for entry in entries if isinstance(entry, JobStarted))
+    return [f"runs/{run_id}" for job in jobs for run_id in job.run_ids] + downloaded(entries)

@@ -1,0 +1,35 @@
+"""A playtest as slides for a scrubber: one for each step, with the screen before and after."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from runtally.journal._reader import Entry
+from runtally.projections._play._steps import steps
+from runtally.projections._wording import describe_action
+
+
+class Slide(Struct, frozen=True):
+    """`before` and `after` name frames. `x` and `y` are where the action landed."""
+
+    stream: str
+    step: int
+    words: str
+    why: str | None
+    before: str | None
+    after: str | None
+    x: int | None
+    y: int | None
+
+
+def slides(stream: str, entries: Iterable[Entry]) -> list[Slide]:
+    found: list[Slide] = []
+    for step in steps(entries):
+        started, ended, after = step.started, step.ended, step.screen.frame if step.screen else None
+        if started:
+            words, before = describe_action(started, ended)[1], found[-1].after if found else None
+            x, y = (ended.x, ended.y) if ended else (None, None)
+            found.append(Slide(stream, step.number, words, started.why, before, after, x, y))
+        elif step.screen:
+            found.append(Slide(stream, 0, "the game has loaded", None, after, after, None, None))
+    return found

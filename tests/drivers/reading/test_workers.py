@@ -1,0 +1,125 @@
+"""The same answer on one core, on every core, and on a real Dask cluster on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+from fakes.cli import RUNTALLY, runtally
+from fakes.runs import playtest
+from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.reading import _workers
+from runtally.drivers.reading._sources import sources
+from runtally.drivers.reading._survey import survey
+from runtally.journal import BadInput, Journal
+from runtally.tools._benchmarks._journals import write_journal
+
+STATEMENT = """\
+usage_date_utc,model,workspace,api_key,token_type,cost_usd
+2026-06-01,Claude Haiku 4.5,Default,key,output,0.10
+2026-06-30,Claude Opus 4.8,Default,key,input_no_cache,1.00
+"""
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory):
+    journal = Journal(tmp_path_factory.mktemp("cluster") / "journal")
+    write_journal(journal.root, 12, 24_000)
+    playtest(journal)
+    damaged = journal.path("runs/run-00003")
+    damaged.write_bytes(damaged.read_bytes().replace(b'"seq":9,', b'"seq":8,'))
+    (journal.root.parent / "bill.csv").write_text(STATEMENT)
+    return journal
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    with ExitStack() as stack:
+
+        def start(part, *words):
+            common = ["--host", "127.0.0.1", "--scheduler-file", "where", "--no-dashboard"]
+            words = [*common, "--dashboard-address", "127.0.0.1:0", *words]
+            command = [sys.executable, "-m", f"distributed.cli.dask_{part}", *words]
+            process = stack.enter_context(
+                subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = [
+            start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", ".")
+            for _ in range(2)
+        ]
+        client = stack.enter_context(
+            Client(scheduler_file=folder / "where", timeout=120, set_as_default=False)
+        )
+        client.wait_for_workers(2, timeout=120)
+        client.workers = workers
+        yield client
+
+
+def answer(*words, **options):
+    done = runtally(*words, "--json", **options)
+    return done.returncode, done.json
+
+
+def test_every_core_gives_the_answer_of_one(ledger, monkeypatch):
+    monkeypatch.setattr(_workers, "MIN_POOL_BYTES", 1 << 60)
+    alone = survey(sources(ledger), load_rates())
+    monkeypatch.setattr(_workers, "MIN_POOL_BYTES", 0)
+    assert survey(sources(ledger), load_rates()) == alone
+
+
+@pytest.mark.parametrize(
+    "words", [("economics", "--by", "day"), ("verify",), ("reconcile", "bill.csv")]
+)
+def test_a_cluster_gives_the_answer_of_one_machine_from_a_folder_or_a_url(ledger, cluster, words):
+    folder, on_cluster = ledger.root.parent, ("--scheduler", cluster.scheduler.address)
+    archive = shutil.make_archive(folder / words[0], "zip", folder, "journal")
+    here = answer(*words, journal=ledger, cwd=folder)
+    assert here[0] == 3
+    assert answer(*words, *on_cluster, journal=ledger, cwd=folder) == here
+    assert answer(*words, *on_cluster, "--journal", f"zip://journal::{archive}", cwd=folder) == here
+
+
+def test_a_worker_killed_in_the_middle_changes_nothing(ledger, cluster):
+    expected = runtally("economics", "--no-cache", "--json", journal=ledger).stdout
+    victim = cluster.workers[0]
+    pids = cluster.run(os.getpid)
+    [address] = (address for address, pid in pids.items() if pid == victim.pid)
+    victim.send_signal(signal.SIGSTOP)  # So that it surely holds unfinished work when it dies.
+    words = [
+        "economics",
+        "--json",
+        "--scheduler",
+        cluster.scheduler.address,
+        "--journal",
+        ledger.root,
+    ]
+    with subprocess.Popen([RUNTALLY, *words], stdout=subprocess.PIPE, text=True) as asking:
+        while not cluster.processing()[address]:
+            assert asking.poll() is None
+            time.sleep(0.05)
+        victim.kill()
+        assert asking.stdout.read() == expected
+
+
+def test_a_command_that_writes_refuses_a_url(tmp_path):
+    assert answer("tape", "a note", "--journal", "s3://bucket/journal", cwd=tmp_path)[0] == 2
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_scheduler_that_is_not_there(ledger, monkeypatch):
+    monkeypatch.setattr(_workers, "_CONNECT_S", 0.2)
+    with socket.socket() as unheard, pytest.raises(BadInput, match="No Dask scheduler answers"):
+        unheard.bind(("127.0.0.1", 0))
+        survey(sources(ledger), load_rates(), scheduler=f"127.0.0.1:{unheard.getsockname()[1]}")
