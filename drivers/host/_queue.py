@@ -20,9 +20,9 @@ class Queue:
         for charge in list(self._store.read().active.values()):
             task = self._tasks.get(charge.id)
             if task and not task.done():
-                if charge.cancel_asked and not task.cancelling():
+                if charge.cancel_requested and not task.cancelling():
                     task.cancel()
-            elif charge.started_at or charge.cancel_asked:
+            elif charge.started_at or charge.cancel_requested:
                 self._settle(charge, task)
             elif len(self._tasks) < self._workers:
                 self._start(charge)

@@ -46,6 +46,7 @@ from runtally.journal.events._hosted_parts import (
 from runtally.journal.events._imports import LineRejected, LineRestored, RowMerged, SourceOpened
 from runtally.journal.events._ledger import (
     BuildMoved,
+    CancelReceived,
     ChargeMade,
     ChargeSettled,
     HoldPlaced,
@@ -54,7 +55,6 @@ from runtally.journal.events._ledger import (
     QuoteIssued,
     WalletFunded,
     WorkAssigned,
-    WorkCanceled,
     WorkStarted,
 )
 from runtally.journal.events._play import (
@@ -113,6 +113,7 @@ __all__ = [
     "BuildMoved",
     "BuildPolled",
     "BuildState",
+    "CancelReceived",
     "CancelRequested",
     "ChargeMade",
     "ChargeSettled",
@@ -180,6 +181,5 @@ __all__ = [
     "Wait",
     "WalletFunded",
     "WorkAssigned",
-    "WorkCanceled",
     "WorkStarted",
 ]

@@ -82,7 +82,7 @@ class AdmissionState(Part, frozen=True, kw_only=True):
     execution_state: Word | None = None
     job_id: Id | None = None
     ended_at: Instant | None = None
-    cancel_asked: bool = False
+    cancel_requested: bool = False
     reason: str | None = None
 
 

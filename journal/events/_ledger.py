@@ -72,7 +72,10 @@ class WorkStarted(Event, tag="work.started", frozen=True, kw_only=True):
 
 
 class WorkAssigned(Event, tag="work.assigned", frozen=True, kw_only=True):
-    """One controller's play for an admission is in `runs/<run_id>`."""
+    """One controller's play for an admission is in `runs/<run_id>`.
+
+    In a comparison, `job_id` names the stream in `jobs/`, which is not the job of the routes.
+    """
 
     admission_id: Id
     controller: Word
@@ -80,8 +83,8 @@ class WorkAssigned(Event, tag="work.assigned", frozen=True, kw_only=True):
     job_id: Id | None = None
 
 
-class WorkCanceled(Event, tag="work.canceled", frozen=True, kw_only=True):
-    """The client asked for an admission's work to stop."""
+class CancelReceived(Event, tag="cancel.received", frozen=True, kw_only=True):
+    """The client asked for an admission's work to stop. `charge.settled` says how it ended."""
 
     admission_id: Id
 
@@ -91,6 +94,6 @@ class ChargeSettled(Event, tag="charge.settled", frozen=True, kw_only=True):
 
     admission_id: Id
     outcome: Word
-    refund_cents: Cents
+    refunded_cents: Cents
     metered_s: Count
     reason: str | None = None

@@ -41,7 +41,7 @@ class Admission(Struct):
     unanswered: AdmissionUnanswered | None = None
     poll: AdmissionPolled | None = None
     build: BuildPolled | None = None
-    cancel_asked: bool = False
+    cancel_requested: bool = False
     download: DownloadStarted | None = None
     downloaded: bool = False
     omitted: Counter[str] = field(default_factory=Counter)
@@ -61,7 +61,7 @@ class Admission(Struct):
             case BuildPolled() if entry.build.hold_returned or not self.settled:
                 self.build = entry
             case CancelRequested():
-                self.cancel_asked = True
+                self.cancel_requested = True
             case DownloadStarted():
                 self.download = entry
             case DownloadEnded():

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from runtally.journal.events import (
     BuildMoved,
+    CancelReceived,
     ChargeMade,
     ChargeSettled,
     Event,
@@ -19,7 +20,6 @@ from runtally.journal.events import (
     HostQuote,
     KeyClosed,
     Order,
-    WorkCanceled,
 )
 from runtally.journal.events._hosted_parts import Cents, Digest, Id, Word
 from runtally.projections._hosted._ledger import Build, Charge, Ledger
@@ -103,9 +103,9 @@ def cancel(charge: Charge) -> list[Event]:
     """Work that has started is settled when it has stopped."""
     if charge.settlement:
         return []
-    asked: list[Event] = [] if charge.cancel_asked else [WorkCanceled(admission_id=charge.id)]
+    asked: list[Event] = [] if charge.cancel_requested else [CancelReceived(admission_id=charge.id)]
     refund = ChargeSettled(
-        admission_id=charge.id, outcome="canceled", refund_cents=charge.made.cents, metered_s=0
+        admission_id=charge.id, outcome="canceled", refunded_cents=charge.made.cents, metered_s=0
     )
     return asked if charge.started_at else [*asked, refund]
 

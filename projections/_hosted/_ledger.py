@@ -49,7 +49,7 @@ class Charge(Struct):
     quote: HostQuote
     started_at: datetime | None = None
     plays: dict[str, WorkAssigned] = field(default_factory=dict)
-    cancel_asked: bool = False
+    cancel_requested: bool = False
     settlement: ChargeSettled | None = None
 
     @property
@@ -62,7 +62,7 @@ class Charge(Struct):
 
     @property
     def refunded_cents(self) -> int:
-        return self.settlement.refund_cents if self.settlement else 0
+        return self.settlement.refunded_cents if self.settlement else 0
 
     def view(self) -> AdmissionState:
         end = self.settlement
@@ -78,7 +78,7 @@ class Charge(Struct):
             created_at=self.made.at,
             job_id=self.job_id if self.started_at else None,
             ended_at=end.at if end else None,
-            cancel_asked=self.cancel_asked,
+            cancel_requested=self.cancel_requested,
             reason=end.reason if end else None,
         )
 
@@ -126,9 +126,9 @@ class Ledger:
                 self.charges[event.admission_id].started_at = event.at
             case WorkAssigned():
                 self.charges[event.admission_id].plays[event.controller] = event
-            case events.WorkCanceled():
-                self.charges[event.admission_id].cancel_asked = True
+            case events.CancelReceived():
+                self.charges[event.admission_id].cancel_requested = True
             case ChargeSettled():
                 charge = self.active.pop(event.admission_id)
                 charge.settlement = event
-                self.balances[charge.made.game] += event.refund_cents
+                self.balances[charge.made.game] += event.refunded_cents

@@ -51,7 +51,7 @@ class HostedStatus(Struct, frozen=True):
     terminal: bool
     elapsed_s: int | None
     failure: str | None
-    cancel_asked: bool
+    cancel_requested: bool
     quoted_cents: int | None
     charged_cents: int | None
     refunded_cents: int | None
@@ -94,7 +94,8 @@ def status(admission: Admission, now: datetime) -> HostedStatus:
         terminal=phase in ENDINGS and admission.settled,
         elapsed_s=_elapsed_s(poll, now) if poll else None,
         failure=_failure(admission) if phase == "failed" else None,
-        cancel_asked=admission.cancel_asked or bool(poll and poll.admission.cancel_asked),
+        cancel_requested=admission.cancel_requested
+        or bool(poll and poll.admission.cancel_requested),
         quoted_cents=request.cents if request else None,
         charged_cents=admission.charged_cents,
         refunded_cents=admission.refunded_cents,

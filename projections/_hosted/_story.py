@@ -90,10 +90,10 @@ def _describe_ledger(event: Event) -> Description | None:
             return "work", f"started {event.admission_id}", "plain"
         case events.WorkAssigned():
             return "work", f"{event.controller} plays as run {event.run_id}", "quiet"
-        case events.WorkCanceled():
+        case events.CancelReceived():
             return "cancel", f"asked for {event.admission_id}", "warning"
         case events.ChargeSettled():
-            words = f"{event.admission_id} {event.outcome}; {money(event.refund_cents)} refunded"
+            words = f"{event.admission_id} {event.outcome}; {money(event.refunded_cents)} refunded"
             return "settled", words, "plain"
     return None
 

@@ -89,7 +89,7 @@ def settlement(charge: Charge, plays: Mapping[str, Play], fault: str | None) -> 
     return ChargeSettled(
         admission_id=charge.id,
         outcome=outcome,
-        refund_cents=charge.made.cents - used,
+        refunded_cents=charge.made.cents - used,
         metered_s=sum(each.seconds for each in paid.values()),
         reason=reason,
     )
@@ -97,7 +97,7 @@ def settlement(charge: Charge, plays: Mapping[str, Play], fault: str | None) -> 
 
 def _play_state(charge: Charge, run: RunStatus, entries: Sequence[Entry]) -> str:
     if run.state == "stopped":
-        return "canceled" if charge.cancel_asked else "interrupted"
+        return "canceled" if charge.cancel_requested else "interrupted"
     if run.state != "open":
         return "completed" if run.state == "finished" else "failed"
     if charge.settlement:
@@ -121,7 +121,7 @@ def _outcome(
     completed = sum(each.state.state == "completed" for each in plays.values())
     if completed == len(charge.quote.order.controllers):
         return "completed", None
-    if charge.cancel_asked:
+    if charge.cancel_requested:
         return "canceled", None
     failed = next((each for each in plays.values() if each.state.state == "failed"), None)
     if failed and failed.is_paid_for:

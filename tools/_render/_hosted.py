@@ -109,7 +109,7 @@ def _facts(now: HostedStatus) -> Iterator[tuple[Cell, Cell]]:
         yield "Payment", text(now.payment, "bad")
     else:
         after = "" if now.elapsed_s is None else f" after {_clock(now.elapsed_s)}"
-        asked = "; a cancel was asked" if now.cancel_asked and now.phase != "canceled" else ""
+        asked = "; a cancel was asked" if now.cancel_requested and now.phase != "canceled" else ""
         yield "Phase", _phase(now) + text(after + asked)
         refund = f", {money(now.refunded_cents)} refunded" if now.settled else "; not settled yet"
         yield "Payment", f"{money(now.charged_cents)} charged{refund}"

@@ -116,7 +116,7 @@ def test_a_killed_host_refunds_and_plays_on_and_a_late_cancel_pays_its_terms(tmp
         assert "failed" in progress and killed["report"]
 
         until(lambda: playing(client))
-        assert client("hosted", "cancel").json["cancel_asked"]
+        assert client("hosted", "cancel").json["cancel_requested"]
         canceled = client("hosted", "status", "--wait").json["admissions"][1]
         assert (canceled["phase"], canceled["terminal"]) == ("canceled", True)
         settled = [e for e in host.journal.read("host/ledger") if e.type == "charge.settled"][1]

@@ -168,9 +168,9 @@ def rich(**limits):
 def test_settlement_follows_the_quoted_terms(play, canceled, outcome, refund):
     desk = rich()
     charge = desk.pay(desk.quote("a", ("openai:m",)))
-    charge.cancel_asked = canceled
+    charge.cancel_requested = canceled
     settled = settlement(charge, {"openai:m": play} if play else {}, None)
-    assert (charge.made.cents, settled.outcome, settled.refund_cents) == (212, outcome, refund)
+    assert (charge.made.cents, settled.outcome, settled.refunded_cents) == (212, outcome, refund)
 
 
 @pytest.mark.parametrize(
