@@ -34,27 +34,34 @@ def ending_words(reason: str | None, detail: str | None) -> str:
     return f"{words}: {detail}" if detail else words
 
 
-def describe_action(started: ActionStarted, ended: ActionEnded | None) -> Description:
+def describe_action(
+    started: ActionStarted, ended: ActionEnded | None, *, live: bool = False
+) -> Description:
     label, words = (
         f"step {started.step}",
         action_words(started.action, ended.label if ended else None),
     )
     if ended is None:
-        return label, f"{words}: never ended", "bad"
+        return (
+            (label, f"{words}: under way", "plain")
+            if live
+            else (label, f"{words}: never ended", "bad")
+        )
     if ended.fault:
         return label, f"{words}: {ended.detail or ended.fault}", "warning"
     return label, words if ended.changed else f"{words}: no change", "plain"
 
 
-def describe_dispatch(dispatch: Dispatch) -> Description:
+def describe_dispatch(dispatch: Dispatch, *, live: bool = False) -> Description:
     started, usage, kind = dispatch.started, dispatch.ended.usage, dispatch.kind
     if kind == "code_side":
         return "code-side", f"{started.engine} chose with no model", "quiet"
     retry = f" (try {started.attempt})" if started.attempt > 1 else ""
     sent = sum(line.input + line.cache_read + line.cache_write for line in usage)
     said = [f"{sent:,} in, {sum(line.output for line in usage):,} out"] if usage else []
-    sound = kind == "measured" and not dispatch.wasted
-    said += [] if sound else [dispatch.trouble]
+    waiting = live and dispatch.ended.outcome == "unfinished"
+    sound = waiting or (kind == "measured" and not dispatch.wasted)
+    said += ["under way"] if waiting else [] if sound else [dispatch.trouble]
     text = f"{undated(dispatch.model(usage[0] if usage else None))}{retry}: {'; '.join(said)}"
     return kind, text, "plain" if sound else "bad" if kind == "unmeasured" else "warning"
 

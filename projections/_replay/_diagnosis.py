@@ -19,7 +19,7 @@ from runtally.projections._wording import cost_words, describe_event, ending_wor
 MAX_LISTED = 5
 _UNENDED: dict[str, tuple[str, Tone]] = {
     "running": ("Not yet: it is running", "plain"),
-    "interrupted": ("Interrupted: the runner died or lost its disk before it could say why", "bad"),
+    "interrupted": ("Interrupted: the runner is gone, and no end is recorded", "bad"),
     "open": ("No end is recorded: it is still running, or it died", "warning"),
 }
 
@@ -37,25 +37,29 @@ class Clue(Struct, frozen=True):
 def diagnose(
     stream: str, entries: Sequence[Entry], run: RunStatus | None, money: Economics
 ) -> list[Clue]:
+    live = run is not None and run.state == "running"
     found = [
         *(_ending(entries, run) if run else ()),
         *clues(entries),
-        *_progress(entries),
-        *_calls(entries, money),
+        *_progress(entries, live),
+        *_calls(entries, money, live),
         *_refusals(entries),
         *_damage(entries, money),
     ]
     return [Clue(stream, *clue) for clue in found]
 
 
+def absence(job: str, run_id: str) -> Clue:
+    words = f"{run_id} has not started, or its file is not here. No total includes it"
+    return Clue(job, "Missing", words, "warning")
+
+
 _Found = Iterator[tuple[str, str, Tone, int | None]]
 
 
 def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
-    own = (
-        e for e in reversed(entries) if isinstance(e, Event) and not isinstance(e, AFTERTHOUGHTS)
-    )
-    last = next((event.seq for event in own), None)
+    own = [entry for entry in entries if not isinstance(entry, AFTERTHOUGHTS)]
+    last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
     if run.ended:
         words = ending_words(run.ended, run.detail)
         yield (
@@ -64,6 +68,8 @@ def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
             "plain" if run.state == "finished" else "bad",
             last,
         )
+    elif run.state != "running" and own and isinstance(own[-1], Problem) and own[-1].is_damage:
+        yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
         yield "Ended", *_UNENDED[run.state], last
     for entry in entries:
@@ -71,26 +77,26 @@ def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
             yield "Budget", *describe_event(entry)[1:], entry.seq
 
 
-def _progress(entries: Sequence[Entry]) -> _Found:
+def _progress(entries: Sequence[Entry], live: bool) -> _Found:
     _, *played = steps(entries)
     good = [step for step in played if step.ended and step.ended.changed and not step.ended.fault]
     if good and (started := good[-1].started):
-        words = f"Step {started.step} of {len(played)}, {good[-1].words}"
+        words = f"Step {started.step} of {played[-1].number}, {good[-1].words}"
         yield "Last good", words, "plain", started.seq
-    elif played:
-        yield (
-            "Last good",
-            f"None of {counted(len(played), 'step')} changed the game",
-            "warning",
-            None,
-        )
+    elif any(step.ended for step in played):
+        yield "Last good", "No step changed the game", "warning", None
     if played and played[-1].ended is None and (started := played[-1].started):
-        yield "Unfinished", f"Step {started.step}, {played[-1].words}", "bad", started.seq
+        words = f"Step {started.step}, {played[-1].words}"
+        yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
 
 
-def _calls(entries: Sequence[Entry], money: Economics) -> _Found:
+def _calls(entries: Sequence[Entry], money: Economics, live: bool) -> _Found:
     unknown = [d for d in dispatches(entries) if d.kind in ("unmeasured", "streamed")]
     for dispatch in unknown[-MAX_LISTED:]:
+        if live and dispatch.ended.outcome == "unfinished":
+            words = f"A call to {dispatch.model()}. Its cost is not known yet"
+            yield "Under way", words, "plain", dispatch.started.seq
+            continue
         projected = dispatch.started.projected_usd
         cost = "unknown" if dispatch.kind == "unmeasured" else "known only in part"
         cost += f", projected at {dollars(projected)}" if projected else ""
@@ -117,6 +123,8 @@ def _refusals(entries: Sequence[Entry]) -> _Found:
 
 
 def _damage(entries: Sequence[Entry], money: Economics) -> _Found:
+    if not entries:
+        yield "Empty", "The stream holds no events", "warning", None
     problems, intact = 0, None
     for entry in entries:
         if not isinstance(entry, Problem):

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from runtally.journal._reader import Entry
+from runtally.journal.events import ScreenObserved
 from runtally.projections._economics import Cost, economics
 from runtally.projections._play._findings import Finding, without_ports
 from runtally.projections._play._report import report
@@ -76,15 +77,24 @@ def _partings(played_a: Sequence[Step], played_b: Sequence[Step]) -> list[Partin
     """Once the actions differ, results and screens are bound to, so the search ends there."""
     found: dict[str, Parting] = {}
     for number, (a, b) in enumerate(zip_longest(played_a, played_b)):
-        if a is None or b is None or (a.again or a.words) != (b.again or b.words):
+        if a is None or b is None or not _same_action(a, b):
             words = (step.words if step else "the run was over" for step in (a, b))
             return [*found.values(), Parting("action", number, *words)]
         if _result(a) != _result(b):
             found.setdefault("result", Parting("result", number, _result(a), _result(b)))
-        lines = zip_longest(_lines(a), _lines(b), fillvalue="nothing")
+        if a.screen is None or b.screen is None:  # It was not recorded, which is not to differ.
+            continue
+        lines = zip_longest(_lines(a.screen), _lines(b.screen), fillvalue="nothing")
         if differing := next((pair for pair in lines if pair[0] != pair[1]), None):
             found.setdefault("screen", Parting("screen", number, *differing))
     return list(found.values())
+
+
+def _same_action(a: Step, b: Step) -> bool:
+    if a.started and b.started and not (a.ended and b.ended):
+        # A step that never ended has only what was asked for, which may be a ref.
+        return a.started.action == b.started.action or a.again == b.again
+    return (a.again or a.words) == (b.again or b.words)
 
 
 def _result(step: Step) -> str:
@@ -95,6 +105,6 @@ def _result(step: Step) -> str:
     )
 
 
-def _lines(step: Step) -> list[str]:
-    text = _MARKS.sub("", without_ports(step.screen.text)) if step.screen else ""
+def _lines(screen: ScreenObserved) -> list[str]:
+    text = _MARKS.sub("", without_ports(screen.text))
     return [line.strip(" -") for line in text.splitlines()]

@@ -6,17 +6,25 @@ from decimal import Decimal
 from heapq import merge as in_order
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runtally.journal._reader import Entry
-from runtally.journal.events import AdmissionRequested, Event, JobStarted, RunStarted
-from runtally.projections._economics import Economics, economics
+from runtally.journal.events import (
+    ActionStarted,
+    AdmissionRequested,
+    Event,
+    JobStarted,
+    RunEnded,
+    RunStarted,
+)
+from runtally.projections._economics import Cost, Economics, economics
 from runtally.projections._hosted._status import HostedStatus
 from runtally.projections._hosted._story import downloaded, hosted_status
 from runtally.projections._play._findings import Finding
 from runtally.projections._play._report import report
 from runtally.projections._play._requirements import Requirements, recorded_requirements
 from runtally.projections._prices import Rates
-from runtally.projections._replay._diagnosis import Clue, diagnose
+from runtally.projections._replay._diagnosis import Clue, absence, diagnose
 from runtally.projections._replay._timeline import Moment, timeline
 from runtally.projections._runs import RunStatus, as_of, run_status
 from runtally.projections._tally import merge, tally
@@ -65,7 +73,7 @@ def post_mortem(
     runs = {
         r.head.stream: as_of(run_status(r.head.stream, r.entries), now, runner_alive=r.runner_alive)
         for r in recordings
-        if r.head.stream.startswith("runs/") or any(isinstance(e, RunStarted) for e in r.entries)
+        if _is_run(r)
     }
     first = recordings[0]
     name = first.head.stream.rpartition("/")[2]
@@ -74,7 +82,14 @@ def post_mortem(
     ]
     paid = any(isinstance(entry, AdmissionRequested) for entry in first.entries)
     caps = (entry.max_usd for entry in first.entries if isinstance(entry, RunStarted | JobStarted))
-    timelines = (timeline(stream, entries, rates) for stream, entries in streams.items())
+    live = {stream for stream, run in runs.items() if run.state == "running"}
+    timelines = (timeline(s, entries, rates, live=s in live) for s, entries in streams.items())
+    absent = [run_id for run_id in _planned(first.entries) if f"runs/{run_id}" not in streams]
+    money = economics(merge(tallies.values()))
+    if not first.head.seq or (absent and not runs):
+        money = replace(money, cost=Cost(None, "unknown"))
+    elif absent and money.cost.basis == "complete":
+        money = replace(money, cost=Cost(money.cost.usd, "lower_bound"))
     return PostMortem(
         id=name,
         stream=first.head.stream,
@@ -82,14 +97,15 @@ def post_mortem(
         as_of=now if past else None,
         runs=list(runs.values()),
         admission=hosted_status(first.head.stream, first.entries, now) if paid else None,
-        diagnosis=[
+        diagnosis=[absence(first.head.stream, run_id) for run_id in absent]
+        + [
             clue
             for stream, entries in streams.items()
             for clue in diagnose(stream, entries, runs.get(stream), economics(tallies[stream]))
         ],
         findings=report(name, {stream: streams[stream] for stream in runs}, rates).findings,
         timeline=list(in_order(*timelines, key=lambda m: m.at.timestamp() if m.at else 0)),
-        economics=economics(merge(tallies.values())),
+        economics=money,
         max_usd=next(caps, None),
         requirements=min(checks, key=lambda checked: checked.ok, default=None),
         heads=[recording.head for recording in recordings],
@@ -98,5 +114,15 @@ def post_mortem(
 
 def belonging(entries: Sequence[Entry]) -> list[str]:
     """The other streams that are part of this one's story."""
+    return [f"runs/{run_id}" for run_id in _planned(entries)] + downloaded(entries)
+
+
+def _planned(entries: Sequence[Entry]) -> list[str]:
     jobs = (entry for entry in entries if isinstance(entry, JobStarted))
-    return [f"runs/{run_id}" for job in jobs for run_id in job.run_ids] + downloaded(entries)
+    return [run_id for job in jobs for run_id in job.run_ids]
+
+
+def _is_run(recording: Recording) -> bool:
+    """A copy that has lost its first lines has lost its name too."""
+    signs = (isinstance(e, RunStarted | ActionStarted | RunEnded) for e in recording.entries)
+    return recording.head.stream.startswith("runs/") or any(signs)

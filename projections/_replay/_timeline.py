@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runtally.journal._reader import Entry, Problem
 from runtally.journal.events import (
@@ -67,9 +68,14 @@ class TimelineFold:
             self._held += self._moments(entry)
         return [] if self._acting else self._end_action(None)
 
-    def unfinished(self) -> list[Moment]:
-        action = [self._action(self._acting, None)] if self._acting else []
-        return [*action, *self._held, *map(self._dispatch, self._pairing.unfinished())]
+    def unfinished(self, *, live: bool = False) -> list[Moment]:
+        """What is still open. In a `live` run that is no fault."""
+        action = [self._action(self._acting, None, live)] if self._acting else []
+        return [
+            *action,
+            *self._held,
+            *(self._dispatch(d, live) for d in self._pairing.unfinished()),
+        ]
 
     def _moments(self, event: Event) -> list[Moment]:
         closed = self._pairing.step(event)
@@ -77,20 +83,23 @@ class TimelineFold:
             self._pricer.record(event.rate)
         if isinstance(event, DispatchStarted | DispatchMetered):
             return []
-        if closed and not isinstance(event, DispatchCorrected):
-            return [self._dispatch(closed[0])]
-        return [self._moment(event, (event.type,), *describe_event(event))]
+        told = [self._dispatch(dispatch) for dispatch in closed[-1:]]
+        if told and not isinstance(event, DispatchCorrected):
+            return told
+        return [*told, self._moment(event, (event.type,), *describe_event(event))]
 
     def _end_action(self, ended: ActionEnded | None) -> list[Moment]:
         action = [self._action(self._acting, ended)] if self._acting else []
         held, self._held, self._acting = self._held, [], None
         return action + held
 
-    def _action(self, started: ActionStarted, ended: ActionEnded | None) -> Moment:
+    def _action(
+        self, started: ActionStarted, ended: ActionEnded | None, live: bool = False
+    ) -> Moment:
         types = (started.type, ended.type) if ended else (started.type,)
-        return self._moment(started, types, *describe_action(started, ended))
+        return self._moment(started, types, *describe_action(started, ended, live=live))
 
-    def _dispatch(self, dispatch: Dispatch) -> Moment:
+    def _dispatch(self, dispatch: Dispatch, live: bool = False) -> Moment:
         started, ended = dispatch.started, dispatch.ended
         finished = ended.outcome != "unfinished"
         return Moment(
@@ -99,7 +108,7 @@ class TimelineFold:
             dispatch.at,
             self._step,
             (started.type, ended.type) if finished else (started.type,),
-            *describe_dispatch(dispatch),
+            *describe_dispatch(dispatch, live=live),
             stage=started.stage,
             kind=dispatch.kind,
             usd=self._pricer.usd(dispatch),
@@ -122,10 +131,18 @@ class TimelineFold:
         )
 
 
-def timeline(stream: str, entries: Iterable[Entry], rates: Rates) -> list[Moment]:
+def timeline(
+    stream: str, entries: Iterable[Entry], rates: Rates, *, live: bool = False
+) -> list[Moment]:
+    """A corrected dispatch keeps its place, and is told as the totals now count it."""
     fold = TimelineFold(stream, rates)
     moments = [moment for entry in entries for moment in fold.step(entry)]
-    return sorted(moments + fold.unfinished(), key=lambda moment: moment.seq)
+    moments += fold.unfinished(live=live)
+    calls: dict[int, Moment] = {}
+    for call in (moment for moment in moments if moment.kind):
+        calls[call.seq] = replace(call, step=calls[call.seq].step) if call.seq in calls else call
+    others = (moment for moment in moments if not moment.kind)
+    return sorted([*calls.values(), *others], key=lambda moment: moment.seq)
 
 
 class Filter(Struct, frozen=True):

@@ -1,7 +1,7 @@
 import click
 
 from runtally.drivers.reading._sources import find
-from runtally.journal import Journal
+from runtally.journal import BadInput, Journal
 from runtally.projections._prices import Rates
 from runtally.projections._replay._diff import diff
 from runtally.tools import _options as options
@@ -21,7 +21,13 @@ def command(a: str, b: str, rates: Rates, journal: Journal, as_json: bool) -> Ex
 
     Findings and cost are given as the change from A to B.
     """
-    before, after = ((s.stream, list(s.scan())) for s in (find(journal, a), find(journal, b)))
+    sources = find(journal, a), find(journal, b)
+    for source in sources:
+        if source.stream.startswith(("jobs/", "admissions/")):
+            raise BadInput(
+                f"{source.stream} is not one run. Name a run that `runtally runs` lists."
+            )
+    before, after = ((source.stream, list(source.scan())) for source in sources)
     view, status = diff(before, after, rates), damage_status([*before[1], *after[1]])
     if as_json:
         emit_json({"ok": not status, **fields(view)})

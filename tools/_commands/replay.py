@@ -1,5 +1,4 @@
 import json
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -7,37 +6,18 @@ import msgspec
 from msgspec.structs import replace
 
 from runtally.drivers.reading._recordings import STORY_KINDS, recordings
-from runtally.drivers.reading._sources import Source, find
-from runtally.journal import BadInput, Journal
-from runtally.journal.events import ActionStarted
-from runtally.projections._play._steps import script, steps
+from runtally.drivers.reading._sources import find
+from runtally.journal import Journal
 from runtally.projections._prices import Rates
 from runtally.projections._replay._post_mortem import Recording, post_mortem
+from runtally.projections._replay._script import script_of
 from runtally.projections._replay._timeline import Cut, Filter
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, damage_status, emit_json, fields, inert
 from runtally.tools._paths import replacing
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._terminal import show
-
-
-class When(click.ParamType[Cut]):
-    name = "SEQ|TIME"
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> Cut:
-        try:
-            if str(value).isdecimal():
-                return int(str(value))
-            time = datetime.fromisoformat(str(value))
-        except ValueError:
-            self.fail(
-                f"{value!r} is not an event's number or a time such as 2026-12-25T09:30:00.",
-                param,
-                ctx,
-            )
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+from runtally.tools._when import When
 
 
 @click.command("replay")
@@ -91,7 +71,9 @@ def command(
     source = find(journal, run, STORY_KINDS)
     wanted = Filter(types, stages, first, last, quiet=whole)
     if follow:
-        _follow(source, rates, wanted, stderr=as_json or actions)
+        from runtally.tools._tailing import tail
+
+        tail(source, rates, wanted, stderr=as_json or actions)
     read, now = recordings(source, at)
     if actions:
         return _print_script(read, wanted, as_json)
@@ -115,34 +97,9 @@ def command(
     return Exit.DAMAGED if damaged else Exit.DONE
 
 
-def _follow(source: Source, rates: Rates, wanted: Filter, *, stderr: bool) -> None:
-    import asyncio
-
-    from runtally.drivers.reading._follow import follow
-    from runtally.tools._render._progress import Progress
-
-    if source.stream.startswith("admissions/"):
-        raise BadInput("A hosted run is followed with `runtally hosted status --wait`.")
-    progress = Progress(rates, wanted, named=source.stream.startswith("jobs/"), stderr=stderr)
-
-    async def watch() -> None:
-        async for stream, entry in follow(source):
-            progress.step(stream, entry)
-
-    asyncio.run(watch())
-    progress.finish()
-
-
 def _print_script(read: list[Recording], wanted: Filter, as_json: bool) -> Exit:
-    played = [r for r in read if any(isinstance(entry, ActionStarted) for entry in r.entries)]
-    if len(played) > 1:
-        ids = ", ".join(recording.head.stream.removeprefix("runs/") for recording in played)
-        raise BadInput(f"A script is one run's. Name one of {ids}.")
-    entries = (played or read)[0].entries
-    actions = script(
-        s for s in steps(entries) if s.started and wanted.spans(s.started.seq, s.started.at)
-    )
-    status = damage_status(entries)
+    actions = script_of(read, wanted)
+    status = damage_status(entry for recording in read for entry in recording.entries)
     if as_json:
         emit_json({"ok": not status, "actions": actions})
     else:

@@ -13,7 +13,9 @@ def diff_view(view: Diff) -> RenderableType:
     for parting in view.partings:
         where = text(f"Step {parting.step}: the {parting.respect} differs", "warning")
         parts += [indented(where), facts([("  A", parting.a), ("  B", parting.b)], width=3)]
-    if not view.partings:
+    if not (view.partings or view.a.actions or view.b.actions):
+        parts.append(indented(text("Neither run has an action to compare.")))
+    elif not view.partings:
         parts.append(indented(text("Nowhere: the same actions, results and screen text.", "good")))
     changes = (
         ("new in B", view.new, "bad"),

@@ -62,9 +62,11 @@ def _title(view: PostMortem) -> Iterator[RenderableType]:
     yield text(title_words(view), "bold")
     who = [player_words(run) for run in view.runs if len(view.heads) == 1]
     when = [f"{view.started_at:%Y-%m-%d %H:%M:%S} UTC"] if view.started_at else []
-    yield text(", ".join(who + when), "quiet")
+    if who or when:
+        yield text(", ".join(who + when), "quiet")
     if view.as_of:
-        yield text(f"As it stood at {view.as_of:%H:%M:%S}, event {view.heads[0].seq}", "cyan")
+        event = f", event {view.heads[0].seq}" * (not view.stream.startswith("jobs/"))
+        yield text(f"As it stood at {view.as_of:%Y-%m-%d %H:%M:%S} UTC{event}", "cyan")
 
 
 def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:

@@ -18,7 +18,7 @@ MAX_TEXT_CHARS = 240
 def timeline_view(
     moments: Sequence[Moment], start: datetime | None, *, whole: bool = False, named: bool = False
 ) -> RenderableType:
-    """Unless `whole`, long texts are cut, and a long timeline folds its uneventful stretches."""
+    """Unless `whole`, long texts are cut, and a long timeline folds its long stretches."""
     grid = Table.grid(
         Column(justify="right", width=7 if named else 4, style="dim", overflow="fold"),
         Column(justify="right", width=7, style="dim"),
@@ -32,7 +32,7 @@ def timeline_view(
     for item in moments if whole or len(moments) <= COMPACT_ABOVE else _compact(moments):
         if isinstance(item, int):
             folded += item
-            grid.add_row("", "", "", text(f"... {counted(item, 'uneventful line')}", "quiet"))
+            grid.add_row("", "", "", text(f"... {counted(item, 'more line')}", "quiet"))
             continue
         words = (
             item.text
