@@ -10,10 +10,11 @@ from runtally.projections._wording import describe_action
 
 
 class Slide(Struct, frozen=True):
-    """`before` and `after` name frames. `x` and `y` are where the action landed."""
+    """It starts at event `seq`. `before` and `after` name frames. `x` and `y` locate a click."""
 
     stream: str
     step: int
+    seq: int
     words: str
     why: str | None
     before: str | None
@@ -29,7 +30,8 @@ def slides(stream: str, entries: Iterable[Entry]) -> list[Slide]:
         if started:
             words, before = describe_action(started, ended)[1], found[-1].after if found else None
             x, y = (ended.x, ended.y) if ended else (None, None)
-            found.append(Slide(stream, step.number, words, started.why, before, after, x, y))
+            place = stream, step.number, started.seq
+            found.append(Slide(*place, words, started.why, before, after, x, y))
         elif step.screen:
-            found.append(Slide(stream, 0, "the game has loaded", None, after, after, None, None))
+            found.append(Slide(stream, 0, 0, "the game has loaded", None, after, after, None, None))
     return found

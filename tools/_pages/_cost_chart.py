@@ -22,7 +22,6 @@ class Mark:
 class CostChart:
     """`known` is the floor. `booked` adds what calls of unknown cost were projected at."""
 
-    calls: int
     known: str
     booked: str | None
     marks: list[Mark]
@@ -59,7 +58,6 @@ def cost_chart(timeline: Iterable[Moment], max_usd: Decimal | None) -> CostChart
         if kind != "measured" or len(calls) <= MOST_MEASURED_MARKS
     ]
     return CostChart(
-        len(calls),
         line(known),
         line(booked) if booked != known else None,
         marks,

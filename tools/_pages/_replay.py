@@ -53,6 +53,7 @@ def replay_page(
         slides=[
             {
                 "id": anchor(slide.stream, "step", slide.step),
+                "event": anchor(slide.stream, "event", slide.seq),
                 "title": inert(f"Step {slide.step}" + f", {players.get(slide.stream)}" * several),
                 "words": inert(slide.words),
                 "why": inert(slide.why or ""),

@@ -37,16 +37,19 @@ function choose(row) {
   if (top < 0 || top > list.clientHeight - 60) list.scrollTop = wanted.offsetTop - list.clientHeight / 3;
 }
 
-// The row for an event is the last that starts at or before it: an action is one row for two events.
-function rowOf(name) {
+// A row or a slide spans several events, so an event's is the last that starts at or before it.
+function holding(name, items, startOf) {
   const [, prefix, seq] = name.match(/^(.*event-)(\d+)$/) ?? [];
-  const seqOf = (row) => Number(row.dataset.event.slice(prefix.length));
-  return prefix && rows.findLast((row) => row.dataset.event.startsWith(prefix) && seqOf(row) <= seq);
+  const begun = (start) => start.startsWith(prefix) && Number(start.slice(prefix.length)) <= seq;
+  return prefix && items.findLast((item) => begun(startOf(item)));
 }
 
 function open(name) {
-  const row = rowOf(name);
-  const index = slides.findIndex((slide) => slide.id === (row ? row.dataset.step : name));
+  const step = holding(name, slides, (slide) => slide.event)?.id ?? name;
+  const index = slides.findIndex((slide) => slide.id === step);
+  const near = holding(name, rows, (row) => row.dataset.event);
+  // A narrowed timeline may lack the event, and then the nearest row is another step's.
+  const row = index < 0 || near?.dataset.step === step || near?.dataset.event === name ? near : undefined;
   if (index >= 0) showSlide(index);
   choose(row);
   if (row || index >= 0) ($("viewer") ?? $("timeline")).scrollIntoView({ block: "nearest" });

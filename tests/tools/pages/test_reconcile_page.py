@@ -30,4 +30,7 @@ def test_the_page_charts_each_day_and_keeps_a_statements_text_as_text(visit, jou
     )
     expect(page.locator("#lines")).to_contain_text("</td><script>alert(1)</script>")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator(".wide").evaluate_all(
+        "all => all.every(e => e.scrollWidth <= e.clientWidth)"
+    )
     assert page.pdf().startswith(b"%PDF")

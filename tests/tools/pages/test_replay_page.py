@@ -15,8 +15,9 @@ from runtally.drivers.reading._frames import pictures
 def written(journal, tmp_path):
     playtest(journal)
 
-    def write():
-        assert runtally("replay", "--html", tmp_path / "run.html", journal=journal).returncode == 0
+    def write(*flags):
+        done = runtally("replay", *flags, "--html", tmp_path / "run.html", journal=journal)
+        assert done.returncode == 0
         return tmp_path / "run.html"
 
     return write
@@ -49,6 +50,13 @@ def test_a_finding_leads_to_its_frame_and_its_text_stays_text(visit, written, jo
         r"</script><img src=//x onerror=alert(1)>[red]\x1b"
     )
     assert page.locator("img").count() == 1
+
+
+def test_a_finding_leads_to_its_frame_when_the_timeline_leaves_it_out(visit, written, journal):
+    page = visit(written("--type", "dispatch"))
+    page.locator("#findings li > a").click()
+    shows(page, journal, 2)
+    expect(page.locator(".chosen")).to_have_count(0)
 
 
 def test_filtering(visit, written):
