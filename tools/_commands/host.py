@@ -2,14 +2,14 @@ import os
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
+from runtally.drivers._extras import extra
 from runtally.drivers.host._store import fund, wallet
-from runtally.journal import Journal, Refused
+from runtally.journal import Journal
 from runtally.projections._hosted._phrases import money
 from runtally.projections._hosted._policy import ArchiveLimits, Policy
 from runtally.tools import _hosted_options as hosted
@@ -88,11 +88,8 @@ def serve(
     """
     if bool(model) != bool(model_cents) or (base_url and not model):
         raise click.UsageError("--model needs a cap in --max-usd; a cap or a base URL, a model.")
-    if not all(map(find_spec, ("starlette", "uvicorn"))):
-        raise Refused(
-            "The host needs Starlette and uvicorn. Run `pip install 'runtally[host]'`.",
-            code="requirement_missing",
-        )
+    for module in ("starlette", "uvicorn"):
+        extra(module, "host", "Serving")
     from runtally.drivers.host._serve import serve
     from runtally.drivers.play._plan import Options
 
