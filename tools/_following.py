@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from runtally.drivers.hosted._download import download, has_download
-from runtally.drivers.hosted._host import Host
+from runtally.drivers.hosted._host import Host, what_happened
 from runtally.drivers.hosted._polls import is_under_way, poll, wait
 from runtally.drivers.prices._rate_file import load_rates
-from runtally.journal import Journal
+from runtally.journal import DamagedJournal, Journal, RuntallyError
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._status import status
 from runtally.projections._play._report import Report
@@ -26,7 +26,26 @@ def refresh(journal: Journal, host: Host, admissions: Iterable[Admission]) -> No
 
 
 def follow(journal: Journal, host: Host, admission: Admission) -> tuple[Admission, Saved | None]:
-    """Wait for the end and the settlement. Also give the report, if this brought it home."""
+    """Wait for the end and the settlement. Also give the report, if this brought it home.
+
+    No error here may exit as a refusal or as bad input would, or the run would be bought again.
+    """
+    where = f"--host {host.url} --game {host.game}"
+    paid = f"The run is paid for; follow it with `runtally hosted status --wait {where}`."
+    try:
+        return _follow(journal, host, admission)
+    except RuntallyError as error:
+        kind = DamagedJournal if isinstance(error, DamagedJournal) else RuntallyError
+        raise kind(f"{what_happened(error)} {paid}", code=error.code) from error
+    except OSError as error:
+        said = f"Cannot use {error.filename or 'a file'}: {error.strerror}."
+        raise RuntallyError(f"{said} {paid}", code="file_error") from error
+    except KeyboardInterrupt:
+        warn(paid)
+        raise
+
+
+def _follow(journal: Journal, host: Host, admission: Admission) -> tuple[Admission, Saved | None]:
     if is_under_way(admission, host):
         admission = wait(journal, host, admission, _progress())
     if not has_download(admission):

@@ -12,8 +12,10 @@ from runtally.journal import Journal, Problem, RuntallyError, WriteFailed
 from runtally.journal._durable import make_folders, write_file
 from runtally.journal._reader import Entry, Head, scan
 from runtally.journal.events import (
+    AdmissionRequested,
     DownloadEnded,
     DownloadStarted,
+    GapExplained,
     JobStarted,
     RunStarted,
     ScreenObserved,
@@ -27,6 +29,8 @@ from runtally.projections._prices import Rates
 MAX_STREAMS = 16
 MAX_STREAM_BYTES = 64 << 20
 MAX_EVIDENCE_BYTES = 256 << 20
+# From a host, these would add to our charges or take our own runs out of the books.
+_OURS_TO_SAY = (AdmissionRequested, DownloadStarted, GapExplained)
 
 
 class _Titled(Struct):
@@ -86,6 +90,8 @@ def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: by
         raise _refused(str(damage))
     if (head.seq, head.hash.decode()) != (stated.seq, stated.hash):
         raise _refused(f"{stream} does not end where the host says")
+    if any(isinstance(entry, _OURS_TO_SAY) for entry in entries):
+        raise _refused(f"{stream} holds events that are no part of a run")
     path = journal.path(stream)
     if path.exists() and path.read_bytes() != data:
         raise _refused(f"this journal already has a different {stream}")
@@ -126,8 +132,4 @@ def _place(journal: Journal, stream: str, data: bytes) -> None:
 
 
 def _refused(why: str) -> RuntallyError:
-    return RuntallyError(
-        f"The host's journal of the run was not kept: {why}. "
-        "`runtally hosted status --wait` tries again, at no charge.",
-        code="bad_download",
-    )
+    return RuntallyError(f"The host's journal of the run was not kept: {why}.", code="bad_download")

@@ -52,11 +52,9 @@ class HostRefused(Refused):
         advice = _ADVICE[failure.code]
         if failure.top_up_cents:
             advice = advice.replace("funds", money(failure.top_up_cents))
-        said = failure.message.rstrip(".") or failure.code
-        super().__init__(
-            f"The host refused: {said}. Nothing was charged; {advice}.", code=failure.code
-        )
         self.failure = failure
+        self.said = f"The host refused: {failure.message.rstrip('.') or failure.code}."
+        super().__init__(f"{self.said} Nothing was charged; {advice}.", code=failure.code)
 
 
 class NoAnswer(RuntallyError):
@@ -67,6 +65,11 @@ class NoAnswer(RuntallyError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+def what_happened(error: RuntallyError) -> str:
+    """Without a refusal's promise that nothing was charged, which is untrue after a payment."""
+    return error.said if isinstance(error, HostRefused) else str(error)
 
 
 class Host:
@@ -81,6 +84,7 @@ class Host:
         self._client = httpx.Client(
             headers={"authorization": f"Bearer {token}"},
             timeout=TIMEOUT_S,
+            verify=self.url.startswith("https:"),  # Plain HTTP need not load the certificates.
             # A kept connection may have died while a person decided, and would leave an unknown.
             limits=httpx.Limits(max_keepalive_connections=0),
             trust_env=not is_loopback(self.url),  # A proxy would read the token in plain HTTP.
@@ -152,10 +156,8 @@ class Host:
             failure = msgspec.json.decode(body, type=Failed).error
             said = self._line(failure.message)
             # A server that broke cannot vouch for its own words, and 401 alone says unauthorized.
-            if failure.code in _ADVICE.keys() - {"unauthorized"} and status in (
-                *range(400, 500),
-                503,
-            ):
+            is_sound = 400 <= status < 500 or status == 503
+            if is_sound and failure.code in _ADVICE.keys() - {"unauthorized"}:
                 return HostRefused(Failure(failure.code, said, failure.top_up_cents))
         detail = f" ({said.rstrip('.')})" if said else ""
         return NoAnswer(f"{self.url} answered {status}{detail}.", status)

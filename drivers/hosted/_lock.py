@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from runtally.journal import Journal, RuntallyError, WriteFailed
+from runtally.journal import Journal, Refused, RuntallyError, WriteFailed
 from runtally.journal._durable import make_folders
 
 
@@ -17,7 +17,10 @@ def locked(journal: Journal, name: str, wait_s: float, busy: RuntallyError) -> I
         make_folders(disk, journal.root, path.parent)
         file = disk.open(path)
     except OSError as error:
-        raise WriteFailed(f"Cannot write {path}: {error.strerror}. Nothing was sent.") from error
+        raise Refused(
+            f"Cannot write {path}: {error.strerror}. No money moved; mend that and try again.",
+            code=WriteFailed.code,
+        ) from error
     try:
         deadline = time.monotonic() + wait_s
         while not _take(file):

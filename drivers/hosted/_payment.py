@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from runtally.drivers.hosted._admissions import read_admission, read_admissions, stream_for
 from runtally.drivers.hosted._host import Host, HostRefused, NoAnswer
 from runtally.drivers.hosted._lock import locked
-from runtally.journal import Journal, RuntallyError, WriteFailed
+from runtally.journal import Journal, Refused, RuntallyError, WriteFailed
 from runtally.journal._writer import Writer
 from runtally.journal.events import (
     AdmissionAccepted,
@@ -79,7 +79,7 @@ def pay(
                 writer.append(request)
                 _send_once(writer, request, send)
         except WriteFailed as error:
-            raise WriteFailed(f"No payment was sent. {error}", code=error.code) from error
+            raise Refused(f"No payment was sent. {error}", code=error.code) from error
     return read_admission(journal, stream), True
 
 

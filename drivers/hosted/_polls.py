@@ -62,11 +62,9 @@ def wait(
     while True:
         try:
             admission, heard_at = poll(journal, host, admission), time.monotonic()
-        except NoAnswer as error:
+        except NoAnswer:
             if time.monotonic() - heard_at > PATIENCE_S:
-                raise NoAnswer(
-                    f"{error} The run is paid for; follow it with `runtally hosted status --wait`."
-                ) from error
+                raise
         else:
             on_poll(admission)
             if status(admission, datetime.now(UTC)).terminal:

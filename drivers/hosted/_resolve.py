@@ -1,14 +1,14 @@
 """Ending an unknown payment on the host's word."""
 
 from runtally.drivers.hosted._admissions import read_admission, read_admissions
-from runtally.drivers.hosted._host import Host, HostRefused, NoAnswer
+from runtally.drivers.hosted._host import Host, HostRefused, NoAnswer, what_happened
 from runtally.drivers.hosted._payment import acceptance
 from runtally.drivers.hosted._polls import admissions_at
 from runtally.drivers.hosted._wire import Key, Resolution
 from runtally.journal import Journal, RuntallyError
 from runtally.journal.events import AdmissionVoided, Event
 from runtally.projections._hosted._admission import Admission
-from runtally.projections._hosted._permission import Account
+from runtally.projections._hosted._permission import Account, unreadable
 
 
 def resolve(journal: Journal, host: Host) -> list[Admission]:
@@ -17,10 +17,10 @@ def resolve(journal: Journal, host: Host) -> list[Admission]:
         asked = (_ask_about(journal, host, each) for each in admissions_at(journal, host))
         resolved = [admission for admission in asked if admission]
     except (NoAnswer, HostRefused) as error:
-        _check_none_left(
-            journal, host, error.failure.message if isinstance(error, HostRefused) else str(error)
-        )
+        _check_none_left(journal, host, what_happened(error))
         raise
+    if hidden := unreadable(read_admissions(journal), "A payment may still be unknown"):
+        raise hidden
     return resolved
 
 
@@ -28,6 +28,8 @@ def _ask_about(journal: Journal, host: Host, admission: Admission) -> Admission 
     request = admission.request
     if request is None or not (admission.payment == "unknown" or admission.by_person):
         return None
+    if admission.omitted["damaged"] or admission.omitted["unknown"]:
+        return None  # It may hold an outcome that cannot be read, and must not stop the others.
     # A new host at an old address would void a key that the old one may have charged.
     if request.host_id not in (None, host.capabilities.host_id):
         if admission.by_person:

@@ -8,7 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from runtally.drivers.hosted._archive import Preflight, preflight
-from runtally.drivers.hosted._host import Host, NoAnswer
+from runtally.drivers.hosted._host import Host, HostRefused, NoAnswer, what_happened
 from runtally.drivers.hosted._payment import pay
 from runtally.drivers.hosted._polls import POLL_S, poll
 from runtally.drivers.hosted._wire import Key, Profile, Resolution
@@ -66,13 +66,14 @@ def upload(
         route = f"hosted/builds/{hold.admission_id}/archive"
         host.put(route, _pieces(path, size, on_sent), size, BuildState)
         return _verdict(journal, host, hold)
-    except NoAnswer as error:
+    except (NoAnswer, HostRefused) as error:
         with suppress(RuntallyError):
             # Resolving a hold ends its upload, if the host is still waiting for the bytes.
             host.post("hosted/resolutions", Key(key), Resolution)
             poll(journal, host, hold)
         raise NoAnswer(
-            f"{error} The host returns the hold by itself; see `runtally build status`."
+            f"{what_happened(error)} The host returns the hold by itself; "
+            "see `runtally build status`."
         ) from error
 
 

@@ -89,6 +89,7 @@ def is_id(text: str) -> bool:
 def check_game(game: str) -> str:
     if not is_id(game):
         raise BadInput(
-            f"{game!r} cannot name a game. Use up to 100 ASCII letters, digits, dots and dashes."
+            f"{game!r} cannot name a game. Use up to 100 ASCII letters, digits, "
+            "dots, dashes and underscores."
         )
     return game

@@ -32,9 +32,8 @@ def objection(
     A stream that cannot be read in full may hide a payment to any account, so it stops them all.
     """
     admissions = list(admissions)
-    for admission in admissions:
-        if unreadable := _unreadable(admission):
-            return unreadable
+    if hidden := unreadable(admissions, "Nothing was sent"):
+        return hidden
     for admission in filter(account.holds, admissions):
         if admission.payment == "unknown":
             return RuntallyError(
@@ -51,23 +50,28 @@ def objection(
     return None
 
 
-def _unreadable(admission: Admission) -> RuntallyError | None:
+def unreadable(admissions: Iterable[Admission], so: str) -> RuntallyError | None:
+    """The first stream that may hide a payment. `so` starts the sentence, with what follows."""
+    return next(filter(None, (_unreadable(each, so) for each in admissions)), None)
+
+
+def _unreadable(admission: Admission, so: str) -> RuntallyError | None:
     omitted, stream = +admission.omitted, admission.stream
     if omitted["damaged"]:
         return DamagedJournal(
-            f"Nothing was sent, because {stream}.jsonl is damaged and may hide a payment. "
+            f"{so}, because {stream}.jsonl is damaged and may hide a payment. "
             "Run `runtally verify`."
         )
     if omitted["unknown"]:
         return Refused(
-            f"Nothing was sent, because a later release wrote to {stream}.jsonl. Upgrade runtally.",
+            f"{so}, because a later release wrote to {stream}.jsonl. Upgrade runtally.",
             code="later_release",
         )
     # A stream holds one payment, so lines lost beside its outcome cannot hide another.
     if omitted["lost"] and admission.request is None and admission.outcome is None:
         return RuntallyError(
-            f"Nothing was sent, because lines of {stream}.jsonl were lost and may have been a "
-            f"payment. Record its outcome with `runtally hosted resolve {admission.name}`.",
+            f"{so}, because lines of {stream}.jsonl were lost. Find out what was paid, and run "
+            f"`runtally hosted resolve {admission.name} --record charged|void --reason TEXT`.",
             code="payment_unknown",
         )
     return None

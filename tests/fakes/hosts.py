@@ -8,6 +8,7 @@ import threading
 import time
 import zipfile
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -27,6 +28,14 @@ def pack(path, files=None):
         for name, content in (files or {"index.html": COUNTER}).items():
             archive.writestr(name, content)
     return path
+
+
+def with_event(stream, **fields):
+    """A stream's bytes with one more line, which verifies."""
+    last = json.loads(stream.splitlines()[-1])
+    event = {"type": "", "seq": last["seq"] + 1, "at": last["at"], **fields, "hash": ""}
+    start = json.dumps(event, separators=(",", ":")).removesuffix('"}')
+    return stream + f'{start}{sha256((last["hash"] + start).encode()).hexdigest()}"}}\n'.encode()
 
 
 def until(condition, seconds=45):

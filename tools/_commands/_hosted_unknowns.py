@@ -12,10 +12,7 @@ from runtally.projections._hosted._status import status
 from runtally.tools import _hosted_options as hosted
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json
-from runtally.tools._render._hosted import (
-    imported_view,
-    resolved_view,
-)
+from runtally.tools._render._hosted import imported_view, resolved_view
 from runtally.tools._render._terminal import show
 
 

@@ -17,10 +17,8 @@ from runtally.tools import _options as options
 from runtally.tools._commands._hosted_status import cancel_run, show_status, show_wallet
 from runtally.tools._commands._hosted_unknowns import import_unknowns, resolve_unknown
 from runtally.tools._output import Exit, emit_json, fields, to_json, warn
-from runtally.tools._render._hosted import (
-    admission_view,
-    quote_view,
-)
+from runtally.tools._paths import replacing
+from runtally.tools._render._hosted import admission_view, quote_view
 from runtally.tools._render._terminal import show
 
 if TYPE_CHECKING:
@@ -73,7 +71,8 @@ def ask(
     with hosted.connect(url, game) as host:
         offer = ask_for_quote(host, **order)
     if out:
-        out.write_text(to_json(offer) + "\n", encoding="utf-8")
+        with replacing(out, journal) as file:
+            file.write(f"{to_json(offer)}\n".encode())
     if as_json:
         emit_json({"ok": True, **fields(offer)})
     else:

@@ -54,7 +54,7 @@ def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -
         parts += [heading("Findings"), findings_view(found) if found else indented(text("None."))]
     after = [("Report", saved[1])] if saved else []
     if now.report_id:
-        after.append(("Replay", f"runtally replay {now.report_id}"))
+        after.append(("Replay", f"runtally replay {short_key(now.key)}"))
     elif now.admission_id and (not now.terminal or any(row.run_id for row in now.controllers)):
         where = f"--host {now.host} --game {now.game}"
         after.append(("Follow", f"runtally hosted status --wait {where}"))

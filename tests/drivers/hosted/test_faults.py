@@ -2,16 +2,27 @@
 
 import json
 import resource
+import subprocess
+import sys
 from contextlib import suppress
-from subprocess import TimeoutExpired
 
 import psutil
 import pytest
 
-from fakes.hosts import Client, Served, pack, until
+from fakes.cli import environment
+from fakes.hosts import ENV, Client, Served, pack, until
 
 PAY = ("hosted", "run", "--yes")
 PRICE = 112
+# A process for each command. They fork once the code is loaded, so they really start together.
+CROWD = """
+import json, os, sys
+import runtally.drivers.hosted._payment, runtally.tools._commands.hosted, runtally.tools._following
+import httpcore
+from runtally.tools._cli import main
+pids = [os.fork() or os._exit(main(words)) for words in json.loads(sys.argv[1])]
+print(sorted(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids))
+"""
 
 
 def lose_request(forward, kill_client, host):
@@ -64,12 +75,16 @@ def run_with(fault, ending, client, host, *words):
         process.wait()
 
     client.host.once(ending, lambda forward: fault(forward, kill_client, host))
-    process = client.spawn(*words)
-    process.communicate()
+    if "kill_client" in fault.__name__:
+        process = client.spawn(*words)
+        process.communicate()
+        code = process.returncode
+    else:
+        code = client(*words).code
     assert not client.host.faults
     if host.process.poll() is not None:
         host.start()
-    return process.returncode
+    return code
 
 
 @pytest.mark.parametrize(
@@ -168,10 +183,9 @@ def test_twenty_clients_on_a_wallet_for_five_get_five(host, tmp_path):
     host.fund("crowd", 5 * PRICE)
     clients = [Client(tmp_path / f"client-{n % 10}", host, "crowd") for n in range(20)]
     clients[0].upload()
-    processes = [client.spawn(*PAY) for client in clients]
-    for process in processes:
-        process.communicate()
-    assert sorted(process.returncode for process in processes) == [0] * 5 + [4] * 15
+    crowd = [sys.executable, "-c", CROWD, json.dumps([client.words(*PAY) for client in clients])]
+    done = subprocess.run(crowd, env=environment(**ENV), capture_output=True, text=True)
+    assert json.loads(done.stdout.splitlines()[-1]) == [0] * 5 + [4] * 15
     known = [a["admission_id"] for c in clients[:10] for a in c.admissions() if a["admission_id"]]
     assert sorted(known) == sorted(c.admission_id for c in host.wallet("crowd").charges)
     balance = 0
@@ -202,7 +216,7 @@ def test_a_payment_in_flight_makes_the_next_wait_its_turn(client, host, proxy):
     def hold_the_first(forward):
         second.append(client.spawn(*PAY))
         until(lambda: second[0].poll() is not None or has_reached_the_lock())
-        with suppress(TimeoutExpired):  # Without the lock, it would now find an unknown and stop.
+        with suppress(subprocess.TimeoutExpired):  # Without the lock, it would find an unknown.
             second[0].wait(0.3)
         return forward()
 
@@ -218,7 +232,7 @@ def test_no_payment_goes_out_when_the_intent_cannot_be_written(client, host, pro
 
     process = client.spawn(*PAY, preexec_fn=fill_the_disk)
     assert "No payment was sent" in process.communicate()[1]
-    assert (process.returncode, proxy.count("/hosted/runs"), client.admissions()) == (1, 0, [])
+    assert (process.returncode, proxy.count("/hosted/runs"), client.admissions()) == (4, 0, [])
     assert client(*PAY).code == 0
 
 

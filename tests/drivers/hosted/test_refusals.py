@@ -15,7 +15,7 @@ import pytest
 from msgspec.structs import replace
 
 from fakes.cli import environment, runtally
-from fakes.hosts import ENV, TOKEN, Client, pack, until
+from fakes.hosts import ENV, TOKEN, Client, pack, until, with_event
 from runtally.drivers.hosted._archive import preflight, rejection
 from runtally.drivers.hosted._host import Host
 from runtally.journal import BadInput
@@ -187,6 +187,22 @@ def test_a_definite_refusal_is_journalled_blocks_nothing_and_is_shown_inert(clie
     assert [a["payment"] for a in client.admissions()] == ["refused", "refused", "accepted"]
 
 
+def test_a_hosts_words_about_a_run_are_shown_inert(client, proxy):
+    def fail(forward):
+        ending = {"execution_state": "failed", "settled": True, "reason": f"\x1b[2J[red]{TOKEN}"}
+        return 200, json.dumps(json.loads(forward()[1]) | ending).encode()
+
+    paid = client(*PAY).json
+    proxy.once(paid["admission_id"], fail)
+    views = [
+        client("hosted", "status", "--wait", as_json=False),
+        client("hosted", "status", "latest", offline=True, as_json=False),
+        client("replay", paid["key"], offline=True, as_json=False),
+    ]
+    for shown in (view.out + view.err for view in views):
+        assert "[2J[red]" in shown and "\x1b" not in shown and TOKEN not in shown
+
+
 def test_an_answer_for_another_admission_is_not_recorded(client, proxy):
     paid = client(*PAY).json["admission_id"]
     other = paid[:-4].encode() + b"zzzz"
@@ -214,10 +230,45 @@ def test_consent_is_a_yes_at_a_terminal_and_never_a_pipe(client, host):
     assert [e.consent for s in streams for e in s if hasattr(e, "consent")] == ["flag", "terminal"]
 
 
-def test_damage_blocks_payment(client, proxy):
-    stream = client.journal.path(client.journal.streams("admissions")[0])
+def damage(stream):
     stream.write_bytes(stream.read_bytes().replace(b'"cents":49', b'"cents":48', 1))
-    assert (client(*PAY).code, proxy.count("/hosted/runs")) == (3, 0)
+
+
+def add_a_later_event(stream):
+    stream.write_bytes(with_event(stream.read_bytes(), type="admission.repeated"))
+
+
+@pytest.mark.parametrize(("spoil", "code"), [(damage, 3), (add_a_later_event, 4)])
+def test_a_stream_that_may_hide_a_payment_blocks_and_resolve_says_so(client, proxy, spoil, code):
+    hold = client.journal.path(client.journal.streams("admissions")[0])
+    proxy.once("/hosted/runs", lambda forward: forward() and None)
+    client(*PAY)
+    spoil(hold)
+    resolved = client("hosted", "resolve")
+    assert (resolved.code, "may still be unknown" in resolved.err) == (code, True)
+    assert client.admissions()[0]["payment"] == "accepted"
+    assert (client(*PAY).code, proxy.count("/hosted/runs")) == (code, 1)
+
+
+def test_a_refusal_after_a_payment_does_not_say_that_nothing_was_charged(client, proxy, tmp_path):
+    def revoke_the_token(forward):
+        status, body = forward()
+        proxy.once(json.loads(body)["admission_id"], lambda _: (401, b""))
+        return status, body
+
+    proxy.once("/hosted/runs", revoke_the_token)
+    run = client(*PAY, "--wait")
+    proxy.once("/archive", lambda _: (401, b""))
+    upload = client("build", "upload", pack(tmp_path / "next.zip"), "--yes")
+    assert (run.code, upload.code) == (1, 1)
+    assert "is paid for" in run.err and "returns the hold" in upload.err
+    assert "Nothing was charged" not in run.err + upload.err
+
+
+def test_a_saved_quote_does_not_overwrite_a_stream(client):
+    stream = client.journal.path(client.journal.streams("admissions")[0])
+    before = stream.read_bytes()
+    assert (client("hosted", "quote", "--out", stream).code, stream.read_bytes()) == (2, before)
 
 
 def test_an_imported_unknown_blocks_until_it_is_resolved(client, proxy, tmp_path):
@@ -286,5 +337,5 @@ def test_only_serving_needs_the_extra_and_reading_needs_no_http(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout.endswith("[0, 0, 0, 4]\n")
+    assert done.stdout.endswith("[0, 0, 0, 2]\n")
     assert "runtally[host]" in done.stderr
