@@ -4,7 +4,7 @@ import json
 
 import psutil
 
-from fakes.hosts import COUNTER, Client, Proxy, Served, until
+from fakes.hosts import COUNTER, Client, Proxy, Served, until, with_event
 from fakes.month import COST, write_csv
 from fakes.provider import anthropic_reply, provider
 from fakes.sites import Site
@@ -68,14 +68,53 @@ def test_from_funding_to_settlement_both_journals_agree(tmp_path):
     assert "boom" in client("replay", run["report_id"], offline=True, as_json=False).out
     assert client("verify", offline=True).code == 0
 
-    ours = client("economics", offline=True).json
-    theirs = Client(host.journal.root, None, None)("economics", offline=True).json
+    tells_one_story(client, run, tmp_path, plays=2)
+
+    operator = Client(host.journal.root, None, None)
+    ours, theirs = (side("economics", offline=True).json for side in (client, operator))
     assert (ours["cost"]["usd"], ours["hosted"]["net_cents"]) == ("0", net)
     assert (theirs["cost"]["usd"], theirs["hosted"]) == ("0.03275", None)
-    free = [run["requested_at"][:10], "Claude Haiku 4.5", "Default", "ours", "output", "0"]
-    bill = write_csv(tmp_path / "anthropic.csv", COST, free)
-    assert client("reconcile", bill, offline=True).code == 0
-    assert Client(host.journal.root, None, None)("reconcile", bill, offline=True).code == 1
+    assert month_end(client, run["requested_at"][:10], tmp_path) == (0, 0, 0, False)
+    # The model's two steps and its report, and the explorer's two steps.
+    assert month_end(operator, run["requested_at"][:10], tmp_path) == (5, 1, 1, True)
+
+
+def month_end(side, day, tmp_path):
+    """Against a bill of nothing: rows exported, two exit codes, and whether there was a gap."""
+    free = [day, "Claude Haiku 4.5", "Default", "ours", "output", "0"]
+    bill, out = write_csv(tmp_path / "anthropic.csv", COST, free), tmp_path / "rows.jsonl"
+    side("export", "--out", out, offline=True)
+    codes = [side(command, bill, offline=True).code for command in ("reconcile", "close")]
+    why = ("--day", day, "--author", "Ann", "--reason", "Billed next month")
+    explained = side("correct", "gap", bill, *why, offline=True).code == 0
+    return len(out.read_text().splitlines()), *codes, explained
+
+
+def tells_one_story(client, run, tmp_path, plays):
+    shown = client("hosted", "status", run["key"], offline=True, as_json=False).out
+    replay = shown.split("runtally ")[-1].split()
+    story = client(*replay, offline=True).json
+    assert story["admission"] == run
+    assert [each["run_id"] for each in story["runs"]] == sorted(
+        row["run_id"] for row in run["controllers"]
+    )
+    assert len(story["runs"]) == plays
+    labels = [moment["label"] for moment in story["timeline"]]
+    assert (labels[0], labels[-1]) == ("payment", "download")
+    assert labels.index("accepted") < labels.index("start")
+    net = run["charged_cents"] - run["refunded_cents"]
+    assert (story["economics"]["cost"]["usd"], story["economics"]["hosted"]["net_cents"]) == (
+        "0",
+        net,
+    )
+
+    early = client(*replay, "--at", 2, offline=True).json
+    assert (early["admission"]["payment"], early["runs"]) == ("unknown", [])
+    client(*replay, "--html", tmp_path / "story.html", offline=True)
+    terminal = client(*replay, offline=True, as_json=False).out
+    assert max(map(len, terminal.splitlines())) <= 80
+    for text in (" ".join(terminal.split()), (tmp_path / "story.html").read_text()):
+        assert all(words in text for words in ("agreed with --yes", "explorer plays", "; settled"))
 
 
 def refuses_what_does_not_verify(client, host, proxy):
@@ -91,10 +130,24 @@ def refuses_what_does_not_verify(client, host, proxy):
         proxy.once(ending, lambda forward, alter=alter: (200, alter(forward()[1])))
         assert client("hosted", "status", "--wait").error == "bad_download"
         assert client.journal.streams("runs") == client.journal.streams("jobs") == []
+    refuses_a_run_that_speaks_for_our_books(client, host, proxy, run)
     proxy.once("/report", lambda _: (process.kill(), process.wait(), None)[2])
     process = client.spawn("hosted", "status", "--wait")
     process.communicate()
     assert process.returncode == -9
+
+
+def refuses_a_run_that_speaks_for_our_books(client, host, proxy, run):
+    real, ours = (
+        host.journal.path(run).read_bytes(),
+        {"stream": "runs/ours", "seq": 1, "hash": "0" * 64},
+    )
+    forged = with_event(real, type="download.started", report_id="r", heads=[ours])
+    heads = [json.loads(stream.splitlines()[-1]) for stream in (real, forged)]
+    old, new = (f'"seq":{head["seq"]},"hash":"{head["hash"]}"'.encode() for head in heads)
+    proxy.once("/journal", lambda forward: (200, forward()[1].replace(old, new)))
+    proxy.once(run, lambda _: (200, forged))
+    assert "no part of a run" in client("hosted", "status", "--wait").err
 
 
 def test_a_killed_host_refunds_and_plays_on_and_a_late_cancel_pays_its_terms(tmp_path):
@@ -122,6 +175,7 @@ def test_a_killed_host_refunds_and_plays_on_and_a_late_cancel_pays_its_terms(tmp
         settled = [e for e in host.journal.read("host/ledger") if e.type == "charge.settled"][1]
         assert canceled["refunded_cents"] == 86 - -(-settled.metered_s // 30) < 86
         assert reconciled(client, host, tmp_path).code == 0
+    tells_one_story(client, canceled, tmp_path, plays=1)
     assert children and not [c for c in children if c.is_running() and c.status() != "zombie"]
 
 
