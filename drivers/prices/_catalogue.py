@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from runtally.journal.events import Prices, Rate
@@ -56,6 +57,7 @@ def list_rate(key: RateKey) -> Rate | str:
     )
 
 
+@lru_cache(maxsize=1024)
 def _find_model(provider_id: str, name: str) -> "ModelInfo | None":
     from genai_prices.data import providers
 

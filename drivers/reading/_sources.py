@@ -30,8 +30,8 @@ class Source(NamedTuple):
     def journal(self) -> Journal:
         """The journal around the file, where its evidence and its job's runs are."""
         label = file_label(self.path, self.stream)
-        in_place = self.path.as_posix().endswith(f"/{label}")
-        root = self.path.parents[label.count("/") if in_place else 0]
+        parts = tuple(label.split("/"))
+        root = self.path.parents[len(parts) - 1 if self.path.parts[-len(parts) :] == parts else 0]
         return RemoteJournal(root) if self.remote else Journal(root, environ={})
 
     def scan(self, head: Head | None = None) -> Iterator[Entry]:

@@ -43,12 +43,29 @@ def dispatch_events(seed: int) -> Iterator[Event]:
             status=200,
             usage=(usage,),
             usage_final=True,
+            raw_usage=_as_sent(usage),
             request_id=f"req_{random.getrandbits(96):024x}",
             response_id=f"msg_{random.getrandbits(96):024x}",
             tier="standard",
             stop_reason="end_turn",
             elapsed_ms=random.randrange(300, 9000),
         )
+
+
+def _as_sent(usage: Usage) -> dict[str, object]:
+    """The provider's own object, which every measured dispatch keeps."""
+    return {
+        "input_tokens": usage.input,
+        "cache_creation_input_tokens": usage.cache_write,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": usage.cache_write,
+            "ephemeral_1h_input_tokens": 0,
+        },
+        "output_tokens": usage.output,
+        "service_tier": "standard",
+        "inference_geo": "global",
+    }
 
 
 def write_journal(root: Path, streams: int, events: int) -> None:
