@@ -52,7 +52,10 @@ _SHAPES = re.compile(
 )
 _SHORTEST_SHAPE = len("xoxb-0123456789")
 # Every shape holds one of these, in lower case. Looking for them first is much faster.
-_HINTS = re.compile(r"-----b|sk-|_|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic")
+_HINTS = re.compile(
+    r"-----b|sk-|e2b_|gt_|github_|gh[pousr]_|hf_|k_live|k_test|whsec_"
+    r"|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic"
+)
 _URL = re.compile(
     r"""://
     (?:[^\s/?#:@"<>\[]*:(?!\d+[/?#])[^\s@"<>]*@)?  # a password may hold a slash; a port is digits

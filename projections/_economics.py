@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from runtally.projections._dispatches import CLASSES, VENDORS
 from runtally.projections._hosted._charges import HostedCharges, hosted_charges
+from runtally.projections._omissions import CAUSES
 from runtally.projections._tally import Landing, Row, Sums, Tally, Unmeasured
 
 Rows = list[tuple[Row, Sums]]
@@ -109,7 +110,7 @@ def economics(
     ]
     omissions = {omission: lines for omission, lines in tally.omissions.items() if lines > 0}
     partial = {omission.stream for omission in omissions}
-    left_out = dict.fromkeys(("damaged", "unknown", "lost"), 0)
+    left_out = dict.fromkeys(CAUSES, 0)
     for omission, lines in omissions.items():
         left_out[omission.cause] += lines
     groups = [

@@ -4,6 +4,8 @@ from runtally.journal._line import FORMAT
 from runtally.journal._reader import Entry, Problem
 from runtally.journal.events import LossRecorded, StreamOpened, UnknownEvent
 
+CAUSES = ("damaged", "unknown", "lost")
+
 
 def omission(entry: Entry) -> tuple[str, int] | None:
     """Why this entry makes whatever is folded from its stream incomplete, and by how many lines."""

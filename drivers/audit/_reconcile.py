@@ -60,7 +60,7 @@ def _fold(
     last_seq = up_to.get(source.stream)
     for entry in source.scan(head):
         fold.step(entry)
-        if isinstance(entry, DownloadStarted):
+        if isinstance(entry, DownloadStarted) and source.stream.startswith("admissions/"):
             downloaded.update(chain.stream for chain in entry.heads)
         if last_seq is not None and head.seq >= last_seq:
             break

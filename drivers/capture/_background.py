@@ -1,14 +1,15 @@
 """Usage that arrives late: a poll for a background response mends the dispatch that began it."""
 
-import mmap
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runtally.drivers.reading._sources import Source, sources
 from runtally.journal import Conflict, Journal
+from runtally.journal._line import MAX_LINE_BYTES
 from runtally.journal._reader import Head
 from runtally.journal._writer import Writer
 from runtally.journal.events import DispatchCorrected, DispatchEnded
@@ -91,10 +92,7 @@ def _correction(dispatch: Dispatch, polled: DispatchEnded) -> DispatchCorrected:
 
 def _holds(path: Path, response_id: str) -> bool:
     """Far quicker than verifying every stream in the journal."""
-    with (
-        suppress(OSError, ValueError),  # An empty file cannot be mapped.
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-    ):
-        return content.find(response_id.encode()) >= 0
+    wanted = response_id.encode()
+    with suppress(OSError), path.open("rb") as file:
+        return any(wanted in line for line in iter(partial(file.readline, MAX_LINE_BYTES), b""))
     return False

@@ -38,7 +38,7 @@ _ENGINES: dict[Api | None, str] = {
 }
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/(?:model|deployments)/([^/]+)/")
 _CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com", "aiplatform.googleapis.com")
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_KEY_HEADERS = {b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key"}
 
 
 class _Body(msgspec.Struct):
@@ -79,9 +79,9 @@ def asked(request: "Request") -> Asked | None:
 
 
 def keys(request: "Request") -> Iterator[str]:
-    for name in _KEY_HEADERS:
-        if value := request.headers.get(name):
-            yield value.rpartition(" ")[2]
+    for name, raw in request.headers.raw:  # One pass: each lookup by name is a pass of its own.
+        if name.lower() in _KEY_HEADERS:
+            yield raw.decode("latin-1").rpartition(" ")[2]
     if request.url.query and (value := request.url.params.get("key")):
         yield value
 

@@ -3,7 +3,6 @@
 Every function here raises ValueError for an object that holds no usage or an impossible count.
 """
 
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,7 +10,7 @@ import msgspec
 
 from runtally.journal.events import Usage
 
-Json = Mapping[str, Any]
+Json = dict[str, Any]
 MAX_COUNT = 10**15
 # These keep an event within the journal's limits, whatever a provider sends.
 MAX_NAME_CHARS = 256
@@ -144,7 +143,7 @@ def short(name: str | None) -> str | None:
 
 def dig(value: Any, *path: str) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
@@ -155,13 +154,15 @@ def text(value: Any, *path: str) -> str | None:
 
 def items(value: Any, *path: str) -> list[Json]:
     found = dig(value, *path)
-    return [item for item in found if isinstance(item, Mapping)] if isinstance(found, list) else []
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def count(raw: Any, *path: str) -> int | None:
     found = dig(raw, *path)
     if found is None:
         return None
+    if type(found) is int and 0 <= found < MAX_COUNT:
+        return found
     if isinstance(found, str) and found.isdecimal():
         found = Decimal(found)
     if isinstance(found, bool | str | list | dict) or not 0 <= found < MAX_COUNT or found % 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from runtally.drivers.hosted._admissions import hosts_streams
 from runtally.drivers.reading._sources import sources
 from runtally.drivers.reading._survey import as_of_now
 from runtally.drivers.web._receipts import is_gone, release
@@ -25,10 +26,10 @@ class Reclaimed(Struct, frozen=True):
 
 
 def reclaim(journal: Journal) -> list[Reclaimed]:
-    """Live runs, and runs of other machines, are left alone."""
-    reclaimed = []
+    """Live runs, and runs of other machines or of a host, are left alone."""
+    reclaimed, hosts = [], hosts_streams(journal)
     for source in sources(journal, "runs"):
-        if not (held := _held_here(source.scan())):
+        if source.stream in hosts or not (held := _held_here(source.scan())):
             continue
         run = as_of_now(run_status(source.stream, source.scan()))
         if run.state in ("running", "open"):

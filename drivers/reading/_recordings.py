@@ -3,14 +3,20 @@
 from datetime import UTC, datetime
 
 from runtally.drivers._runner import is_alive
-from runtally.drivers.reading._sources import Source, present
-from runtally.journal import BadInput
+from runtally.drivers.hosted._admissions import find_admission, read_admissions
+from runtally.drivers.reading._sources import Source, find, present, source_in
+from runtally.journal import BadInput, Journal
 from runtally.journal._reader import Entry, Head
 from runtally.journal.events import Event, RunEnded, RunStarted
 from runtally.projections._replay._post_mortem import Chain, Recording, belonging
 from runtally.projections._replay._timeline import Cut, is_after
 
-STORY_KINDS = ("runs", "jobs", "admissions")
+
+def find_story(journal: Journal, wanted: str) -> Source:
+    """A run, a job or an admission. An admission's stream is named by its key, and not its id."""
+    if wanted.startswith("ha_"):
+        return source_in(journal, find_admission(read_admissions(journal), wanted).stream)
+    return find(journal, wanted, ("runs", "jobs", "admissions"))
 
 
 def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], datetime]:

@@ -12,6 +12,7 @@ from runtally.projections._audit._books import Books, Key, covering
 from runtally.projections._audit._causes import Causes, RequestCount, matches
 from runtally.projections._audit._matching import Pair, pairs
 from runtally.projections._economics import Basis
+from runtally.projections._omissions import CAUSES
 from runtally.projections._tally import Unmeasured
 
 # OpenAI writes up to 36 decimals, and the usual 28 digits would round their sums.
@@ -112,7 +113,7 @@ class Reconciliation(Totals, frozen=True):
 
     @property
     def damaged(self) -> bool:
-        return "damaged" in self.left_out
+        return self.left_out["damaged"] > 0
 
 
 def reconciliation(bill: Bill, books: Books) -> Reconciliation:
@@ -131,11 +132,11 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
         by_day = groupby(lines, lambda line: line.day)
         days = [Day(*_totals(list(group), money), day) for day, group in by_day]
         totals = _totals(lines, money)
-    left_out = {cause: count for cause, count in sorted(books.omissions.items()) if count}
+    left_out = {cause: max(books.omissions[cause], 0) for cause in CAUSES}
     return Reconciliation(
         *totals,
         basis="unknown" if totals[1] is None else _basis(bill, books, paired.values()),
-        complete=not left_out,
+        complete=not any(left_out.values()),
         first_day=min(cover.first_day for cover in bill.covers),
         last_day=max(cover.last_day for cover in bill.covers),
         statements=bill.statements,

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
@@ -73,9 +74,6 @@ def _measure(bench: Bench, url: str) -> None:
         call(plain)
         sync()
 
-    def typical_ms(work: Callable[[], object]) -> float:
-        return median(seconds(work) for _ in range(bench.size(150))) * 1000
-
     disk, plain = Disk(), client()
     file = disk.open(bench.folder / "bare")
     with record(bench.folder / "journal") as recorded:
@@ -84,9 +82,13 @@ def _measure(bench: Bench, url: str) -> None:
             "a plain call between two bare syncs": synced_call,
             "a captured call": partial(call, recorded.wrap(client())),
         }
-        taken = bench.in_turns(
-            {n: partial(typical_ms, work) for n, work in sides.items()}, pause_s=1
-        )
+        # Call by call, since the disk and the processor both drift within a second.
+        calls = replace(bench, rounds=bench.size(150))
+        taken: dict[str, list[float]] = {name: [] for name in sides}
+        for _ in range(bench.rounds):
+            timed = calls.in_turns({name: partial(seconds, work) for name, work in sides.items()})
+            for name, figures in timed.items():
+                taken[name].append(median(figures) * 1000)
     disk.close(file)
     for name, figures in taken.items():
         tell(name, figures, " ms")

@@ -28,7 +28,8 @@ class Bench:
         for number in range(self.rounds):
             first = number % len(names)
             for name in names[first:] + names[:first]:
-                sleep(pause_s * self.scale)  # Some disks throttle under a steady load.
+                if pause_s:  # Some disks throttle under a steady load.
+                    sleep(pause_s * self.scale)
                 figures[name].append(sides[name]())
         return figures
 

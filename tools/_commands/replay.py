@@ -5,8 +5,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from runtally.drivers.reading._recordings import STORY_KINDS, recordings
-from runtally.drivers.reading._sources import find
+from runtally.drivers.reading._recordings import find_story, recordings
 from runtally.journal import Journal
 from runtally.projections._prices import Rates
 from runtally.projections._replay._post_mortem import Recording, post_mortem
@@ -68,7 +67,7 @@ def command(
     """
     if (follow and at is not None) or (actions and html):
         raise click.UsageError("--follow does not go with --at, nor --actions with --html.")
-    source = find(journal, run, STORY_KINDS)
+    source = find_story(journal, run)
     wanted = Filter(types, stages, first, last, quiet=whole)
     if follow:
         from runtally.tools._tailing import tail

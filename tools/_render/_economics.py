@@ -10,6 +10,7 @@ from runtally.projections._dispatches import CLASSES
 from runtally.projections._economics import TOKEN_CLASSES, Economics, Totals
 from runtally.projections._hosted._charges import HostedCharges
 from runtally.projections._hosted._phrases import money
+from runtally.projections._prices import undated
 from runtally.projections._wording import cost_words
 from runtally.tools._render._csv import write_csv
 from runtally.tools._render._terminal import Cell, facts, heading, table, text
@@ -22,7 +23,7 @@ def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
     parts = [facts(summary(view))]
     if view.hosted:
         parts += [heading("Hosted runs, apart from the cost above"), facts(_hosted(view.hosted))]
-    if view.groups and not (brief and len(view.groups) == 1):
+    if view.groups and not (brief and len({undated(group.key) for group in view.groups}) == 1):
         parts += [heading(f"By {view.by}"), _groups(view)]
     if view.unmeasured and not brief:
         rows = [

@@ -16,7 +16,7 @@ from runtally.tools._render._timeline import timeline_view
 
 SEVERITY_TONES = {"blocker": "bold red", "major": "red", "minor": "yellow"}
 MAX_FINDINGS = 10
-_KINDS = {"runs": "Run", "jobs": "Job", "admissions": "Hosted run"}
+_KINDS = {"runs": "Run", "jobs": "Job", "admissions": "Admission"}
 
 
 def post_mortem_view(
@@ -87,8 +87,10 @@ def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
             for clue in clues
         )
     simulated = " (simulated)" * ("simulated" in view.economics.billing.vendors)
-    if view.admission is None:  # A host pays for its own model calls.
+    if view.admission is None:
         yield facts([("Model cost", cost_words(view.economics.cost) + simulated)])
+    elif any(moment.kind not in (None, "code_side") for moment in view.timeline):
+        yield facts([("Model cost", "paid by the host out of its charge, so in no total below")])
     if view.requirements and (view.as_of or not all(row.present for row in view.requirements.rows)):
         rows = view.requirements.rows
         listed = ", ".join(row.name + (" (missing)", "")[row.present] for row in rows)

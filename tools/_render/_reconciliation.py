@@ -84,7 +84,7 @@ def summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
     yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
     yield from totals_facts(view, floor=view.basis == "lower_bound")
     if not view.complete:
-        lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items())
+        lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items() if n)
         advice = " Run `runtally verify`." if view.damaged else ""
         yield "Incomplete", text(f"The journal's side leaves out {lines}.{advice}", "bad")
     if view.not_compared:
