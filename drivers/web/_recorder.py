@@ -47,7 +47,7 @@ class Recorder:
     def note(self, source: NoteSource, text: str, severity: Severity | None = None) -> None:
         # Scrubbed before it is cut, or half of a secret would stay.
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
-        said = gist(source, text)
+        said = gist(source, text) if source in ("console", "exception") else text
         if said not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
             self._noted.add(said)
             self.post(NoteAdded(text=text, source=source, severity=severity))

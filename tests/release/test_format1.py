@@ -16,7 +16,7 @@ REPORTS = [json.loads(line) for line in (FORMAT_1 / "reports.jsonl").read_text()
 # Words for people may be put better. And a statement is dated by when it was asked for.
 FREE_TO_CHANGE = {
     *("detail", "label", "message", "rates", "reason", "text", "title", "tone", "topic", "why"),
-    *("warnings", "words", "only_here", "a", "b", "issued_at", "saved_at"),
+    *("warnings", "words", "only_here", "a", "b", "as_of"),
 }
 
 

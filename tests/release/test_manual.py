@@ -1,5 +1,6 @@
 """Every `sh` and `python` block of the manual is run, in the order of its page."""
 
+import json
 import re
 import shlex
 import shutil
@@ -25,7 +26,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE_HOST = "http://127.0.0.1:8750"
 # Exit 1 is an answer: an example's month has a gap in it.
 SHELL = f'set -eu; runtally() {{ {shlex.quote(RUNTALLY)} "$@" || [ $? = 1 ]; }}\n'
-ANSWER = b'{"type":"message","model":"claude-haiku-4-5","content":[],"usage":{"input_tokens":9,"output_tokens":1}}'
+USAGE = {"input_tokens": 9, "output_tokens": 1}
+ANSWER = json.dumps({"type": "message", "content": [], "usage": USAGE}).encode()
 
 
 def blocks(page, *languages):
@@ -44,10 +46,14 @@ def folder(tmp_path):
     (tmp_path / "my-game").mkdir()
     (tmp_path / "my-game" / "index.html").write_text(COUNTER)
     pack(tmp_path / "game.zip")
-    (tmp_path / "calls.jsonl").write_text('{"timestamp":"2026-06-21","model":"gpt-4o","usage":null}\n')
+    (tmp_path / "calls.jsonl").write_text(
+        '{"timestamp":"2026-06-21","model":"gpt-4o","usage":null}\n'
+    )
     (tmp_path / "usage.csv").write_text("Started,model,input,Tokens generated\n2026-06-21,x,1,2\n")
     (tmp_path / "work" / "_driver").mkdir(parents=True)
-    (tmp_path / "work" / "_driver" / "draft.jsonl").write_text('{"ts":"2026-06-21","model":"code"}\n')
+    (tmp_path / "work" / "_driver" / "draft.jsonl").write_text(
+        '{"ts":"2026-06-21","model":"code"}\n'
+    )
     return tmp_path
 
 
@@ -59,24 +65,39 @@ def folder(tmp_path):
 )
 def test_the_examples_run(page, folder):
     with ExitStack() as stack:
-        model = stack.enter_context(provider(Reply(ANSWER, headers={"content_type": "application/json"})))
+        model = stack.enter_context(
+            provider(Reply(ANSWER, headers={"content_type": "application/json"}))
+        )
         env = environment(**ENV, ANTHROPIC_BASE_URL=model.url, ANTHROPIC_API_KEY="for-the-example")
-        shell, python = ("\n".join(code for _, code in blocks(page, kind)) for kind in ("sh", "python"))
+        shell, python = (
+            "\n".join(code for _, code in blocks(page, kind)) for kind in ("sh", "python")
+        )
         if EXAMPLE_HOST in shell:
             host = stack.enter_context(Served(folder / "host"))
             host.fund("lanterns", 1000)
             shell = shell.replace(EXAMPLE_HOST, host.url)
             shutil.rmtree(folder / ".runtally")
-        elif "runtally replay" in shell or "requirements latest" in shell:
-            shell = "runtally play my-game --steps 1\n" * ("runtally play" not in shell[:40]) + shell
+        elif page.name in ("replay.md", "requirements.md"):  # They speak of the latest playtest.
+            shell = f"runtally play my-game --steps 1\n{shell}"
         for command in (["bash", "-c", SHELL + shell], [sys.executable, "-c", python]):
-            done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
             assert (done.returncode, "error:" in done.stderr) == (0, False), done.stderr
 
 
 @pytest.mark.parametrize(
     ("page", "language", "read"),
-    [("play.md", "toml", load_config), ("play.md", "jsonl", read_script), ("economics.md", "toml", read_rate_file)],
+    [
+        ("play.md", "toml", load_config),
+        ("play.md", "jsonl", read_script),
+        ("economics.md", "toml", read_rate_file),
+    ],
 )
 def test_the_example_files_are_read(tmp_path, page, language, read):
     [(_, content)] = blocks(ROOT / "docs" / page, language)
@@ -92,5 +113,9 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
-            assert target.exists() and (not anchor or anchor in anchors(target)), (page, path, anchor)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                path,
+                anchor,
+            )
         assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()

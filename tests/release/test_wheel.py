@@ -59,27 +59,48 @@ def installed(wheel, tmp_path_factory):
     subprocess.run([*pip, "--no-deps", "--no-index", wheel], check=True, capture_output=True)
     [site] = home.glob("lib/*/site-packages")
     # Linked from our own environment, so that the test needs no network.
-    tops = {each.locate_file(file.parts[0]) for each in needed_by("runtally") for file in each.files}
+    tops = {
+        each.locate_file(file.parts[0]) for each in needed_by("runtally") for file in each.files
+    }
     for top in tops:
         if top.name not in ("..", "__pycache__"):
             (site / top.name).symlink_to(top)
 
     def run(*words, cwd, **env):
         command = [home / "bin" / "runtally", *words]
-        return subprocess.run(command, cwd=cwd, env=environment(**env), capture_output=True, text=True)
+        return subprocess.run(
+            command, cwd=cwd, env=environment(**env), capture_output=True, text=True
+        )
 
     return run
 
 
-def test_the_demo_runs_beside_a_users_own_modules_and_reads_no_provider_setting(installed, tmp_path):
+def test_the_demo_runs_beside_a_users_own_modules_and_reads_no_provider_setting(
+    installed, tmp_path
+):
     for name in PACKAGES:
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
-    unusable = {"ANTHROPIC_BASE_URL": "nowhere", "ANTHROPIC_API_KEY": "Lantern", "RUNTALLY_BILLING": "?"}
+    unusable = {
+        "ANTHROPIC_BASE_URL": "nowhere",
+        "ANTHROPIC_API_KEY": "Lantern",
+        "RUNTALLY_BILLING": "?",
+    }
     done = installed("demo", "--json", cwd=tmp_path, PYTHONPATH=str(tmp_path), **unusable)
     assert done.returncode == 0, done.stderr
     view = json.loads(done.stdout)
-    assert view["economics"]["dispatches"] == {"total": 10, "measured": 8, "streamed": 1, "unmeasured": 1, "rejected": 0, "code_side": 0}
-    assert sorted(finding["kind"] for finding in view["findings"]) == ["console", "dead_control", "refusal"]
+    assert view["economics"]["dispatches"] == {
+        "total": 10,
+        "measured": 8,
+        "streamed": 1,
+        "unmeasured": 1,
+        "rejected": 0,
+        "code_side": 0,
+    }
+    assert sorted(finding["kind"] for finding in view["findings"]) == [
+        "console",
+        "dead_control",
+        "refusal",
+    ]
     assert 'click "Lantern 4"' in installed("replay", cwd=tmp_path).stdout
 
 
@@ -89,12 +110,32 @@ def reading(installed, tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "copy")
     for name in ("playwright", "httpx"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit(99)")
-    env = {"RUNTALLY_JOURNAL": "journal", "RUNTALLY_BROWSER": "/nowhere", "RUNTALLY_HOST_TOKEN": "t" * 32}
-    return lambda words, path=tmp_path: installed(*words.split(), cwd=folder, PYTHONPATH=str(path), **env)
+    env = {
+        "RUNTALLY_JOURNAL": "journal",
+        "RUNTALLY_BROWSER": "/nowhere",
+        "RUNTALLY_HOST_TOKEN": "t" * 32,
+    }
+    return lambda words, path=tmp_path: installed(
+        *words.split(), cwd=folder, PYTHONPATH=str(path), **env
+    )
 
 
 def test_reading_needs_no_browser_and_no_extra(reading):
-    for words in ("runs", "replay", "replay --html run.html", "replay --follow", "economics", "report", "requirements", "diff latest latest", "verify", "export", "tape list", "schema", "close --list"):
+    for words in (
+        "runs",
+        "replay",
+        "replay --html run.html",
+        "replay --follow",
+        "economics",
+        "report",
+        "requirements",
+        "diff latest latest",
+        "verify",
+        "export",
+        "tape list",
+        "schema",
+        "close --list",
+    ):
         done = reading(words)
         assert (done.returncode, bool(done.stdout)) == (0, True), (words, done.stderr)
     assert "Unexplained" in reading("reconcile june.csv --html june.html").stdout
@@ -103,7 +144,12 @@ def test_reading_needs_no_browser_and_no_extra(reading):
 
 @pytest.mark.parametrize(
     ("words", "extra"),
-    [("host serve", "host"), ("verify --scheduler 127.0.0.1:0", "cluster"), ("economics --journal memory://a", "cluster"), ("export --out a.parquet", "parquet")],
+    [
+        ("host serve", "host"),
+        ("verify --scheduler 127.0.0.1:0", "cluster"),
+        ("economics --journal memory://a", "cluster"),
+        ("export --out a.parquet", "parquet"),
+    ],
 )
 def test_a_command_that_needs_an_extra_names_it(reading, words, extra):
     done = reading(words, path="")
