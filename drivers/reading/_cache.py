@@ -22,7 +22,13 @@ from runtally.journal._durable import write_file
 
 _READ_BYTES = 256 << 10
 _THREADS_ABOVE_BYTES = 1 << 20  # For small files, threads would only queue for the interpreter.
-_CODE = ("runtally.journal", "runtally.projections", "runtally.drivers.prices", "genai_prices")
+_CODE = (
+    "runtally.journal",
+    "runtally.projections",
+    "runtally.drivers.prices",
+    "runtally.drivers.reading",
+    "genai_prices",
+)
 
 Kept = dict[str, tuple[bytes, bytes]]  # for each stream, its fingerprint and its answer
 
@@ -77,7 +83,7 @@ def _fingerprints(streams: Sequence[Source]) -> list[bytes]:
         for source in queue:
             found[source] = _fingerprint(source) or b""
 
-    threads = [Thread(target=drain) for _ in range(min(usable_cores(), len(large)))]
+    threads = [Thread(target=drain, daemon=True) for _ in range(min(usable_cores(), len(large)))]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -5,6 +5,7 @@ the answer does not depend on where the work was done.
 """
 
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -32,21 +33,55 @@ def each_stream(
     cores = min(usable_cores(), len(streams))
     if cores < 2 or not _worth_a_pool(streams):
         return _in_turn(work, streams)
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    # A fork starts at once, but is safe only on Linux and with no other thread.
-    forks = sys.platform == "linux" and threading.active_count() == 1
-    with ProcessPoolExecutor(cores, get_context("fork" if forks else "spawn")) as pool:
-        batches = _batches(streams, cores * _BATCHES_PER_CORE)
-        return [done for batch in pool.map(partial(_in_turn, work), batches) for done in batch]
+    return _on_cores(work, streams, cores)
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def _on_cores(work: Callable[[Source], T], streams: Sequence[Source], cores: int) -> list[T]:
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # A fork starts at once, but is safe only on Linux and with no other thread.
+    forks = sys.platform == "linux" and threading.active_count() == 1
+    pool = ProcessPoolExecutor(cores, get_context("fork" if forks else "spawn"), _start_worker)
+    try:
+        batches = _batches(streams, cores * _BATCHES_PER_CORE)
+        futures = [pool.submit(_interruptibly, work, batch) for batch in batches]
+        return [done for future in futures for done in future.result()]
+    except BrokenExecutor as error:
+        message = "A process that was reading was killed, perhaps for lack of memory. Try again."
+        raise RuntallyError(message, code="worker_failed") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    from multiprocessing import parent_process
+
+    def die_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+def _interruptibly(work: Callable[[Source], T], streams: Sequence[Source]) -> list[T]:
+    """Ctrl-C ends a worker at once, but not while it answers: the pool would wait for the rest."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return _in_turn(work, streams)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address: str) -> list[T]:
+    from concurrent.futures import CancelledError
+
     distributed: Any = extra("distributed", "cluster", "--scheduler")
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
@@ -61,6 +96,9 @@ def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address:
             return [done for batch in client.gather(futures) for done in batch]
         except (TimeoutError, distributed.KilledWorker) as error:
             message = f"The cluster at {address} has no worker that can do the work ({error})."
+            raise RuntallyError(message, code="cluster_failed") from error
+        except (CancelledError, OSError) as error:
+            message = f"The cluster at {address} stopped answering ({error}). Try again."
             raise RuntallyError(message, code="cluster_failed") from error
 
 
