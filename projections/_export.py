@@ -9,7 +9,7 @@ from msgspec import Struct
 from runtally.journal._reader import Entry
 from runtally.journal.events import DispatchCorrected, RateRecorded
 from runtally.projections._dispatches import VENDORS, Dispatch, Pairing
-from runtally.projections._prices import Pricer, Rates, rate_key
+from runtally.projections._prices import Pricer, Rates
 
 
 class ExportRow(Struct, frozen=True, gc=False):
@@ -53,7 +53,7 @@ def export_rows(
     pairing, pricer = Pairing(), Pricer(rates)
     for entry in read():
         if isinstance(entry, RateRecorded):
-            pricer.record(entry.rate)
+            pricer.record(entry)
         for dispatch in pairing.step(entry):
             if dispatch.started.dispatch_id not in mended:
                 yield _row(stream, dispatch, pricer, corrected=False)
@@ -65,7 +65,7 @@ def _row(stream: str, dispatch: Dispatch, pricer: Pricer, *, corrected: bool) ->
     started, ended, kind = dispatch.started, dispatch.ended, dispatch.kind
     lines = () if kind == "code_side" else ended.usage
     usd = Decimal(0) if kind == "code_side" else pricer.usd(dispatch)
-    sources = dict.fromkeys(pricer.quote(rate_key(dispatch, line), line).source for line in lines)
+    sources = dict.fromkeys(pricer.price(dispatch, line).source for line in lines)
 
     def total(name: str) -> int | None:
         return None if kind == "unmeasured" else sum(getattr(line, name) for line in lines)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from runtally.journal.events import Prices, Rate, Usage
+from runtally.journal.events import Prices, Rate, RateRecorded, Usage
 from runtally.projections._dispatches import VENDORS, Dispatch
 
 _STANDARD_TIERS = (None, "auto", "default", "standard", "standard_only")
@@ -28,14 +28,14 @@ class RateKey(NamedTuple):
 Catalogue = Callable[[RateKey], Rate | str]
 
 
-class Quote(Struct, frozen=True, cache_hash=True):
+class Pricing(Struct, frozen=True, cache_hash=True):
     """The prices for one usage line and their source; or no prices, and `source` says why."""
 
     prices: Prices | None
     source: str
 
 
-NOTHING_USED = Quote(Prices(), "")
+NOTHING_USED = Pricing(Prices(), "")
 
 
 class Rates:
@@ -59,34 +59,48 @@ class Pricer:
     def __init__(self, rates: Rates) -> None:
         self._rates = rates
         self._recorded: list[Rate] = []
-        self._quotes: dict[RateKey, list[Quote]] = {}
+        self._recorded_seqs: list[int] = []
+        self._bands: dict[tuple[RateKey, int], list[Pricing]] = {}
         self._thresholds = [-1]
 
-    def record(self, rate: Rate) -> None:
-        self._recorded.append(rate)
-        self._quotes.clear()
+    def record(self, event: RateRecorded) -> None:
+        self._recorded.append(event.rate)
+        self._recorded_seqs.append(event.seq)
 
-    def quote(self, key: RateKey, usage: Usage) -> Quote:
-        context = usage.input + usage.cache_read + usage.cache_write
-        if not (context or usage.output or usage.web_searches):
+    def era(self, dispatch: Dispatch) -> int:
+        """How many rates had been recorded when it ended, or with no end, when it started.
+
+        So a later rate changes neither its cost nor what a correction takes back.
+        """
+        if not self._recorded:
+            return 0
+        seq = dispatch.ended.seq or dispatch.started.seq
+        return bisect_left(self._recorded_seqs, seq) if seq else len(self._recorded)
+
+    def price(self, dispatch: Dispatch, usage: Usage) -> Pricing:
+        return self.price_at(rate_key(dispatch, usage), usage, self.era(dispatch))
+
+    def price_at(self, key: RateKey, usage: Usage, era: int = 0) -> Pricing:
+        used = [unit for unit, amount in amounts(usage).items() if amount]
+        if not used:
             return NOTHING_USED
         if usage.audio:
-            return Quote(None, "audio tokens have no rate here")
-        if key not in self._quotes:
-            self._quotes[key] = _bands(self._rates.find(key, self._recorded))
-            starts = (quote.prices.above_tokens for quote in self._quotes[key] if quote.prices)
+            return Pricing(None, "audio tokens have no rate here")
+        if (bands := self._bands.get((key, era))) is None:
+            bands = self._bands[key, era] = _bands(self._rates.find(key, self._recorded[:era]))
+            starts = (band.prices.above_tokens for band in bands if band.prices)
             self._thresholds = sorted({*self._thresholds, *starts})
-        for quote in self._quotes[key]:
-            if quote.prices is None or context > quote.prices.above_tokens:
+        context = usage.input + usage.cache_read + usage.cache_write
+        for band in bands:
+            if band.prices is None or context > band.prices.above_tokens:
                 break
-        if quote.prices:
-            for unit, amount in amounts(usage).items():
-                if amount and getattr(quote.prices, unit) is None:
-                    return Quote(None, f"{quote.source} gives {key.model} no price for {unit}")
-        return quote
+        for unit in used if band.prices else ():
+            if getattr(band.prices, unit) is None:
+                return Pricing(None, f"{band.source} gives {key.model} no price for {unit}")
+        return band
 
     def shape(self, usage: Usage) -> tuple[object, ...]:
-        """Once a key has been quoted, its lines of one shape all get the same quote."""
+        """Once a key has been priced in an era, its lines of one shape all get the same pricing."""
         context, thresholds = usage.input + usage.cache_read + usage.cache_write, self._thresholds
         return (
             thresholds[bisect_left(thresholds, context) - 1],
@@ -103,7 +117,7 @@ class Pricer:
         """What the usage seen costs, or None if none was seen or some of it has no price."""
         total = Decimal(0)
         for usage in dispatch.ended.usage:
-            prices = self.quote(rate_key(dispatch, usage), usage).prices
+            prices = self.price(dispatch, usage).prices
             if prices is None:
                 return None
             total += sum(charges(usage, prices).values())
@@ -162,10 +176,10 @@ def _covering(key: RateKey, rates: Iterable[Rate]) -> Rate | None:
     return max(fitting, key=lambda rate: len(rate.model), default=None)
 
 
-def _bands(rate: Rate | str) -> list[Quote]:
+def _bands(rate: Rate | str) -> list[Pricing]:
     if isinstance(rate, str):
-        return [Quote(None, rate)]
+        return [Pricing(None, rate)]
     longest_first = sorted(rate.prices, key=lambda prices: -prices.above_tokens)
-    return [Quote(prices, rate.source) for prices in longest_first] or [
-        Quote(None, f"{rate.source} gives {rate.model} no prices")
+    return [Pricing(prices, rate.source) for prices in longest_first] or [
+        Pricing(None, f"{rate.source} gives {rate.model} no prices")
     ]

@@ -20,7 +20,7 @@ from runtally.projections._dispatches import Dispatch, DispatchClass, Pairing
 from runtally.projections._hosted._admission import Admission
 from runtally.projections._hosted._charges import HostedCharge, hosted_charge
 from runtally.projections._omissions import omission
-from runtally.projections._prices import Pricer, Rates, charges, rate_key
+from runtally.projections._prices import Pricer, Rates, charges
 
 _NO_USAGE = (Usage(input=0, cache_read=0, cache_write=0, output=0),)
 
@@ -143,8 +143,7 @@ class TallyFold:
         if self._admission is not None:
             self._admission.step(entry)
         if isinstance(entry, RateRecorded):
-            self._pricer.record(entry.rate)
-            self._closed.forget_prices()
+            self._pricer.record(entry)
         elif omitted := omission(entry):
             self._omissions[Omission(self._stream, omitted[0])] += omitted[1]
 
@@ -167,9 +166,6 @@ class _Booker:
         self._ways: dict[tuple[object, ...], tuple[bool, Sums]] = {}
         self._lists = Tally()
 
-    def forget_prices(self) -> None:
-        self._ways.clear()
-
     def book(self, dispatch: Dispatch) -> None:
         started, ended, sign, kind = dispatch.started, dispatch.ended, dispatch.sign, dispatch.kind
         first = all_priced = True
@@ -187,6 +183,7 @@ class _Booker:
                 ended.wrote_bytes == 0,
                 ended.tier,
                 ended.region,
+                self._pricer.era(dispatch),
                 self._pricer.shape(usage),
             )
             priced, sums = self._ways.get(way) or self._find(way, dispatch, usage)
@@ -222,7 +219,7 @@ class _Booker:
         return replace(self._lists, rows={row: s for row, s in rows.items() if s != Sums()})
 
     def _find(self, way: tuple[object, ...], dispatch: Dispatch, usage: Usage) -> tuple[bool, Sums]:
-        started, quote = dispatch.started, self._pricer.quote(rate_key(dispatch, usage), usage)
+        started, pricing = dispatch.started, self._pricer.price(dispatch, usage)
         row = Row(
             self._stream,
             started.stage,
@@ -234,10 +231,10 @@ class _Booker:
             dispatch.kind,
             dispatch.wasted,
             dispatch.ended.wrote_bytes == 0,
-            quote.prices is not None,
-            quote.source,
+            pricing.prices is not None,
+            pricing.source,
         )
-        found = row.priced, self._sums.setdefault((row, quote.prices), Sums())
+        found = row.priced, self._sums.setdefault((row, pricing.prices), Sums())
         # Only now does the pricer know this model's context bands, so the shape may have changed.
         self._ways[(*way[:-1], self._pricer.shape(usage))] = found
         return found

@@ -19,7 +19,7 @@ class Tariff:
 
     def usd(self, input_tokens: int, output_tokens: int) -> Decimal | None:
         usage = Usage(input=input_tokens, cache_read=0, cache_write=0, output=output_tokens)
-        prices = self._pricer.quote(self._key(), usage).prices
+        prices = self._pricer.price_at(self._key(), usage).prices
         return sum(charges(usage, prices).values(), Decimal(0)) if prices else None
 
     def unrecorded(self, ended: DispatchEnded | None = None) -> list[RateRecorded]:

@@ -126,7 +126,7 @@ class BooksFold:
         for dispatch in self._pairing.step(entry):
             self._book(self._closed, dispatch)
         if isinstance(entry, RateRecorded):
-            self._pricer.record(entry.rate)
+            self._pricer.record(entry)
         elif isinstance(entry, GapExplained):
             self._closed.explanations.append(entry)
         elif omitted := omission(entry):
@@ -170,10 +170,10 @@ class BooksFold:
         for usage in dispatch.ended.usage:
             usd: dict[str, Decimal] | None = {}
             if reported is None:
-                books.rate_keys.add(priced_as := rate_key(dispatch, usage))
-                quote = self._pricer.quote(priced_as, usage)
-                usd = charges(usage, quote.prices) if quote.prices else None
-                (books.unpriced_reasons if usd is None else books.rate_sources).add(quote.source)
+                books.rate_keys.add(rate_key(dispatch, usage))
+                pricing = self._pricer.price(dispatch, usage)
+                usd = charges(usage, pricing.prices) if pricing.prices else None
+                (books.unpriced_reasons if usd is None else books.rate_sources).add(pricing.source)
             model = model_name(dispatch.model(usage))
             for unit, count in amounts(usage).items():
                 if count:

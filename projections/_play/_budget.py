@@ -73,7 +73,7 @@ class Budget:
 
     def step(self, event: Event) -> None:
         if isinstance(event, RateRecorded):
-            self._pricer.record(event.rate)
+            self._pricer.record(event)
         elif isinstance(event, DispatchStarted):
             self._booked.setdefault(event.dispatch_id, event.projected_usd or ZERO)
         for dispatch in self._pairing.step(event):

@@ -80,7 +80,7 @@ class TimelineFold:
     def _moments(self, event: Event) -> list[Moment]:
         closed = self._pairing.step(event)
         if isinstance(event, RateRecorded):
-            self._pricer.record(event.rate)
+            self._pricer.record(event)
         if isinstance(event, DispatchStarted | DispatchMetered):
             return []
         told = [self._dispatch(dispatch) for dispatch in closed[-1:]]

@@ -26,8 +26,9 @@ from runtally.journal.events import (
     RateRecorded,
     UnknownEvent,
 )
-from runtally.projections._dispatches import CLASSES
+from runtally.projections._dispatches import CLASSES, dispatches
 from runtally.projections._economics import GROUPINGS, Cost, economics
+from runtally.projections._export import export_rows
 from runtally.projections._prices import Rates
 from runtally.projections._tally import merge, tally
 
@@ -210,3 +211,31 @@ def test_merging_is_associative(parts):
     a, b, c = parts
     assert merge([merge([a, b]), c]) == merge([a, merge([b, c])])
     assert economics(merge([c, a, b])) == economics(merge(parts))
+
+
+@pytest.mark.parametrize("ended", [True, False])
+def test_a_correction_is_priced_as_its_dispatch_was_whatever_is_recorded_later(ended):
+    def recorded(dollars):
+        return RateRecorded(rate=replace(RATE, prices=(Prices(input=Decimal(dollars)),)))
+
+    def mend(dispatch, tokens):
+        after = replace(dispatch.ended, usage=(usage(tokens, 0),), usage_final=True)
+        return DispatchCorrected(
+            started=dispatch.started, before=dispatch.ended, after=after, author="A", reason="log"
+        )
+
+    events = stamped(recorded(1), call(usage(1_000_000, 0))[: 1 + ended])
+    for dollars, tokens in ((10, 2_000_000), (100, 3_000_000)):
+        later = (recorded(dollars), call(usage(1_000_000, 0)), mend(dispatches(events)[0], tokens))
+        events = stamped(events, *later)
+    unlisted = Rates(lambda key: "nobody lists it")
+    assert economics(tally("runs/a", events, unlisted)).cost == Cost(113, "complete")
+    assert sorted(row.usd for row in export_rows("runs/a", lambda: events, unlisted)) == [
+        3,
+        10,
+        100,
+    ]
+
+
+def test_long_lived_cache_writes_alone_are_not_nothing():
+    assert view(call(usage(0, 0, cache_write_1h=5))).cost == Cost(None, "unknown")

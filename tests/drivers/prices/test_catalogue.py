@@ -54,7 +54,7 @@ def test_our_sums_agree_with_the_catalogues_own(sent):
     )
     for provider in (p for p in providers if p.id in ("anthropic", "openai", "google")):
         for model in provider.models:
-            if prices := pricer.quote(key_for(provider.id, model.id, JUNE), ours).prices:
+            if prices := pricer.price_at(key_for(provider.id, model.id, JUNE), ours).prices:
                 price = calc_price(
                     theirs, model.id, provider_id=provider.id, genai_request_timestamp=NOON
                 )
