@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from runtally.drivers.reading._sources import Source
 from runtally.drivers.reading._workers import each_stream
 from runtally.journal._reader import Head
-from runtally.journal.events import DownloadStarted
 from runtally.journal.events._audit import Coverage, StreamHead
 from runtally.projections._audit._books import Books, BooksFold, merge
 from runtally.projections._audit._reconciliation import Bill, Reconciliation, reconciliation
+from runtally.projections._hosted._admission import admission_in
 from runtally.projections._prices import Rates
 
 
 class Folded(Struct):
-    """`downloaded` names the streams that this one says came from a host."""
+    """`hosts_streams` names the streams that this one says came from a host."""
 
     books: Books
     head: StreamHead
-    downloaded: set[str]
+    hosts_streams: tuple[str, ...]
 
 
 def reconcile(
@@ -44,7 +44,7 @@ def fold_streams(
     """`up_to` gives the last `seq` to read in each stream."""
     folded = each_stream(partial(_fold, covers, rates, up_to or {}), streams, scheduler)
     # A host paid for the calls in its runs, so they are on no bill of ours.
-    hosts = {stream for part in folded for stream in part.downloaded}
+    hosts = {stream for part in folded for stream in part.hosts_streams}
     return [
         replace(part, books=Books(omissions=part.books.omissions))
         if part.head.stream in hosts
@@ -56,13 +56,14 @@ def fold_streams(
 def _fold(
     covers: Sequence[Coverage], rates: Rates, up_to: Mapping[str, int], source: Source
 ) -> Folded:
-    fold, head, downloaded = BooksFold(source.stream, covers, rates), Head(), set[str]()
+    fold, head = BooksFold(source.stream, covers, rates), Head()
+    admission = admission_in(source.stream)
     last_seq = up_to.get(source.stream)
     for entry in source.scan(head):
         fold.step(entry)
-        if isinstance(entry, DownloadStarted) and source.stream.startswith("admissions/"):
-            downloaded.update(chain.stream for chain in entry.heads)
+        if admission:
+            admission.step(entry)
         if last_seq is not None and head.seq >= last_seq:
             break
     reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
-    return Folded(fold.view(), reached, downloaded)
+    return Folded(fold.view(), reached, admission.hosts_streams if admission else ())

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from runtally.drivers.host._store import Store
 from runtally.drivers.play._job import play_plan
-from runtally.drivers.play._plan import Options, Setting, make_plan
+from runtally.drivers.play._options import Options, Setting
+from runtally.drivers.play._plan import make_plan
 from runtally.journal.events import Event, RunStarted, WorkAssigned
 from runtally.projections._hosted._ledger import Charge
 from runtally.projections._hosted._policy import EXPLORER

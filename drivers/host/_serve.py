@@ -24,7 +24,7 @@ from runtally.drivers.host._shelf import Shelf
 from runtally.drivers.host._store import Store
 from runtally.drivers.hosted._lock import locked
 from runtally.drivers.hosted._wire import ROOT, read_token
-from runtally.drivers.play._plan import Options
+from runtally.drivers.play._options import Options
 from runtally.drivers.play._reclaim import reclaim
 from runtally.journal import BadInput, Journal, RuntallyError
 from runtally.projections._hosted._policy import Policy

@@ -34,9 +34,7 @@ def read_admissions(journal: Journal, at: datetime | None = None) -> list[Admiss
 
 
 def hosts_streams(journal: Journal) -> set[str]:
-    """The streams that were downloaded. A host paid for their dispatches."""
-    downloads = (each.download for each in read_admissions(journal) if each.download)
-    return {head.stream for download in downloads for head in download.heads}
+    return {stream for each in read_admissions(journal) for stream in each.hosts_streams}
 
 
 def find_admission(admissions: Sequence[Admission], wanted: str) -> Admission:

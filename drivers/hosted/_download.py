@@ -51,7 +51,8 @@ def download(
     journal: Journal, host: Host, admission: Admission, rates: Rates
 ) -> tuple[Admission, Report, bool]:
     """Also give the report that the streams make, and whether the host's has the same findings."""
-    assert admission.poll and admission.poll.job, "`has_download` comes first"
+    if not (admission.poll and admission.poll.job):  # The poll is the host's word.
+        raise _refused("the host names no job for it")
     job_id = admission.poll.job.job_id
     manifest = host.get(f"jobs/{job_id}/journal", Manifest)
     _check_names(manifest, job_id, {run.run_id for run in admission.poll.runs})

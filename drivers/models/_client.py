@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -21,13 +21,13 @@ from runtally.drivers.models._meter import Meter
 from runtally.drivers.models._reply import Reply
 from runtally.drivers.models._tariff import Tariff
 from runtally.journal import RuntallyError
-from runtally.journal.events import DispatchEnded, DispatchStarted, Event, NoteAdded
+from runtally.journal._async_writer import Append
+from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded
 from runtally.journal.events._dispatches import Outcome
 from runtally.projections._dispatches import Dispatch
 from runtally.projections._play._budget import Budget
 
 T = TypeVar("T")
-Append = Callable[[Event], Awaitable[Event]]
 
 MAX_ATTEMPTS = 4
 FIRST_PAUSE_S = 0.5

@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from runtally.drivers.models._readings import Api
 from runtally.journal import BadInput
 from runtally.journal.events._dispatches import Billing
 
-# For each vendor: its API, its SDK's default base URL, and the service tiers that it takes.
-VENDORS: dict[str, tuple[Api, str, tuple[str, ...]]] = {
-    "anthropic": ("messages", "https://api.anthropic.com", ("auto", "standard_only")),
-    "openai": (
+
+class Service(NamedTuple):
+    """What a vendor offers: its API, its SDK's default base URL, and the tiers that it takes."""
+
+    api: Api
+    base_url: str
+    tiers: tuple[str, ...]
+
+
+SERVICES = {
+    "anthropic": Service("messages", "https://api.anthropic.com", ("auto", "standard_only")),
+    "openai": Service(
         "chat_completions",
         "https://api.openai.com/v1",
         ("auto", "default", "flex", "scale", "priority", "fast"),
@@ -35,7 +44,7 @@ class Endpoint:
 
     @property
     def api(self) -> Api:
-        return VENDORS[self.vendor][0]
+        return SERVICES[self.vendor].api
 
     @property
     def host(self) -> str:
@@ -44,7 +53,7 @@ class Endpoint:
 
 def parse_model(spec: str) -> tuple[str, str]:
     vendor, _, model = spec.partition(":")
-    if vendor not in VENDORS or not model.strip():
+    if vendor not in SERVICES or not model.strip():
         raise BadInput("A model is written anthropic:NAME or openai:NAME.")
     return vendor, model.strip()
 
@@ -61,7 +70,7 @@ def check_base_url(url: str) -> str:
 
 
 def check_tier(vendor: str, tier: str | None) -> str | None:
-    tiers = VENDORS[vendor][2]
+    tiers = SERVICES[vendor].tiers
     if tier is not None and tier not in tiers:
         raise BadInput(f"{vendor} cannot be sent that service tier. It takes {', '.join(tiers)}.")
     return tier

@@ -174,11 +174,12 @@ class Explorer:
         return [move for move in place.moves if self._promise(place, move) == promise]
 
     def _pick(self, moves: list[_Move]) -> _Move:
-        if not moves[0].control:
+        turns = {move: _turn_of(move.control) for move in moves if move.control}
+        if moves[0] not in turns:
             return moves[0]
         # Roughly in reading order: the game itself comes before its footer and its settings.
         order = {move: index + self._random.uniform(0, 3) for index, move in enumerate(moves)}
-        return min(moves, key=lambda move: (_turn_of(move), order[move]))
+        return min(turns, key=lambda move: (turns[move], order[move]))
 
     def _way_to(self, start: _Place, promise: _Promise) -> _Move | None:
         """The first move of the shortest known way to a place with such a move."""
@@ -266,14 +267,13 @@ def _click_in(box: Box, across: float, down: float) -> Click:
     return Click(x=max(int(x + across * width), 0), y=max(int(y + down * height), 0))
 
 
-def _turn_of(move: _Move) -> int:
+def _turn_of(control: Control) -> int:
     """Fields before the buttons that send them, and last what is likely to leave the screen."""
-    assert move.control
-    if move.control.role in FIELD_ROLES:
+    if control.role in FIELD_ROLES:
         return 0
-    if _SOUNDS_FINAL.search(move.control.name):
+    if _SOUNDS_FINAL.search(control.name):
         return 3
-    return 2 if move.control.role == "link" else 1
+    return 2 if control.role == "link" else 1
 
 
 def _arrival(screen: Screen) -> str:

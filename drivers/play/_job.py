@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from runtally.drivers._ids import new_run_id
 from runtally.drivers.play._log import OnEvent
-from runtally.drivers.play._plan import Options, PathLike, Plan, Setting, make_plan
+from runtally.drivers.play._options import Options, PathLike, Setting
+from runtally.drivers.play._plan import Plan, make_plan
 from runtally.drivers.play._run import Run
 from runtally.drivers.reading._reports import read_report
 from runtally.drivers.reading._sources import source_in

@@ -1,7 +1,6 @@
 """The play loop: observe, decide, act, until there is a reason to stop."""
 
 from collections.abc import Iterable, Mapping
-from itertools import count
 from time import monotonic
 
 from msgspec.structs import replace
@@ -35,7 +34,7 @@ async def play_steps(
     placeholders = _Placeholders(plan.variables)
     deadline = monotonic() + plan.max_minutes * 60
     last: ActionEnded | None = None
-    unchanged = told = 0
+    done = unchanged = told = 0
     async with open_game(
         plan.target,
         journal,
@@ -45,7 +44,7 @@ async def play_steps(
         record_video=plan.record_video,
         hold_clock=plan.hold_clock,
     ) as game:
-        for done in count():
+        while True:
             screen = await game.observe(done)
             if seat.steps is not None and done >= seat.steps:
                 return Stop("action_limit")
@@ -64,9 +63,9 @@ async def play_steps(
                 await log.append(note)
             if isinstance(decision.move, Stop):
                 return decision.move
-            last = await game.act(done + 1, placeholders.fill(decision.move), decision.why)
+            done += 1
+            last = await game.act(done, placeholders.fill(decision.move), decision.why)
             unchanged = 0 if last.changed else unchanged + 1
-    raise AssertionError("the loop above ends only by returning")
 
 
 async def _code_side(seat: Seat, controller: Controller, turn: Turn, log: RunLog) -> Decision:

@@ -14,7 +14,8 @@ from runtally.drivers.reading._workers import each_stream
 from runtally.journal import Journal
 from runtally.projections._prices import Rates
 from runtally.projections._runs import RunFold, RunStatus, as_of
-from runtally.projections._tally import Tally, TallyFold
+from runtally.projections._tally import Tally
+from runtally.projections._tally_fold import TallyFold
 
 
 class Survey(Struct):

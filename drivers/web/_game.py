@@ -16,13 +16,14 @@ from runtally.drivers.web._build import Build
 from runtally.drivers.web._gate import offline_switches
 from runtally.drivers.web._launch import launch, scratch_folder
 from runtally.drivers.web._look import look
-from runtally.drivers.web._recorder import Append, Recorder
+from runtally.drivers.web._recorder import Recorder
 from runtally.drivers.web._screen import Screen
 from runtally.drivers.web._server import serve
 from runtally.drivers.web._tab import Tab
 from runtally.drivers.web._target import Target
 from runtally.drivers.web._video import recording
 from runtally.journal import Journal, Refused, RuntallyError
+from runtally.journal._async_writer import Append
 from runtally.journal._scrub import MARK
 from runtally.journal.events import Action, ActionEnded, ActionStarted, ScreenObserved, Type
 from runtally.journal.events._play import DriverFault, GameFault

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from runtally.drivers._runner import started_ms
 from runtally.journal.events import ResourceAcquired
 
 _FOLDER = r"runtally-[0-9a-f]{12}"
@@ -50,7 +51,7 @@ def browser_receipt(folder: Path) -> ResourceAcquired | None:
                     kind="process",
                     machine=socket.gethostname(),
                     pid=process.pid,
-                    started_ms=_started_ms(process),
+                    started_ms=started_ms(process),
                 )
     return None
 
@@ -64,7 +65,7 @@ def release(receipt: ResourceAcquired) -> None:
         return
     if receipt.kind == "process" and receipt.pid:
         with suppress(psutil.Error, OverflowError):
-            _end(psutil.Process(receipt.pid), receipt.started_ms)
+            _end(psutil.Process(receipt.pid), receipt)
     elif receipt.kind == "folder" and receipt.path:
         with suppress(OSError, ValueError):
             _remove(Path(receipt.path))
@@ -75,16 +76,17 @@ def is_gone(receipt: ResourceAcquired) -> bool:
         return not os.path.lexists(receipt.path or "")
     with suppress(psutil.Error, OverflowError):
         process = psutil.Process(receipt.pid or 0)
-        return _started_ms(process) != receipt.started_ms or not _is_alive(process)
+        return not (_is_same(process, receipt) and _is_alive(process))
     return True
 
 
-def _started_ms(process: psutil.Process) -> int:
-    return round(process.create_time() * 1000)
+def _is_same(process: psutil.Process, receipt: ResourceAcquired) -> bool:
+    """Exactly, with none of the tolerance that a runner gets, since a match is killed."""
+    return started_ms(process) == receipt.started_ms
 
 
-def _end(browser: psutil.Process, started_ms: int | None) -> None:
-    if _started_ms(browser) != started_ms or not _OUR_BROWSER.search(" ".join(browser.cmdline())):
+def _end(browser: psutil.Process, receipt: ResourceAcquired) -> None:
+    if not _is_same(browser, receipt) or not _OUR_BROWSER.search(" ".join(browser.cmdline())):
         return
     family = [browser, *browser.children(recursive=True)]
     for process in family:

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Literal
 
 from runtally.drivers.web._build import Build, host_of, origin_of, without_query
+from runtally.journal._async_writer import Append
 from runtally.journal.events import DialogAnswered, Event, NavigationRefused, NoteAdded
 from runtally.journal.events._runs import NoteSource, Severity
 from runtally.projections._play._findings import gist
 
-Append = Callable[[Event], Awaitable[Event]]
 Via = Literal["navigate", "page", "window", "redirect"]
 
 DOWNLOAD = "The game offered a download, which was not saved."

@@ -16,7 +16,7 @@ from runtally.journal.events._audit import Coverage, GapExplained
 from runtally.projections._dispatches import VENDORS, Dispatch, Pairing
 from runtally.projections._omissions import omission
 from runtally.projections._prices import Pricer, RateKey, Rates, amounts, charges, rate_key, undated
-from runtally.projections._tally import Unmeasured
+from runtally.projections._tally import Unmeasured, list_unmeasured
 
 DAY = timedelta(days=1)
 # How long a logged call is taken to have lasted, when its log does not say.
@@ -146,7 +146,7 @@ class BooksFold:
         if not covering(ours, provider, day):
             books.not_compared["other days" if ours else provider] += dispatch.sign
         elif kind == "unmeasured":
-            self._list_unmeasured(books, dispatch)
+            list_unmeasured(books.unmeasured, self._stream, dispatch)
         # A call on the day before or after may have been billed on a day that is covered.
         near = [cover for cover in ours if cover.first_day - DAY <= day <= cover.last_day + DAY]
         if not near:
@@ -180,15 +180,6 @@ class BooksFold:
                     cost = sign * (usd or {}).get(unit, Decimal(0))
                     amount = Amount(cost, sign * count, sign * count if usd is None else 0)
                     yield key._replace(model=model, token_type=unit), amount
-
-    def _list_unmeasured(self, books: Books, dispatch: Dispatch) -> None:
-        key = (self._stream, dispatch.started.dispatch_id)
-        if dispatch.sign < 0:
-            books.unmeasured.pop(key, None)
-        else:
-            books.unmeasured[key] = Unmeasured(
-                *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
-            )
 
 
 def _other_day(dispatch: Dispatch) -> date | None:

@@ -82,6 +82,11 @@ class Admission(Struct):
         return (self.request.created_at or self.request.at) if self.request else None
 
     @property
+    def hosts_streams(self) -> tuple[str, ...]:
+        """The streams that were downloaded for it. The host paid for their dispatches."""
+        return tuple(head.stream for head in self.download.heads) if self.download else ()
+
+    @property
     def payment(self) -> Payment:
         return _PAYMENTS.get(type(self.outcome), "unknown")
 
@@ -117,6 +122,11 @@ class Admission(Struct):
         if self.poll:
             return self.poll.admission.refunded_cents
         return 0 if self.outcome else None
+
+
+def admission_in(stream: str) -> Admission | None:
+    """The state to fold a stream into, if it is an admission's."""
+    return Admission(stream) if stream.startswith("admissions/") else None
 
 
 def admission(stream: str, entries: Iterable[Entry]) -> Admission:

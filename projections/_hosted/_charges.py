@@ -33,13 +33,12 @@ class HostedCharges(Struct, frozen=True):
 def hosted_charge(admission: Admission) -> HostedCharge | None:
     if not (admission.is_run and admission.requested_at) or admission.took_nothing:
         return None
-    heads = admission.download.heads if admission.download else ()
     return HostedCharge(
         day=admission.requested_at.date(),
         charged_cents=admission.charged_cents,
         refunded_cents=admission.refunded_cents or 0,
         settled=admission.settled,
-        streams=tuple(head.stream for head in heads),
+        streams=admission.hosts_streams,
     )
 
 

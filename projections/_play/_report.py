@@ -14,7 +14,8 @@ from runtally.projections._play._findings import Dropped, Finding, at_least, fin
 from runtally.projections._play._steps import DRIVER_FAULTS, Step, steps
 from runtally.projections._prices import Rates
 from runtally.projections._runs import RunStatus, run_status
-from runtally.projections._tally import merge, tally
+from runtally.projections._tally import merge
+from runtally.projections._tally_fold import tally
 
 MAX_WORDS_CHARS = 1200
 

@@ -14,7 +14,7 @@ from runtally.projections._play._findings import Finding, without_ports
 from runtally.projections._play._report import report
 from runtally.projections._play._steps import Step, steps
 from runtally.projections._prices import Rates
-from runtally.projections._tally import tally
+from runtally.projections._tally_fold import tally
 
 # What an outline says of the driver and not of the game.
 _MARKS = re.compile(r" ?\[(?:ref=|box=|cursor=|active)[^]]*]")

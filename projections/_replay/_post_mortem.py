@@ -27,7 +27,8 @@ from runtally.projections._prices import Rates
 from runtally.projections._replay._diagnosis import Clue, absence, diagnose
 from runtally.projections._replay._timeline import Moment, timeline
 from runtally.projections._runs import RunStatus, as_of, run_status
-from runtally.projections._tally import merge, tally
+from runtally.projections._tally import merge
+from runtally.projections._tally_fold import tally
 
 
 class Chain(Struct, frozen=True):

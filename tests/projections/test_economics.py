@@ -30,7 +30,8 @@ from runtally.projections._dispatches import CLASSES, dispatches
 from runtally.projections._economics import GROUPINGS, Cost, economics
 from runtally.projections._export import export_rows
 from runtally.projections._prices import Rates
-from runtally.projections._tally import merge, tally
+from runtally.projections._tally import merge
+from runtally.projections._tally_fold import tally
 
 tallies = st.lists(st.lists(any_dispatch(), max_size=6), min_size=3, max_size=3).map(
     lambda runs: [tally(f"runs/{n}", stamped(*run), rates()) for n, run in enumerate(runs)]

@@ -4,7 +4,8 @@ import pytest
 
 from runtally.drivers.play import Options
 from runtally.drivers.play._estimate import estimate
-from runtally.drivers.play._plan import Setting, make_plan
+from runtally.drivers.play._options import Setting
+from runtally.drivers.play._plan import make_plan
 from runtally.drivers.play._script import read_script
 from runtally.journal import BadInput
 from runtally.journal.events import Click, Key

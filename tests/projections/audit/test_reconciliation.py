@@ -11,7 +11,7 @@ from runtally.journal.events._audit import Coverage
 from runtally.projections._audit._books import BooksFold, merge
 from runtally.projections._audit._reconciliation import reconciliation
 from runtally.projections._prices import Rates
-from runtally.projections._tally import tally
+from runtally.projections._tally_fold import tally
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"

@@ -15,7 +15,8 @@ from runtally.projections._hosted._permission import Account, objection
 from runtally.projections._hosted._reconciliation import reconcile_wallet
 from runtally.projections._hosted._story import clues, describe, hosted_status
 from runtally.projections._hosted._wallet import StatedCharge, WalletStatement
-from runtally.projections._tally import merge, tally
+from runtally.projections._tally import merge
+from runtally.projections._tally_fold import tally
 
 T0 = datetime(2026, 3, 1, 12, tzinfo=UTC)
 URL = "http://127.0.0.1:1"
