@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
-from runtally.projections._audit._reconciliation import Line, Totals
+from runtally.projections._audit._reconciliation import Line, Reconciliation, Totals
 
 # For each verdict, a short label and what it means.
 VERDICTS = {
@@ -32,10 +32,17 @@ def line_words(line: Line) -> str:
 
 
 def places_for(gaps: Iterable[Decimal | None]) -> int:
-    """The decimals at which each gap shows: cents, unless one is smaller."""
+    """The decimals at which each gap shows: cents, unless one would round to nothing."""
     smallest = min((abs(gap) for gap in gaps if gap), default=Decimal(1))
-    steps = {2: "0.01", 4: "0.001", 6: "0.000001"}
+    steps = {2: "0.005", 4: "0.0001", 6: "0.000001"}
     return next((places for places, least in steps.items() if smallest >= Decimal(least)), 8)
+
+
+def places_for_days(view: Reconciliation) -> int:
+    """Totals of a dollar or more are in cents, however small one line's gap is."""
+    if any(usd and abs(usd) >= 1 for usd in (view.billed_usd, view.journal_usd)):
+        return 2
+    return places_for(line.gap_usd for line in view.lines if line.verdict != "match")
 
 
 def figure(usd: Decimal | None, places: int) -> str:

@@ -209,3 +209,15 @@ def test_the_demo_ends_with_the_dropped_call_as_a_gap(journal):
     assert [gap["verdict"] for gap in gaps] == ["streamed", "unmeasured"]
     assert (demo.returncode, len(audit["unmeasured"])) == (0, 1)
     assert Decimal(audit["unexplained_usd"]) == sum(Decimal(gap["gap_usd"]) for gap in gaps) > 0
+
+
+@pytest.mark.parametrize(("billed", "shown"), [("0.01", "0.01"), ("0.004300", "0.0043")])
+def test_a_small_gap_leaves_the_totals_in_cents(journal, tmp_path, billed, shown):
+    record(journal, call(NOON, 4000), call("2026-06-22T12:00", 117 * MILLION))
+    rows = (21, "input_no_cache", billed), (22, "input_no_cache", "117.00")
+    statement, page = costs(tmp_path / "june.csv", *rows), tmp_path / "june.html"
+    done = runtally("reconcile", statement, "--html", page, journal=journal)
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert ["2026-06-22", "117.00", "117.00", "0.00", "0.00", "1", "of", "1"] in lines
+    assert ["haiku-4-5", "input", shown] in [line[:3] for line in lines]
+    assert ">117.00<" in page.read_text() and f">{shown}<" in page.read_text()

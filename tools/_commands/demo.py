@@ -14,7 +14,7 @@ from runtally.tools._output import Exit, emit_json, fields, warn
 from runtally.tools._paths import program
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._progress import StepCounter
-from runtally.tools._render._reconciliation import reconciliation_view
+from runtally.tools._render._reconciliation import brief_reconciliation_view
 from runtally.tools._render._terminal import facts, heading, show
 from runtally.tools._report_files import save_report
 
@@ -53,6 +53,6 @@ def command(journal: Journal, as_json: bool) -> Exit:
         ("Your game", f"{program()} play path/to/game"),
     ]
     show("", post_mortem_view(view, moments, whole=False))
-    show(heading("Reconciliation with the simulated bill"), reconciliation_view(audit))
+    show(heading("Reconciliation with the simulated bill"), brief_reconciliation_view(audit))
     show(heading("Next"), facts(onward))
     return Exit.DONE

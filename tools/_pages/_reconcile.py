@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 
 from runtally.projections._audit._gap_wording import (
     VERDICTS,
@@ -10,6 +9,7 @@ from runtally.projections._audit._gap_wording import (
     figures_of,
     line_words,
     places_for,
+    places_for_days,
 )
 from runtally.projections._audit._reconciliation import Day, Reconciliation
 from runtally.tools._pages._cost_chart import round_ticks
@@ -54,7 +54,9 @@ def reconcile_page(view: Reconciliation, *, every_line: bool) -> str:
             for number, day in enumerate(view.days if charted else ())
         ],
         verdicts=VERDICTS,
-        figure=partial(figure, places=places_for(line.gap_usd for line in gaps)),
+        figure=figure,
+        line_places=places_for(line.gap_usd for line in gaps),
+        day_places=places_for_days(view),
         figures_of=figures_of,
         line_words=line_words,
     )

@@ -12,6 +12,7 @@ from runtally.projections._audit._gap_wording import (
     figures_of,
     line_words,
     places_for,
+    places_for_days,
 )
 from runtally.projections._audit._reconciliation import Line, Reconciliation, Totals
 from runtally.tools._output import Exit
@@ -38,26 +39,27 @@ def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> Re
     places = places_for(line.gap_usd for line in gaps)
     parts = [facts(summary(view))]
     if len(view.days) > 1:
-        parts += [heading("By day, in US dollars"), _days(view, places)]
+        parts += [heading("By day, in US dollars"), _days(view, places_for_days(view))]
     parts += lines_view("Lines" if every_line else "Gaps", listed, places)
     if len(listed) < len(gaps):
         parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
     return Group(*parts, *_causes(listed), *_explanations(listed), *_evidence(view))
 
 
+def brief_reconciliation_view(view: Reconciliation) -> RenderableType:
+    """The totals and the gaps, for under a post-mortem that has told the rest."""
+    gaps = [line for line in view.lines if line.verdict != "match"]
+    totals = facts(totals_facts(view, floor=view.basis == "lower_bound"))
+    return Group(totals, *lines_view("Gaps", gaps, places_for(line.gap_usd for line in gaps)))
+
+
 def lines_view(title: str, lines: Sequence[Line], places: int) -> Iterator[RenderableType]:
     if money := [line for line in lines if line.billed_usd is not None]:
         yield heading(f"{title}, in US dollars")
-        rows = [[*_money(line, places), _cause(line)] for line in money]
-        yield table(("Line", *_MONEY, "=Likely cause"), _under_days(money, rows))
-    if tokens := [x for x in lines if x.billed_usd is None or (x.gap_tokens and x.journal_tokens)]:
+        yield table(("Line", *_MONEY, "=Likely cause"), _rows(money, places))
+    if tokens := [line for line in lines if line.billed_usd is None]:
         yield heading(f"{title}, in tokens")
-        counts = ((x.billed_tokens, x.journal_tokens, x.gap_tokens) for x in tokens)
-        rows = [
-            [*(f"{n or 0:,}" for n in three), _cause(line)]
-            for line, three in zip(tokens, counts, strict=True)
-        ]
-        yield table(("Line", *_MONEY[:3], "=Likely cause"), _under_days(tokens, rows))
+        yield table(("Line", *_MONEY[:3], "=Likely cause"), _rows(tokens, places))
 
 
 def totals_facts(totals: Totals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
@@ -118,12 +120,20 @@ def _cause(line: Line) -> Cell:
     return text(VERDICTS[line.verdict][0], "good" if line.settled else "warning")
 
 
-def _under_days(lines: Sequence[Line], rows: Sequence[list[Cell]]) -> Iterator[list[Cell]]:
+def _tokens(line: Line) -> list[str]:
+    return [f"{n or 0:,}" for n in (line.billed_tokens, line.journal_tokens, line.gap_tokens)]
+
+
+def _rows(lines: Sequence[Line], places: int) -> Iterator[list[Cell]]:
     several = len({line.provider for line in lines}) > 1
-    by_day = groupby(zip(lines, rows, strict=True), lambda pair: (pair[0].day, pair[0].provider))
-    for (day, provider), group in by_day:
+    for (day, provider), group in groupby(lines, lambda line: (line.day, line.provider)):
         yield [text(f"{day} {provider}" if several else str(day), "bold")]
-        yield from ([line_words(line), *row] for line, row in group)
+        for line in group:
+            in_money = line.billed_usd is not None
+            figures = _money(line, places) if in_money else _tokens(line)
+            yield [line_words(line), *figures, _cause(line)]
+            if in_money and line.gap_tokens and line.journal_tokens:
+                yield [text(words, "quiet") for words in ("  in tokens", *_tokens(line))]
 
 
 def _causes(lines: Sequence[Line]) -> Iterator[RenderableType]:
