@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from keyword import iskeyword
 
 import click
 
 from runtally.journal import RuntallyError
+from runtally.tools._guessing import did_you_mean
 from runtally.tools._output import Exit, emit_json, exit_for, warn
 
 SECTIONS = {
@@ -31,6 +33,14 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(_module(cmd_name)).command
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first, names = args[0].partition("=")[0] if args else "", self.list_commands(ctx)
+        if first in ("--journal", "--json"):
+            ctx.fail(f"{first} goes after the command's name.")
+        if first and not first.startswith("-") and first not in names:
+            ctx.fail(f"No such command {first!r}.{did_you_mean(first, names)}")
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
@@ -57,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     debug, as_json = "--debug" in flags, "--json" in flags
     if debug:
         words.remove("--debug")  # It may stand anywhere.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
     try:
         with runtally.make_context("runtally", words) as context:
             status = runtally.invoke(context) or Exit.DONE

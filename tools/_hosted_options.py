@@ -19,7 +19,9 @@ yes = click.option("--yes", is_flag=True, help="Agree to pay without being asked
 
 
 def game(*, required: bool = True) -> Callable[[F], F]:
-    return click.option("--game", metavar="G", required=required, help="Whose wallet and builds.")
+    return click.option(
+        "--game", metavar="NAME", required=required, help="The game whose wallet and builds to use."
+    )
 
 
 def host_and_game(*, required: bool = True) -> Callable[[F], F]:

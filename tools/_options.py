@@ -25,6 +25,28 @@ class Day(click.ParamType[date]):
             self.fail(f"{value!r} is not a date written as YYYY-MM-DD.", param, ctx)
 
 
+class Count(click.ParamType[int]):
+    """Like click's IntRange, which would print its bounds in every line of --help."""
+
+    name = "N"
+
+    def __init__(self, least: int = 0, most: int = 10**15) -> None:
+        self._least, self._most = least, most
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> int:
+        try:
+            number = int(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a whole number.", param, ctx)
+        if number < self._least:
+            self.fail(f"it must be at least {self._least}.", param, ctx)
+        if number > self._most:
+            self.fail(f"it must be at most {self._most:,}.", param, ctx)
+        return number
+
+
 def _open_journal(_context: click.Context, option: click.Parameter, folder: str) -> Journal:
     if "://" not in folder:
         return Journal(folder)

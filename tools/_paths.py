@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -23,12 +23,23 @@ def program() -> str:
     return shortest(ours) if os.sep in shortest(ours) else "./runtally"
 
 
-@contextmanager
-def replacing(path: Path, journal: Journal) -> Iterator[IO[bytes]]:
-    """Write a file that a command was asked for. If that fails, what was there stays."""
-    path = path.resolve()
-    if path.suffix == ".jsonl" and Path(str(journal.root)).resolve() in path.parents:
+def is_inside(path: Path, journal: Journal) -> bool:
+    return Path(str(journal.root)).resolve() in path.resolve().parents
+
+
+def check_output(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a place where a command's output would do harm."""
+    if path.resolve().suffix == ".jsonl" and is_inside(path, journal):
         raise BadInput(f"{path} would be taken for a stream. Write it outside the journal.")
+    if any(path.resolve() == read.resolve() for read in inputs):
+        raise BadInput(f"{path} is what this command reads. Give the output another name.")
+
+
+@contextmanager
+def replacing(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
+    """Write a file that a command was asked for. If that fails, what was there stays."""
+    check_output(path, journal, inputs)
+    path = path.resolve()
     if path.exists() and not path.is_file():  # such as /dev/stdout
         with path.open("wb") as file:
             yield file

@@ -7,6 +7,7 @@ from runtally.drivers.integrity._verify import check_replaceable
 from runtally.journal import Journal
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, warn
+from runtally.tools._paths import check_output, is_inside
 
 
 @click.command("anchor")
@@ -19,10 +20,11 @@ def command(out: Path, journal: Journal, as_json: bool) -> Exit:
     Keep the file where the journal's writers cannot change it. `runtally verify --against FILE`
     then shows whether any event that it covers is gone or changed.
     """
+    check_output(out, journal)
     anchor = take_anchor(journal)
     check_replaceable(journal, out)
     save_anchor(journal, anchor, out)
-    if journal.root.resolve() in out.resolve().parents:
+    if is_inside(out, journal):
         warn("warning: this anchor is inside the journal, so it can be changed along with it.")
     events = sum(mark.events for mark in anchor.streams.values())
     if as_json:

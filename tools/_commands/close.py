@@ -6,6 +6,7 @@ from runtally.drivers.audit._close import close_period, closes, reproduce
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.drivers.prices._rate_file import read_rate_file
 from runtally.journal import Journal
+from runtally.journal._layout import is_name
 from runtally.tools import _options as options
 from runtally.tools._output import Exit, emit_json, fields, warn
 from runtally.tools._render._closes import close_view, closes_view
@@ -14,11 +15,22 @@ from runtally.tools._render._terminal import show
 from runtally.tools._statement_options import BillReader, statement_options
 
 
+def _name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name and not is_name(f"closes/{name}"):
+        raise click.BadParameter("use letters, digits, dots and dashes, as in 2026-06-restated.")
+    return name
+
+
 @click.command("close")
 @statement_options
 @click.option("--rates", type=options.FILE, help="Your own prices, which come before list prices.")
-@click.option("--name", help="What to call it. Default: its month, else its first and last day.")
-@click.option("--author", help="Who closes it.")
+@click.option(
+    "--name",
+    metavar="NAME",
+    callback=_name,
+    help="What to call it. Default: its month, else its first and last day.",
+)
+@click.option("--author", metavar="NAME", help="Who closes it.")
 @click.option("--show", "shown", metavar="NAME", help="Reproduce a close, and show what is late.")
 @click.option("--list", "listing", is_flag=True, help="List the closes.")
 @options.journal_option

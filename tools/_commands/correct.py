@@ -15,7 +15,7 @@ from runtally.tools._render._corrections import correction_view, explained_view
 from runtally.tools._render._terminal import show
 from runtally.tools._statement_options import BillReader, statement_options
 
-_COUNT = click.IntRange(0, 10**15)
+_COUNT = options.Count()
 
 
 def _said(_context: click.Context, _option: click.Parameter, words: str) -> str:
@@ -41,12 +41,12 @@ def command() -> None:
 @command.command("usage")
 @click.argument("dispatch")
 @click.option("--run", help="The run that holds it. Default: look in all.")
-@click.option("--input", type=_COUNT, metavar="N", help="Uncached input tokens.")
-@click.option("--cache-read", type=_COUNT, metavar="N", help="Tokens read from the cache.")
-@click.option("--cache-write", type=_COUNT, metavar="N", help="Tokens written to the cache.")
-@click.option("--cache-write-1h", type=_COUNT, metavar="N", help="Those of them kept for an hour.")
-@click.option("--output", type=_COUNT, metavar="N", help="Output tokens, reasoning included.")
-@click.option("--web-searches", type=_COUNT, metavar="N", help="Web searches.")
+@click.option("--input", type=_COUNT, help="Uncached input tokens.")
+@click.option("--cache-read", type=_COUNT, help="Tokens read from the cache.")
+@click.option("--cache-write", type=_COUNT, help="Tokens written to the cache.")
+@click.option("--cache-write-1h", type=_COUNT, help="Those of them kept for an hour.")
+@click.option("--output", type=_COUNT, help="Output tokens, reasoning included.")
+@click.option("--web-searches", type=_COUNT, help="Web searches.")
 @click.option("--model", help="The model that served it.")
 @_signed
 def usage(

@@ -19,6 +19,7 @@ from runtally.tools._render._terminal import show
 def command(a: str, b: str, rates: Rates, journal: Journal, as_json: bool) -> Exit:
     """Show where two runs part, and what changed.
 
+    A and B are runs: an id, a unique start or end of one, `latest`, or a stream file's path.
     Findings and cost are given as the change from A to B.
     """
     sources = find(journal, a), find(journal, b)

@@ -50,7 +50,7 @@ def command(
         raise click.UsageError("--json and Parquet need --out FILE.")
     export = Export(chosen(journal, runs), rates, options.period(first_day, last_day))
     if out:
-        with replacing(out, journal) as file:
+        with replacing(out, journal, map(Path, runs)) as file:
             WRITERS[form](file, export)
     else:
         WRITERS[form](sys.stdout.buffer, export)

@@ -20,7 +20,6 @@ from runtally.tools._render._terminal import show
 from runtally.tools._render._wallet import wallet_view
 
 DEFAULT = Policy()
-COUNT = click.IntRange(0)
 
 
 class Dollars(click.ParamType[int]):
@@ -39,7 +38,7 @@ class Dollars(click.ParamType[int]):
 
 def _limit(name: str, default: int, words: str) -> Callable[[hosted.F], hosted.F]:
     return click.option(
-        name, type=COUNT, metavar="N", default=default, help=f"{words} Default: {default}."
+        name, type=options.Count(), default=default, help=f"{words} Default: {default}."
     )
 
 
@@ -51,7 +50,7 @@ def command() -> None:
 @command.command("serve")
 @click.option(
     "--port",
-    type=click.IntRange(0, 65535),
+    type=options.Count(most=65535),
     default=8750,
     metavar="N",
     help="Default: 8750. With 0, any free one.",

@@ -30,7 +30,7 @@ def order_options(command: hosted.F) -> hosted.F:
         click.option("--record-video", is_flag=True, help="Keep a video of each play."),
         click.option(
             "--steps",
-            type=click.IntRange(1, 10**6),
+            type=options.Count(1, 10**6),
             default=60,
             metavar="N",
             help="The most actions in a play. Default: 60.",

@@ -39,7 +39,7 @@ from runtally.tools._report_files import save_report
     metavar="N",
     help=f"The longest a run may take. Default: {DEFAULT_MINUTES:g}.",
 )
-@click.option("--seed", type=int, default=0, metavar="N", help="The explorer's seed.")
+@click.option("--seed", type=int, default=0, metavar="N", help="The explorer's seed. Default: 0.")
 @click.option("--script", type=options.FILE, help="Play these actions, one JSON object a line.")
 @click.option("--offline", is_flag=True, help="Block every request that leaves the game.")
 @click.option("--record-video", is_flag=True, help="Keep a video of each run as evidence.")
@@ -79,7 +79,8 @@ def command(
 ) -> Exit:
     """Playtest a URL, a folder, an HTML file or a ZIP.
 
-    The explorer plays unless you name a --model or a --script. It needs no key and costs nothing.
+    The explorer, which needs no key and costs nothing, plays unless you name a --model or a
+    --script.
     """
     plan = make_plan(target, Setting(Options(**flags), journal, os.environ))
     if dry_run:

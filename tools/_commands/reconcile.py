@@ -41,7 +41,7 @@ def command(
     """Compare a provider's or a host's statement with the journal.
 
     STATEMENT is a cost or usage export from Anthropic, OpenAI or OpenRouter, or a FOCUS file, as
-    CSV, .xlsx or JSON; or what `host wallet --json` prints. Exits 1 unless every line matches or
+    CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1 unless every line matches or
     has a journalled explanation.
     """
     if wallet := read_wallet(statements):
@@ -54,7 +54,7 @@ def command(
     if html:
         from runtally.tools._pages._reconcile import reconcile_page
 
-        with replacing(html, journal) as file:
+        with replacing(html, journal, statements) as file:
             file.write(reconcile_page(view, every_line=every_line).encode())
     if as_json:
         emit_json({"ok": status == Exit.DONE, **fields(view), "late_in_closes": late})

@@ -12,10 +12,11 @@ from runtally.projections._replay._post_mortem import Recording, post_mortem
 from runtally.projections._replay._script import script_of
 from runtally.projections._replay._timeline import Cut, Filter
 from runtally.tools import _options as options
-from runtally.tools._output import Exit, damage_status, emit_json, fields, inert
+from runtally.tools._output import Exit, damage_status, emit_json, fields, inert, warn
 from runtally.tools._paths import replacing
 from runtally.tools._render._post_mortem import post_mortem_view
 from runtally.tools._render._terminal import show
+from runtally.tools._render._timeline import filter_hints
 from runtally.tools._when import When
 
 
@@ -79,11 +80,13 @@ def command(
     view = post_mortem(read, rates, now, past=at is not None)
     # A page has its own filter for bookkeeping.
     moments = list(filter((replace(wanted, quiet=True) if html else wanted).keeps, view.timeline))
+    for hint in filter_hints(wanted, view.timeline):
+        warn(f"warning: {hint}")
     damaged = bool(view.economics.left_out["damaged"])
     if html:
         from runtally.tools._pages._replay import replay_page
 
-        with replacing(html, journal) as file:
+        with replacing(html, journal, [Path(run)]) as file:
             file.write(replay_page(view, read, moments, source.journal).encode())
     if as_json:
         emit_json({"ok": not damaged, **fields(view), "timeline": moments})

@@ -1,9 +1,9 @@
 import click
 
 from runtally.drivers.reading._reports import read_report
-from runtally.drivers.reading._sources import find, job_of, runs_of
-from runtally.journal import Journal
-from runtally.journal.events._runs import Severity
+from runtally.drivers.reading._sources import Source, find, job_of, runs_of, sources
+from runtally.journal import BadInput, Journal
+from runtally.journal.events._runs import RunStarted, Severity
 from runtally.projections._prices import Rates
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
@@ -23,9 +23,11 @@ def command(
 ) -> Exit:
     """Print a playtest's findings, as Markdown or JSON.
 
-    RUN is a run or a job. By default it is the latest run, or the job that it was part of.
+    RUN is a run or a job. By default it is the latest playtest, or the job that it was part of.
     """
-    source = find(journal, run, ("runs", "jobs")) if run else job_of(find(journal, "latest"))
+    source = find(journal, run, ("runs", "jobs")) if run else job_of(_latest_playtest(journal))
+    if not _may_be_playtest(source):
+        raise BadInput(f"{source.id} is not a playtest. See `runtally replay {source.id}`.")
     view = read_report(source, rates)
     status = damage_status(entry for run in runs_of(source) for entry in run.scan())
     if not status and fail_on and view.fails(fail_on):
@@ -35,3 +37,23 @@ def command(
     else:
         print(report_markdown(view, shortest(source.journal.root / "evidence")), end="")
     return status
+
+
+def _latest_playtest(journal: Journal) -> Source:
+    if _may_be_playtest(latest := find(journal, "latest")):
+        return latest
+    starts = ((_start(source), source) for source in sources(journal, "runs"))
+    played = {start.at: source for start, source in starts if start and start.kind == "play"}
+    if not played:
+        raise BadInput(f"{journal.root} holds no playtest. See `runtally runs`.", code="no_runs")
+    return played[max(played)]
+
+
+def _may_be_playtest(source: Source) -> bool:
+    """A job has no start of this kind, and a damaged run may have lost it."""
+    start = _start(source)
+    return start is None or start.kind == "play"
+
+
+def _start(source: Source) -> RunStarted | None:
+    return next((entry for entry in source.scan() if isinstance(entry, RunStarted)), None)

@@ -6,6 +6,7 @@ from runtally.drivers._tape import Tape
 from runtally.journal import Journal
 from runtally.projections._play._tape import hints
 from runtally.tools import _options as options
+from runtally.tools._guessing import did_you_mean
 from runtally.tools._output import Exit, emit_json, inert, warn
 from runtally.tools._render._terminal import heading, show, table
 
@@ -52,6 +53,8 @@ def command(
     else:
         item, new = tape.add(" ".join(words))
         said, advice = "added" if new else f"was already there ({item.status})", hints(item.text)
+        if len(words) <= 2 and " " not in words[0] and (guess := _mistyped(words)):
+            warn(f"hint: this was taken for a note.{guess}")
     if as_json:
         emit_json({"ok": True, "item": item, "hints": advice})
     else:
@@ -59,6 +62,10 @@ def command(
         for hint in advice:
             warn(f"hint: {hint}")
     return Exit.DONE
+
+
+def _mistyped(words: tuple[str, ...]) -> str:
+    return did_you_mean(words[0], ["list"] if len(words) == 1 else _MOVES)
 
 
 def _list(tape: Tape, status: str, as_json: bool) -> Exit:

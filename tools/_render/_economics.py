@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from runtally.projections._amounts import counted, dollars
 from runtally.projections._dispatches import CLASSES
-from runtally.projections._economics import TOKEN_CLASSES, Economics, Totals
+from runtally.projections._economics import NOT_RECORDED, TOKEN_CLASSES, Economics, Totals
 from runtally.projections._hosted._charges import HostedCharges
 from runtally.projections._hosted._phrases import money
 from runtally.projections._prices import undated
@@ -122,7 +122,8 @@ def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
             *billing.vendors,
             *(f"unknown engine {name}" for name in billing.unknown_engines),
         ]
-        yield "Billing", f"{', '.join(vendors)}; {', '.join(billing.modes)}"
+        modes = ("mode not recorded" if mode == NOT_RECORDED else mode for mode in billing.modes)
+        yield "Billing", f"{', '.join(vendors)}; {', '.join(modes)}"
     if view.rates:
         yield "Rates", "; ".join(view.rates)
 

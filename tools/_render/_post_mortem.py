@@ -36,7 +36,8 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
     rows = [
         (
             text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}"),
-            text(finding.title[:240]) + text(f" (step {finding.step})", "quiet"),
+            text(finding.title[:240])
+            + text(f" (step {finding.step})" if finding.step else " (on loading)", "quiet"),
         )
         for finding in findings[:MAX_FINDINGS]
     ]

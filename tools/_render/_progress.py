@@ -3,8 +3,10 @@
 from datetime import datetime
 from typing import Self
 
+from msgspec.structs import replace
+
 from runtally.journal._reader import Entry
-from runtally.journal.events import ActionStarted, Event
+from runtally.journal.events import ActionStarted, Event, RunEnded
 from runtally.projections._prices import Rates
 from runtally.projections._replay._timeline import Filter, Moment, TimelineFold
 from runtally.tools._render._terminal import console, show, text
@@ -21,6 +23,11 @@ class Progress:
         self._start: datetime | None = None
 
     def __call__(self, run_id: str, event: Event) -> None:
+        # `play` ends with the reason as its error. Only in a job can each run have its own.
+        if isinstance(event, RunEnded) and (
+            event.reason == "refused" or (event.reason == "error" and not self._named)
+        ):
+            event = replace(event, detail=None)
         self.step(f"runs/{run_id}", event)
 
     @property

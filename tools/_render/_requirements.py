@@ -11,9 +11,8 @@ def show_requirements(view: Requirements, verdict: str, *, as_json: bool) -> Non
         return
     marks = {True: text("missing", "bad"), False: text("optional", "warning")}
     rows = (
-        (text("ok", "good"), row.name, text(row.why, "quiet"))
-        if row.present
-        else (marks[row.blocking], row.name, row.why)
+        (text("ok", "good"), row.name) if row.present else (marks[row.blocking], row.name, row.why)
         for row in view.rows
     )
-    show(table(("=", "=requirement", "what it takes"), rows), "", text(verdict, "bold"))
+    advice = () if all(row.present for row in view.rows) else ("what it takes",)
+    show(table(("=", "=requirement", *advice), rows), "", text(verdict, "bold"))

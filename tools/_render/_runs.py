@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from runtally.projections._economics import Economics
 from runtally.projections._runs import RunStatus
 from runtally.projections._wording import cost_words
-from runtally.tools._render._terminal import table, text
+from runtally.tools._render._terminal import floor_sign, table, text
 
 STATE_TONES = {"finished": "good", "running": "cyan", "open": "plain", "stopped": "warning"}
 
@@ -22,7 +22,7 @@ def runs_view(runs: Sequence[tuple[RunStatus, Economics]], older: int) -> Render
             + text("" if run.complete else ", incomplete", "bad"),
             (run.subject or "") + " (simulated)" * run.simulated,
             f"{view.dispatches['total']:,}",
-            cost_words(view.cost).replace("at least ", "≥"),
+            cost_words(view.cost).replace("at least ", floor_sign()),
         )
         for run, view in runs
     )

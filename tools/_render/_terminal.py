@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from io import TextIOWrapper
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -20,8 +19,6 @@ Cell = str | Text
 
 def console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
-    if isinstance(stream, TextIOWrapper):
-        stream.reconfigure(errors="backslashreplace")
     out = Console(file=stream, markup=False, highlight=False, emoji=False)
     out.width = min(out.width, MAX_WIDTH)
     return out
@@ -30,6 +27,11 @@ def console(*, stderr: bool = False) -> Console:
 def text(words: str, tone: str = "plain") -> Text:
     """`tone` is a key of STYLES, or a style of rich's."""
     return Text(inert(words), style=STYLES.get(tone, tone))
+
+
+def floor_sign() -> str:
+    """What stands for "at least" in a column of figures."""
+    return "≥" if (sys.stdout.encoding or "").lower().startswith("utf") else ">="
 
 
 def show(*parts: RenderableType | None, stderr: bool = False) -> None:

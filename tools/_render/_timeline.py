@@ -8,8 +8,9 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
 from runtally.projections._amounts import counted, dollars
-from runtally.projections._replay._timeline import Moment
-from runtally.tools._render._terminal import indented, text
+from runtally.projections._replay._timeline import Filter, Moment
+from runtally.tools._guessing import did_you_mean
+from runtally.tools._render._terminal import floor_sign, indented, text
 
 COMPACT_ABOVE = 40
 MAX_TEXT_CHARS = 240
@@ -48,9 +49,25 @@ def timeline_view(
                 "bold" if item.label.startswith("step") else "quiet" if faint else item.tone,
             ),
             text(words, "quiet" if faint else item.tone),
-            text(cost_of(item), "quiet" if faint else item.tone),
+            text(cost_of(item).replace("≥", floor_sign()), "quiet" if faint else item.tone),
         )
     return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
+
+
+def filter_hints(wanted: Filter, moments: Sequence[Moment]) -> Iterator[str]:
+    """For each type or stage that was asked for and is not there, what is there."""
+    for word in wanted.types:
+        if not any(map(Filter(types=(word,)).keeps, moments)):
+            nouns = {kind.partition(".")[0] for moment in moments for kind in moment.types}
+            labels = {m.label.partition(" ")[0] for m in moments if m.tone != "quiet"}
+            yield _absent("type", word, nouns | labels)
+    stages = {moment.stage for moment in moments if moment.stage}
+    yield from (_absent("stage", word, stages) for word in wanted.stages if word not in stages)
+
+
+def _absent(noun: str, word: str, present: set[str]) -> str:
+    guess = did_you_mean(word, present) or f" It has {', '.join(sorted(present)) or 'none'}."
+    return f"this timeline has no {noun} {word!r}.{guess}"
 
 
 def place(stream: str, seq: int, named: bool) -> str:
