@@ -52,7 +52,7 @@ REPORT_COUNTS = {
     "web_searches": "server_tool_use.web_search_requests",
 }
 _TIMES = ("start_time", "end_time", "start_time_iso", "end_time_iso", "starting_at", "ending_at")
-_VENDORS = ("anthropic", "openai", "openrouter", "google")
+_FOCUS_VENDORS = ("anthropic", "openai", "openrouter", "google")
 
 
 def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Value:
@@ -64,7 +64,7 @@ def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Va
 def focus_provider(row: Row) -> str:
     """A model vendor, or else `cloud`: the journal does not say which cloud billed a call."""
     name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
-    return next((vendor for vendor in _VENDORS if name.startswith(vendor)), "cloud")
+    return next((vendor for vendor in _FOCUS_VENDORS if name.startswith(vendor)), "cloud")
 
 
 def _charge(model: str | None, kind: str | None, usd: Decimal) -> Item:

@@ -1,5 +1,6 @@
 """The same answer on one core, on every core, and on a real Dask cluster on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -54,7 +55,7 @@ def cluster(tmp_path_factory):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        scheduler = start("scheduler", "--port", "0")
         workers = [
             start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", ".")
             for _ in range(2)
@@ -63,7 +64,7 @@ def cluster(tmp_path_factory):
             Client(scheduler_file=folder / "where", timeout=120, set_as_default=False)
         )
         client.wait_for_workers(2, timeout=120)
-        client.workers = workers
+        client.workers, client.scheduler_process = workers, scheduler
         yield client
 
 
@@ -111,6 +112,21 @@ def test_a_worker_killed_in_the_middle_changes_nothing(ledger, cluster):
             time.sleep(0.05)
         victim.kill()
         assert asking.stdout.read() == expected
+
+
+def test_a_scheduler_killed_in_the_middle_is_an_error_of_ours(ledger, cluster):
+    """This ends the cluster, so it is the last to use it."""
+    for worker in cluster.workers:
+        worker.send_signal(signal.SIGSTOP)
+    words = ["economics", "--json", "--scheduler", cluster.scheduler.address]
+    command = [RUNTALLY, *words, "--journal", ledger.root]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as asking:
+        while not any(cluster.processing().values()):
+            assert asking.poll() is None
+            time.sleep(0.05)
+        cluster.close()
+        cluster.scheduler_process.kill()
+        assert json.load(asking.stdout)["error"]["code"] == "cluster_failed"
 
 
 def test_a_command_that_writes_refuses_a_url(tmp_path):
