@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from runtally.drivers.models import _endpoint as endpoints
 from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.play._options import Options as Options
-from runtally.drivers.play._options import Setting as Setting
+from runtally.drivers.play._options import Options, Setting
 from runtally.drivers.play._personas import DEFAULT_PERSONA, PERSONAS
 from runtally.drivers.play._script import read_script
 from runtally.drivers.web._browser import find_browser
@@ -121,5 +120,5 @@ def _personas(names: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
 def _limit(name: str, flag: T | None, configured: T | None) -> T | None:
     value = configured if flag is None else flag
     if isinstance(value, int | float) and not value > 0:
-        raise BadInput(f"{name.replace('_', '-')} must be more than zero.")
+        raise BadInput(f"--{name.replace('_', '-')} must be more than zero.")
     return value

@@ -2,10 +2,14 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from runtally.journal.events._base import Count, Event, Instant, Name, Part
 
+# Bounded, so that sums fit the 64 bits that a cache or a warehouse gives them.
+Used = Annotated[int, Meta(ge=0, le=10**15)]
 Billing = Literal["api-key", "subscription", "cloud"]
 Outcome = Literal[
     "completed",  # the answer arrived whole
@@ -27,14 +31,14 @@ class Usage(Part, frozen=True, kw_only=True):
     """
 
     model: Name | None = None
-    input: Count
-    cache_read: Count
-    cache_write: Count
-    output: Count
-    cache_write_1h: Count = 0
-    reasoning: Count | None = None
-    audio: Count = 0
-    web_searches: Count = 0
+    input: Used
+    cache_read: Used
+    cache_write: Used
+    output: Used
+    cache_write_1h: Used = 0
+    reasoning: Used | None = None
+    audio: Used = 0
+    web_searches: Used = 0
 
 
 class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import pytest
 
 from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
+from runtally.journal import BadInput
 from runtally.journal.events import RateRecorded, RunStarted
 
 
@@ -75,3 +76,8 @@ def test_a_damaged_journal_gives_what_is_intact_and_exits_3(journal):
     done = runtally("economics", "--json", journal=journal)
     assert (done.returncode, done.json["cost"]) == (3, {"usd": "0.000003", "basis": "lower_bound"})
     assert runtally("runs", journal=journal).returncode == 3
+
+
+def test_a_count_too_large_to_sum_never_reaches_the_journal(journal):
+    with journal.writer("runs/a") as writer, pytest.raises(BadInput, match="<= 1000000000000000"):
+        writer.extend(call(usage(2**64)))

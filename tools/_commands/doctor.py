@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from runtally.drivers.play._plan import Options, Setting
+from runtally.drivers.play._options import Options, Setting
 from runtally.journal import Journal
 from runtally.projections._play._billing import ENGINE_MODES
 from runtally.projections._play._requirements import requirements

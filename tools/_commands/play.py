@@ -5,13 +5,12 @@ import click
 
 from runtally.drivers.play._estimate import estimate
 from runtally.drivers.play._job import play_now
+from runtally.drivers.play._options import Options, Setting
 from runtally.drivers.play._plan import (
     DEFAULT_MINUTES,
     DEFAULT_PARALLEL,
     DEFAULT_STEPS,
-    Options,
     Plan,
-    Setting,
     make_plan,
 )
 from runtally.drivers.reading._reports import read_report
