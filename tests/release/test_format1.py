@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,16 @@ FORMAT_1 = Path(__file__).with_name("format1")
 FROZEN_SHA256 = "4737657e3e9d672e359739ec29017e211b87cdece8cad969f2d335a79796a49a"
 REPORTS = [json.loads(line) for line in (FORMAT_1 / "reports.jsonl").read_text().splitlines()]
 # Words for people may be put better. And a statement is dated by when it was asked for.
-FREE_TO_CHANGE = {
-    *("detail", "label", "message", "rates", "reason", "text", "title", "tone", "topic", "why"),
-    *("warnings", "words", "only_here", "a", "b", "as_of"),
-}
+FREE_TO_CHANGE = re.compile(
+    r""".*(
+        \.(diagnosis|timeline)\[\d+]\.(topic|label|text|tone)
+      | \.(unmeasured|unpriced|yields|dropped)\[\d+]\.reason
+      | \.(findings|gone|new|kept)\[\d+]\.title | \.driver_faults\[\d+]\.text
+      | \.partings\[\d+]\.[ab] | \.rows\[\d+]\.why
+      | \.(as_of|only_here|rates|warnings|words)
+    )""",
+    re.VERBOSE,
+)
 
 
 def still_holds(then, now, where="output"):
@@ -25,7 +32,7 @@ def still_holds(then, now, where="output"):
     if isinstance(then, dict):
         for key, value in then.items():
             assert key in now, f"{where}.{key} is gone"
-            if isinstance(value, dict) or key not in FREE_TO_CHANGE:
+            if not FREE_TO_CHANGE.fullmatch(f"{where}.{key}"):
                 still_holds(value, now[key], f"{where}.{key}")
     elif isinstance(then, list):
         assert len(then) == len(now), where
@@ -55,7 +62,9 @@ def test_it_has_every_event_type_of_the_release_and_all_are_still_read():
     events = [event for each in journals for name in each.streams() for event in each.read(name)]
     promised = json.loads(FORMAT_1.with_name("interface-0.1.json").read_text())["Events"]
     assert not any(isinstance(event, UnknownEvent) for event in events)
-    assert {event.type for event in events} == {name for name in promised if "." in name}
+    assert {event.type for event in events} == {
+        item[5:] for items in promised.values() for item in items if item.startswith("type=")
+    }
 
 
 @pytest.mark.parametrize("report", REPORTS, ids=lambda report: report["command"])

@@ -4,28 +4,32 @@ Each part maps an owner, such as a function or a command, to what it offers. Add
 you add to the product. `interface-0.1.json` is never edited.
 """
 
+import hashlib
 import inspect
 import json
 import re
 from importlib import import_module
 from pathlib import Path
+from socket import gethostname
 
 import click
-import msgspec
 import pytest
 
 from fakes.hosts import COUNTER, ENV, Served, pack
+from runtally.drivers.capture import record
 from runtally.drivers.host._job_routes import JobRoutes
 from runtally.drivers.host._money_routes import MoneyRoutes
 from runtally.drivers.host._store import Store
 from runtally.drivers.hosted._wire import ROOT
-from runtally.journal import Journal, events
+from runtally.journal import Journal, Problem, RuntallyError, events
+from runtally.projections._schema import line_schema
 from runtally.tools._cli import runtally
 from runtally.tools._output import Exit
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "interface.md"
 PROMISED = json.loads((HERE / "interface-0.1.json").read_text())
+FROZEN_SHA256 = "0c68133f667dafe90b8e36f5a1751d0f2f4df2c8a6dc162aeb12add189aad94e"
 KEYED_BY_DATA = ("closes", "lost", "not_compared", "refused")
 
 
@@ -59,43 +63,56 @@ def python_names(tmp_path):
         things |= {"writer": type(writer), "async_writer": type(journal.async_writer("notes/a"))}
     for name, thing in things.items():
         if inspect.isclass(thing) and issubclass(thing, Exception):
+            found[name] = [thing.__base__.__name__]
             continue
         if name not in ("writer", "async_writer", "Run"):  # These are given, and not made.
             found[f"{name}()"] = parameters(thing)
         methods = inspect.getmembers(thing, inspect.isfunction) if inspect.isclass(thing) else ()
         found |= {f"{name}.{n}()": parameters(m) for n, m in methods if not n.startswith("_")}
+    with record(journal) as run:
+        made = [journal, run, Problem("", 0, 0, "", ""), RuntallyError("")]
+    for thing in made:
+        names = (name for name in dir(thing) if not name.startswith("_") and name != "args")
+        found[f"{type(thing).__name__} attributes"] = [
+            n for n in names if not callable(getattr(thing, n))
+        ]
     return found
 
 
 def event_fields():
-    kinds = (getattr(events, name) for name in events.__all__)
-    structs = [kind for kind in kinds if inspect.isclass(kind)]
-    found = {
-        kind.__name__: [field.name for field in msgspec.structs.fields(kind)] for kind in structs
-    }
-    tagged = (kind for kind in structs if "." in str(kind.__struct_config__.tag))
-    return found | {kind.__struct_config__.tag: [kind.__name__] for kind in tagged}
+    """Each field with all that it may hold. A `!` marks one that a line must have."""
+
+    def holds(field):
+        if "anyOf" in field:
+            return [word for one in field["anyOf"] for word in holds(one)]
+        if "items" in field:
+            return [f"[{word}]" for word in holds(field["items"])]
+        return field.get("enum") or [field.get("$ref", field.get("type", "")).rpartition("/")[2]]
+
+    found = {"runtally.journal.events": list(events.__all__)}
+    for name, shape in line_schema()["$defs"].items():
+        found[name] = [
+            f"{key}={word}" for key, field in shape["properties"].items() for word in holds(field)
+        ]
+        found[name] += [f"{key}!" for key in shape["required"]]
+    return found
 
 
 def commands(command=runtally, name="runtally"):
     def offered(option):
+        if isinstance(option, click.Argument):
+            word = "ARG" + "..." * (option.nargs < 0)
+            return [word + "!" * option.required]
+        flag = option.opts[0] + "=" * (not option.is_flag)
         choices = getattr(option.type, "choices", ())
-        return [f"{option.opts[0]}={choice}" for choice in choices] or option.opts
+        return [f"{flag}{choice}" for choice in choices] or [flag + "!" * option.required]
 
-    found = {
-        name: [
-            word
-            for option in command.params
-            if option.param_type_name == "option"
-            for word in offered(option)
-        ]
-    }
+    found = {name: [word for option in command.params for word in offered(option)]}
     if isinstance(command, click.Group):
         context = click.Context(command)
         for inner in command.list_commands(context):
-            found |= commands(
-                command.get_command(context, inner), f"{name} {inner}".removeprefix("runtally ")
-            )
+            path = f"{name} {inner}".removeprefix("runtally ")
+            found |= commands(command.get_command(context, inner), path)
     return found
 
 
@@ -130,53 +147,66 @@ def json_keys(frozen, monkeypatch):
 
     for line in Path("reports.jsonl").read_text().splitlines():
         command = json.loads(line)["command"]
-        see(
-            re.match(r"(reconcile wallet|close --\w+|(tape|hosted|build|host) \w+|\w+)", command)[
-                0
-            ],
-            command,
-        )
+        owner = re.match(r"reconcile wallet|close --\w+|(tape|hosted|host) \w+|\w+", command)[0]
+        see(owner, command)
     Path("game.html").write_text(COUNTER)
     Path("calls.jsonl").write_text(
         '{"timestamp":"2026-08-01","model":"x","usage":null}\nnot a row\n'
     )
-    author, lost = (
-        "--author A --reason B",
-        frozen("economics").output["unmeasured"][0]["dispatch_id"],
-    )
+    author = "--author A --reason B"
+    lost = frozen("economics").output["unmeasured"][0]["dispatch_id"]
+    note = see("tape", "tape Hello")["item"]["id"]
+    with Journal("journal").writer("runs/killed") as writer:
+        receipt = events.ResourceAcquired(
+            resource_id="a", kind="folder", machine=gethostname(), path="gone"
+        )
+        writer.extend([receipt, events.RunEnded(reason="error")])
     for owner, rest in {
         "an error": "replay nothing",
         "doctor": "doctor",
         "play": "play game.html --offline --steps 1",
         "play --dry-run": "play game.html --dry-run",
         "reclaim": "reclaim",
-        "tape": "tape Hello",
+        **{f"tape {verb}": f"tape {verb} {note}" for verb in ("promote", "done", "drop")},
         "import": "import calls.jsonl",
         "correct usage": f"correct usage {lost} --input 1 --output 1 {author}",
         "correct gap": f"correct gap june.csv --day 2026-06-21 {author}",
         "close": "close june.csv",
+        "close --show": "close --show june",
         "export": "export --out rows.csv",
         "anchor": "anchor --out new.json",
-        "salvage": "salvage",
         "build preflight": f"build preflight {pack('game.zip')}",
         "host fund": "host fund --journal host --game counter 9.00",
     }.items():
         see(owner, rest)
-    Path("journal/notes/spoilt.jsonl").write_text(Path("journal/notes/game.jsonl").read_text())
+    notes = Path("journal/notes/game.jsonl")
+    notes.write_text(notes.read_text().replace("Hello", "Hallo"))
     see("verify", "verify")
+    see("salvage", "salvage")
     for name, value in ENV.items():
         monkeypatch.setenv(name, value)
-    with Served(Path("host").absolute(), "--workers", 0) as host:
+    with Served(Path("host").absolute()) as host:
+        at = f"--host {host.url} --game counter"
         for command in (
+            "build upload game.zip --dry-run",
             "build upload game.zip --yes",
             "build status",
             "hosted quote",
+            "hosted run --steps 1 --yes --wait",
             "hosted run --yes",
             "hosted cancel",
-            "hosted resolve",
             "hosted wallet",
         ):
-            see(" ".join(command.split()[:2]), f"{command} --host {host.url} --game counter")
+            see(" ".join(command.split()[:2]), f"{command} {at}")
+        unknown = {"apiUrl": host.url, "gameId": "counter", "createdAt": "2026-12-01T00:00:00Z"}
+        unknown |= dict.fromkeys(("quoteId", "planHash", "idempotencyKey"), "earlier")
+        unknown |= {
+            "schema": "ravensight-hosted-admission-journal/v1",
+            "phase": "admission_unknown",
+        }
+        Path("unknown.json").write_text(json.dumps(unknown))
+        see("hosted import", "hosted import unknown.json")
+        see("hosted resolve", f"hosted resolve {at}")
     return found
 
 
@@ -206,16 +236,24 @@ def parts(tmp_path, frozen, monkeypatch):
 def test_what_was_promised_is_still_offered_and_all_that_is_offered_is_listed(parts, title):
     offered = parts[title]()
     for owner, promised in PROMISED[title].items():
-        remaining = iter(offered[owner] if title == "Python" else sorted(offered[owner]))
-        kept = [
-            item
-            for item in (promised if title == "Python" else sorted(promised))
-            if item in remaining
-        ]
-        assert sorted(kept) == sorted(promised), owner
+        now = offered[owner]
+        added = set(now) - set(promised)
+        assert set(promised) <= set(now), owner
+        assert not any(item.endswith("!") for item in added), f"{owner} requires more than it did"
+        if owner.endswith("()"):
+            positional = [item for item in promised if not item.startswith("*")]
+            assert now[: len(positional)] == positional, owner
+            assert all(item.endswith("=") for item in added), f"{owner} requires more than it did"
     if title not in ("Events", "Exit codes"):  # The manual has these in other forms.
         block = re.search(rf"## {title}\n.*?```text\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
         lines = (line.partition(":") for line in block.replace("\n    ", " ").splitlines())
         assert {owner: sorted(items.split()) for owner, _, items in lines} == {
             o: sorted(i) for o, i in each_shape_once(offered).items()
         }
+
+
+def test_the_page_gives_each_exit_code_and_the_frozen_list_is_untouched():
+    assert re.findall(r"^\| (\d+) \|", PAGE.read_text(), re.MULTILINE) == [
+        str(s.value) for s in Exit
+    ]
+    assert hashlib.sha256((HERE / "interface-0.1.json").read_bytes()).hexdigest() == FROZEN_SHA256

@@ -25,7 +25,9 @@ FORMAT_1 = Path(__file__).with_name("format1")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE_HOST = "http://127.0.0.1:8750"
 # Exit 1 is an answer: an example's month has a gap in it.
-SHELL = f'set -eu; runtally() {{ {shlex.quote(RUNTALLY)} "$@" || [ $? = 1 ]; }}\n'
+SHELL = f"""set -eu
+runtally() {{ {shlex.quote(RUNTALLY)} "$@" || [[ $? = 1 && $1 =~ ^(reconcile|close)$ ]]; }}
+"""
 USAGE = {"input_tokens": 9, "output_tokens": 1}
 ANSWER = json.dumps({"type": "message", "content": [], "usage": USAGE}).encode()
 

@@ -90,7 +90,7 @@ def serve(
     for module in ("starlette", "uvicorn"):
         extra(module, "host", "Serving")
     from runtally.drivers.host._serve import serve
-    from runtally.drivers.play._plan import Options
+    from runtally.drivers.play._options import Options
 
     archive = ArchiveLimits(max_build_mib << 20, max_build_mib << 20)
     policy = Policy(model=model, model_cents=model_cents or 0, archive=archive, **limits)
