@@ -117,7 +117,7 @@ class _Copy:
         while self._seq < last_seq:
             self._done.lost += 1
             detail = f"event {self._seq + 1} was lost to damage"
-            yield self._new(LossRecorded(lines=1, detail=detail), next_at)
+            yield self._new(LossRecorded(lines=1, detail=detail, to_damage=True), next_at)
 
     def _new(self, event: Event, otherwise: datetime) -> bytes:
         # It takes the time of the event before it, so that an old run does not seem to be alive.

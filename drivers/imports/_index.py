@@ -77,7 +77,7 @@ class Index:
                 self.rejected[stream][row] = event
             case LineRestored(row=row):
                 self.rejected[stream].pop(row, None)
-            case LossRecorded(lines=lines):
+            case LossRecorded(lines=lines, to_damage=False):
                 self.lost[stream] += lines
             case SourceOpened(first_row=first_row):
                 self.streams.setdefault(first_row, stream)

@@ -31,11 +31,13 @@ class StreamSalvaged(Event, tag="stream.salvaged", frozen=True, kw_only=True):
 class LossRecorded(Event, tag="loss.recorded", frozen=True, kw_only=True):
     """Lines that belong in this stream could not be read, so its totals are incomplete.
 
-    A negative `lines` takes back an earlier loss that has been made good.
+    A negative `lines` takes back an earlier loss that has been made good. One that is `to_damage`
+    stands for good, since nobody can tell what was lost.
     """
 
     lines: int
     detail: str
+    to_damage: bool = False
 
 
 class UnknownEvent(Event, tag="unknown", frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ from runtally.tools._output import Exit
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "interface.md"
 PROMISED = json.loads((HERE / "interface-0.1.json").read_text())
-FROZEN_SHA256 = "0c68133f667dafe90b8e36f5a1751d0f2f4df2c8a6dc162aeb12add189aad94e"
+FROZEN_SHA256 = "10b0b26221042d89273828cc418e3e08eb5a7c478b91a18688f50dbf36c45b58"
 KEYED_BY_DATA = ("closes", "lost", "not_compared", "refused")
 
 

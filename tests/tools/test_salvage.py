@@ -163,3 +163,14 @@ def test_a_stream_that_cannot_be_read_does_not_stop_the_rest(journal):
     done = runtally("salvage", "--json", journal=journal)
     assert (done.returncode, list(done.json["refused"])) == (3, ["notes/a"])
     assert [salvaged["stream"] for salvaged in done.json["salvaged"]] == ["notes/b"]
+
+
+def test_importing_again_does_not_hide_what_a_salvage_lost(journal, tmp_path):
+    log = tmp_path / "calls.jsonl"
+    log.write_text('{"timestamp":"2026-06-21","model":"x","usage":null}\n')
+    path = journal.path(f"runs/{runtally('import', log, '--json', journal=journal).json['run_id']}")
+    path.write_bytes(path.read_bytes().replace(b'"model":"x"', b'"model":"y"'))
+    runtally("salvage", journal=journal)
+    log.write_text(log.read_text() + '{"timestamp":"2026-06-22","model":"x","usage":null}\n')
+    assert runtally("import", log, journal=journal).returncode == 0
+    assert runtally("economics", "--json", journal=journal).json["left_out"]["lost"] == 1
