@@ -7,7 +7,7 @@ import msgspec
 
 from runtally.drivers.audit._reconcile import fold_streams, reconcile, reconciled
 from runtally.drivers.hosted._admissions import hosts_streams
-from runtally.drivers.reading._sources import Source, sources
+from runtally.drivers.reading._sources import Source, source_in, sources
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, Rate
 from runtally.journal.events._audit import ListedRate, PeriodClosed
@@ -147,7 +147,7 @@ def _work_out(
 ) -> tuple[Reconciliation, list[str]]:
     """The result from the streams up to their recorded heads, and which of them have changed."""
     up_to = {head.stream: head.seq for head in basis.heads}
-    streams = [Source(name, path) for name in up_to if (path := journal.path(name)).exists()]
+    streams = [source for name in up_to if (source := source_in(journal, name)).path.exists()]
     folded = fold_streams(streams, basis.bill.covers, basis.rates(catalogue), up_to)
     intact = {part.head for part in folded if not part.books.omissions["damaged"]}
     problems = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtally.drivers.reading._sources import Source, sources
+from runtally.drivers.reading._sources import Source, source_in, sources
 from runtally.journal import Conflict, Journal
 from runtally.journal._line import MAX_LINE_BYTES
 from runtally.journal._reader import Head
@@ -21,7 +21,7 @@ class Background:
 
     def __init__(self, journal: Journal, stream: str) -> None:
         self._journal = journal
-        self._streams = {stream: _Awaiting(journal, Source(stream, journal.path(stream)))}
+        self._streams = {stream: _Awaiting(journal, source_in(journal, stream))}
         self._lock = threading.Lock()
 
     def settle(self, polled: DispatchEnded) -> None:

@@ -88,17 +88,26 @@ def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Sou
     raise BadInput(f"There is no run {wanted!r}. The nearest are {nearest}.", code="unknown_run")
 
 
+def job_start(source: Source) -> JobStarted | None:
+    entries = () if source.stream.startswith("runs/") else source.scan()
+    return next((entry for entry in entries if isinstance(entry, JobStarted)), None)
+
+
+def run_start(source: Source) -> RunStarted | None:
+    return next((entry for entry in source.scan() if isinstance(entry, RunStarted)), None)
+
+
 def runs_of(source: Source) -> list[Source]:
     """A job's runs that have started, or else the stream itself."""
-    entries = () if source.stream.startswith("runs/") else source.scan()
-    job = next((entry for entry in entries if isinstance(entry, JobStarted)), None)
+    job = job_start(source)
     return present(source, (f"runs/{name}" for name in job.run_ids)) if job else [source]
 
 
 def job_of(source: Source) -> Source:
     """The job that a run was part of, or else the run itself."""
-    job_id = next((entry.job_id for entry in source.scan() if isinstance(entry, RunStarted)), None)
-    return next(iter(present(source, [f"jobs/{job_id}"] if job_id else [])), source)
+    start = run_start(source)
+    jobs = present(source, [f"jobs/{start.job_id}"]) if start and start.job_id else []
+    return jobs[0] if jobs else source
 
 
 def _at_path(path: Path) -> Source:

@@ -1,9 +1,9 @@
 import click
 
 from runtally.drivers.reading._reports import read_report
-from runtally.drivers.reading._sources import Source, find, job_of, runs_of, sources
+from runtally.drivers.reading._sources import Source, find, job_of, run_start, runs_of, sources
 from runtally.journal import BadInput, Journal
-from runtally.journal.events._runs import RunStarted, Severity
+from runtally.journal.events._runs import Severity
 from runtally.projections._prices import Rates
 from runtally.tools import _options as options
 from runtally.tools import _play_options as shared
@@ -42,7 +42,7 @@ def command(
 def _latest_playtest(journal: Journal) -> Source:
     if _may_be_playtest(latest := find(journal, "latest")):
         return latest
-    starts = ((_start(source), source) for source in sources(journal, "runs"))
+    starts = ((run_start(source), source) for source in sources(journal, "runs"))
     played = {start.at: source for start, source in starts if start and start.kind == "play"}
     if not played:
         raise BadInput(f"{journal.root} holds no playtest. See `runtally runs`.", code="no_runs")
@@ -51,9 +51,5 @@ def _latest_playtest(journal: Journal) -> Source:
 
 def _may_be_playtest(source: Source) -> bool:
     """A job has no start of this kind, and a damaged run may have lost it."""
-    start = _start(source)
+    start = run_start(source)
     return start is None or start.kind == "play"
-
-
-def _start(source: Source) -> RunStarted | None:
-    return next((entry for entry in source.scan() if isinstance(entry, RunStarted)), None)
