@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
@@ -38,12 +38,24 @@ class Pricing(Struct, frozen=True, cache_hash=True):
 NOTHING_USED = Pricing(Prices(), "")
 
 
-class Rates:
-    """The user's own rates first, then those that a stream recorded, then the catalogue's."""
+def no_catalogue(key: RateKey) -> str:
+    return f"nobody lists {key.model}"
 
-    def __init__(self, catalogue: Catalogue, own: Sequence[Rate] = ()) -> None:
+
+class Rates:
+    """The user's own rates first, then those that a stream recorded, then the catalogue's.
+
+    `listed` holds answers that the catalogue gave earlier, and is not asked for again.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        own: Sequence[Rate] = (),
+        listed: Mapping[RateKey, Rate | str] | None = None,
+    ) -> None:
         self._catalogue, self.own = catalogue, own
-        self._listed: dict[RateKey, Rate | str] = {}
+        self._listed = dict(listed or {})
 
     def find(self, key: RateKey, recorded: Sequence[Rate] = ()) -> Rate | str:
         if rate := _covering(key, self.own) or _covering(key, recorded[::-1]):

@@ -16,7 +16,7 @@ from runtally.drivers.play._personas import DEFAULT_PERSONA, PERSONAS
 from runtally.drivers.play._plan import Plan, Seat
 from runtally.drivers.web._target import resolve_target
 from runtally.journal import Journal
-from runtally.projections._prices import Rates
+from runtally.projections._prices import Rates, no_catalogue
 
 GAME = Path(__file__).with_name("game")
 _LINK = "http://127.0.0.1:1"
@@ -41,7 +41,7 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
         yield Plan(
             target=resolve_target(str(copy_game(Path(folder), provider.url))),
             seats=(seat,),
-            rates=Rates(lambda key: "the demo has no list prices", [RATE]),
+            rates=Rates(no_catalogue, [RATE]),
             max_usd=Decimal("0.25"),
             offline=True,
             simulated=True,

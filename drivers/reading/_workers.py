@@ -5,11 +5,15 @@ the answer does not depend on where the work was done.
 """
 
 import os
+import pickle
+import shutil
 import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar
 
 from runtally.drivers._extras import extra
@@ -28,6 +32,8 @@ _CONNECT_S = 10
 def each_stream(
     work: Callable[[Source], T], streams: Sequence[Source], scheduler: str | None = None
 ) -> list[T]:
+    # On every path, so that work which cannot travel fails on the smallest journal too.
+    pickle.dumps(work)
     if scheduler:
         return _on_cluster(work, streams, scheduler)
     cores = min(usable_cores(), len(streams))
@@ -43,40 +49,45 @@ def usable_cores() -> int:
 def _on_cores(work: Callable[[Source], T], streams: Sequence[Source], cores: int) -> list[T]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
+    from tempfile import TemporaryDirectory
 
     # A fork starts at once, but is safe only on Linux and with no other thread.
     forks = sys.platform == "linux" and threading.active_count() == 1
-    pool = ProcessPoolExecutor(cores, get_context("fork" if forks else "spawn"), _start_worker)
+    context = get_context("fork" if forks else "spawn")
+    batches = _batches(streams, cores * _BATCHES_PER_CORE)
     try:
-        batches = _batches(streams, cores * _BATCHES_PER_CORE)
-        futures = [pool.submit(_interruptibly, work, batch) for batch in batches]
-        return [done for future in futures for done in future.result()]
+        with (
+            TemporaryDirectory(prefix="runtally-results-") as folder,
+            ProcessPoolExecutor(cores, context, partial(_start_worker, folder)) as pool,
+        ):
+            files = pool.map(partial(_into_file, work, Path(folder)), batches, count())
+            return [done for file in files for done in pickle.loads(file.read_bytes())]
     except BrokenExecutor as error:
         message = "A process that was reading was killed, perhaps for lack of memory. Try again."
         raise RuntallyError(message, code="worker_failed") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(results: str) -> None:
+    """Ctrl-C ends a worker without a traceback, and so does its parent's death."""
     from multiprocessing import parent_process
 
     def die_with_parent() -> None:
         if parent := parent_process():
             parent.join()
+            shutil.rmtree(results, ignore_errors=True)
             os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def _interruptibly(work: Callable[[Source], T], streams: Sequence[Source]) -> list[T]:
-    """Ctrl-C ends a worker at once, but not while it answers: the pool would wait for the rest."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        return _in_turn(work, streams)
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _into_file(
+    work: Callable[[Source], T], folder: Path, streams: Sequence[Source], number: int
+) -> Path:
+    # A pool waits for ever for the rest of a long answer from a worker that died while sending it.
+    file = folder / str(number)
+    file.write_bytes(pickle.dumps(_in_turn(work, streams)))
+    return file
 
 
 def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address: str) -> list[T]:

@@ -43,7 +43,7 @@ class Basis(Struct, frozen=True):
             RateKey(r.provider, r.model, r.tier, r.region, r.day): r.answer
             for r in self.listed_rates
         }
-        return Rates(lambda key: listed[key] if key in listed else catalogue(key), self.own_rates)
+        return Rates(catalogue, self.own_rates, listed)
 
 
 class Late(Struct, frozen=True, order=True):

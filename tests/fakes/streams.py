@@ -19,7 +19,7 @@ from runtally.journal.events import (
     ScreenObserved,
     Usage,
 )
-from runtally.projections._prices import Rates
+from runtally.projections._prices import Rates, no_catalogue
 
 NOON = datetime(2026, 6, 21, 12, tzinfo=UTC)
 PRICES = Prices(
@@ -30,7 +30,7 @@ _ids = count(1)
 
 
 def rates(*own):
-    return Rates(lambda key: f"nobody lists {key.model}", own or [RATE])
+    return Rates(no_catalogue, own or [RATE])
 
 
 def stamped(*events, start=NOON):

@@ -16,6 +16,7 @@ from runtally.drivers.reading._sources import sources
 from runtally.journal import BadInput, DamagedJournal, Journal
 from runtally.journal.events import Prices, Rate
 from runtally.projections._audit._closes import figures_sha256
+from runtally.projections._prices import no_catalogue
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"
@@ -195,7 +196,7 @@ def test_a_close_of_many_lines_and_scrubbed_names_reproduces(tmp_path):
     stored = journal.path(f"closes/{closed.name}").read_bytes()
     assert len(stored) > 1 << 20
     assert b"hunter2" not in stored + journal.evidence_path(closed.closed.result).read_bytes()
-    assert reproduce(Journal(journal.root), closed.name, lambda key: "gone") == closed
+    assert reproduce(Journal(journal.root), closed.name, no_catalogue) == closed
     assert (closed.result.billed_usd, closed.result.journal_usd) == (2500, 7)
 
 

@@ -10,24 +10,40 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from runtally.drivers.reading._workers import each_stream
+
 # One stream's work fails or never ends, while the other worker has nothing left to do.
 PROGRAM = """
-import os, pathlib, sys, time
+import os, pathlib, sys, threading, time
 from runtally.drivers.reading import _workers
 from runtally.drivers.reading._sources import Source
-from runtally.journal import RuntallyError
+
+class Unloadable:
+    def __reduce__(self):
+        return int, ("not a number",)
 
 def work(source):
-    if source.stream == "b":
-        list(source.scan()) if sys.argv[1] == "fail" else print(os.getpid(), flush=True)
-        time.sleep(600)
+    if source.stream == "a":
+        return None
+    match sys.argv[1]:
+        case "fail":
+            return list(source.scan())
+        case "unpicklable":
+            return lambda: None
+        case "unloadable":
+            return Unloadable()
+        case "large":
+            threading.Timer(float(sys.argv[2]), os._exit, [1]).start()
+            return bytes(200 << 20)
+    print(os.getpid(), flush=True)
+    time.sleep(600)
 
 if __name__ == "__main__":
     _workers.MIN_POOL_BYTES, _workers.usable_cores = 0, lambda: 2
     streams = [Source("a", pathlib.Path(__file__)), Source("b", pathlib.Path("gone"))]
     try:
         _workers.each_stream(work, streams)
-    except (RuntallyError, KeyboardInterrupt) as error:
+    except BaseException as error:
         print(type(error).__name__, getattr(error, "code", ""))
 """
 
@@ -37,10 +53,10 @@ def start(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     started = []
 
-    def start(how):
+    def start(*how):
         started.append(
             subprocess.Popen(
-                [sys.executable, "program.py", how],
+                [sys.executable, "program.py", *how],
                 cwd=tmp_path,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -65,6 +81,21 @@ def said(process):
 
 def test_an_error_in_a_worker_keeps_its_class_and_code(start):
     assert said(start("fail")) == ["BadInput", "unreadable"]
+
+
+def test_work_that_cannot_travel_fails_even_where_no_pool_is_needed():
+    with pytest.raises(Exception, match="local object"):
+        each_stream(lambda source: None, [])
+
+
+@pytest.mark.parametrize("how", ["unpicklable", "unloadable"])
+def test_an_answer_that_cannot_travel_is_an_error(start, how):
+    assert said(start(how))[0] in ("AttributeError", "PicklingError", "ValueError")
+
+
+@pytest.mark.parametrize("after_s", ["0.05", "0.15", "0.3"])
+def test_a_worker_that_dies_while_it_answers_does_not_hang_the_pool(start, after_s):
+    assert said(start("large", after_s)) in ([], ["RuntallyError", "worker_failed"])
 
 
 def test_ctrl_c_stops_every_worker_without_a_word(start):

@@ -80,6 +80,42 @@ def test_every_core_gives_the_answer_of_one(ledger, monkeypatch):
     assert survey(sources(ledger), load_rates()) == alone
 
 
+SIGNED = "--author Ada --reason Why"
+MONTH_END = (
+    "runs --no-cache",
+    "economics --no-cache --by day",
+    "export --out rows.csv",
+    "verify",
+    "anchor --out anchor.json",
+    "anchor --out anchor.json",  # The second verifies the journal against the first.
+    "verify --against anchor.json",
+    "reconcile bill.csv",
+    f"correct gap bill.csv --day 2026-06-01 {SIGNED}",
+    "close bill.csv",
+    "close --show 2026-06",
+    "reconcile bill.csv",
+)
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or _workers.usable_cores() < 2, reason="Needs two cores."
+)
+def test_each_command_that_uses_the_pool_gives_the_answer_of_one_core(tmp_path):
+    journal = Journal(tmp_path / "journal")
+    write_journal(journal.root, 3, 18_000)
+    assert sum(f.stat().st_size for f in journal.root.rglob("*.jsonl")) > _workers.MIN_POOL_BYTES
+    (tmp_path / "bill.csv").write_text(STATEMENT)
+    one_core = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    for command in MONTH_END:
+        done = runtally(*command.split(), "--json", journal=journal, cwd=tmp_path)
+        assert "error" not in done.json, command
+        if command.startswith("close"):
+            assert (done.json["reproduced"], done.json["problems"]) == (True, [])
+        if not command.startswith(("correct", "close bill")):  # These two add to the journal.
+            alone = answer(*command.split(), journal=journal, cwd=tmp_path, **one_core)
+            assert alone == (done.returncode, done.json), command
+
+
 @pytest.mark.parametrize(
     "words", [("economics", "--by", "day"), ("verify",), ("reconcile", "bill.csv")]
 )
