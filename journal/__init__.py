@@ -1,5 +1,7 @@
 """What happened, and keeping it: fsynced, hash-chained streams of typed events."""
 
+from runtally.journal._disk import Disk
+from runtally.journal._durable import write_file
 from runtally.journal._errors import (
     BadInput,
     Conflict,
@@ -8,8 +10,24 @@ from runtally.journal._errors import (
     RuntallyError,
     WriteFailed,
 )
-from runtally.journal._journal import Journal
-from runtally.journal._reader import Problem
+from runtally.journal._journal import Journal, scan_file
+from runtally.journal._layout import file_label, is_copy, is_stream_name
+from runtally.journal._line import EVENT_TYPES, FORMAT, GENESIS, MAX_LINE_BYTES, draft, seal
+from runtally.journal._reader import Entry, Head, Problem, scan
+from runtally.journal._remote import RemoteDisk, RemoteJournal
+from runtally.journal._salvage import Salvage, salvage
+from runtally.journal._scrub import MARK, Scrubber, keys_in
+from runtally.journal._stream_kinds import (
+    ADMISSIONS,
+    CLOSES,
+    EXPLANATIONS,
+    HOST,
+    JOBS,
+    NOTES,
+    RUNS,
+    StreamKind,
+)
+from runtally.journal._writer import Append, E, Writer
 
 __all__ = [
     "BadInput",

@@ -6,16 +6,12 @@ program stops, which is just when they have their last events to append.
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self, cast
 
 from runtally.journal._line import Draft, draft
 from runtally.journal._writer import E, Writer
-from runtally.journal.events import Event
-
-# Makes an event durable, and gives it as it was stored.
-Append = Callable[[Event], Awaitable[Event]]
 
 
 class _Batch(NamedTuple):

@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
 from functools import partial
-from hashlib import sha256
+from hashlib import file_digest, sha256
+from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, cast
 
 from runtally.journal._disk import Disk
-from runtally.journal._durable import make_folders, write_file
+from runtally.journal._durable import held, make_folders, write_file
 from runtally.journal._errors import BadInput, DamagedJournal, WriteFailed
 from runtally.journal._layout import file_label, files_of, stream_names
-from runtally.journal._reader import Entry, Head, scan
-from runtally.journal._scrub import KEY_VARIABLES, Scrubber
-from runtally.journal._writer import Writer
-from runtally.journal.events import Event
+from runtally.journal._line import GENESIS
+from runtally.journal._reader import Entry, Head, Problem, scan
+from runtally.journal._scrub import Scrubber, keys_in
+from runtally.journal._writer import E, Writer
+from runtally.journal.events import Event, StreamHead
 
 if TYPE_CHECKING:
     from runtally.journal._async_writer import AsyncWriter
@@ -23,7 +27,7 @@ if TYPE_CHECKING:
 class Journal:
     """A folder of streams. Nothing is created until something is written.
 
-    `secrets` are kept out of every event, and so are the provider keys in `environ`, which is the
+    `secrets` are kept out of every event, and so are the API keys in `environ`, which is the
     process's own environment by default.
     """
 
@@ -39,7 +43,7 @@ class Journal:
         self.root = Path(root).absolute()
         environ = os.environ if environ is None else environ
         secrets = [secrets] if isinstance(secrets, str) else secrets
-        self._scrubber = Scrubber([*secrets, *(environ.get(name, "") for name in KEY_VARIABLES)])
+        self._scrubber = Scrubber([*secrets, *keys_in(environ)])
 
     def add_secret(self, value: str) -> None:
         """Keep a value of four characters or more out of all later events."""
@@ -49,13 +53,22 @@ class Journal:
         """The text as an event would store it."""
         return self._scrubber.text(text)
 
+    def scrub_event(self, event: E) -> E:
+        return self._scrubber.struct(event)
+
+    def for_one_run(self) -> Self:
+        """The same journal, where secrets that are added from now on do not affect this one."""
+        twin = copy(self)
+        twin._scrubber = self._scrubber.copy()
+        return twin
+
     def writer(self, stream: str) -> Writer:
         if self._scrubber.name(stream) != stream:
             raise BadInput("A stream's name cannot hold a secret. Choose another name.")
         return Writer(self.root, stream, self.path(stream), self._scrubber, self._disk)
 
     def async_writer(self, stream: str) -> "AsyncWriter":
-        from runtally.journal._async_writer import AsyncWriter  # asyncio is slow to import
+        from runtally.journal._async_writer import AsyncWriter
 
         return AsyncWriter(partial(self.writer, stream))
 
@@ -65,11 +78,25 @@ class Journal:
             if isinstance(entry, Event):
                 yield entry
             elif entry.is_damage:
-                raise DamagedJournal(f"{entry}. Run `runtally verify` to see every problem.")
+                raise _damaged(entry)
 
     def scan(self, stream: str) -> Iterator[Entry]:
         """Every event that verifies and every `Problem`, in the order of the file."""
         return scan_file(self.path(stream), stream, disk=self._disk)
+
+    def head(self, stream: str) -> StreamHead:
+        """The stream's last durable event. Raises `DamagedJournal` for damage up to there."""
+        path, head, seq, digest = self.path(stream), Head(), 0, GENESIS
+        # A reader can see lines that are not synced yet, and a crash may honestly lose those.
+        with held(self._disk, path) as synced_bytes:
+            pass
+        for entry in scan_file(path, stream, head, disk=self._disk):
+            if isinstance(entry, Problem) and entry.is_damage:
+                raise _damaged(entry)
+            if head.offset > synced_bytes:
+                break
+            seq, digest = head.seq, head.hash
+        return StreamHead(stream=stream, seq=seq, hash=digest.decode())
 
     def streams(self, kind: str | None = None) -> list[str]:
         """The names of all streams, or of those in one folder such as `runs`, sorted."""
@@ -77,20 +104,52 @@ class Journal:
 
     def path(self, stream: str) -> Path:
         """The file that holds the stream now: after a salvage, that is the copy."""
-        return files_of(self._disk, self.root, stream)[-1]
+        return self.files(stream)[-1]
+
+    def files(self, stream: str) -> list[Path]:
+        """The stream's first file, which may not exist, and then each salvaged copy."""
+        return files_of(self._disk, self.root, stream)
 
     def keep_evidence(self, data: bytes, suffix: str) -> str:
         """Store a frame or a video durably, and give the name by which an event may cite it."""
         path = self.evidence_path(f"{sha256(data).hexdigest()}.{suffix}")
-        try:
-            make_folders(self._disk, self.root, path.parent)
-            write_file(self._disk, path, [data])
-        except OSError as error:
-            raise WriteFailed(f"Cannot write in {path.parent}: {error.strerror}.") from error
-        return path.name
+        return self.store_file(path, [data]).name
 
     def evidence_path(self, name: str) -> Path:
         return self.root / "evidence" / Path(name).name
+
+    def store_file(self, place: str | Path, pieces: Iterable[bytes]) -> Path:
+        """Put a file in the journal's folder durably, whole or not at all."""
+        path = self.root / place
+        with _writing(path):
+            make_folders(self._disk, self.root, path.parent)
+            write_file(self._disk, path, pieces)
+        return path
+
+    def file_sha256(self, path: Path) -> str:
+        with self._disk.read(path) as file:
+            return file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
+
+    @contextmanager
+    def lock(self, place: str, busy: Exception | None = None, wait_s: float = -1) -> Iterator[None]:
+        """Hold a lock between processes, which the system frees if its holder dies.
+
+        `busy` is raised after `wait_s` seconds. Without them, this waits for as long as it takes.
+        """
+        from filelock import FileLock, Timeout  # It loads asyncio, which is slow.
+
+        path = self.root / place
+        lock = FileLock(path, mode=0o600)
+        with _writing(path):
+            make_folders(self._disk, self.root, path.parent)
+            try:
+                lock.acquire(wait_s, poll_interval=0.02)
+            except Timeout as timeout:
+                raise busy or timeout from None
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 def scan_file(
@@ -101,9 +160,24 @@ def scan_file(
     check_name: bool = True,
     disk: Disk = Journal._disk,
 ) -> Iterator[Entry]:
+    """As `Journal.scan`, for a file anywhere. It starts at `head`, and moves it on as it goes."""
     try:
         with disk.read(path) as file:
             label = file_label(path, stream)
             yield from scan(file, stream, head or Head(), check_name=check_name, label=label)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", code="unreadable") from error
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WriteFailed(
+            f"Cannot write {path}: {error.strerror}. Check the folder's permissions and free space."
+        ) from error
+
+
+def _damaged(problem: Problem) -> DamagedJournal:
+    return DamagedJournal(f"{problem}. Run `runtally verify` to see every problem.")

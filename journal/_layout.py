@@ -19,7 +19,7 @@ _COPY = re.compile(r"[1-9][0-9]*\.jsonl")
 
 def files_of(disk: Disk, root: Path, stream: str) -> list[Path]:
     """The stream's first file, which may not exist, and then its copies, oldest first."""
-    if not is_name(stream):
+    if not is_stream_name(stream):
         raise BadInput(
             f"{stream!r} cannot name a stream. Use letters, digits, dots and dashes, "
             "as in notes/my-game."
@@ -27,7 +27,7 @@ def files_of(disk: Disk, root: Path, stream: str) -> list[Path]:
     return [root / f"{stream}.jsonl", *_copies(disk, root / f"{stream}{_COPIES}")]
 
 
-def is_name(stream: str) -> bool:
+def is_stream_name(stream: str) -> bool:
     return bool(_NAME.fullmatch(stream)) and stream.partition("/")[0] not in _NOT_STREAMS
 
 
@@ -57,7 +57,7 @@ def stream_names(disk: Disk, root: Path, kind: str | None) -> list[str]:
         names.update(prefix + file[:-6] for file in files if file.endswith(".jsonl"))
         if folder.endswith(_COPIES) and _copies(disk, Path(folder)):
             names.add(inside.as_posix().removesuffix(_COPIES))
-    return sorted(filter(is_name, names))
+    return sorted(filter(is_stream_name, names))
 
 
 def is_copy(path: Path) -> bool:

@@ -11,8 +11,7 @@ from msgspec.structs import force_setattr, replace
 from runtally.journal import events
 from runtally.journal._errors import BadInput
 from runtally.journal._scrub import Scrubber
-from runtally.journal.events._base import UNSTAMPED, Event, Instant
-from runtally.journal.events._stream import UnknownEvent
+from runtally.journal.events import UNSTAMPED, Event, Instant, UnknownEvent
 
 FORMAT = 1
 GENESIS = b"0" * 64

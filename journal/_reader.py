@@ -9,8 +9,8 @@ from typing import IO
 
 from msgspec import Struct
 
+from runtally.journal._bad_lines import HOLE, BadLines, gap_words, sealed_size
 from runtally.journal._line import GENESIS, MAX_LINE_BYTES, SEAL_BYTES, decode
-from runtally.journal._stretch import HOLE, Stretch, gap_words, sealed_size
 from runtally.journal.events import Event, StreamOpened
 
 _READ_LIMIT = MAX_LINE_BYTES + len(BOM_UTF8 + b"\r\n")
@@ -90,7 +90,7 @@ def _scan(
 ) -> Iterator[Entry]:
     file.seek(head.offset)
     number, end = head.line, head.offset
-    bad: Stretch | None = None
+    bad: BadLines | None = None
     while raw := file.readline(_READ_LIMIT):
         start, end = end, end + len(raw)
         # Nearly every line takes this short way. What follows it would give the same answer.
@@ -110,13 +110,13 @@ def _scan(
             head.offset, head.ends_line = end, True
             continue
         else:  # Something else stands where the last line's end belongs.
-            bad = Stretch(number, start, "the line goes on after its event")
+            bad = BadLines(number, start, "the line goes on after its event")
             skipped = max(raw.find(b'{"type":', 0, 10), 0)
         if len(raw) == _READ_LIMIT and not raw.endswith(b"\n"):
             found_end, all_nul = _skip_line(file, patient)
             end = file.tell()
             if not (found_end and all_nul and raw.endswith(HOLE)):  # as a large write can leave
-                bad = bad or Stretch(number, start)
+                bad = bad or BadLines(number, start)
                 bad.code, bad.message = "line_too_long", "the line is over the limit of 1 MiB"
                 if found_end:
                     continue
@@ -126,7 +126,7 @@ def _scan(
         size = sealed_size(line, (head.hash, *(bad.hashes if bad else ())))
         event = decode(line[:size]) if size else None
         if event is None:
-            bad = bad or Stretch(number, start)
+            bad = bad or BadLines(number, start)
             bad.add(line, raw.endswith(b"\n"), bool(size), head.seq, head.hash)
             continue
 

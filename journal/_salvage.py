@@ -6,14 +6,10 @@ one. So every event keeps its time, its `seq` and any field that this release do
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from hashlib import file_digest
-from io import BufferedIOBase
-from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from msgspec import Struct
 
-from runtally.journal._disk import Disk
 from runtally.journal._durable import held, make_folders, write_file
 from runtally.journal._errors import BadInput, WriteFailed
 from runtally.journal._journal import Journal
@@ -21,8 +17,7 @@ from runtally.journal._layout import file_label, next_copy
 from runtally.journal._line import FORMAT, GENESIS, SEAL_BYTES, chain, draft, link, seal
 from runtally.journal._reader import Head, Problem, scan
 from runtally.journal._scrub import Scrubber
-from runtally.journal.events import Event, LossRecorded, StreamOpened
-from runtally.journal.events._stream import StreamSalvaged
+from runtally.journal.events import Event, LossRecorded, StreamOpened, StreamSalvaged
 
 MAX_GAP = 1_000_000  # A line further ahead than this is not trusted, or one could fill the disk.
 
@@ -50,18 +45,13 @@ def salvage(journal: Journal, stream: str) -> Salvage | None:
             done = Salvage(stream, file_label(original, stream), file_label(target, stream))
             make_folders(disk, journal.root, target.parent)
             with disk.read(original) as scanning, disk.read(original) as copying:
-                lines = _Copy(done).lines(scanning, copying, file_sha256(disk, original))
+                lines = _Copy(done).lines(scanning, copying, journal.file_sha256(original))
                 write_file(disk, target, lines)
     except OSError as error:
         raise WriteFailed(
             f"Cannot salvage {original}: {error.strerror}. It is unchanged; mend that and retry."
         ) from error
     return done
-
-
-def file_sha256(disk: Disk, path: Path) -> str:
-    with disk.read(path) as file:
-        return file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
 def _is_damaged(journal: Journal, stream: str) -> bool:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
@@ -21,16 +21,9 @@ MAX_DEPTH = 32
 MIN_SECRET_CHARS = 4
 # A shorter secret can occur in an id or a model's name by chance. One this long was put there.
 MIN_SECRET_CHARS_IN_NAME = 12
-KEY_VARIABLES = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CODEX_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "RUNTALLY_HOST_TOKEN",
-)
+# By how their names end, so that a new provider needs no entry here.
+_KEY_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "RUNTALLY_HOST_TOKEN")
+MIN_KEY_CHARS = 8  # Shorter ones are placeholders such as "none", and occur in ordinary text.
 
 _SHAPES = re.compile(
     r"""
@@ -71,6 +64,11 @@ _HARMLESS = frozenset({bool, int, datetime})
 Rule = Callable[["Scrubber", str], str]
 
 
+def keys_in(environ: Mapping[str, str]) -> list[str]:
+    values = (environ[name] for name in environ if name.endswith(_KEY_VARIABLES))
+    return [value for value in values if len(value.strip()) >= MIN_KEY_CHARS]
+
+
 class Scrubber:
     """Knows the secret values, and keeps them where `repr`, pickle and encoders cannot reach."""
 
@@ -88,6 +86,12 @@ class Scrubber:
         self._known: Callable[[], list[str]] = lambda: known
         for secret in secrets:
             learn(secret)
+
+    def copy(self) -> "Scrubber":
+        """One that knows the same secrets, and learns on its own from now on."""
+        twin = Scrubber()
+        twin._known().extend(self._known())
+        return twin
 
     def text(self, text: str) -> str:
         known, text = self._known(), _encodable(text)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -21,6 +21,8 @@ from runtally.journal._scrub import Scrubber
 from runtally.journal.events import Event, StreamOpened, StreamRecovered
 
 E = TypeVar("E", bound=Event)
+# Makes an event durable, and gives it as it was stored.
+Append = Callable[[Event], Awaitable[Event]]
 _ENDING_BYTES = SEAL_BYTES + len(b"\r\n")
 
 

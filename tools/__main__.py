@@ -1,4 +1,4 @@
-from runtally.tools._cli import main
+from runtally.tools.cli import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -6,23 +6,24 @@ from datetime import date
 import msgspec
 
 from runtally.drivers.audit._reconcile import fold_streams, reconcile, reconciled
-from runtally.drivers.hosted._admissions import hosts_streams
-from runtally.drivers.reading._sources import Source, source_in, sources
+from runtally.drivers.reading import Source, hosts_streams, source_in, sources
 from runtally.journal import BadInput, DamagedJournal, Journal
-from runtally.journal.events import Event, Rate
-from runtally.journal.events._audit import ListedRate, PeriodClosed
-from runtally.projections._audit._books import DAY, merge
-from runtally.projections._audit._closes import (
-    Basis,
+from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
+from runtally.projections.audit import (
+    DAY,
+    Bill,
     Close,
+    CloseInputs,
+    GapTotals,
     Late,
-    basis_of,
+    Reconciliation,
     figures_sha256,
+    inputs_of,
     late,
+    merge_books,
     parts_of,
 )
-from runtally.projections._audit._reconciliation import Bill, Reconciliation, Totals
-from runtally.projections._prices import Catalogue, Rates
+from runtally.projections.costs import Catalogue, Rates
 
 
 def close_period(
@@ -48,7 +49,7 @@ def close_period(
             )
         parts = stream.extend(parts_of(basis), expected_seq=events[-1].seq)
         # From the events as stored, so that what scrubbing changed is reproduced too.
-        result, problems = _work_out(journal, basis_of(parts), catalogue)
+        result, problems = _work_out(journal, inputs_of(parts), catalogue)
         if problems:
             raise DamagedJournal(f"{problems[0]} Nothing was closed; run `runtally verify`.")
         closed = PeriodClosed(
@@ -85,7 +86,7 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
         problems.append("The journal is damaged past this close, so more may be late.")
     before, after = ({line.key: line for line in view.lines} for view in (result, now))
     changed = [line for key, line in after.items() if line != before.get(key)]
-    totals = Totals(*(getattr(now, field) for field in Totals.__struct_fields__))
+    totals = GapTotals(*(getattr(now, field) for field in GapTotals.__struct_fields__))
     since = totals if added or before != after else None
     return Close(name, closed, reproduced, problems, result, added, since, changed)
 
@@ -110,12 +111,12 @@ def _audited(journal: Journal) -> list[Source]:
     return [source for source in sources(journal) if not source.stream.startswith("closes/")]
 
 
-def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> Basis:
+def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> CloseInputs:
     events = journal.read(f"closes/{name}")
-    return basis_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
+    return inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
 
 
-def _late(journal: Journal, basis: Basis) -> list[Late]:
+def _late(journal: Journal, basis: CloseInputs) -> list[Late]:
     heads, covers = {head.stream: head.seq for head in basis.heads}, basis.bill.covers
     hosts = hosts_streams(journal)
     ours = (source for source in _audited(journal) if source.stream not in hosts)
@@ -127,9 +128,9 @@ def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
     return next((event for event in events if isinstance(event, PeriodClosed)), None)
 
 
-def _basis(journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rate]) -> Basis:
+def _basis(journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rate]) -> CloseInputs:
     folded = fold_streams(_audited(journal), bill.covers, Rates(catalogue, own))
-    books = merge(part.books for part in folded)
+    books = merge_books(part.books for part in folded)
     if books.omissions["damaged"]:
         raise DamagedJournal(
             "The journal is damaged, so nothing was closed. Run `runtally verify`."
@@ -139,11 +140,11 @@ def _basis(journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rat
         for key in sorted(books.rate_keys, key=str)
     )
     heads = (part.head for part in folded if part.head.seq)
-    return Basis(bill, tuple(own), tuple(listed), tuple(heads))
+    return CloseInputs(bill, tuple(own), tuple(listed), tuple(heads))
 
 
 def _work_out(
-    journal: Journal, basis: Basis, catalogue: Catalogue
+    journal: Journal, basis: CloseInputs, catalogue: Catalogue
 ) -> tuple[Reconciliation, list[str]]:
     """The result from the streams up to their recorded heads, and which of them have changed."""
     up_to = {head.stream: head.seq for head in basis.heads}

@@ -5,15 +5,12 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from runtally.drivers.reading._sources import Source
-from runtally.journal import BadInput, DamagedJournal, Journal
-from runtally.journal._errors import Conflict
-from runtally.journal._reader import Entry, Head
-from runtally.journal.events import DispatchCorrected, Usage
-from runtally.journal.events._audit import GapExplained
-from runtally.projections._audit._books import model_name
-from runtally.projections._audit._reconciliation import Line, Reconciliation
-from runtally.projections._dispatches import Dispatch, dispatches
+from runtally.drivers.reading import Source
+from runtally.journal import BadInput, Conflict, DamagedJournal, Entry, Head, Journal
+from runtally.journal.events import DispatchCorrected, GapExplained, Usage
+from runtally.projections.audit import ReconciledLine, Reconciliation
+from runtally.projections.costs import Dispatch, dispatches
+from runtally.projections.providers import model_name
 
 _TRIES = 5
 
@@ -50,7 +47,7 @@ def correct_usage(
 
 
 def explain_gaps(
-    journal: Journal, lines: Sequence[Line], *, author: str, reason: str
+    journal: Journal, lines: Sequence[ReconciledLine], *, author: str, reason: str
 ) -> list[GapExplained]:
     events = [
         GapExplained(
@@ -68,7 +65,7 @@ def explain_gaps(
 
 def choose_gaps(
     view: Reconciliation, day: date, model: str | None, token_type: str | None, request: str | None
-) -> list[Line]:
+) -> list[ReconciledLine]:
     """The gaps that fit. Those already explained are chosen only when no other fits."""
     if view.damaged:
         raise DamagedJournal(

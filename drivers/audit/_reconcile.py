@@ -6,14 +6,19 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtally.drivers.reading._sources import Source
-from runtally.drivers.reading._workers import each_stream
-from runtally.journal._reader import Head
-from runtally.journal.events._audit import Coverage, StreamHead
-from runtally.projections._audit._books import Books, BooksFold, merge
-from runtally.projections._audit._reconciliation import Bill, Reconciliation, reconciliation
-from runtally.projections._hosted._admission import admission_in
-from runtally.projections._prices import Rates
+from runtally.drivers.reading import Source, each_stream
+from runtally.journal import Head
+from runtally.journal.events import Coverage, StreamHead
+from runtally.projections.admissions import admission_in
+from runtally.projections.audit import (
+    Bill,
+    Books,
+    BooksFold,
+    Reconciliation,
+    merge_books,
+    reconciliation,
+)
+from runtally.projections.costs import Rates
 
 
 class Folded(Struct):
@@ -31,7 +36,7 @@ def reconcile(
 
 
 def reconciled(bill: Bill, folded: Sequence[Folded]) -> Reconciliation:
-    return reconciliation(bill, merge(part.books for part in folded))
+    return reconciliation(bill, merge_books(part.books for part in folded))
 
 
 def fold_streams(

@@ -7,13 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtally.drivers.reading._sources import Source, source_in, sources
-from runtally.journal import Conflict, Journal
-from runtally.journal._line import MAX_LINE_BYTES
-from runtally.journal._reader import Head
-from runtally.journal._writer import Writer
+from runtally.drivers.reading import Source, source_in, sources
+from runtally.journal import MAX_LINE_BYTES, Conflict, Head, Journal, Writer
 from runtally.journal.events import DispatchCorrected, DispatchEnded
-from runtally.projections._dispatches import Dispatch, Pairing
+from runtally.projections.costs import Dispatch, Pairing
 
 
 class Background:

@@ -7,10 +7,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from runtally.drivers.capture._guard import exclusively, safely
-from runtally.drivers.models._meter import Meter
-from runtally.drivers.models._readings import Api
-from runtally.journal.events import DispatchEnded, DispatchMetered
-from runtally.journal.events._dispatches import Outcome
+from runtally.drivers.usage import Meter
+from runtally.journal.events import DispatchEnded, DispatchMetered, Outcome
+from runtally.projections.providers import Api
 
 Work = Callable[[], None]
 Decoder = Callable[[bytes], Iterable[bytes]]

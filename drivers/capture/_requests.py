@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from runtally.drivers.models._endpoint import engine_at
-from runtally.drivers.models._readings import Api
-from runtally.drivers.models._usage import short
+from runtally.drivers.usage import short
+from runtally.projections.providers import Api, engine_at, engine_speaking
 
 if TYPE_CHECKING:
     from httpx import Request
@@ -30,25 +29,19 @@ _APIS: dict[Api, re.Pattern[str]] = {
     "responses": re.compile(r"/responses(/compact)?$"),
     "generate_content": re.compile(r":(streamG|g)enerateContent$"),
 }
-_ENGINES: dict[Api | None, str] = {
-    "messages": "anthropic",
-    "chat_completions": "openai",
-    "responses": "openai",
-    "generate_content": "gemini",
-}
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/(?:model|deployments)/([^/]+)/")
 _CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com", "aiplatform.googleapis.com")
 _KEY_HEADERS = {b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key"}
 
 
-class _Body(msgspec.Struct):
+class _RequestBody(msgspec.Struct):
     model: str | None = None
 
 
-_decode_body = msgspec.json.Decoder(_Body).decode
+_decode_body = msgspec.json.Decoder(_RequestBody).decode
 
 
-class Asked(NamedTuple):
+class ModelRequest(NamedTuple):
     """A request that may cost money. `api` is None where we cannot read the answer."""
 
     api: Api | None
@@ -62,16 +55,16 @@ def is_poll(request: "Request") -> bool:
     return bool(_POLL.fullmatch(f"{request.method} {request.url.path}"))
 
 
-def asked(request: "Request") -> Asked | None:
+def model_request(request: "Request") -> ModelRequest | None:
     """Any POST may cost money, unless it is known not to."""
     path, host = request.url.path.rstrip("/"), request.url.host
     if request.method != "POST" or _FREE.search(path):
         return None
     api = next((api for api, ending in _APIS.items() if ending.search(path)), None)
     retries = request.headers.get("x-stainless-retry-count", "")
-    return Asked(
+    return ModelRequest(
         api,
-        engine_at(host, _ENGINES.get(api) or _vendor(request)),
+        engine_at(host) or engine_speaking(api or _api_of_sdk(request)) or "unknown",
         _model(request, path),
         int(retries) + 1 if retries.isdecimal() else 1,
         host.endswith(_CLOUD_HOSTS),
@@ -86,11 +79,10 @@ def keys(request: "Request") -> Iterator[str]:
         yield value
 
 
-def _vendor(request: "Request") -> str:
+def _api_of_sdk(request: "Request") -> Api | None:
     if "anthropic-version" in request.headers:
-        return "anthropic"
-    by_sdk = "OpenAI/" in request.headers.get("user-agent", "")
-    return "openai" if by_sdk or request.url.host == "api.openai.com" else "unknown"
+        return "messages"
+    return "chat_completions" if "OpenAI/" in request.headers.get("user-agent", "") else None
 
 
 def _model(request: "Request", path: str) -> str | None:

@@ -8,18 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar, cast
 
-from runtally.drivers._ids import new_dispatch_id, new_run_id
-from runtally.drivers._runner import this_runner
-from runtally.drivers._settings import observe
 from runtally.drivers.capture import _requests as requests
 from runtally.drivers.capture._background import Background
 from runtally.drivers.capture._clients import past_sdks, watched
 from runtally.drivers.capture._exchange import Exchange
 from runtally.drivers.capture._guard import safely
 from runtally.drivers.capture._transport import Transport
+from runtally.drivers.system import new_dispatch_id, new_run_id, observe, this_runner
 from runtally.journal import BadInput, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import DispatchEnded, DispatchStarted, RunEnded, RunStarted
-from runtally.projections._play import _billing as billing
+from runtally.projections import billing
 
 if TYPE_CHECKING:
     from httpx import Request
@@ -46,7 +44,7 @@ class Run:
         self.id = new_run_id()
         self._journal, self._stage, self._pid = journal, stage, os.getpid()
         # An SDK or an HTTP client has the same billing modes whichever provider it calls.
-        self._billing = billing.resolve("openai", observe(billing.SETTING, os.environ))
+        self._billing = billing.resolve(("api-key", "cloud"), observe(billing.SETTING, os.environ))
         self._open: dict[str, Exchange] = {}
         self._learned: set[int] = set()
         self._learning = threading.Lock()
@@ -100,7 +98,7 @@ class Run:
         if requests.is_poll(request):
             settle = self._background.settle
             return Exchange("", "responses", on_start=_ignore, on_metered=_ignore, on_end=settle)
-        if (asked := requests.asked(request)) is None:
+        if (asked := requests.model_request(request)) is None:
             return None
         started = DispatchStarted(
             dispatch_id=new_dispatch_id(),

@@ -54,7 +54,7 @@ class Transport:
             await _fail(exchange, error)
             raise
         if not _tap(response, exchange, _AsyncBody):
-            await _surely(exchange.end)
+            await _run_even_if_cancelled(exchange.end)
         return response
 
     def close(self) -> None:
@@ -113,20 +113,20 @@ class _AsyncBody(_Body):
         try:
             async for chunk in self._inner:
                 if work := self._exchange.feed(chunk):
-                    await _surely(work)
+                    await _run_even_if_cancelled(work)
                 yield chunk
         except BaseException as error:
             await _fail(self._exchange, error)
             raise
         if not self._exchange.over:
-            await _surely(self._exchange.end)
+            await _run_even_if_cancelled(self._exchange.end)
 
     async def aclose(self) -> None:
         try:
             await self._inner.aclose()
         finally:
             if not self._exchange.over:
-                await _surely(partial(self._exchange.end, "cancelled"))
+                await _run_even_if_cancelled(partial(self._exchange.end, "cancelled"))
 
 
 def _tap(response: "Response", exchange: Exchange, body: Any) -> bool:
@@ -171,7 +171,7 @@ async def _off_loop(work: Work) -> None:
     return await done
 
 
-async def _surely(work: Work) -> None:
+async def _run_even_if_cancelled(work: Work) -> None:
     try:
         await _off_loop(work)
     except asyncio.CancelledError:
@@ -181,6 +181,6 @@ async def _surely(work: Work) -> None:
 
 async def _fail(exchange: Exchange, error: BaseException) -> None:
     if isinstance(error, Exception):
-        await _surely(partial(exchange.fail, error))
+        await _run_even_if_cancelled(partial(exchange.fail, error))
     else:  # A task that is being torn down cannot count on another await.
         exchange.fail(error)

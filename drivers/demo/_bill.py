@@ -5,13 +5,13 @@ from hashlib import sha256
 
 import msgspec
 
-from runtally.drivers.demo._provider import MODEL, RATE, Charge
-from runtally.journal.events._audit import BilledLine, Coverage, Statement
-from runtally.projections._audit._reconciliation import Bill
-from runtally.projections._prices import charges
+from runtally.drivers.demo._provider import MODEL, RATE, ServedCall
+from runtally.journal.events import BilledLine, Coverage, Statement
+from runtally.projections.audit import Bill
+from runtally.projections.costs import charges
 
 
-def simulated_bill(made: Sequence[Charge]) -> Bill:
+def simulated_bill(made: Sequence[ServedCall]) -> Bill:
     lines = tuple(
         BilledLine(
             provider=RATE.provider,

@@ -8,15 +8,14 @@ from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from runtally.drivers.builds import resolve_target
+from runtally.drivers.controllers import DEFAULT_PERSONA, PERSONAS
 from runtally.drivers.demo._provider import MODEL, RATE, SimulatedProvider
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.play._config import Config
-from runtally.drivers.play._gate import check
-from runtally.drivers.play._personas import DEFAULT_PERSONA, PERSONAS
-from runtally.drivers.play._plan import Plan, Seat
-from runtally.drivers.web._target import resolve_target
+from runtally.drivers.models import Endpoint
+from runtally.drivers.play import Config, Plan, RunSpec, check
 from runtally.journal import Journal
-from runtally.projections._prices import Rates, no_catalogue
+from runtally.projections.costs import Rates, no_catalogue
+from runtally.projections.providers import SIMULATED
 
 GAME = Path(__file__).with_name("game")
 _LINK = "http://127.0.0.1:1"
@@ -28,19 +27,19 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
     # Only what finds a browser: the demo reads no provider setting.
     names = ("PATH", "HOME", "RUNTALLY_BROWSER", "PLAYWRIGHT_BROWSERS_PATH")
     environ = {name: os.environ[name] for name in names if name in os.environ}
-    seat = Seat(
+    spec = RunSpec(
         controller=MODEL,
         persona=DEFAULT_PERSONA,
         description=PERSONAS[DEFAULT_PERSONA],
         seed=0,
         steps=_MAX_STEPS,
         requirements=check(journal.root, environ, Config()),
-        endpoint=Endpoint("anthropic", "simulated", MODEL, provider.url),
+        endpoint=Endpoint(SIMULATED, SIMULATED.name, MODEL, provider.url),
     )
     with TemporaryDirectory(prefix="runtally-demo-") as folder:
         yield Plan(
             target=resolve_target(str(copy_game(Path(folder), provider.url))),
-            seats=(seat,),
+            specs=(spec,),
             rates=Rates(no_catalogue, [RATE]),
             max_usd=Decimal("0.25"),
             offline=True,

@@ -25,7 +25,7 @@ _CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
-class Charge:
+class ServedCall:
     day: date
     usage: Usage
 
@@ -34,8 +34,8 @@ class SimulatedProvider(ThreadingHTTPServer):
     """`charges` is its own record, and holds the calls that it lost too, as a real bill would."""
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.charges: list[Charge] = []
+        super().__init__(("127.0.0.1", 0), _ProviderHandler)
+        self.charges: list[ServedCall] = []
 
     @property
     def url(self) -> str:
@@ -52,7 +52,7 @@ def simulated_provider() -> Iterator[SimulatedProvider]:
             provider.shutdown()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _ProviderHandler(BaseHTTPRequestHandler):
     server: SimulatedProvider
 
     def do_POST(self) -> None:
@@ -67,7 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         usage = Usage(
             input=sent, cache_read=0, cache_write=0, output=len(answer) // _CHARS_PER_TOKEN
         )
-        self.server.charges.append(Charge(datetime.now(UTC).date(), usage))
+        self.server.charges.append(ServedCall(datetime.now(UTC).date(), usage))
         number = len(self.server.charges)
         if number == DROPPED_CALL:
             return

@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from runtally.drivers.imports._json_lines import Times, json_rows
-from runtally.drivers.imports._rows import Hints, LogFile, Row, call
-from runtally.drivers.models._usage import MAX_COUNT, Json, count, dig, short, text
+from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow, call
+from runtally.drivers.usage import MAX_COUNT, Json, count, dig, short, text
 from runtally.journal import BadInput
-from runtally.journal.events import DispatchEnded, Usage
-from runtally.journal.events._dispatches import Outcome
+from runtally.journal.events import DispatchEnded, Outcome, Usage
 
 FOLDER = "_driver"
 _TOKENS = ("input", "cacheRead", "cacheWrite", "output")
 
 
-def attempt_files(path: Path, hints: Hints) -> list[LogFile]:
+def attempt_files(path: Path, hints: ImportOptions) -> list[LogFile]:
     """`path` is a run's folder, its `_driver`, or one file in that."""
     folder = path if path.name == FOLDER else path / FOLDER
     found = [path] if path.is_file() else sorted(folder.glob("*.jsonl"))
@@ -31,18 +30,18 @@ def attempt_files(path: Path, hints: Hints) -> list[LogFile]:
     return [LogFile(file, file.stem, partial(_rows, file, hints)) for file in stages]
 
 
-def _rows(path: Path, hints: Hints) -> Iterator[Row]:
+def _rows(path: Path, hints: ImportOptions) -> Iterator[LogRow]:
     return json_rows(path, _Stage(path, hints).read)
 
 
 class _Stage:
-    def __init__(self, path: Path, hints: Hints) -> None:
+    def __init__(self, path: Path, hints: ImportOptions) -> None:
         self._stage, self._hints = path.stem, hints
         self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         self._times = Times(path, hints.spelling.date_order, lambda found: found.get("ts"))
         self._last: Json = {}
 
-    def read(self, row: Row, found: Json) -> Row:
+    def read(self, row: LogRow, found: Json) -> LogRow:
         if not isinstance(found.get("model"), str) and found.get("modelActual", "") is not None:
             return row
         if found.get("ts") is not None:  # An attempt with no time still counts.

@@ -4,8 +4,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 
 from runtally.drivers.imports._index import Index
-from runtally.journal import Journal
-from runtally.journal._writer import Writer
+from runtally.journal import Journal, Writer
 from runtally.journal.events import Event, LossRecorded, RunEnded
 
 BATCH_EVENTS = 2000

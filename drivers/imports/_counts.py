@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from runtally.drivers.imports._fields import TOKEN_FIELDS, Fields
-from runtally.drivers.models._usage import (
+from runtally.drivers.usage import (
     Json,
     anthropic_usage,
     gemini_usage,
@@ -13,7 +13,7 @@ from runtally.drivers.models._usage import (
 )
 from runtally.journal import BadInput
 from runtally.journal.events import Usage
-from runtally.projections._dispatches import VENDORS
+from runtally.projections.providers import provider_named
 
 _ANTHROPIC_KEYS = {"cache_creation_input_tokens", "cache_read_input_tokens", "iterations"}
 # Names that say whether the input beside them includes the cache.
@@ -87,8 +87,8 @@ def _includes_cache(fields: Fields, engine: str | None) -> bool:
         return True
     if key.endswith("input"):  # as in runtally's own `input`, `cache_read`, `cache_write`
         return False
-    if vendor := VENDORS.get(engine or ""):
-        return vendor != "anthropic"
+    if provider := provider_named(engine):
+        return "messages" not in provider.apis  # Only that API counts the cache apart.
     raise BadInput(
         "The log does not show whether its input count includes the cached tokens. Pass "
         "--map prompt=NAME if it does, or --map input=NAME if it does not.",

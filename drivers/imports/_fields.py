@@ -6,11 +6,11 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from runtally.drivers import tables
 from runtally.drivers.imports._json_lines import json_object
-from runtally.drivers.imports._rows import Hints
-from runtally.drivers.models._usage import Json, count
-from runtally.drivers.tables import _table as tables
-from runtally.drivers.tables._table import column_key
+from runtally.drivers.imports._rows import ImportOptions
+from runtally.drivers.tables import column_key
+from runtally.drivers.usage import Json, count
 
 # Best first. Case and punctuation do not count, so `usage_raw.input_tokens` is a path or a column.
 _NAMES = {
@@ -68,7 +68,7 @@ def layout(keys: tuple[str, ...], names: tuple[tuple[str, str], ...]) -> dict[st
 class Fields:
     """A JSON object. Its methods raise ValueError for a value that cannot be what is asked for."""
 
-    def __init__(self, values: Json, hints: Hints) -> None:
+    def __init__(self, values: Json, hints: ImportOptions) -> None:
         self.hints = hints
         self.values = dict(_flat(values, "", _MAX_DEPTH))
         self.layout = layout(tuple(self.values), tuple(hints.names.items()))
@@ -106,7 +106,7 @@ class Fields:
 class Cells(Fields):
     """A table's row. The table reads numbers and dates, and raises `BadRow`."""
 
-    def __init__(self, row: tables.Row, hints: Hints) -> None:
+    def __init__(self, row: tables.Row, hints: ImportOptions) -> None:
         super().__init__({key: row.text(key) for key in row.table.header.places if key}, hints)
         self._row = row
 

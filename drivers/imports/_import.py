@@ -1,33 +1,29 @@
 """Importing one log. Rows are known by their content, so its name and length do not matter."""
 
-import fcntl
-import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from hashlib import file_digest
 from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct, field
 
-from runtally.drivers._ids import new_run_id
-from runtally.drivers._runner import this_runner
 from runtally.drivers.imports._attempts import FOLDER, attempt_files
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._index import Index
 from runtally.drivers.imports._merge import Merger
-from runtally.drivers.imports._rows import Hints, LogFile, Row
+from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow
 from runtally.drivers.imports._usage_logs import usage_log
-from runtally.drivers.reading._sources import sources
-from runtally.journal import BadInput, Journal, WriteFailed
-from runtally.journal._durable import make_folders
+from runtally.drivers.reading import sources
+from runtally.drivers.system import new_run_id, this_runner
+from runtally.journal import BadInput, Journal
 from runtally.journal.events import Event, LineRejected, LineRestored, RunStarted, SourceOpened
 
 MAX_NAMED_LINES = 1000
 # How far into a file to look for the row that an earlier import of it began with.
 _FIRST_ROWS = 200
 
-Progress = Callable[[Path, int], None]
+OnProgress = Callable[[Path, int], None]
 
 
 class Unreadable(Struct, frozen=True):
@@ -36,7 +32,7 @@ class Unreadable(Struct, frozen=True):
     reason: str
 
 
-class Imported(Struct):
+class ImportResult(Struct):
     """`rows` counts each row once: added, corrected, merged, known, not_calls or unreadable."""
 
     path: str
@@ -47,8 +43,8 @@ class Imported(Struct):
 
 
 def import_log(
-    journal: Journal, path: Path, hints: Hints, progress: Progress = lambda *_: None
-) -> Imported:
+    journal: Journal, path: Path, hints: ImportOptions, progress: OnProgress = lambda *_: None
+) -> ImportResult:
     """`progress` is told each file and line as it is read."""
     files = log_files(path, hints)
     with ExitStack() as stack:
@@ -56,7 +52,7 @@ def import_log(
         firsts = [_first_rows(index, file) for file in files]
         if not any(firsts):
             raise _no_calls(path, files)
-        stack.enter_context(_one_at_a_time(journal))
+        stack.enter_context(journal.lock("runs/.import.lock"))
         for source in sources(journal, "runs"):
             index.load(source)
         earlier = (index.streams.get(row) for rows in firsts for row in rows)
@@ -69,7 +65,7 @@ def import_log(
             reader.read(file)
         reader.batches.finish()
     kinds = ("added", "corrected", "merged", "known", "not_calls", "unreadable")
-    return Imported(
+    return ImportResult(
         path=str(path),
         run_id=stream.removeprefix("runs/") if journal.path(stream).exists() else None,
         files=[{"path": o.path, "sha256": o.sha256, "size_bytes": o.size_bytes} for o in opened],
@@ -78,7 +74,7 @@ def import_log(
     )
 
 
-def log_files(path: Path, hints: Hints) -> list[LogFile]:
+def log_files(path: Path, hints: ImportOptions) -> list[LogFile]:
     if not (path.is_dir() or path.is_file()):
         why = "it is not a file or a folder" if path.exists() else "there is no such file"
         raise BadInput(f"Cannot read {path}: {why}. Check the path.", code="unreadable")
@@ -89,7 +85,7 @@ def log_files(path: Path, hints: Hints) -> list[LogFile]:
 
 
 class _Reader:
-    def __init__(self, index: Index, batches: Batches, stream: str, progress: Progress) -> None:
+    def __init__(self, index: Index, batches: Batches, stream: str, progress: OnProgress) -> None:
         self._index, self._stream, self._progress = index, stream, progress
         self.batches, self.merger = batches, Merger(index, batches, stream)
         self.unreadable: list[Unreadable] = []
@@ -126,7 +122,7 @@ class _Reader:
             self.batches.add(self._stream, rejected)
 
 
-def _named(index: Index, file: LogFile) -> Iterator[tuple[str, Row]]:
+def _named(index: Index, file: LogFile) -> Iterator[tuple[str, LogRow]]:
     index.forget_names()
     for row in file.rows():
         response_id = row.call.ended.response_id if row.call else None
@@ -154,18 +150,3 @@ def _no_calls(path: Path, files: list[LogFile]) -> BadInput:
         "see `runtally import --help` for what a row needs.",
         code="no_calls",
     )
-
-
-@contextmanager
-def _one_at_a_time(journal: Journal) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file and dies with its process."""
-    try:
-        make_folders(journal._disk, journal.root, journal.root / "runs")
-        folder = os.open(journal.root / "runs", os.O_RDONLY)
-    except OSError as error:
-        raise WriteFailed(f"Cannot write in {journal.root}: {error.strerror}.") from error
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from runtally.drivers.imports._rows import digest
-from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading import Source
 from runtally.journal import DamagedJournal, Problem
 from runtally.journal.events import (
     Event,
@@ -19,7 +19,7 @@ from runtally.journal.events import (
     RunStarted,
     SourceOpened,
 )
-from runtally.projections._dispatches import Dispatch, Pairing
+from runtally.projections.costs import Dispatch, Pairing
 
 ROW_PREFIX = "i_"
 _PROVIDERS_IDS = ("msg_", "resp_", "chatcmpl-", "gen-")

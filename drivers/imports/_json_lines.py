@@ -11,26 +11,25 @@ from typing import Any
 
 import msgspec
 
-from runtally.drivers.imports._rows import Row, digest
-from runtally.drivers.models._usage import Json
-from runtally.drivers.tables._dates import Order, date_readings, usual_order
-from runtally.drivers.tables._files import text_lines
+from runtally.drivers.imports._rows import LogRow, digest
+from runtally.drivers.tables import DateOrder, date_readings, text_lines, usual_order
+from runtally.drivers.usage import Json
 from runtally.journal import BadInput
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def json_rows(path: Path, read: Callable[[Row, Json], Row]) -> Iterator[Row]:
+def json_rows(path: Path, read: Callable[[LogRow, Json], LogRow]) -> Iterator[LogRow]:
     """`read` fills in a row from its object, or raises ValueError with the reason."""
     for number, line in enumerate(text_lines(path), 1):
         if not (line := line.strip()):
             continue
         try:
             found = json_object(line)
-            row = read(Row(number, _digest(found, line)), found)
+            row = read(LogRow(number, _digest(found, line)), found)
         except (ValueError, ArithmeticError) as error:
-            row = Row(number, digest(line.encode()), problem=str(error))
+            row = LogRow(number, digest(line.encode()), problem=str(error))
         except BadInput as error:
             raise BadInput(f"{path}, line {number}: {error}", code=error.code) from None
         yield row
@@ -66,7 +65,9 @@ def _digest(found: Json, line: str) -> bytes:
 class Times:
     """Reads a file's times. As in a table, the other rows settle 03/04/2026 if they can."""
 
-    def __init__(self, path: Path, stated: Order | None, time_of: Callable[[Json], Any]) -> None:
+    def __init__(
+        self, path: Path, stated: DateOrder | None, time_of: Callable[[Json], Any]
+    ) -> None:
         self._path, self._stated, self._time_of = path, stated, time_of
 
     def read(self, value: Any) -> datetime:
@@ -86,6 +87,6 @@ class Times:
         )
 
     @cached_property
-    def _shown(self) -> set[Order]:
+    def _shown(self) -> set[DateOrder]:
         found = (date_readings(str(self._time_of(each))) for each in json_objects(self._path))
         return {way for ways in found if len(ways) == 1 for way in ways}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._index import ROW_PREFIX, Held, Index
 from runtally.journal.events import DispatchCorrected, DispatchEnded, RowMerged
-from runtally.projections._dispatches import Dispatch
+from runtally.projections.costs import Dispatch
 
 
 class Merger:

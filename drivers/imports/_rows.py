@@ -1,27 +1,20 @@
 """What every reader of a log gives: a row for each line, known by a digest of its content."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.models._usage import short
-from runtally.drivers.tables._table import UNSTATED, Spelling
-from runtally.journal.events import DispatchEnded, DispatchStarted
-from runtally.journal.events._dispatches import Billing
-from runtally.projections._dispatches import Dispatch
-from runtally.projections._play._billing import MODES
-
-_ENGINE_BY_MODEL = {
-    "anthropic": re.compile(r"claude"),
-    "openai": re.compile(r"(ft:)?(gpt|chatgpt|codex|o\d|text-embedding-(3|ada))"),
-    "gemini": re.compile(r"(models/)?gemini"),
-}
+from runtally.drivers.tables import UNSTATED, Spelling
+from runtally.drivers.usage import short
+from runtally.journal.events import Billing, DispatchEnded, DispatchStarted
+from runtally.projections.billing import MODES
+from runtally.projections.costs import Dispatch
+from runtally.projections.providers import engine_serving
 
 
-class Hints(NamedTuple):
+class ImportOptions(NamedTuple):
     """What the person has said of a log. `names` gives the log's own name for a field."""
 
     names: Mapping[str, str] = {}
@@ -31,7 +24,7 @@ class Hints(NamedTuple):
     spelling: Spelling = UNSTATED
 
 
-class Row(NamedTuple):
+class LogRow(NamedTuple):
     """A call, which has no id yet; or a `problem`; or neither, for a row about something else.
 
     `supersedes` says that this attempt replaced the one before it.
@@ -49,7 +42,7 @@ class LogFile(NamedTuple):
 
     path: Path
     stage: str | None
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[], Iterator[LogRow]]
 
 
 def digest(content: bytes) -> bytes:
@@ -59,7 +52,7 @@ def digest(content: bytes) -> bytes:
 def call(
     at: datetime,
     ended: DispatchEnded,
-    hints: Hints,
+    hints: ImportOptions,
     *,
     model: str | None,
     engine: str | None,
@@ -71,7 +64,7 @@ def call(
     billing = (billing or "").lower().replace("_", "-")
     started = DispatchStarted(
         dispatch_id="",
-        engine=short(hints.engine or engine) or engine_of(model) or "unknown",
+        engine=short(hints.engine or engine) or engine_serving(model) or "unknown",
         model=short(model),
         stage=short(hints.stage or stage),
         billing=hints.billing or next((mode for mode in MODES if mode == billing), None),
@@ -80,8 +73,3 @@ def call(
         called_at=at,
     )
     return Dispatch(started, ended)
-
-
-def engine_of(model: str | None) -> str | None:
-    fitting = (e for e, start in _ENGINE_BY_MODEL.items() if start.match((model or "").lower()))
-    return next(fitting, None)

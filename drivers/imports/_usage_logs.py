@@ -11,8 +11,19 @@ import msgspec
 from runtally.drivers.imports._counts import logged_usage, shape_of
 from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
 from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
-from runtally.drivers.imports._rows import Hints, LogFile, Row, call, digest, engine_of
-from runtally.drivers.models._usage import (
+from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow, call, digest
+from runtally.drivers.tables import (
+    MAX_TITLE_LINES,
+    BadRow,
+    Header,
+    NoHeader,
+    Table,
+    is_total,
+    is_workbook,
+    open_table,
+    text_lines,
+)
+from runtally.drivers.usage import (
     Json,
     anthropic_region,
     anthropic_tier,
@@ -21,25 +32,16 @@ from runtally.drivers.models._usage import (
     short,
     storable,
 )
-from runtally.drivers.tables._files import is_workbook, text_lines
-from runtally.drivers.tables._table import (
-    MAX_TITLE_LINES,
-    BadRow,
-    Header,
-    NoHeader,
-    Table,
-    is_total,
-    open_table,
-)
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded
-from runtally.projections._dispatches import Dispatch
+from runtally.projections.costs import Dispatch
+from runtally.projections.providers import engine_named, engine_serving, provider_named
 
 _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
 
 
-def usage_log(path: Path, hints: Hints) -> LogFile:
+def usage_log(path: Path, hints: ImportOptions) -> LogFile:
     if not is_workbook(path) and _is_json_lines(path):
         _check_names(path, hints, (Fields(found, hints).layout for found in json_objects(path)))
         times = Times(path, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
@@ -58,16 +60,16 @@ def _is_json_lines(path: Path) -> bool:
     return any(line.lstrip().startswith('{"') for line in islice(text_lines(path), MAX_TITLE_LINES))
 
 
-def _layout(header: Header, hints: Hints) -> dict[str, list[str]]:
+def _layout(header: Header, hints: ImportOptions) -> dict[str, list[str]]:
     return layout(tuple(header.places), tuple(hints.names.items()))
 
 
-def _is_header(hints: Hints, header: Header) -> bool:
+def _is_header(hints: ImportOptions, header: Header) -> bool:
     found = _layout(header, hints)
     return bool(found["time"]) and any(found[field] for field in _USAGE_FIELDS)
 
 
-def _check_names(path: Path, hints: Hints, layouts: Iterator[dict[str, list[str]]]) -> None:
+def _check_names(path: Path, hints: ImportOptions, layouts: Iterator[dict[str, list[str]]]) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
     seen: set[str] = set()
     for found in layouts:
@@ -87,20 +89,20 @@ def _not_a_log(path: Path) -> BadInput:
     )
 
 
-def _json_row(hints: Hints, times: Times, row: Row, found: Json) -> Row:
+def _json_row(hints: ImportOptions, times: Times, row: LogRow, found: Json) -> LogRow:
     fields = Fields(found, hints)
     return row._replace(call=_call(fields, lambda key: times.read(fields.values[key])))
 
 
-def _table_rows(table: Table, hints: Hints) -> Iterator[Row]:
+def _table_rows(table: Table, hints: ImportOptions) -> Iterator[LogRow]:
     for each in table:
         try:
             cells = Cells(each, hints)
             content = msgspec.json.encode(cells.content(), order="sorted")
-            row = Row(each.line, digest(content), _call(cells, cells.moment))
+            row = LogRow(each.line, digest(content), _call(cells, cells.moment))
         except (BadRow, ValueError, ArithmeticError) as error:
             reason = error.reason if isinstance(error, BadRow) else str(error)
-            row = Row(each.line, digest(repr(each.cells).encode()), problem=reason)
+            row = LogRow(each.line, digest(repr(each.cells).encode()), problem=reason)
         yield row
 
 
@@ -114,6 +116,7 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         raise ValueError("it has no time")
     status, response_id = str(fields.value("status")), fields.text("id")
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
+    provider = provider_named(engine)
     upstream = dig(raw, "cost_details", "upstream_inference_cost")
     ended = DispatchEnded(
         dispatch_id="",
@@ -126,7 +129,7 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         response_id=None if (response_id or "").isdecimal() else short(response_id),
         tier=short(anthropic_tier(raw or {}) or fields.text("tier")),
         region=short(anthropic_region(raw or {})),
-        reported_usd=money(dig(raw, "cost")) if engine == "openrouter" else None,
+        reported_usd=money(dig(raw, "cost")) if provider and provider.states_charge else None,
         upstream_usd=money(upstream) if dig(raw, "is_byok") is True else None,
         stop_reason=short(fields.text("stop_reason")),
     )
@@ -146,8 +149,8 @@ def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
     # OpenRouter's responses name the provider behind it, which is not the one that bills.
     if "/" in (model or "") and ("cost" in (raw or ()) or (fields.text("id") or "")[:4] == "gen-"):
         return "openrouter"
-    if named := (fields.text("engine") or "").lower():
-        return "gemini" if named == "google" else named
+    if named := fields.text("engine"):
+        return engine_named(named)
     shape = shape_of(raw)
     # Many providers answer in OpenAI's shape.
-    return engine_of(model) or (None if shape == "openai" and model else shape)
+    return engine_serving(model) or (None if shape == "openai" and model else shape)

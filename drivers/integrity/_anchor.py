@@ -7,15 +7,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from runtally.drivers._text import read_text
-from runtally.drivers.reading._sources import Source, sources
-from runtally.journal import BadInput, DamagedJournal, Journal, Problem
-from runtally.journal._durable import held, write_file
-from runtally.journal._reader import Head
-from runtally.journal.events._base import Instant
+from runtally.drivers.files import read_text
+from runtally.drivers.reading import sources
+from runtally.journal import BadInput, Disk, Journal, write_file
+from runtally.journal.events import Instant
 
 
-class Mark(Struct, frozen=True):
+class AnchoredHead(Struct, frozen=True):
     """How far a stream had got."""
 
     events: Annotated[int, Meta(ge=1)]
@@ -25,32 +23,19 @@ class Mark(Struct, frozen=True):
 class Anchor(Struct, frozen=True):
     runtally_anchor: Literal[1]
     at: Instant
-    streams: dict[str, Mark]
+    streams: dict[str, AnchoredHead]
 
 
 def take_anchor(journal: Journal) -> Anchor:
-    marks = ((source.stream, _mark(journal, source)) for source in sources(journal))
-    return Anchor(1, datetime.now(UTC), {stream: mark for stream, mark in marks if mark})
+    heads = (journal.head(source.stream) for source in sources(journal))
+    streams = {head.stream: AnchoredHead(head.seq, head.hash) for head in heads if head.seq}
+    return Anchor(1, datetime.now(UTC), streams)
 
 
-def _mark(journal: Journal, source: Source) -> Mark | None:
-    # A reader can see lines that are not synced yet, and a crash may honestly lose those.
-    with held(journal._disk, source.path) as synced_bytes:
-        pass
-    head, mark = Head(), None
-    for entry in source.scan(head):
-        if isinstance(entry, Problem) and entry.is_damage:
-            raise DamagedJournal(f"{entry}. No anchor was written; run `runtally verify`.")
-        if head.offset > synced_bytes:
-            break
-        mark = Mark(head.seq, head.hash.decode()) if head.seq else None
-    return mark
-
-
-def save_anchor(journal: Journal, anchor: Anchor, path: Path) -> None:
+def save_anchor(anchor: Anchor, path: Path) -> None:
     data = msgspec.json.format(msgspec.json.encode(anchor)) + b"\n"
     try:
-        write_file(journal._disk, path.resolve(), [data])
+        write_file(Disk(), path.resolve(), [data])
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
 

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runtally.drivers.reading._sources import Source, find, sources
-from runtally.journal import BadInput, Journal
-from runtally.journal._layout import files_of
-from runtally.journal._salvage import Salvage, salvage
+from runtally.drivers.reading import Source, find, sources
+from runtally.journal import BadInput, Journal, Salvage, salvage
 
 
 def salvage_all(journal: Journal, wanted: Sequence[str]) -> tuple[list[Salvage], dict[str, str]]:
@@ -28,7 +26,7 @@ def _find(journal: Journal, wanted: str) -> Source:
     # A file is known by its place and not by its first line, which may be what is damaged.
     places = {Path(wanted).resolve(), (journal.root / wanted).resolve()}
     for source in sources(journal):
-        files = files_of(journal._disk, journal.root, source.stream)
+        files = journal.files(source.stream)
         if places & {file.resolve() for file in files}:
             return source
     raise BadInput(f"{wanted} is not a stream of {journal.root}. Pass its journal with --journal.")

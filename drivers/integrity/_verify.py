@@ -6,20 +6,16 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from runtally.drivers.integrity._anchor import Anchor, Mark, load_anchor
-from runtally.drivers.reading._sources import Source, sources
-from runtally.drivers.reading._workers import each_stream
-from runtally.journal import BadInput, DamagedJournal, Journal, Problem
-from runtally.journal._layout import file_label, is_copy
-from runtally.journal._reader import Head
-from runtally.journal._salvage import file_sha256
+from runtally.drivers.integrity._anchor import Anchor, AnchoredHead, load_anchor
+from runtally.drivers.reading import Source, each_stream, sources
+from runtally.journal import BadInput, DamagedJournal, Head, Journal, Problem, file_label, is_copy
 from runtally.journal.events import Event, LossRecorded, StreamSalvaged, UnknownEvent
-from runtally.projections._meaning import MeaningFold, cited_evidence
+from runtally.projections.meaning import MeaningFold, cited_evidence
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
 
 
-class Verdict(Struct):
+class Verification(Struct):
     """`lost` counts, by stream, the events that it says are missing. `unknown` counts those that
     verify but that this release cannot read."""
 
@@ -34,7 +30,7 @@ class Verdict(Struct):
     def ok(self) -> bool:
         return not any(problem.is_damage for problem in self.problems)
 
-    def add(self, other: "Verdict") -> None:
+    def add(self, other: "Verification") -> None:
         self.streams += other.streams
         self.events += other.events
         self.unknown += other.unknown
@@ -43,8 +39,10 @@ class Verdict(Struct):
         self.problems += other.problems
 
 
-def verify(journal: Journal, anchor: Anchor | None = None, scheduler: str | None = None) -> Verdict:
-    verdict, marks = Verdict(), dict(anchor.streams) if anchor else {}
+def verify(
+    journal: Journal, anchor: Anchor | None = None, scheduler: str | None = None
+) -> Verification:
+    verdict, marks = Verification(), dict(anchor.streams) if anchor else {}
     # Against an anchor, a journal that is gone is the worst of answers and not a slip.
     streams = [] if marks and not journal.root.exists() else sources(journal)
     checked = each_stream(partial(_check, marks), streams, scheduler)
@@ -57,14 +55,14 @@ def verify(journal: Journal, anchor: Anchor | None = None, scheduler: str | None
     return verdict
 
 
-def _check(marks: Mapping[str, Mark], source: Source) -> Verdict:
-    verdict = Verdict()
+def _check(marks: Mapping[str, AnchoredHead], source: Source) -> Verification:
+    verdict = Verification()
     _StreamCheck(source, marks.get(source.stream), verdict).run()
     return verdict
 
 
 class _StreamCheck:
-    def __init__(self, source: Source, mark: Mark | None, into: Verdict) -> None:
+    def __init__(self, source: Source, mark: AnchoredHead | None, into: Verification) -> None:
         self._journal, self._source, self._mark, self._verdict = source.journal, source, mark, into
         self._head, self._meaning = Head(), MeaningFold()
         self._evidence_seen: set[str] = set()
@@ -110,7 +108,7 @@ class _StreamCheck:
 
     def _check_evidence(self, name: str) -> None:
         try:
-            found = file_sha256(self._journal._disk, self._journal.evidence_path(name))
+            found = self._journal.file_sha256(self._journal.evidence_path(name))
         except OSError as error:
             self._report("evidence_missing", f"cannot read evidence/{name}: {error.strerror}")
         else:
@@ -122,7 +120,7 @@ class _StreamCheck:
             self._report("bad_salvage", "this copy has no stream.salvaged", at_end=True)
             return
         original = self._journal.root / salvage.original  # It may have been moved away.
-        if original.is_file() and file_sha256(self._journal._disk, original) != salvage.sha256:
+        if original.is_file() and self._journal.file_sha256(original) != salvage.sha256:
             words = f"{salvage.original} has changed since this copy was made from it"
             self._report("bad_salvage", words, at_end=True)
 

@@ -1,1 +1,12 @@
 """Model calls over HTTP: what is sent, what comes back, and the dispatch that records both."""
+
+from runtally.drivers.models._client import (
+    MAX_ATTEMPTS,
+    Answer,
+    ModelClient,
+    OverBudget,
+    ProviderFailed,
+)
+from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
+from runtally.drivers.models._endpoint import Endpoint, check_base_url, check_tier, parse_model
+from runtally.drivers.models._rates import EndpointRates

@@ -6,7 +6,7 @@ from typing import Any
 from runtally.drivers.models._conversation import Block, Image, Prompt, ToolCall, ToolResult
 from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._reply import Reply
-from runtally.drivers.models._usage import Json, dig, items, text
+from runtally.drivers.usage import Json, dig, items, text
 
 PATH = "/v1/messages"
 _CACHED = {"cache_control": {"type": "ephemeral"}}

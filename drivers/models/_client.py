@@ -13,19 +13,17 @@ from typing import Any, Generic, Self, TypeVar
 import httpx
 from msgspec import structs
 
-from runtally.drivers._ids import new_dispatch_id
 from runtally.drivers.models import _anthropic, _openai
 from runtally.drivers.models._conversation import Message, Prompt, as_plain_text, repaired
-from runtally.drivers.models._endpoint import Endpoint, is_loopback
-from runtally.drivers.models._meter import Meter
+from runtally.drivers.models._endpoint import Endpoint
+from runtally.drivers.models._rates import EndpointRates
 from runtally.drivers.models._reply import Reply
-from runtally.drivers.models._tariff import Tariff
-from runtally.journal import RuntallyError
-from runtally.journal._async_writer import Append
-from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded
-from runtally.journal.events._dispatches import Outcome
-from runtally.projections._dispatches import Dispatch
-from runtally.projections._play._budget import Budget
+from runtally.drivers.system import is_loopback, new_dispatch_id
+from runtally.drivers.usage import Meter
+from runtally.journal import Append, RuntallyError
+from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded, Outcome
+from runtally.projections.costs import Dispatch
+from runtally.projections.play import Budget
 
 T = TypeVar("T")
 
@@ -34,7 +32,7 @@ FIRST_PAUSE_S = 0.5
 MAX_PAUSE_S = 120.0
 ATTEMPT_DEADLINE_S = 600.0
 TIMEOUT = httpx.Timeout(120, connect=10)
-_WIRES = {"anthropic": _anthropic, "openai": _openai}
+_WIRES = {"messages": _anthropic, "chat_completions": _openai}
 
 
 class OverBudget(RuntallyError):
@@ -62,9 +60,11 @@ class _Attempt(Generic[T]):
 class ModelClient:
     """`append` must show each stored event to `budget`."""
 
-    def __init__(self, endpoint: Endpoint, append: Append, budget: Budget, tariff: Tariff) -> None:
+    def __init__(
+        self, endpoint: Endpoint, append: Append, budget: Budget, tariff: EndpointRates
+    ) -> None:
         self._endpoint, self._append, self._budget, self._tariff = endpoint, append, budget, tariff
-        self._wire = _WIRES[endpoint.vendor]
+        self._wire = _WIRES[endpoint.api]
         self._sees_images = True
         self._http = httpx.AsyncClient(
             timeout=TIMEOUT,
@@ -210,7 +210,7 @@ def _retry_after_s(headers: httpx.Headers) -> float | None:
 def _failure(endpoint: Endpoint, last: Dispatch) -> ProviderFailed:
     said = f"({last.trouble})"
     if last.ended.status in (401, 403):
-        key = f"{endpoint.vendor.upper()}_API_KEY"
+        key = endpoint.provider.key_variable
         return ProviderFailed(
             f"{endpoint.host} refused the key {said}; check {key}.", code="bad_key"
         )

@@ -15,7 +15,7 @@ from runtally.drivers.models._conversation import (
 )
 from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._reply import Reply
-from runtally.drivers.models._usage import Json, dig, items, text
+from runtally.drivers.usage import Json, dig, items, text
 
 PATH = "/chat/completions"
 

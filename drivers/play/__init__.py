@@ -1,6 +1,18 @@
 """Playtests: a controller plays a web game, and every step goes to the journal."""
 
-from runtally.drivers.play._job import play
-from runtally.drivers.play._options import Options
+from runtally.drivers.play._config import Config
+from runtally.drivers.play._estimate import Estimate, estimate
+from runtally.drivers.play._gate import check
+from runtally.drivers.play._job import play, play_now, play_plan
+from runtally.drivers.play._options import Options, Settings
+from runtally.drivers.play._plan import (
+    DEFAULT_MINUTES,
+    DEFAULT_PARALLEL,
+    DEFAULT_STEPS,
+    Plan,
+    RunSpec,
+    make_plan,
+)
+from runtally.drivers.play._reclaim import reclaim
 
 __all__ = ["Options", "play"]

@@ -9,8 +9,7 @@ from typing import Annotated
 from dotenv.parser import parse_stream
 from msgspec import Meta, Struct
 
-from runtally.drivers._text import read_text
-from runtally.drivers._toml import read_toml
+from runtally.drivers.files import read_text, read_toml
 from runtally.journal import BadInput
 
 CONFIG_FILE = Path("runtally.toml")

@@ -4,12 +4,10 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from runtally.drivers.models._client import MAX_ATTEMPTS
-from runtally.drivers.models._tariff import Tariff
-from runtally.drivers.play._debrief import report_prompt
-from runtally.drivers.play._model import MEMORY, largest_turn, system_prompt
-from runtally.drivers.play._plan import Plan, Seat
-from runtally.projections._play._requirements import requirements
+from runtally.drivers.controllers import MEMORY, largest_turn, report_prompt, system_prompt
+from runtally.drivers.models import MAX_ATTEMPTS, EndpointRates
+from runtally.drivers.play._plan import Plan, RunSpec
+from runtally.projections.play import requirements
 
 
 class PlannedRun(Struct, frozen=True):
@@ -33,13 +31,13 @@ class Estimate(Struct, frozen=True):
 def estimate(plan: Plan) -> Estimate:
     runs = [
         PlannedRun(
-            seat.controller,
-            seat.persona,
-            seat.steps if seat.script is None else min(len(seat.script), seat.steps or 10**9),
-            _capped(_worst_case(plan, seat), plan.max_usd),
-            [r.name for r in requirements(seat.requirements).rows if r.blocking and not r.present],
+            spec.controller,
+            spec.persona,
+            spec.steps if spec.script is None else min(len(spec.script), spec.steps or 10**9),
+            _capped(_worst_case(plan, spec), plan.max_usd),
+            [r.name for r in requirements(spec.requirements).rows if r.blocking and not r.present],
         )
-        for seat in plan.seats
+        for spec in plan.specs
     ]
     known = [run.worst_case_usd for run in runs if run.worst_case_usd is not None]
     total = sum(known, Decimal(0)) if len(known) == len(runs) else None
@@ -47,17 +45,17 @@ def estimate(plan: Plan) -> Estimate:
     return Estimate(plan.target.name, runs, plan.max_usd, plan.max_total_usd, worst)
 
 
-def _worst_case(plan: Plan, seat: Seat) -> Decimal | None:
+def _worst_case(plan: Plan, spec: RunSpec) -> Decimal | None:
     """Every call as large as it can be, uncached, and tried as often as it can be."""
-    if seat.endpoint is None:
+    if spec.endpoint is None:
         return Decimal(0)
-    tariff = Tariff(seat.endpoint, plan.rates)
-    system = system_prompt(seat.description, plan.brief, plan.variables)
-    turn = tariff.projection(largest_turn(system, MEMORY[seat.endpoint.tools]))
-    report = tariff.projection(report_prompt(seat.description))
+    tariff = EndpointRates(spec.endpoint, plan.rates)
+    system = system_prompt(spec.description, plan.brief, plan.variables)
+    turn = tariff.projection(largest_turn(system, MEMORY[spec.endpoint.tools]))
+    report = tariff.projection(report_prompt(spec.description))
     if turn is None or report is None:
         return None
-    return ((seat.steps or 0) * turn + report) * MAX_ATTEMPTS
+    return ((spec.steps or 0) * turn + report) * MAX_ATTEMPTS
 
 
 def _capped(usd: Decimal | None, cap: Decimal | None) -> Decimal | None:

@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from runtally.drivers._settings import observe
 from runtally.drivers.play._config import Config, Need
-from runtally.drivers.web._browser import find_browser
+from runtally.drivers.system import observe
+from runtally.drivers.web import find_browser
 from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule
-from runtally.projections._play import _billing as billing
+from runtally.projections import billing
+from runtally.projections.providers import Provider
 
 _WHY = {
     "journal": "The journal folder must be writable: mend it, or choose another with --journal",
@@ -25,17 +26,18 @@ def check(
     journal: Path,
     environ: Mapping[str, str],
     config: Config,
-    engine: str | None = None,
+    provider: Provider | None = None,
     *,
     priced: bool | None = None,
 ) -> RequirementsChecked:
-    """`engine` is None with no model, and `priced` is None with no cap."""
+    """`provider` is None with no model, and `priced` is None with no cap."""
     found = {"journal": _writable(journal / "runs")}
-    if not (engine or "").endswith("-agent"):  # Such a runner brings its own browser, if any.
+    if not (provider and provider.is_agent):  # An agent brings its own browser, if any.
         found["browser"] = find_browser(environ) is not None
     rules = [_found_rule(name, _WHY[name], start=True) for name in found]
-    seen = {name: observe(name, environ) for name in (billing.SETTING, *billing.CLOUD_OPTIONS)}
-    rules += billing.billing_rules(engine, seen)
+    options = provider.cloud_options if provider else ()
+    seen = {name: observe(name, environ) for name in (billing.SETTING, *options)}
+    rules += billing.billing_rules(provider, seen)
     why = "The game declares {0}: set it in the environment, or in a file given with --dotenv"
     rules += [billing.setting_rule(name, why.format(name)) for name in config.variables]
     if priced is not None:

@@ -7,18 +7,15 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
-from runtally.drivers._ids import new_run_id
 from runtally.drivers.play._log import OnEvent
-from runtally.drivers.play._options import Options, PathLike, Setting
+from runtally.drivers.play._options import Options, PathLike, Settings
 from runtally.drivers.play._plan import Plan, make_plan
-from runtally.drivers.play._run import Run
-from runtally.drivers.reading._reports import read_report
-from runtally.drivers.reading._sources import source_in
+from runtally.drivers.play._run import PlayRun
+from runtally.drivers.reading import read_report, source_in
+from runtally.drivers.system import new_run_id
 from runtally.journal import Journal, Refused, WriteFailed
 from runtally.journal.events import JobStarted
-from runtally.projections._play._budget import JobBudget
-from runtally.projections._play._report import Report
-from runtally.projections._play._requirements import requirements
+from runtally.projections.play import JobBudget, Report, requirements
 
 
 def play(
@@ -36,7 +33,7 @@ def play(
     """
     environ = os.environ if environ is None else environ
     opened = Journal(journal, environ=environ)
-    plan = make_plan(os.fspath(target), Setting(options or Options(), opened, environ))
+    plan = make_plan(os.fspath(target), Settings(options or Options(), opened, environ))
     return play_now(plan, opened, on_event)
 
 
@@ -59,17 +56,17 @@ def play_now(plan: Plan, journal: Journal, on_event: OnEvent | None = None) -> R
 
 async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = None) -> Report:
     await _pass_gate(plan, journal, on_event)
-    name, alone = new_run_id(), len(plan.seats) == 1
+    name, alone = new_run_id(), len(plan.specs) == 1
     runs = [
-        Run(
+        PlayRun(
             name if alone else f"{name}-{number}",
             None if alone else name,
             plan,
-            seat,
+            spec,
             journal,
             on_event,
         )
-        for number, seat in enumerate(plan.seats, 1)
+        for number, spec in enumerate(plan.specs, 1)
     ]
     ids = tuple(run.id for run in runs)
     if not alone:
@@ -77,10 +74,10 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
             await writer.append(
                 JobStarted(subject=plan.target.name, run_ids=ids, max_usd=plan.max_total_usd)
             )
-    budget = JobBudget(plan.max_total_usd, sum(bool(seat.endpoint) for seat in plan.seats))
+    budget = JobBudget(plan.max_total_usd, sum(bool(spec.endpoint) for spec in plan.specs))
     room = asyncio.Semaphore(plan.parallel)
 
-    async def in_turn(run: Run) -> None:
+    async def in_turn(run: PlayRun) -> None:
         async with room:
             await run.play(budget)
 
@@ -95,8 +92,8 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
 
 
 async def _pass_gate(plan: Plan, journal: Journal, on_event: OnEvent | None) -> None:
-    for seat in plan.seats:
-        if why := requirements(seat.requirements).refusal:
+    for spec in plan.specs:
+        if why := requirements(spec.requirements).refusal:
             with suppress(WriteFailed):  # The journal may be the very thing that is missing.
-                await Run(new_run_id(), None, plan, seat, journal, on_event).refuse(why)
+                await PlayRun(new_run_id(), None, plan, spec, journal, on_event).refuse(why)
             raise Refused(why, code="requirement_missing")

@@ -5,10 +5,9 @@ import warnings
 from collections.abc import Callable
 from time import monotonic
 
-from runtally.journal import Journal
-from runtally.journal._async_writer import AsyncWriter
+from runtally.journal import Append, Journal
 from runtally.journal.events import Event, HeartbeatSent
-from runtally.projections._play._budget import Budget
+from runtally.projections.play import Budget
 
 OnEvent = Callable[[str, Event], object]
 
@@ -22,17 +21,17 @@ class RunLog:
         self,
         run_id: str,
         journal: Journal,
-        writer: AsyncWriter,
+        append: Append,
         budget: Budget,
         on_event: OnEvent | None,
     ) -> None:
         self.events: list[Event] = []
-        self._run_id, self._journal, self._writer = run_id, journal, writer
+        self._run_id, self._journal, self._append = run_id, journal, append
         self._budget, self._on_event = budget, on_event
         self._written = monotonic()
 
     async def append(self, event: Event) -> Event:
-        stored = await self._writer.append(event)
+        stored = await self._append(event)
         self._written = monotonic()
         self.events.append(stored)
         self._budget.step(stored)

@@ -5,11 +5,11 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from runtally.drivers._ids import new_dispatch_id
-from runtally.drivers.play._controller import Controller, Decision, Stop, Turn
+from runtally.drivers.controllers import Controller, Decision, Stop, Turn
 from runtally.drivers.play._log import RunLog
-from runtally.drivers.play._plan import Plan, Seat
-from runtally.drivers.web._game import open_game
+from runtally.drivers.play._plan import Plan, RunSpec
+from runtally.drivers.system import new_dispatch_id
+from runtally.drivers.web import open_game
 from runtally.journal import Journal
 from runtally.journal.events import (
     Action,
@@ -29,7 +29,7 @@ STUCK_AT = 12
 
 
 async def play_steps(
-    plan: Plan, seat: Seat, controller: Controller, journal: Journal, log: RunLog
+    plan: Plan, spec: RunSpec, controller: Controller, journal: Journal, log: RunLog
 ) -> Stop:
     placeholders = _Placeholders(plan.variables)
     deadline = monotonic() + plan.max_minutes * 60
@@ -46,9 +46,9 @@ async def play_steps(
     ) as game:
         while True:
             screen = await game.observe(done)
-            if seat.steps is not None and done >= seat.steps:
+            if spec.steps is not None and done >= spec.steps:
                 return Stop("action_limit")
-            if unchanged >= STUCK_AT and seat.script is None:
+            if unchanged >= STUCK_AT and spec.script is None:
                 return Stop("stuck", f"{unchanged} actions in a row changed nothing")
             if monotonic() >= deadline:
                 return Stop("time_limit")
@@ -56,8 +56,8 @@ async def play_steps(
             turn = Turn(screen, last, news)
             decision = await (
                 controller.decide(turn)
-                if seat.endpoint
-                else _code_side(seat, controller, turn, log)
+                if spec.endpoint
+                else _code_side(spec, controller, turn, log)
             )
             for note in decision.notes:
                 await log.append(note)
@@ -68,12 +68,12 @@ async def play_steps(
             unchanged = 0 if last.changed else unchanged + 1
 
 
-async def _code_side(seat: Seat, controller: Controller, turn: Turn, log: RunLog) -> Decision:
+async def _code_side(spec: RunSpec, controller: Controller, turn: Turn, log: RunLog) -> Decision:
     decision = await controller.decide(turn)
     if not isinstance(decision.move, Stop):
         key = new_dispatch_id()
         await log.append(
-            DispatchStarted(dispatch_id=key, engine=seat.controller, stage="play", code_side=True)
+            DispatchStarted(dispatch_id=key, engine=spec.controller, stage="play", code_side=True)
         )
         await log.append(DispatchEnded(dispatch_id=key, outcome="completed"))
     return decision

@@ -7,17 +7,15 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from runtally.drivers._settings import observe
-from runtally.drivers.models import _endpoint as endpoints
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._tariff import Tariff
+from runtally.drivers.models import Endpoint, EndpointRates, check_base_url, check_tier, parse_model
 from runtally.drivers.play._config import Config, load_config, with_dotenv
 from runtally.drivers.play._gate import check
-from runtally.drivers.prices._rate_file import load_rates
-from runtally.journal import BadInput, Journal
-from runtally.journal._scrub import KEY_VARIABLES
+from runtally.drivers.prices import load_rates
+from runtally.drivers.system import observe
+from runtally.journal import BadInput, Journal, keys_in
 from runtally.journal.events import RequirementsChecked
-from runtally.projections._play import _billing as billing
+from runtally.projections import billing
+from runtally.projections.providers import Provider, engine_at
 
 PathLike = str | os.PathLike[str]
 
@@ -48,7 +46,7 @@ class Options:
     dotenv: PathLike | None = None
 
 
-class Setting:
+class Settings:
     """What the options, the config file and the environment say together."""
 
     def __init__(self, options: Options, journal: Journal, environ: Mapping[str, str]) -> None:
@@ -58,45 +56,44 @@ class Setting:
         self.rates = load_rates(_path(options.rates))
         self.max_usd = _cap("max_usd", options.max_usd, self.config.max_usd)
         self.max_total_usd = _cap("max_total_usd", options.max_total_usd, self.config.max_total_usd)
-        for name in (*KEY_VARIABLES, *self.config.variables):
-            journal.add_secret(self.environ.get(name, ""))
+        declared = (self.environ.get(name, "") for name in self.config.variables)
+        for secret in (*keys_in(self.environ), *declared):
+            journal.add_secret(secret)
 
     def endpoint(self, spec: str) -> Endpoint:
-        vendor, model = endpoints.parse_model(spec)
-        environ = self._environ_for(vendor)
-        url = (
-            environ.get(billing.BASE_URLS[vendor], "").strip()
-            or endpoints.SERVICES[vendor].base_url
-        )
-        url, key = endpoints.check_base_url(url), environ.get(billing.KEYS[vendor], "").strip()
+        provider, model = parse_model(spec)
+        environ = self._environ_for(provider)
+        url = environ.get(provider.url_variable or "", "").strip() or provider.base_url
+        url, key = check_base_url(url or ""), environ.get(provider.key_variable or "", "").strip()
         if not (key.isascii() and key.isprintable()):
             raise BadInput(
-                f"{billing.KEYS[vendor]} holds characters that no key has. Set it again."
+                f"{provider.key_variable} holds characters that no key has. Set it again."
             )
+        self.journal.add_secret(key)
         return Endpoint(
-            vendor=vendor,
-            engine=endpoints.engine_at(urlsplit(url).hostname, vendor),
+            provider=provider,
+            engine=engine_at(urlsplit(url).hostname) or provider.name,
             model=model,
             base_url=url,
             key=key or None,
-            billing=billing.resolve(vendor, observe(billing.SETTING, environ)),
-            tier=endpoints.check_tier(vendor, self.options.service_tier),
+            billing=billing.resolve(provider.billing_modes, observe(billing.SETTING, environ)),
+            tier=check_tier(provider, self.options.service_tier),
             tools=not self.options.no_tools,
         )
 
     def requirements(
-        self, endpoint: Endpoint | None, engine: str | None = None
+        self, endpoint: Endpoint | None, provider: Provider | None = None
     ) -> RequirementsChecked:
         priced = None
         if endpoint and (self.max_usd, self.max_total_usd) != (None, None):
-            priced = Tariff(endpoint, self.rates).usd(1, 1) is not None
-        engine = engine or (endpoint.vendor if endpoint else None)
+            priced = EndpointRates(endpoint, self.rates).usd(1, 1) is not None
+        provider = provider or (endpoint.provider if endpoint else None)
         return check(
-            self.journal.root, self._environ_for(engine), self.config, engine, priced=priced
+            self.journal.root, self._environ_for(provider), self.config, provider, priced=priced
         )
 
-    def _environ_for(self, engine: str | None) -> Mapping[str, str]:
-        url, variable = self.options.base_url, billing.BASE_URLS.get(engine or "")
+    def _environ_for(self, provider: Provider | None) -> Mapping[str, str]:
+        url, variable = self.options.base_url, provider.url_variable if provider else None
         return self.environ | {variable: url} if url and variable else self.environ
 
 

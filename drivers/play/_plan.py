@@ -7,16 +7,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
-from runtally.drivers.models import _endpoint as endpoints
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.play._options import Options, Setting
-from runtally.drivers.play._personas import DEFAULT_PERSONA, PERSONAS
-from runtally.drivers.play._script import read_script
-from runtally.drivers.web._browser import find_browser
-from runtally.drivers.web._target import Target, resolve_target
+from runtally.drivers.builds import Target, resolve_target
+from runtally.drivers.controllers import DEFAULT_PERSONA, PERSONAS, read_script
+from runtally.drivers.models import Endpoint, parse_model
+from runtally.drivers.play._options import Options, Settings
+from runtally.drivers.web import find_browser
 from runtally.journal import BadInput
 from runtally.journal.events import Action, RequirementsChecked
-from runtally.projections._prices import Rates
+from runtally.projections.costs import Rates
 
 T = TypeVar("T")
 
@@ -26,7 +24,7 @@ DEFAULT_PARALLEL = 2
 
 
 @dataclass(frozen=True)
-class Seat:
+class RunSpec:
     """One run of the plan. It has an `endpoint`, or a `script`, or else it is the explorer's."""
 
     controller: str
@@ -42,7 +40,7 @@ class Seat:
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     target: Target
-    seats: tuple[Seat, ...]
+    specs: tuple[RunSpec, ...]
     rates: Rates
     browser: str | None = None
     brief: str | None = None
@@ -57,24 +55,24 @@ class Plan:
     simulated: bool = False
 
 
-def make_plan(target: str, setting: Setting) -> Plan:
+def make_plan(target: str, setting: Settings) -> Plan:
     options, config = setting.options, setting.config
     resolved = resolve_target(target)
     steps = _limit("steps", options.steps, config.steps)
     personas = _personas(options.personas, PERSONAS | config.personas)
-    seats = []
+    specs = []
     for controller in _controllers(options):
         endpoint = setting.endpoint(controller) if ":" in controller else None
         script = read_script(Path(options.script or "")) if controller == "script" else None
         limit = steps or DEFAULT_STEPS if script is None else options.steps
         needs = setting.requirements(endpoint)
-        seats += [
-            Seat(controller, name, description, options.seed + n, limit, needs, endpoint, script)
+        specs += [
+            RunSpec(controller, name, description, options.seed + n, limit, needs, endpoint, script)
             for n, (name, description) in enumerate(personas.items())
         ]
     return Plan(
         target=resolved,
-        seats=tuple(seats),
+        specs=tuple(specs),
         rates=setting.rates,
         browser=find_browser(setting.environ),
         brief=options.brief or config.brief,
@@ -95,7 +93,7 @@ def _controllers(options: Options) -> list[str]:
         raise BadInput("Give --model or --script, not both.")
     for spec in (options.model, None if options.compare == "explorer" else options.compare):
         if spec is not None:
-            endpoints.parse_model(spec)
+            parse_model(spec)
     first = options.model or ("script" if options.script else "explorer")
     if options.compare == first:
         raise BadInput("--compare needs a different controller: explorer, or another model.")

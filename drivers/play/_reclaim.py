@@ -5,14 +5,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from runtally.drivers.hosted._admissions import hosts_streams
-from runtally.drivers.reading._sources import sources
-from runtally.drivers.reading._survey import as_of_now
-from runtally.drivers.web._receipts import is_gone, release
-from runtally.journal import Journal
-from runtally.journal._reader import Entry
+from runtally.drivers.reading import as_of_now, hosts_streams, sources
+from runtally.drivers.web import is_gone, release
+from runtally.journal import Entry, Journal
 from runtally.journal.events import ResourceAcquired, ResourceReleased
-from runtally.projections._runs import run_status
+from runtally.projections.runs import run_status
 
 
 class Reclaimed(Struct, frozen=True):

@@ -5,36 +5,39 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 
-from runtally.drivers._runner import this_runner
-from runtally.drivers.models._client import ModelClient, OverBudget, ProviderFailed
-from runtally.drivers.models._tariff import Tariff
-from runtally.drivers.play._controller import Controller
-from runtally.drivers.play._debrief import debrief, report_prompt
-from runtally.drivers.play._explorer import Explorer
+from runtally.drivers.controllers import (
+    MEMORY,
+    Controller,
+    Explorer,
+    ModelController,
+    Script,
+    debrief,
+    report_prompt,
+    system_prompt,
+)
+from runtally.drivers.models import EndpointRates, ModelClient, OverBudget, ProviderFailed
 from runtally.drivers.play._log import HEARTBEAT_WITHIN_S, OnEvent, RunLog
 from runtally.drivers.play._loop import play_steps
-from runtally.drivers.play._model import MEMORY, ModelController, system_prompt
-from runtally.drivers.play._plan import Plan, Seat
-from runtally.drivers.play._script import Script
+from runtally.drivers.play._plan import Plan, RunSpec
+from runtally.drivers.system import this_runner
 from runtally.journal import DamagedJournal, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import HeartbeatSent, ReportSkipped, RunEnded, RunStarted
-from runtally.projections._play._budget import Budget, JobBudget
-from runtally.projections._play._steps import steps
+from runtally.projections.play import Budget, JobBudget, steps
 
 
-class Run:
+class PlayRun:
     def __init__(
         self,
         run_id: str,
         job_id: str | None,
         plan: Plan,
-        seat: Seat,
+        spec: RunSpec,
         journal: Journal,
         on_event: OnEvent | None,
     ) -> None:
-        self.id, self._job_id, self._plan, self._seat = run_id, job_id, plan, seat
+        self.id, self._job_id, self._plan, self._spec = run_id, job_id, plan, spec
         self._journal, self._on_event = journal, on_event
-        self._tariff = Tariff(seat.endpoint, plan.rates) if seat.endpoint else None
+        self._tariff = EndpointRates(spec.endpoint, plan.rates) if spec.endpoint else None
 
     async def refuse(self, why: str) -> None:
         async with self._started(self._budget(JobBudget())) as log:
@@ -42,7 +45,7 @@ class Run:
 
     async def play(self, job: JobBudget) -> None:
         """Raises only if it is cancelled, if the journal fails, or for a fault in runtally."""
-        budget = self._budget(job if self._seat.endpoint else JobBudget())
+        budget = self._budget(job if self._spec.endpoint else JobBudget())
         async with self._started(budget) as log:
             await log.append(HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
             heart = asyncio.create_task(log.beat())
@@ -61,51 +64,51 @@ class Run:
                 await log.append(ended)
 
     def _budget(self, job: JobBudget) -> Budget:
-        report_usd = self._tariff and self._tariff.projection(report_prompt(self._seat.description))
+        report_usd = self._tariff and self._tariff.projection(report_prompt(self._spec.description))
         return Budget(self._plan.max_usd, report_usd or Decimal(0), job, self._plan.rates)
 
     @asynccontextmanager
     async def _started(self, budget: Budget) -> AsyncIterator[RunLog]:
-        plan, seat = self._plan, self._seat
+        plan, spec = self._plan, self._spec
         started = RunStarted(
             kind="play",
             subject=plan.target.name,
-            controller=seat.controller,
-            persona=seat.persona,
+            controller=spec.controller,
+            persona=spec.persona,
             brief=plan.brief,
             job_id=self._job_id,
-            seed=seat.seed,
-            max_actions=seat.steps,
+            seed=spec.seed,
+            max_actions=spec.steps,
             max_usd=plan.max_usd,
             offline=plan.offline,
             simulated=plan.simulated,
             runner=this_runner(),
         )
         async with self._journal.async_writer(f"runs/{self.id}") as writer:
-            log = RunLog(self.id, self._journal, writer, budget, self._on_event)
+            log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)
             await log.append(started)
-            await log.append(seat.requirements)
+            await log.append(spec.requirements)
             yield log
 
     async def _play_and_report(self, log: RunLog, budget: Budget) -> RunEnded:
-        plan, seat = self._plan, self._seat
-        if not (seat.endpoint and self._tariff):
-            own = Explorer(seat.seed) if seat.script is None else Script(seat.script)
+        plan, spec = self._plan, self._spec
+        if not (spec.endpoint and self._tariff):
+            own = Explorer(spec.seed) if spec.script is None else Script(spec.script)
             return (await self._play(own, log))[0]
-        async with ModelClient(seat.endpoint, log.append, budget, self._tariff) as client:
-            system = system_prompt(seat.description, plan.brief, plan.variables)
-            controller = ModelController(client, system, MEMORY[seat.endpoint.tools])
+        async with ModelClient(spec.endpoint, log.append, budget, self._tariff) as client:
+            system = system_prompt(spec.description, plan.brief, plan.variables)
+            controller = ModelController(client, system, MEMORY[spec.endpoint.tools])
             ended, provider_failed = await self._play(controller, log)
             played = steps(log.events)
             if provider_failed:
                 await log.append(ReportSkipped(reason="it had already failed during play."))
             elif len(played) > 1 or ended.reason == "quit":
-                await log.append(await debrief(client, seat.description, played))
+                await log.append(await debrief(client, spec.description, played))
             return ended
 
     async def _play(self, controller: Controller, log: RunLog) -> tuple[RunEnded, bool]:
         try:
-            stop = await play_steps(self._plan, self._seat, controller, self._journal, log)
+            stop = await play_steps(self._plan, self._spec, controller, self._journal, log)
         except OverBudget as error:
             return RunEnded(reason="budget", detail=str(error)), False
         except (WriteFailed, DamagedJournal):

@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from runtally.journal.events import Prices, Rate
-from runtally.projections._prices import RateKey, undated
+from runtally.projections.costs import RateKey
+from runtally.projections.providers import undated
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

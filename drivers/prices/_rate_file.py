@@ -10,13 +10,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from runtally.drivers._toml import read_toml
+from runtally.drivers.files import read_toml
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.journal import BadInput
-from runtally.journal.events import Prices, Rate
-from runtally.journal.events._base import Count
-from runtally.projections._dispatches import VENDORS
-from runtally.projections._prices import Rates
+from runtally.journal.events import Count, Prices, Rate
+from runtally.projections.costs import Rates
+from runtally.projections.providers import PROVIDERS
 
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 
@@ -64,10 +63,11 @@ def load_rates(path: Path | None = None) -> Rates:
 def read_rate_file(path: Path) -> list[Rate]:
     alike = defaultdict(list)
     entries = read_toml(path, _RateFile).rate
+    vendors = {name: p.vendor for p in PROVIDERS for name in (p.name, *p.aliases)}
     for entry in entries:
-        meant = get_close_matches(entry.provider.lower(), VENDORS, 1, cutoff=0.8)
-        if meant and entry.provider.lower() not in VENDORS.values():
-            raise BadInput(f"{path}: write the provider {entry.provider} as {VENDORS[meant[0]]}.")
+        meant = get_close_matches(entry.provider.lower(), vendors, 1, cutoff=0.8)
+        if meant and entry.provider.lower() not in vendors.values():
+            raise BadInput(f"{path}: write the provider {entry.provider} as {vendors[meant[0]]}.")
         if entry.first_day > entry.last_day:
             raise BadInput(f"{path}: the rate for {entry.model} ends before it starts.")
         alike[entry.provider.lower(), entry.model.lower(), entry.tier, entry.region].append(entry)

@@ -17,8 +17,7 @@ import msgspec
 
 from runtally.drivers.reading._sources import Source
 from runtally.drivers.reading._workers import usable_cores
-from runtally.journal import Journal
-from runtally.journal._durable import write_file
+from runtally.journal import Journal, WriteFailed
 
 _READ_BYTES = 256 << 10
 _THREADS_ABOVE_BYTES = 1 << 20  # For small files, threads would only queue for the interpreter.
@@ -64,9 +63,8 @@ def _load(path: Path, version: bytes) -> Kept:
 
 def _save(journal: Journal, path: Path, version: bytes, kept: Kept) -> None:
     body = msgspec.msgpack.encode(kept)
-    with suppress(OSError):  # A journal may be read-only, and reading it must still work.
-        path.parent.mkdir(0o700, exist_ok=True)
-        write_file(journal._disk, path, [sha256(version + body).digest(), body])
+    with suppress(WriteFailed):  # A journal may be read-only, and reading it must still work.
+        journal.store_file(path, [sha256(version + body).digest(), body])
 
 
 def _fingerprints(streams: Sequence[Source]) -> list[bytes]:

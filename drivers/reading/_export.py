@@ -5,18 +5,15 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from runtally.drivers.reading._sources import Source
-from runtally.drivers.reading._survey import survey
-from runtally.projections._economics import economics
-from runtally.projections._export import ExportRow, export_rows
-from runtally.projections._prices import Rates
-from runtally.projections._tally import merge
+from runtally.drivers.reading._summaries import summarize
+from runtally.projections.costs import ExportRow, Rates, economics, export_rows, merge_tallies
 
 
-class Export:
+class ExportedRows:
     """Its rows are the dispatches that `economics` counts, so a host's own are not among them."""
 
     def __init__(self, streams: Sequence[Source], rates: Rates, days: tuple[date, date]) -> None:
-        total = merge(part.tally for part in survey(streams, rates))
+        total = merge_tallies(part.tally for part in summarize(streams, rates))
         self.left_out = Counter(economics(total).left_out)
         self.rows = 0
         hosts = total.hosts_streams

@@ -1,8 +1,8 @@
 """Reading the report on a run or a job."""
 
 from runtally.drivers.reading._sources import Source, job_start, runs_of
-from runtally.projections._play._report import Report, report
-from runtally.projections._prices import Rates
+from runtally.projections.costs import Rates
+from runtally.projections.play import Report, report
 
 
 def read_report(source: Source, rates: Rates) -> Report:

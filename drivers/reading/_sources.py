@@ -6,11 +6,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.reading._remote import RemoteJournal
-from runtally.journal import BadInput, Journal
-from runtally.journal._journal import scan_file
-from runtally.journal._layout import file_label
-from runtally.journal._reader import Entry, Head
+from runtally.drivers.system import extra
+from runtally.journal import (
+    BadInput,
+    Disk,
+    Entry,
+    Head,
+    Journal,
+    RemoteDisk,
+    RemoteJournal,
+    file_label,
+    scan_file,
+)
 from runtally.journal.events import Event, JobStarted, RunStarted, StreamOpened
 
 
@@ -35,8 +42,18 @@ class Source(NamedTuple):
         return RemoteJournal(root) if self.remote else Journal(root, environ={})
 
     def scan(self, head: Head | None = None) -> Iterator[Entry]:
-        disk = (RemoteJournal if self.remote else Journal)._disk
+        disk = RemoteDisk() if self.remote else Disk()
         return scan_file(self.path, self.stream, head, check_name=not self.by_path, disk=disk)
+
+
+def open_remote(url: str) -> RemoteJournal:
+    upath = extra("upath", "cluster", "A journal at a URL")
+    try:
+        root = upath.UPath(url)
+        root.is_dir()
+    except (ImportError, OSError, ValueError) as error:
+        raise BadInput(f"Cannot open the journal at that URL: {error}") from error
+    return RemoteJournal(root)
 
 
 def source_in(journal: Journal, stream: str) -> Source:

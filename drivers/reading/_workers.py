@@ -16,8 +16,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from runtally.drivers._extras import extra
 from runtally.drivers.reading._sources import Source
+from runtally.drivers.system import extra
 from runtally.journal import BadInput, RuntallyError
 
 T = TypeVar("T")

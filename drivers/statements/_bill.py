@@ -7,12 +7,18 @@ from decimal import localcontext
 from itertools import combinations
 from pathlib import Path
 
-from runtally.drivers.statements._export import OWNERS, Export, Selection, folded, read_export
+from runtally.drivers.statements._export import (
+    OWNERS,
+    Selection,
+    StatementFile,
+    folded,
+    read_export,
+)
 from runtally.drivers.statements._formats import IDLE
-from runtally.drivers.tables._table import UNSTATED, Spelling
+from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.journal import BadInput
-from runtally.journal.events._audit import Coverage, Filter, Statement
-from runtally.projections._audit._reconciliation import DIGITS, Bill
+from runtally.journal.events import Coverage, Filter, Statement
+from runtally.projections.audit import DIGITS, Bill
 
 
 def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED) -> Bill:
@@ -40,7 +46,7 @@ def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = 
     return bill
 
 
-def _name_idle(export: Export, exports: Sequence[Export]) -> None:
+def _name_idle(export: StatementFile, exports: Sequence[StatementFile]) -> None:
     """A page of idle days is of the same kind as the page beside it."""
     for other in exports:
         beside = other.end == export.start or other.start == export.end
@@ -49,7 +55,7 @@ def _name_idle(export: Export, exports: Sequence[Export]) -> None:
             export.format = other.format
 
 
-def _check_pages(export: Export, exports: Sequence[Export]) -> None:
+def _check_pages(export: StatementFile, exports: Sequence[StatementFile]) -> None:
     starts = {
         start
         for other in exports
@@ -64,7 +70,7 @@ def _check_pages(export: Export, exports: Sequence[Export]) -> None:
         )
 
 
-def _check_overlap(a: Export, b: Export, selection: Selection) -> None:
+def _check_overlap(a: StatementFile, b: StatementFile, selection: Selection) -> None:
     """Money and tokens for the same days go together. So do two owners' rows."""
     both_money = a.format.places is not None and b.format.places is not None
     if not (a.providers & b.providers and (both_money or (a.format.counted and b.format.counted))):
@@ -90,7 +96,7 @@ def _check_overlap(a: Export, b: Export, selection: Selection) -> None:
         )
 
 
-def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[Export]) -> None:
+def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[StatementFile]) -> None:
     names = {name for export in exports for name in export.names[owner]}
     for export in exports:
         if wanted and owner in export.unnamed and not export.names[owner]:
@@ -106,7 +112,9 @@ def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[Export]) 
             raise BadInput(f"No row has the {owner} that --{owner} gives. The rows have: {known}.")
 
 
-def _statement(export: Export, exports: Sequence[Export], selection: Selection) -> Statement:
+def _statement(
+    export: StatementFile, exports: Sequence[StatementFile], selection: Selection
+) -> Statement:
     form = export.format
     first = max(export.start.date(), selection.first_day)
     last = min(export.last_day, selection.last_day)
@@ -132,7 +140,7 @@ def _statement(export: Export, exports: Sequence[Export], selection: Selection) 
     )
 
 
-def _warnings(export: Export, cover: Coverage) -> Iterator[str]:
+def _warnings(export: StatementFile, cover: Coverage) -> Iterator[str]:
     name = export.path.name
     saved = datetime.fromtimestamp(export.path.stat().st_mtime, UTC)
     if (day := min(saved, datetime.now(UTC)).date()) <= cover.last_day:
@@ -146,7 +154,9 @@ def _warnings(export: Export, cover: Coverage) -> Iterator[str]:
         yield f"{name} has rows that run past a UTC day; each counts on the day that it starts."
 
 
-def _uncounted(export: Export, exports: Sequence[Export], selection: Selection) -> Iterator[str]:
+def _uncounted(
+    export: StatementFile, exports: Sequence[StatementFile], selection: Selection
+) -> Iterator[str]:
     """Money for more keys than the tokens beside it would pass for a different rate."""
     counted = [e for e in exports if e.format.counted and e.providers & export.providers]
     for owner in OWNERS:

@@ -9,15 +9,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runtally.drivers.statements._formats import Format, format_of
-from runtally.drivers.statements._items import Item, focus_provider, required
-from runtally.drivers.statements._reports import Report
-from runtally.drivers.tables._files import first_character
-from runtally.drivers.tables._row import Row, not_dollars
-from runtally.drivers.tables._table import NoHeader, Spelling, Table, is_total, open_table
+from runtally.drivers.statements._items import BillItem, focus_provider, required
+from runtally.drivers.statements._reports import JsonTable
+from runtally.drivers.tables import (
+    NoHeader,
+    Row,
+    Spelling,
+    Table,
+    first_character,
+    is_total,
+    not_dollars,
+    open_table,
+)
 from runtally.journal import BadInput
-from runtally.journal.events._audit import BilledLine
-from runtally.projections._audit._books import DAY, Key, model_name
-from runtally.projections._audit._matching import plus
+from runtally.journal.events import BilledLine
+from runtally.projections.audit import DAY, LineKey, plus
+from runtally.projections.providers import model_name
 
 # The columns in which each filter looks.
 OWNERS = {
@@ -45,7 +52,7 @@ class Selection(NamedTuple):
 
 
 @dataclass
-class Export:
+class StatementFile:
     """`start` and `end` span all its rows. `names` has the owners on them, chosen or not."""
 
     path: Path
@@ -66,9 +73,9 @@ class Export:
         return (self.end - _INSTANT).date()
 
 
-def read_export(path: Path, selection: Selection, spelling: Spelling) -> Export:
+def read_export(path: Path, selection: Selection, spelling: Spelling) -> StatementFile:
     table, form = _open(path, spelling)
-    export, sums = Export(path, form), _Sums(form)
+    export, sums = StatementFile(path, form), _Sums(form)
     for row in table:
         day = _note_time(export, row)
         items = [i for i in form.items(row) if not (is_total(i.model) or is_total(i.token_type))]
@@ -92,7 +99,7 @@ def read_export(path: Path, selection: Selection, spelling: Spelling) -> Export:
 def _open(path: Path, spelling: Spelling) -> tuple[Table, Format]:
     try:
         is_json = first_character(path) in ("{", "[")
-        table = Report(path) if is_json else open_table(path, format_of, spelling)
+        table = JsonTable(path) if is_json else open_table(path, format_of, spelling)
         if form := format_of(table.header):
             return table, form
     except NoHeader:
@@ -103,7 +110,7 @@ def _open(path: Path, spelling: Spelling) -> tuple[Table, Format]:
     )
 
 
-def _note_time(export: Export, row: Row) -> date:
+def _note_time(export: StatementFile, row: Row) -> date:
     form = export.format
     start = required(row, row.moment, form.start)
     midnight = datetime.combine(start.date(), time(), UTC)
@@ -112,14 +119,14 @@ def _note_time(export: Export, row: Row) -> date:
         start, end = midnight, midnight + DAY
     export.start, export.end = min(export.start, start), max(export.end, end)
     export.has_long_rows |= end > midnight + DAY
-    if isinstance(row.table, Report):
+    if isinstance(row.table, JsonTable):
         export.starts.add(start)
         if row.line in row.table.unfinished:
             export.continues_at.add(end)
     return start.date()
 
 
-def _is_chosen(export: Export, row: Row, selection: Selection) -> bool:
+def _is_chosen(export: StatementFile, row: Row, selection: Selection) -> bool:
     chosen = True
     for owner, columns in OWNERS.items():
         names = {name for column in columns if (name := row.text(column))}
@@ -140,25 +147,25 @@ def folded(names: Sequence[str] | set[str]) -> set[str]:
 class _Sums:
     def __init__(self, form: Format) -> None:
         self._places = form.places or 0
-        self._items: dict[Key, Item] = {}
-        self._rows = Counter[Key]()
+        self._items: dict[LineKey, BillItem] = {}
+        self._rows = Counter[LineKey]()
 
-    def note_places(self, item: Item) -> None:
+    def note_places(self, item: BillItem) -> None:
         if item.usd:
             places = -int(item.usd.as_tuple().exponent)
             self._places = min(max(self._places, places), MAX_PLACES)
 
-    def add(self, row: Row, provider: str, day: date, item: Item) -> None:
+    def add(self, row: Row, provider: str, day: date, item: BillItem) -> None:
         names = (item.model and model_name(item.model)) or None, item.token_type, item.request_id
         if any(len(name or "") > MAX_NAME_CHARS for name in names):
             raise row.error(f"it has a name over the limit of {MAX_NAME_CHARS} characters")
-        key = Key(provider, day, *names)
+        key = LineKey(provider, day, *names)
         if item.request_id and key in self._items:
             raise row.error(f"the request {item.request_id} is on an earlier line too")
-        before = self._items.get(key, Item())
+        before = self._items.get(key, BillItem())
         # OpenAI's zero is 0E-6176, and would bring its decimals into every sum.
         usd = None if item.usd is None else (before.usd or 0) + (item.usd or Decimal(0))
-        self._items[key] = Item(usd=usd, counts=plus(before.counts, item.counts))
+        self._items[key] = BillItem(usd=usd, counts=plus(before.counts, item.counts))
         self._rows[key] += 1
 
     def lines(self) -> list[BilledLine]:

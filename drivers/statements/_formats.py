@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from runtally.drivers.statements import _items as items
-from runtally.drivers.statements._items import Item
-from runtally.drivers.tables._header import Header
-from runtally.drivers.tables._row import Row
+from runtally.drivers.statements._items import BillItem
+from runtally.drivers.tables import Header, Row
 
 
 class Format(NamedTuple):
@@ -20,7 +19,7 @@ class Format(NamedTuple):
     start: str
     end: str | None
     needs: tuple[str, ...]
-    items: Callable[[Row], Iterator[Item]]
+    items: Callable[[Row], Iterator[BillItem]]
     places: int | None = None
     counted: tuple[str, ...] = ()
     by_request: bool = False

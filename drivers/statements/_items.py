@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
-from runtally.drivers.tables._row import Row
-from runtally.drivers.tables._table import column_key
-from runtally.projections._audit._matching import NOT_USAGE, REQUESTS
+from runtally.drivers.tables import Row, column_key
+from runtally.projections.audit import NOT_USAGE, REQUESTS
+from runtally.projections.providers import PROVIDERS
 
 _Value = TypeVar("_Value")
 
 
-class Item(NamedTuple):
+class BillItem(NamedTuple):
     model: str | None = None
     token_type: str | None = None
     usd: Decimal | None = None
@@ -52,7 +52,6 @@ REPORT_COUNTS = {
     "web_searches": "server_tool_use.web_search_requests",
 }
 _TIMES = ("start_time", "end_time", "start_time_iso", "end_time_iso", "starting_at", "ending_at")
-_FOCUS_VENDORS = ("anthropic", "openai", "openrouter", "google")
 
 
 def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Value:
@@ -64,15 +63,15 @@ def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Va
 def focus_provider(row: Row) -> str:
     """A model vendor, or else `cloud`: the journal does not say which cloud billed a call."""
     name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
-    return next((vendor for vendor in _FOCUS_VENDORS if name.startswith(vendor)), "cloud")
+    return next((p.vendor for p in PROVIDERS if name.startswith(column_key(p.vendor))), "cloud")
 
 
-def _charge(model: str | None, kind: str | None, usd: Decimal) -> Item:
+def _charge(model: str | None, kind: str | None, usd: Decimal) -> BillItem:
     if re.search(r"\b(tax(es)?|vat)\b", (kind or "").lower().replace("_", " ")):
-        return Item(None, "tax", usd)
+        return BillItem(None, "tax", usd)
     if usd < 0:
-        return Item(None, "credit", usd)
-    return Item(model, kind and _OUR_TYPE.get(column_key(kind), kind.lower()), usd)
+        return BillItem(None, "credit", usd)
+    return BillItem(model, kind and _OUR_TYPE.get(column_key(kind), kind.lower()), usd)
 
 
 def _anthropic_kind(row: Row) -> str | None:
@@ -81,26 +80,28 @@ def _anthropic_kind(row: Row) -> str | None:
     return other or row.text("token_type")
 
 
-def console_cost(row: Row) -> Iterator[Item]:
+def console_cost(row: Row) -> Iterator[BillItem]:
     yield _charge(row.text("model"), _anthropic_kind(row), required(row, row.money, "cost_usd"))
 
 
-def anthropic_cost(row: Row) -> Iterator[Item]:
+def anthropic_cost(row: Row) -> Iterator[BillItem]:
     if not _is_idle(row):
         cents = required(row, row.money, "amount")
         yield _charge(row.text("model"), _anthropic_kind(row), cents.scaleb(-2))
 
 
-def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterator[Item]]:
-    def items(row: Row) -> Iterator[Item]:
+def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterator[BillItem]]:
+    def items(row: Row) -> Iterator[BillItem]:
         if not _is_idle(row):
             for token_type, column in columns.items():
-                yield Item(row.text(model), token_type, counts=(_tokens(row, column, token_type),))
+                yield BillItem(
+                    row.text(model), token_type, counts=(_tokens(row, column, token_type),)
+                )
 
     return items
 
 
-def openai_cost(row: Row) -> Iterator[Item]:
+def openai_cost(row: Row) -> Iterator[BillItem]:
     if row.text("amount_value") is None and row.text("line_item") is None:
         return
     usd, item = required(row, row.money, "amount_value"), row.text("line_item")
@@ -115,7 +116,7 @@ def openai_cost(row: Row) -> Iterator[Item]:
         yield _charge(None, item, usd)
 
 
-def openai_usage(row: Row) -> Iterator[Item]:
+def openai_usage(row: Row) -> Iterator[BillItem]:
     if _is_idle(row):
         return
     read, written = row.count("input_cached_tokens"), row.count("input_cache_write_tokens")
@@ -128,24 +129,24 @@ def openai_usage(row: Row) -> Iterator[Item]:
     }
     for token_type, count in counts.items():
         if count is not None:
-            yield Item(row.text("model"), token_type, counts=(count,))
+            yield BillItem(row.text("model"), token_type, counts=(count,))
 
 
-def openrouter(row: Row) -> Iterator[Item]:
+def openrouter(row: Row) -> Iterator[BillItem]:
     read, output = row.count("tokens_cached") or 0, row.count("tokens_completion")
     counts: tuple[int, ...] = ()  # A request with a count missing is compared by its money.
     if output is not None and row.count("tokens_prompt") is not None:
         counts = (_uncached(row, "tokens_prompt", read), read, output)
     usd, request = required(row, row.money, "cost_total"), required(row, row.text, "generation_id")
-    yield Item(row.text("model_permaslug") or row.text("model"), None, usd, counts, request)
+    yield BillItem(row.text("model_permaslug") or row.text("model"), None, usd, counts, request)
 
 
-def focus(row: Row) -> Iterator[Item]:
+def focus(row: Row) -> Iterator[BillItem]:
     category = required(row, row.text, "ChargeCategory").lower()
     if category != "usage" and category not in NOT_USAGE:
         raise row.error(f"ChargeCategory is {category[:60]!r}, which FOCUS does not define")
     kind = None if category == "usage" else category
-    yield Item(None, kind, required(row, row.money, "BilledCost"))
+    yield BillItem(None, kind, required(row, row.money, "BilledCost"))
 
 
 def _tokens(row: Row, column: str, token_type: str) -> int:

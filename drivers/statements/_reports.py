@@ -6,10 +6,8 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from runtally.drivers._text import read_text
-from runtally.drivers.tables._files import Line
-from runtally.drivers.tables._row import Row
-from runtally.drivers.tables._table import Header, Spelling, Table
+from runtally.drivers.files import read_text
+from runtally.drivers.tables import Header, RawLine, Row, Spelling, Table
 from runtally.journal import BadInput
 
 _TIMES = ("starting_at", "ending_at", "start_time", "end_time")
@@ -21,7 +19,7 @@ class _Result(Row):
         return f"{self.table.path}, bucket {self.line}"
 
 
-class Report(Table):
+class JsonTable(Table):
     """`unfinished` has the last bucket of each page that says there are more."""
 
     def __init__(self, path: Path) -> None:
@@ -46,7 +44,7 @@ class Report(Table):
         except (KeyError, TypeError, AttributeError, ValueError, InvalidOperation, RecursionError):
             records = []  # JSON of some other shape, which no format will claim.
         names = list(dict.fromkeys(name for _, record in records for name in record))
-        lines = [Line(n, [record.get(name, "") for name in names]) for n, record in records]
+        lines = [RawLine(n, [record.get(name, "") for name in names]) for n, record in records]
         super().__init__(path, Header(names), lines.__iter__, Spelling(decimal="point"), None)
         self.unfinished = unfinished
 

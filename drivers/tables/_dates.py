@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Literal
 
-Order = Literal["dmy", "mdy"]
-_ORDERS: tuple[Order, ...] = ("dmy", "mdy")
+DateOrder = Literal["dmy", "mdy"]
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
 _YEARS = range(2000, 2100)
 
 _MONTHS = (
@@ -28,12 +28,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
-def date_readings(text: str) -> dict[Order, datetime]:
+def date_readings(text: str) -> dict[DateOrder, datetime]:
     """What the text means under each order of day and month that it can be read with."""
     text = " ".join(text.split())
     if moment := _counted(text) or _iso(text):
         return dict.fromkeys(_ORDERS, moment) if moment.year in _YEARS else {}
-    readings: dict[Order, datetime] = {}
+    readings: dict[DateOrder, datetime] = {}
     if found := _WRITTEN.fullmatch(text.lower()):
         for order in _ORDERS:
             with suppress(ValueError, OverflowError):
@@ -42,7 +42,7 @@ def date_readings(text: str) -> dict[Order, datetime]:
     return readings
 
 
-def usual_order(text: str) -> Order | None:
+def usual_order(text: str) -> DateOrder | None:
     """Wherever dates are written with dots, the day comes first."""
     return "dmy" if re.match(r"\d+\.", text) else None
 
@@ -70,7 +70,7 @@ def _counted(text: str) -> datetime | None:
     return None
 
 
-def _written(found: re.Match[str], order: Order) -> datetime:
+def _written(found: re.Match[str], order: DateOrder) -> datetime:
     first, second, third, hour, minute, seconds, fraction, half, sign, hours, minutes = (
         found.groups("")
     )

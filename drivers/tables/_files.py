@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import ZipFile
 
-from runtally.drivers._text import encoding_of
+from runtally.drivers.files import encoding_of
 from runtally.journal import BadInput
 
+DASHES = {"-", "--", "–", "—"}
+BLANKS = {"", "null", "none", "n/a", *DASHES}
 DELIMITERS = ",;\t|"
 MAX_LINE_CHARS = 4 << 20
 MAX_WORKBOOK_BYTES = 1 << 30  # once unpacked
@@ -26,7 +28,7 @@ class Figure(str):
     """A workbook's number. Its point is a decimal point wherever the workbook was saved."""
 
 
-class Line(NamedTuple):
+class RawLine(NamedTuple):
     number: int
     cells: list[str]
     # False where the file stops with no line end, as a cut download does.
@@ -64,7 +66,7 @@ def split(line: str, delimiter: str) -> list[str]:
         return []
 
 
-def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[Line]:
+def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[RawLine]:
     last = ""
 
     def lines() -> Iterator[str]:
@@ -79,7 +81,7 @@ def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[Line]:
     number = after + 1
     try:
         for cells in reader:
-            yield Line(number, cells, last.endswith("\n"))
+            yield RawLine(number, cells, last.endswith("\n"))
             number = after + reader.line_num + 1
     except csv.Error as error:
         raise BadInput(
@@ -88,7 +90,7 @@ def delimited_lines(path: Path, delimiter: str, after: int) -> Iterator[Line]:
         ) from error
 
 
-def sheet_lines(path: Path, only: str | None = None) -> Iterator[tuple[str, Iterator[Line]]]:
+def sheet_lines(path: Path, only: str | None = None) -> Iterator[tuple[str, Iterator[RawLine]]]:
     """Each sheet's name and lines."""
     import openpyxl
 
@@ -103,7 +105,7 @@ def sheet_lines(path: Path, only: str | None = None) -> Iterator[tuple[str, Iter
                     yield sheet.title, _lines(path, sheet.iter_rows(values_only=True))
 
 
-def _lines(path: Path, rows: Iterator[tuple[object, ...]]) -> Iterator[Line]:
+def _lines(path: Path, rows: Iterator[tuple[object, ...]]) -> Iterator[RawLine]:
     number = 0
     while True:
         with _unpacking(path):
@@ -111,7 +113,7 @@ def _lines(path: Path, rows: Iterator[tuple[object, ...]]) -> Iterator[Line]:
         if row is None:
             return
         number += 1
-        yield Line(number, [_cell(value) for value in row])
+        yield RawLine(number, [_cell(value) for value in row])
 
 
 def _cell(value: object) -> str:
@@ -166,3 +168,8 @@ def _unpacking(path: Path) -> Iterator[None]:
             f"{path} is not a readable .xlsx workbook. If it is a ZIP, unpack it; "
             "otherwise save it again as .xlsx or CSV."
         ) from error
+
+
+def trimmed(cell: str) -> str:
+    # Spreadsheets mark a cell as text with a leading apostrophe.
+    return cell if isinstance(cell, Figure) else cell.strip().removeprefix("'")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from runtally.drivers.tables._files import Figure
 
-Mark = Literal["point", "comma"]
+DecimalMark = Literal["point", "comma"]
 MAX_DIGITS = 15  # before the decimal mark
 MAX_PLACES = 40
 
@@ -23,7 +23,7 @@ def _shape(mark: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"({grouped}|\d*)(?:[{mark}](\d*))?([eE][-+]?\d{{1,5}})?", re.ASCII)
 
 
-_SHAPES: dict[Mark, re.Pattern[str]] = {"point": _shape(".", ","), "comma": _shape(",", ".")}
+_SHAPES: dict[DecimalMark, re.Pattern[str]] = {"point": _shape(".", ","), "comma": _shape(",", ".")}
 
 
 def other_currency(text: str) -> str | None:
@@ -32,7 +32,7 @@ def other_currency(text: str) -> str | None:
     return next(signs, None) if number_readings(text) else None
 
 
-def number_readings(text: str) -> dict[Mark, Decimal]:
+def number_readings(text: str) -> dict[DecimalMark, Decimal]:
     """What the text means under each decimal mark that it can be read with."""
     if isinstance(text, Figure):
         value = Decimal(text)
@@ -43,7 +43,7 @@ def number_readings(text: str) -> dict[Mark, Decimal]:
     if bare == "-" and text.strip() != "-":  # an accountant's zero, "$ -"
         bare = "0"
     sign, digits = _signed(bare)
-    readings: dict[Mark, Decimal] = {}
+    readings: dict[DecimalMark, Decimal] = {}
     for mark, shape in _SHAPES.items():
         if (found := shape.fullmatch(digits)) and (found[1] or found[2]):
             whole = re.sub(r"\D", "", found[1])

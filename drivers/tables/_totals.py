@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
 from runtally.drivers.tables._dates import date_readings
-from runtally.drivers.tables._files import Line
+from runtally.drivers.tables._files import BLANKS, RawLine, trimmed
 from runtally.drivers.tables._header import Header
-from runtally.drivers.tables._numbers import Mark, number_readings
-from runtally.drivers.tables._row import BLANKS, trimmed
+from runtally.drivers.tables._numbers import DecimalMark, number_readings
 
 _TOTAL_WORD = r"((sub-? ?)?total(s|e|es)?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totaal)"
 _TOTAL = re.compile(rf"((grand|daily|day|monthly|month) )?{_TOTAL_WORD}:?", re.IGNORECASE)
 _SPEAKS_OF_TOTAL = re.compile(rf"(.* )?{_TOTAL_WORD}([ :(].*)?", re.IGNORECASE)
 
 
-def data_lines(lines: Callable[[], Iterator[Line]], header: Header) -> Iterator[Line]:
-    def kept() -> Iterator[Line]:
+def data_lines(lines: Callable[[], Iterator[RawLine]], header: Header) -> Iterator[RawLine]:
+    def kept() -> Iterator[RawLine]:
         return (line for line in lines() if not _is_filler(line.cells, header))
 
     last = None
@@ -52,12 +51,12 @@ def _is_filler(cells: Sequence[str], header: Header) -> bool:
     return not figures or any(is_total(label) or not timed for label in labels)
 
 
-def _is_bare_sum(last: Line, lines: Callable[[], Iterator[Line]]) -> bool:
+def _is_bare_sum(last: RawLine, lines: Callable[[], Iterator[RawLine]]) -> bool:
     """A total with no label: it has only its columns' sums, and lacks a cell that all rows have."""
     figures = {place: number_readings(cell) for place, cell in _filled(last).items()}
     if not all(figures.values()):
         return False
-    sums: dict[tuple[int, Mark], Decimal] = {
+    sums: dict[tuple[int, DecimalMark], Decimal] = {
         (place, mark): Decimal(0) for place, readings in figures.items() for mark in readings
     }
     always: set[int] | None = None
@@ -73,7 +72,7 @@ def _is_bare_sum(last: Line, lines: Callable[[], Iterator[Line]]) -> bool:
     )
 
 
-def _filled(line: Line) -> dict[int, str]:
+def _filled(line: RawLine) -> dict[int, str]:
     cells = enumerate(map(trimmed, line.cells))
     return {place: cell for place, cell in cells if cell.lower() not in BLANKS}
 

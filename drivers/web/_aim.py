@@ -7,11 +7,10 @@ from importlib.resources import files
 
 from playwright.async_api import ElementHandle, Error, Page
 
+from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._outline import Node, Outline, contains
-from runtally.drivers.web._screen import HEIGHT, WIDTH
 from runtally.drivers.web._survey import survey
-from runtally.journal.events import Click, Type
-from runtally.journal.events._play import DriverFault, GameFault
+from runtally.journal.events import Click, DriverFault, GameFault, Type
 
 _SCRIPT = files(__package__).joinpath("_aim.js").read_text("utf-8")
 _MAX_CANDIDATES = 8

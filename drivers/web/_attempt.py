@@ -8,6 +8,8 @@ from urllib.parse import urljoin, urlsplit
 
 from playwright.async_api import ElementHandle, Error
 
+from runtally.drivers.builds import without_query
+from runtally.drivers.games import FIELD_ROLES
 from runtally.drivers.web._aim import (
     Fault,
     Spot,
@@ -20,11 +22,9 @@ from runtally.drivers.web._aim import (
     spot_at,
     under_mouse,
 )
-from runtally.drivers.web._build import without_query
 from runtally.drivers.web._keys import press
 from runtally.drivers.web._outline import Node, Outline
-from runtally.drivers.web._screen import FIELD_ROLES
-from runtally.drivers.web._survey import Survey, survey
+from runtally.drivers.web._survey import PageState, survey
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
 
@@ -182,7 +182,7 @@ class Attempt:
         if self.changed:
             await self._let_it_finish(seen)
 
-    async def _let_it_finish(self, seen: Survey) -> None:
+    async def _let_it_finish(self, seen: PageState) -> None:
         """So that the next screen shows the result. A canvas may never stand still."""
         deadline = monotonic() + _ANIMATION_S
         earlier = self._before

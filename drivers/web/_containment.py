@@ -13,7 +13,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error, Frame, Page
 
-from runtally.drivers.web._build import Build, origin_of, without_query
+from runtally.drivers.builds import BuildOrigins, origin_of, without_query
 from runtally.drivers.web._recorder import DOWNLOAD, Recorder
 
 _SCRIPT = files(__package__).joinpath("_containment.js").read_text("utf-8")
@@ -24,7 +24,9 @@ _WINDOW_GRACE_S = 1.0
 class Containment:
     """`home` is the last address on the build. `chores` are windows and exits being undone."""
 
-    def __init__(self, page: Page, tab: CDPSession, build: Build, recorder: Recorder) -> None:
+    def __init__(
+        self, page: Page, tab: CDPSession, build: BuildOrigins, recorder: Recorder
+    ) -> None:
         self.home = build.url
         self.chores: set[asyncio.Task[None]] = set()
         self._page = page

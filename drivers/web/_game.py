@@ -9,24 +9,28 @@ from typing import Any, TypeVar, cast
 from msgspec import structs
 from playwright.async_api import Error
 
+from runtally.drivers.builds import BuildOrigins, Target
+from runtally.drivers.games import Screen
 from runtally.drivers.web._aim import Fault, is_password
 from runtally.drivers.web._attempt import Attempt
 from runtally.drivers.web._browser import find_browser
-from runtally.drivers.web._build import Build
-from runtally.drivers.web._gate import offline_switches
 from runtally.drivers.web._launch import launch, scratch_folder
 from runtally.drivers.web._look import look
+from runtally.drivers.web._offline_proxy import offline_switches
 from runtally.drivers.web._recorder import Recorder
-from runtally.drivers.web._screen import Screen
 from runtally.drivers.web._server import serve
 from runtally.drivers.web._tab import Tab
-from runtally.drivers.web._target import Target
 from runtally.drivers.web._video import recording
-from runtally.journal import Journal, Refused, RuntallyError
-from runtally.journal._async_writer import Append
-from runtally.journal._scrub import MARK
-from runtally.journal.events import Action, ActionEnded, ActionStarted, ScreenObserved, Type
-from runtally.journal.events._play import DriverFault, GameFault
+from runtally.journal import MARK, Append, Journal, Refused, RuntallyError
+from runtally.journal.events import (
+    Action,
+    ActionEnded,
+    ActionStarted,
+    DriverFault,
+    GameFault,
+    ScreenObserved,
+    Type,
+)
 
 T = TypeVar("T")
 
@@ -146,7 +150,7 @@ async def open_game(
     stack = AsyncExitStack()
     try:
         origin = stack.enter_context(serve(target.files)) if target.files else ""
-        build = Build(origin + target.url, served=bool(origin))
+        build = BuildOrigins(origin + target.url, served=bool(origin))
         recorder = Recorder(append, build, journal.scrub)
         switches = await stack.enter_async_context(offline_switches(build)) if offline else []
         folder = await _to_the_end(stack.enter_async_context(scratch_folder(append)))

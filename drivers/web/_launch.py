@@ -10,10 +10,9 @@ from pathlib import Path
 
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
+from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._receipts import browser_receipt, folder_receipt, make_folder, release
-from runtally.drivers.web._screen import HEIGHT, WIDTH
-from runtally.journal import RuntallyError
-from runtally.journal._async_writer import Append
+from runtally.journal import Append, RuntallyError
 from runtally.journal.events import ResourceAcquired, ResourceReleased
 
 _PREFERENCES = {"net": {"network_prediction_options": 2}}  # no prefetch, no preconnect

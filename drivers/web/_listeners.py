@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from playwright.async_api import ConsoleMessage, Dialog, Error, Page, Request, Response
 
-from runtally.drivers.web._build import Build, origin_of, without_query
+from runtally.drivers.builds import BuildOrigins, origin_of, without_query
 from runtally.drivers.web._recorder import DOWNLOAD, Recorder
 
 # Chromium's own console lines about a request, which has a note already.
@@ -21,7 +21,9 @@ _PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+):\d+\)?$", r
 class Listeners:
     """`requests` are those on their way, which an action may still be waiting for."""
 
-    def __init__(self, page: Page, build: Build, recorder: Recorder, *, offline: bool) -> None:
+    def __init__(
+        self, page: Page, build: BuildOrigins, recorder: Recorder, *, offline: bool
+    ) -> None:
         self.requests: set[Request] = set()
         self.document_status = 0
         self._page = page

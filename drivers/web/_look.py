@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from playwright.async_api import Error
 
+from runtally.drivers.games import HEIGHT, WIDTH, Screen
 from runtally.drivers.web._outline import Outline, capped
-from runtally.drivers.web._screen import HEIGHT, WIDTH, Screen
-from runtally.drivers.web._survey import Survey, survey
+from runtally.drivers.web._survey import PageState, survey
 from runtally.drivers.web._tab import Tab
 from runtally.journal import Journal
 
@@ -51,6 +51,6 @@ async def _look(tab: Tab, journal: Journal) -> tuple[Screen, bytes]:
     return screen, png
 
 
-def _needs_image(seen: Survey) -> bool:
+def _needs_image(seen: PageState) -> bool:
     drawn = sum(width * height for _, _, width, height in seen.canvases)
     return seen.letters < _THIN_LETTERS or drawn >= _MUCH_OF_THE_VIEW * WIDTH * HEIGHT

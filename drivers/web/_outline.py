@@ -4,8 +4,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from runtally.drivers.web._screen import FIELD_ROLES, Box, Control
-from runtally.drivers.web._survey import Clickable, Password, Survey
+from runtally.drivers.games import FIELD_ROLES, Box, Control
+from runtally.drivers.web._survey import Clickable, PageState, Password
 
 MAX_TEXT_CHARS = 8_000
 _MAX_NAME_CHARS = 80
@@ -60,7 +60,7 @@ class Node:
 
 
 class Outline:
-    def __init__(self, snapshot: str, survey: Survey) -> None:
+    def __init__(self, snapshot: str, survey: PageState) -> None:
         self._lines = _parse(snapshot, survey.passwords)
         self._survey = survey
         self.nodes = [node for node in self._lines if node.ref]
@@ -164,7 +164,7 @@ def _holds(node: Node, password: Password) -> bool:
     return node.box == password.box or _plain(node.text) == _plain(password.value)
 
 
-def _control(node: Node, survey: Survey) -> Control:
+def _control(node: Node, survey: PageState) -> Control:
     options = tuple(
         child.name
         for child in node.children

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from runtally.drivers._runner import started_ms
+from runtally.drivers.system import started_ms
 from runtally.journal.events import ResourceAcquired
 
 _FOLDER = r"runtally-[0-9a-f]{12}"

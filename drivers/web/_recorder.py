@@ -5,11 +5,17 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Literal
 
-from runtally.drivers.web._build import Build, host_of, origin_of, without_query
-from runtally.journal._async_writer import Append
-from runtally.journal.events import DialogAnswered, Event, NavigationRefused, NoteAdded
-from runtally.journal.events._runs import NoteSource, Severity
-from runtally.projections._play._findings import gist
+from runtally.drivers.builds import BuildOrigins, host_of, origin_of, without_query
+from runtally.journal import Append
+from runtally.journal.events import (
+    DialogAnswered,
+    Event,
+    NavigationRefused,
+    NoteAdded,
+    NoteSource,
+    Severity,
+)
+from runtally.projections.play import gist
 
 Via = Literal["navigate", "page", "window", "redirect"]
 
@@ -29,7 +35,7 @@ class Recorder:
     did that leaves no trace on the page, such as a dialog.
     """
 
-    def __init__(self, append: Append, build: Build, scrub: Callable[[str], str]) -> None:
+    def __init__(self, append: Append, build: BuildOrigins, scrub: Callable[[str], str]) -> None:
         self.told: dict[str, None] = {}
         self.responses = 0
         self.refusals = 0

@@ -12,8 +12,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
 
-from runtally.drivers.web._build import Build
-from runtally.drivers.web._files import Archive, Folder, Read
+from runtally.drivers.builds import Archive, BuildOrigins, Folder, Read
 
 # The system's own table varies, and browsers are strict about these.
 _TYPES = {
@@ -33,7 +32,7 @@ _PRECOMPRESSED = (".js", ".wasm", ".data", ".json")
 @contextmanager
 def serve(files: Folder | Archive) -> Iterator[str]:
     """Gives the server's origin."""
-    with files.reader() as read, _Server(("127.0.0.1", 0), partial(_Handler, read)) as server:
+    with files.reader() as read, _Server(("127.0.0.1", 0), partial(_FileHandler, read)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
@@ -46,7 +45,7 @@ class _Server(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _FileHandler(BaseHTTPRequestHandler):
     def __init__(self, read: Read, *args: Any) -> None:
         self._read = read
         with suppress(ConnectionError):  # the browser may stop listening at any time
@@ -68,7 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _is_for_us(self) -> bool:
         # Another site could point a name of its own at loopback, and so read the build.
-        ours = Build(f"http://localhost:{self.connection.getsockname()[1]}", served=True)
+        ours = BuildOrigins(f"http://localhost:{self.connection.getsockname()[1]}", served=True)
         return f"http://{self.headers.get('Host')}" in ours
 
     def _send_file(self, body: bytes, headers: dict[str, str]) -> None:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from msgspec import Struct, convert, field
 from playwright.async_api import Error, Frame, Page
 
-from runtally.drivers.web._screen import HEIGHT, WIDTH, Box
+from runtally.drivers.games import HEIGHT, WIDTH, Box
 
 MARKS_SCRIPT = files(__package__).joinpath("_marks.js").read_text("utf-8")
 _SCRIPT = files(__package__).joinpath("_survey.js").read_text("utf-8")
@@ -26,7 +26,7 @@ class Password(Struct):
     box: Box  # within its own frame, as the outline gives it
 
 
-class Survey(Struct):
+class PageState(Struct):
     """`moving` says that a short animation is under way. `letters` counts the visible text."""
 
     digest: str = ""
@@ -40,7 +40,7 @@ class Survey(Struct):
     passwords: list[Password] = field(default_factory=list)
 
 
-async def survey(page: Page) -> Survey:
+async def survey(page: Page) -> PageState:
     for _ in range(_TRIES - 1):
         with suppress(Error):  # a navigation can take the document away mid-call
             return await _survey(page)
@@ -56,8 +56,8 @@ def on_screen(box: Box, inset: int = 0) -> Box | None:
     return (left, top, right - left, bottom - top) if left < right and top < bottom else None
 
 
-async def _survey(page: Page) -> Survey:
-    whole = convert(await page.evaluate(_SCRIPT), Survey)
+async def _survey(page: Page) -> PageState:
+    whole = convert(await page.evaluate(_SCRIPT), PageState)
     for frame in page.frames:
         if frame.parent_frame and frame.url:  # a frame with no address has not begun to load
             with suppress(Error):
@@ -74,13 +74,13 @@ async def _survey(page: Page) -> Survey:
     return whole
 
 
-async def _add_frame(whole: Survey, frame: Frame) -> None:
+async def _add_frame(whole: PageState, frame: Frame) -> None:
     element = await frame.frame_element()
     place = await element.bounding_box()
     await element.dispose()
     if not place:
         return
-    part = convert(await frame.evaluate(_SCRIPT), Survey)
+    part = convert(await frame.evaluate(_SCRIPT), PageState)
 
     def moved(box: Box) -> Box:
         return (box[0] + round(place["x"]), box[1] + round(place["y"]), box[2], box[3])

@@ -8,7 +8,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error, Page
 
-from runtally.drivers.web._build import Build, host_of, without_query
+from runtally.drivers.builds import BuildOrigins, host_of, without_query
 from runtally.drivers.web._containment import Containment
 from runtally.drivers.web._listeners import Listeners
 from runtally.drivers.web._recorder import Recorder
@@ -26,7 +26,7 @@ _PAINTED = """() => new Promise(done =>
 
 class Tab:
     def __init__(
-        self, page: Page, cdp: CDPSession, build: Build, recorder: Recorder, *, offline: bool
+        self, page: Page, cdp: CDPSession, build: BuildOrigins, recorder: Recorder, *, offline: bool
     ) -> None:
         self.page = page
         self.build = build

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.async_api import Error
 
-from runtally.drivers.web._screen import HEIGHT, WIDTH
+from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._tab import Tab
 from runtally.journal import Journal
 from runtally.journal.events import VideoRecorded

@@ -11,12 +11,14 @@ from runtally.journal.events._audit import (
     Statement,
     StreamHead,
 )
-from runtally.journal.events._base import Event
+from runtally.journal.events._base import UNSTAMPED, Count, Event, Evidence, Instant
 from runtally.journal.events._dispatches import (
+    Billing,
     DispatchCorrected,
     DispatchEnded,
     DispatchMetered,
     DispatchStarted,
+    Outcome,
     Prices,
     Rate,
     RateRecorded,
@@ -31,17 +33,25 @@ from runtally.journal.events._hosted import (
     AdmissionVoided,
     BuildPolled,
     CancelRequested,
+    Consent,
     DownloadEnded,
     DownloadStarted,
+    Witness,
 )
 from runtally.journal.events._hosted_parts import (
+    ID_PATTERN,
     AdmissionState,
     BuildState,
+    Cents,
+    Digest,
     HostQuote,
+    Id,
     JobState,
     Order,
     PlayState,
     QuoteLine,
+    Word,
+    is_id,
 )
 from runtally.journal.events._imports import LineRejected, LineRestored, RowMerged, SourceOpened
 from runtally.journal.events._ledger import (
@@ -63,6 +73,8 @@ from runtally.journal.events._play import (
     ActionStarted,
     Click,
     DialogAnswered,
+    DriverFault,
+    GameFault,
     Key,
     Navigate,
     NavigationRefused,
@@ -73,14 +85,17 @@ from runtally.journal.events._play import (
 )
 from runtally.journal.events._reports import Claim, NoteMoved, ReportSkipped, ReportWritten
 from runtally.journal.events._runs import (
+    EndReason,
     HeartbeatSent,
     JobStarted,
     NoteAdded,
+    NoteSource,
     ResourceAcquired,
     ResourceReleased,
     RunEnded,
     Runner,
     RunStarted,
+    Severity,
 )
 from runtally.journal.events._spending import (
     BudgetReached,

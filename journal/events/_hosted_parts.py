@@ -4,6 +4,7 @@ The same values cross the wire and go in both journals, so decoding them checks 
 States are plain strings: a later host may have more of them.
 """
 
+import re
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,6 +17,10 @@ Id = Annotated[str, Meta(pattern=ID_PATTERN, extra={"name": True})]
 Word = Annotated[str, Meta(min_length=1, max_length=300, extra={"name": True})]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)", extra={"name": True})]
 Cents = Annotated[int, Meta(ge=0, le=10**12)]
+
+
+def is_id(text: str) -> bool:
+    return re.match(ID_PATTERN, text) is not None
 
 
 class Order(Part, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from runtally.journal._disk import Disk
+from runtally.journal import Disk
 
 SECTOR = 64  # small, so that most lines lie across several
 

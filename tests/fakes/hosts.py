@@ -14,9 +14,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from fakes.cli import RUNTALLY, environment
-from runtally.drivers.host._store import fund, wallet
+from runtally.drivers.host_server import fund, wallet
 from runtally.journal import Journal
-from runtally.tools._cli import main
+from runtally.tools.cli import main
 
 TOKEN = "a-token-for-tests"
 ENV = {"RUNTALLY_HOST_TOKEN": TOKEN}

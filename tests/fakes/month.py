@@ -6,12 +6,11 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import count
 
-from runtally.drivers.audit._reconcile import reconcile
-from runtally.drivers.reading._sources import sources
-from runtally.drivers.statements._bill import read_bill
-from runtally.drivers.statements._export import Selection
+from runtally.drivers.audit import reconcile
+from runtally.drivers.reading import sources
+from runtally.drivers.statements import Selection, read_bill
 from runtally.journal.events import DispatchEnded, DispatchStarted, Prices, Rate, Usage
-from runtally.projections._prices import Rates
+from runtally.projections.costs import Rates
 
 HAIKU = "claude-haiku-4-5-20251001"
 COST = ["usage_date_utc", "model", "workspace", "api_key", "token_type", "cost_usd"]

@@ -19,7 +19,7 @@ from runtally.journal.events import (
     ScreenObserved,
     Usage,
 )
-from runtally.projections._prices import Rates, no_catalogue
+from runtally.projections.costs import Rates, no_catalogue
 
 NOON = datetime(2026, 6, 21, 12, tzinfo=UTC)
 PRICES = Prices(

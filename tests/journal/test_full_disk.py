@@ -6,23 +6,23 @@ from decimal import Decimal
 
 from fakes.disk import FullDisk
 from fakes.provider import anthropic_reply, error_reply, provider
-from runtally.drivers.models._client import ModelClient
-from runtally.drivers.models._conversation import Message, Prompt
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._tariff import Tariff
-from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.models import Endpoint, EndpointRates, Message, ModelClient, Prompt
+from runtally.drivers.prices import load_rates
 from runtally.journal import Journal, WriteFailed
-from runtally.projections._dispatches import dispatches
-from runtally.projections._play._budget import Budget, JobBudget
+from runtally.projections.costs import dispatches
+from runtally.projections.play import Budget, JobBudget
+from runtally.projections.providers import provider_named
 
 PROMPT = Prompt("Be brief.", (Message("user", ("Play.",)),), "act", "Act.", {"type": "object"}, 100)
 REPLIES = (error_reply(500, "again", retry_after="0"), anthropic_reply({}))
 
 
 async def ask_twice(journal, url):
-    endpoint = Endpoint("anthropic", "anthropic", "claude-haiku-4-5", url, "a-key", "api-key")
+    endpoint = Endpoint(
+        provider_named("anthropic"), "anthropic", "claude-haiku-4-5", url, "a-key", "api-key"
+    )
     rates = load_rates()
-    budget, tariff = Budget(None, Decimal(0), JobBudget(), rates), Tariff(endpoint, rates)
+    budget, tariff = Budget(None, Decimal(0), JobBudget(), rates), EndpointRates(endpoint, rates)
     async with (
         journal.async_writer("runs/a") as writer,
         ModelClient(endpoint, writer.append, budget, tariff) as client,

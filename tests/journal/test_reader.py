@@ -236,7 +236,7 @@ def test_a_line_with_a_right_hash_and_any_values_is_an_event_or_damage(changes):
 
 
 MEASURE = """import json, resource, sys, time
-from runtally.tools._cli import main
+from runtally.tools.cli import main
 began = time.perf_counter()
 status = main(["verify", "--json", "--journal", sys.argv[1]])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

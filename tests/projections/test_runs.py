@@ -4,7 +4,7 @@ import pytest
 
 from fakes.streams import NOON, click, stamped
 from runtally.journal.events import HeartbeatSent, NavigationRefused, RunEnded, RunStarted
-from runtally.projections._runs import as_of, run_status
+from runtally.projections.runs import as_of, run_status
 
 STARTED, BEAT = RunStarted(kind="play", subject="game"), HeartbeatSent(within_s=30)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runtally.tools._cli import main
+from runtally.tools.cli import main
 
 FORMAT_1 = Path(__file__).with_name("format1")
 

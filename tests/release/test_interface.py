@@ -17,19 +17,21 @@ import pytest
 
 from fakes.hosts import COUNTER, ENV, Served, pack
 from runtally.drivers.capture import record
-from runtally.drivers.host._job_routes import JobRoutes
-from runtally.drivers.host._money_routes import MoneyRoutes
-from runtally.drivers.host._store import Store
-from runtally.drivers.hosted._wire import ROOT
+from runtally.drivers.host_api import ROOT
+from runtally.drivers.host_server._job_routes import JobRoutes
+from runtally.drivers.host_server._ledger_store import LedgerStore
+from runtally.drivers.host_server._money_routes import MoneyRoutes
 from runtally.journal import Journal, Problem, RuntallyError, events
-from runtally.projections._schema import line_schema
-from runtally.tools._cli import runtally
-from runtally.tools._output import Exit
+from runtally.projections.schema import line_schema
+from runtally.tools.cli import runtally
+from runtally.tools.output import Exit
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "interface.md"
 PROMISED = json.loads((HERE / "interface-0.1.json").read_text())
 FROZEN_SHA256 = "10b0b26221042d89273828cc418e3e08eb5a7c478b91a18688f50dbf36c45b58"
+# For runtally's other packages, and not for its users.
+UNPROMISED = ("file_sha256", "files", "for_one_run", "head", "lock", "scrub_event", "store_file")
 KEYED_BY_DATA = ("closes", "lost", "not_compared", "refused")
 
 
@@ -68,7 +70,11 @@ def python_names(tmp_path):
         if name not in ("writer", "async_writer", "Run"):  # These are given, and not made.
             found[f"{name}()"] = parameters(thing)
         methods = inspect.getmembers(thing, inspect.isfunction) if inspect.isclass(thing) else ()
-        found |= {f"{name}.{n}()": parameters(m) for n, m in methods if not n.startswith("_")}
+        found |= {
+            f"{name}.{n}()": parameters(m)
+            for n, m in methods
+            if not n.startswith("_") and n not in UNPROMISED
+        }
     with record(journal) as run:
         made = [journal, run, Problem("", 0, 0, "", ""), RuntallyError("")]
     for thing in made:
@@ -117,7 +123,7 @@ def commands(command=runtally, name="runtally"):
 
 
 def routes(tmp_path):
-    store, found = Store(Journal(tmp_path)), {}
+    store, found = LedgerStore(Journal(tmp_path)), {}
     for route in MoneyRoutes(store, None, None).routes + JobRoutes(store, None).routes:
         found.setdefault(ROOT + route.path.replace(":path", ""), []).extend(
             route.methods - {"HEAD"}

@@ -15,9 +15,9 @@ from fakes.cli import RUNTALLY, environment
 from fakes.hosts import COUNTER, ENV, Served, pack
 from fakes.month import call, record
 from fakes.provider import Reply, provider
+from runtally.drivers.controllers import read_script
 from runtally.drivers.play._config import load_config
-from runtally.drivers.play._script import read_script
-from runtally.drivers.prices._rate_file import read_rate_file
+from runtally.drivers.prices import read_rate_file
 from runtally.journal import Journal
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from fakes.cli import RUNTALLY, environment, runtally
 from fakes.runs import playtest
-from runtally.drivers.play._script import read_script
+from runtally.drivers.controllers import read_script
 from runtally.journal.events import Click, JobStarted
 
 

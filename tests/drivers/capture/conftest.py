@@ -1,7 +1,7 @@
 import pytest
 
 from runtally.drivers.capture import record
-from runtally.projections._dispatches import dispatches
+from runtally.projections.costs import dispatches
 
 
 @pytest.fixture

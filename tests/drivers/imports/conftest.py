@@ -3,8 +3,8 @@ import json
 import pytest
 
 from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import Hints
-from runtally.projections._dispatches import dispatches
+from runtally.drivers.imports._rows import ImportOptions
+from runtally.projections.costs import dispatches
 
 
 @pytest.fixture
@@ -21,6 +21,6 @@ def load(journal, tmp_path):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(f"{r if isinstance(r, str) else json.dumps(r)}\n" for r in rows))
-        return import_log(journal, path, Hints(**hints))
+        return import_log(journal, path, ImportOptions(**hints))
 
     return load

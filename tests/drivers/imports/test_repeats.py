@@ -15,9 +15,9 @@ from fakes.wire import message, response, tokens
 from runtally.drivers.capture import record
 from runtally.drivers.imports._batches import BATCH_EVENTS
 from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import Hints
+from runtally.drivers.imports._rows import ImportOptions
 from runtally.journal import DamagedJournal, Journal
-from runtally.projections._dispatches import dispatches
+from runtally.projections.costs import dispatches
 
 
 def row(got, response_id=None):
@@ -61,11 +61,11 @@ def test_importing_twice_changes_nothing_however_the_log_grew(rows, data):
         for number, size in enumerate([*sorted(sizes), len(whole)]):
             copies.append(Path(folder, f"{number}.jsonl"))
             copies[-1].write_text(whole[:size])
-            import_log(journal, copies[-1], Hints())
+            import_log(journal, copies[-1], ImportOptions())
         assert totals(journal) == expected(rows)
         before = on_disk(journal)
         for copy in reversed(copies):
-            import_log(journal, copy, Hints())
+            import_log(journal, copy, ImportOptions())
         assert on_disk(journal) == before
         assert len(before) == 1
 
@@ -91,10 +91,10 @@ def test_an_import_that_stops_half_way_leaves_the_totals_incomplete(journal, tmp
     rows, path = [row(1)] * BATCH_EVENTS, tmp_path / "log.jsonl"
     path.write_text(text(rows))
     with pytest.raises(KeyboardInterrupt):
-        import_log(journal, path, Hints(), interrupt)
+        import_log(journal, path, ImportOptions(), interrupt)
     outputs, lost = totals(journal)
     assert (0 < len(outputs) < len(rows), lost) == (True, 1)
-    import_log(journal, path, Hints())
+    import_log(journal, path, ImportOptions())
     assert totals(journal) == expected(rows)
 
 
@@ -102,7 +102,7 @@ def test_imports_at_once_add_each_row_once(journal, tmp_path):
     rows, path = [row(number) for number in range(200)], tmp_path / "log.jsonl"
     path.write_text(text(rows))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: import_log(Journal(journal.root), path, Hints()), range(4)))
+        list(pool.map(lambda _: import_log(Journal(journal.root), path, ImportOptions()), range(4)))
     assert totals(journal) == expected(rows)
 
 

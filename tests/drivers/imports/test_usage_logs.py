@@ -6,8 +6,8 @@ import pytest
 
 from fakes.wire import OWN, REAL, tokens
 from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import Hints
-from runtally.drivers.tables._table import Spelling
+from runtally.drivers.imports._rows import ImportOptions
+from runtally.drivers.tables import Spelling
 from runtally.journal import BadInput
 
 TS = "2026-06-21T23:30:00Z"
@@ -109,7 +109,7 @@ def test_a_table_saved_another_way_is_the_same_log(load, calls, journal, tmp_pat
     book.active.append([AT.replace(tzinfo=None), "claude-haiku-4-5", 1200, 30, 5])
     book.save(tmp_path / "c.xlsx")
     for path in saved, tmp_path / "c.xlsx":
-        rows = import_log(journal, path, Hints()).rows
+        rows = import_log(journal, path, ImportOptions()).rows
         assert {kind: count for kind, count in rows.items() if count} == {"known": 1}
     assert [tokens(call.ended.usage) for call in calls()] == [(1200, 30, 0, 5), None]
 

@@ -17,11 +17,12 @@ from fakes.provider import (
 from runtally.drivers.models._client import ModelClient, OverBudget, ProviderFailed
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
 from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._tariff import Tariff
-from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.models._rates import EndpointRates
+from runtally.drivers.prices import load_rates
 from runtally.journal.events import DispatchStarted, NoteAdded, RateRecorded
-from runtally.projections._dispatches import dispatches
-from runtally.projections._play._budget import Budget, JobBudget
+from runtally.projections.costs import dispatches
+from runtally.projections.play import Budget, JobBudget
+from runtally.projections.providers import provider_named
 
 MESSAGES = (
     Message("user", ("Play.",), settled=True),
@@ -49,7 +50,15 @@ def ask(journal, url, vendor="anthropic", cap=None, **settings):
 
     async def main():
         endpoint, rates = (
-            Endpoint(vendor, vendor, MODELS[vendor], url, "the-key", "api-key", **settings),
+            Endpoint(
+                provider_named(vendor),
+                vendor,
+                MODELS[vendor],
+                url,
+                "the-key",
+                "api-key",
+                **settings,
+            ),
             load_rates(),
         )
         budget = Budget(cap, Decimal(0), JobBudget(), rates)
@@ -58,7 +67,9 @@ def ask(journal, url, vendor="anthropic", cap=None, **settings):
             async def append(event):
                 budget.step(await writer.append(event))
 
-            async with ModelClient(endpoint, append, budget, Tariff(endpoint, rates)) as client:
+            async with ModelClient(
+                endpoint, append, budget, EndpointRates(endpoint, rates)
+            ) as client:
                 return (await client.ask(PROMPT, "play", parse)).value
 
     return asyncio.run(main())

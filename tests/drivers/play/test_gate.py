@@ -5,7 +5,8 @@ import pytest
 
 from runtally.drivers.play._config import Config, Need
 from runtally.drivers.play._gate import check
-from runtally.projections._play._requirements import requirements
+from runtally.projections.play import requirements
+from runtally.projections.providers import provider_named
 
 BILLING, KEY, URL = "RUNTALLY_BILLING", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 VERTEX, FOUNDRY, BEDROCK = (f"CLAUDE_CODE_USE_{name}" for name in ("VERTEX", "FOUNDRY", "BEDROCK"))
@@ -15,7 +16,9 @@ VERTEX, FOUNDRY, BEDROCK = (f"CLAUDE_CODE_USE_{name}" for name in ("VERTEX", "FO
 def rows(tmp_path):
     def look(engine, environ, config=None, **more):
         environ = {"RUNTALLY_BROWSER": sys.executable, **environ}
-        return requirements(check(tmp_path, environ, config or Config(), engine, **more))
+        return requirements(
+            check(tmp_path, environ, config or Config(), provider_named(engine), **more)
+        )
 
     return look
 
@@ -74,7 +77,7 @@ def test_environments_that_differ_only_in_secrets_give_the_same_event(tmp_path):
     def stored(secret):
         environ = dict.fromkeys((BILLING, KEY, URL, VERTEX, "TOKEN", "AWS_PROFILE"), secret)
         return msgspec.json.encode(
-            check(tmp_path, environ, Config(variables=("TOKEN",)), "anthropic")
+            check(tmp_path, environ, Config(variables=("TOKEN",)), provider_named("anthropic"))
         )
 
     assert stored("hunter2") == stored("sk-ant-a-much-longer-secret-value")

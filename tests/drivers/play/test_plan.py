@@ -2,11 +2,11 @@ from decimal import Decimal
 
 import pytest
 
+from runtally.drivers.controllers import read_script
 from runtally.drivers.play import Options
 from runtally.drivers.play._estimate import estimate
-from runtally.drivers.play._options import Setting
+from runtally.drivers.play._options import Settings
 from runtally.drivers.play._plan import make_plan
-from runtally.drivers.play._script import read_script
 from runtally.journal import BadInput
 from runtally.journal.events import Click, Key
 
@@ -19,14 +19,14 @@ def plan(tmp_path, journal, monkeypatch):
     def make(environ=None, toml=None, **options):
         if toml:
             (tmp_path / "runtally.toml").write_text(toml)
-        return make_plan("index.html", Setting(Options(**options), journal, environ or {}))
+        return make_plan("index.html", Settings(Options(**options), journal, environ or {}))
 
     return make
 
 
 def test_a_key_in_the_environment_never_starts_spending(plan):
-    [seat] = plan({"ANTHROPIC_API_KEY": "a-key", "OPENAI_API_KEY": "a-key"}).seats
-    assert (seat.controller, seat.endpoint) == ("explorer", None)
+    [spec] = plan({"ANTHROPIC_API_KEY": "a-key", "OPENAI_API_KEY": "a-key"}).specs
+    assert (spec.controller, spec.endpoint) == ("explorer", None)
 
 
 def test_a_comparison_plays_each_persona_with_each_controller(plan):
@@ -34,12 +34,12 @@ def test_a_comparison_plays_each_persona_with_each_controller(plan):
     made = plan(
         toml=toml, model="openai:gpt-4o", compare="explorer", personas=["child", "speedrunner"]
     )
-    assert [(seat.controller, seat.persona, seat.steps) for seat in made.seats] == [
+    assert [(spec.controller, spec.persona, spec.steps) for spec in made.specs] == [
         (controller, persona, 9)
         for controller in ("openai:gpt-4o", "explorer")
         for persona in ("child", "speedrunner")
     ]
-    assert (made.max_usd, made.seats[0].description) == (Decimal("0.10"), "You are six.")
+    assert (made.max_usd, made.specs[0].description) == (Decimal("0.10"), "You are six.")
 
 
 def test_the_worst_case_is_bounded_by_the_caps_and_unknown_without_a_price(plan):
@@ -58,7 +58,7 @@ def test_dotenv_fills_what_the_environment_lacks(plan, tmp_path, journal):
         'export OPENAI_API_KEY="from-file"\r\nTOKEN=ignored\r\n', "utf-16"
     )
     made = plan({"TOKEN": "real-token"}, 'variables = ["TOKEN"]', model="openai:x", dotenv="keys")
-    assert (made.seats[0].endpoint.key, made.variables) == ("from-file", {"TOKEN": "real-token"})
+    assert (made.specs[0].endpoint.key, made.variables) == ("from-file", {"TOKEN": "real-token"})
     assert journal.scrub("from-file real-token") == "[redacted] [redacted]"
     assert "from-file" not in repr(made) and "real-token" not in repr(made)
 

@@ -13,8 +13,8 @@ from fakes.sites import Site
 from runtally.drivers.demo._demo import copy_game
 from runtally.drivers.play import Options, play
 from runtally.journal.events import ActionStarted, DialogAnswered
-from runtally.projections._dispatches import dispatches
-from runtally.tools._output import to_json
+from runtally.projections.costs import dispatches
+from runtally.tools.output import to_json
 
 COUNTER = "<button onclick='this.nextSibling.data++'>More</button>0<button>Idle</button>"
 MORE = anthropic_reply({"why": "To see.", "action": {"kind": "click", "target": "More"}})

@@ -9,7 +9,7 @@ from genai_prices.data import providers
 from fakes.streams import NOON, usage
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.drivers.prices._rate_file import load_rates
-from runtally.projections._prices import Pricer, charges, key_for
+from runtally.projections.costs import Pricer, charges, key_for
 
 DECEMBER, JUNE = date(2026, 12, 2), date(2026, 6, 21)
 

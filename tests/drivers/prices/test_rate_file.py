@@ -5,7 +5,7 @@ import pytest
 
 from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal import BadInput
-from runtally.projections._prices import key_for
+from runtally.projections.costs import key_for
 
 CONTRACT = """\
 [[rate]]

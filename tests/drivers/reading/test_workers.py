@@ -15,12 +15,12 @@ from distributed import Client
 
 from fakes.cli import RUNTALLY, runtally
 from fakes.runs import playtest
-from runtally.drivers.prices._rate_file import load_rates
+from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import _workers
 from runtally.drivers.reading._sources import sources
-from runtally.drivers.reading._survey import survey
+from runtally.drivers.reading._summaries import summarize
 from runtally.journal import BadInput, Journal
-from runtally.tools._benchmarks._journals import write_journal
+from runtally.tools.benchmarks._journals import write_journal
 
 STATEMENT = """\
 usage_date_utc,model,workspace,api_key,token_type,cost_usd
@@ -75,9 +75,9 @@ def answer(*words, **options):
 
 def test_every_core_gives_the_answer_of_one(ledger, monkeypatch):
     monkeypatch.setattr(_workers, "MIN_POOL_BYTES", 1 << 60)
-    alone = survey(sources(ledger), load_rates())
+    alone = summarize(sources(ledger), load_rates())
     monkeypatch.setattr(_workers, "MIN_POOL_BYTES", 0)
-    assert survey(sources(ledger), load_rates()) == alone
+    assert summarize(sources(ledger), load_rates()) == alone
 
 
 SIGNED = "--author Ada --reason Why"
@@ -174,4 +174,4 @@ def test_a_scheduler_that_is_not_there(ledger, monkeypatch):
     monkeypatch.setattr(_workers, "_CONNECT_S", 0.2)
     with socket.socket() as unheard, pytest.raises(BadInput, match="No Dask scheduler answers"):
         unheard.bind(("127.0.0.1", 0))
-        survey(sources(ledger), load_rates(), scheduler=f"127.0.0.1:{unheard.getsockname()[1]}")
+        summarize(sources(ledger), load_rates(), scheduler=f"127.0.0.1:{unheard.getsockname()[1]}")

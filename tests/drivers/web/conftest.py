@@ -5,8 +5,8 @@ from itertools import count
 import pytest
 
 from fakes.sites import Site
+from runtally.drivers.builds import resolve_target
 from runtally.drivers.web._game import open_game
-from runtally.drivers.web._target import resolve_target
 from runtally.journal import Journal
 from runtally.journal.events import Navigate, NoteAdded, Wait
 

@@ -3,14 +3,7 @@ import pytest
 from fakes.sites import Reply
 from runtally.drivers.web._outline import MAX_TEXT_CHARS
 from runtally.drivers.web._recorder import MAX_NOTES
-from runtally.journal.events import (
-    ActionStarted,
-    Click,
-    DialogAnswered,
-    Key,
-    ScreenObserved,
-    Type,
-)
+from runtally.journal.events import ActionStarted, Click, DialogAnswered, Key, ScreenObserved, Type
 
 CANVAS = "<canvas id=c width=800 height=500 tabindex=0></canvas>"
 WEBGL = """<script>const gl = c.getContext('webgl');

@@ -14,9 +14,9 @@ import pytest
 from msgspec.structs import replace
 
 from fakes.sites import Reply, Site
+from runtally.drivers.builds import resolve_target
 from runtally.drivers.web._game import open_game
 from runtally.drivers.web._receipts import folder_receipt, make_folder, release
-from runtally.drivers.web._target import resolve_target
 from runtally.journal import Refused, RuntallyError, WriteFailed
 from runtally.journal.events import (
     ActionEnded,
@@ -32,7 +32,7 @@ from runtally.journal.events import (
 RUNNER = """
 import asyncio, sys
 from runtally.drivers.web._game import open_game
-from runtally.drivers.web._target import resolve_target
+from runtally.drivers.builds import resolve_target
 from runtally.journal import Journal
 from runtally.journal.events import Wait
 

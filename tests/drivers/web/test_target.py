@@ -3,9 +3,9 @@ from http.client import HTTPConnection
 
 import pytest
 
+from runtally.drivers.builds import resolve_target
 from runtally.drivers.web._browser import find_browser
 from runtally.drivers.web._server import serve
-from runtally.drivers.web._target import resolve_target
 from runtally.journal import BadInput
 
 FILES = {

@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fakes.month import HAIKU, TOKENS, bill, call, catalogue, costs, reconciled, record, write_csv
-from runtally.journal.events._audit import Coverage
-from runtally.projections._audit._books import BooksFold, merge
-from runtally.projections._audit._reconciliation import reconciliation
-from runtally.projections._prices import Rates
-from runtally.projections._tally_fold import tally
+from runtally.journal.events import Coverage
+from runtally.projections.audit._books import BooksFold, merge_books
+from runtally.projections.audit._reconciliation import reconciliation
+from runtally.projections.costs import Rates, tally
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"
@@ -187,8 +186,10 @@ def test_books_pickle_merge_in_any_grouping_and_agree_with_economics(path, strea
         parts.append(pickle.loads(pickle.dumps(fold.view())))
         output += sum(s.input + 5 * s.output for s in tally("s", events, rates).rows.values())
     a, b, c = parts
-    assert merge([merge([a, b]), c]) == merge([a, merge([b, c])])
-    view = reconciliation(bill(costs(path, (21, "output", "1"), (22, "output", "2"))), merge(parts))
+    assert merge_books([merge_books([a, b]), c]) == merge_books([a, merge_books([b, c])])
+    view = reconciliation(
+        bill(costs(path, (21, "output", "1"), (22, "output", "2"))), merge_books(parts)
+    )
     assert (
         view.journal_usd == sum(day.journal_usd for day in view.days) == Decimal(output) / MILLION
     )

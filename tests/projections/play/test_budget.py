@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fakes.streams import call, rates, start, usage
-from runtally.projections._play._budget import Budget, JobBudget
+from runtally.projections.play._budget import Budget, JobBudget
 
 
 def budget(cap, report="0", job=None):

@@ -13,7 +13,7 @@ from runtally.journal.events import (
     RunEnded,
     RunStarted,
 )
-from runtally.projections._play._report import report, shortened
+from runtally.projections.play._report import report, shortened
 
 ERROR = NoteAdded(text="Boom", source="exception", severity="major")
 MISSING = NoteAdded(text="/a.png answered 404", source="network", severity="minor")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from runtally.drivers.web._browser import find_browser
+from runtally.drivers.web import find_browser
 
 
 @pytest.fixture(scope="module")

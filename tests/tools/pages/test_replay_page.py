@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from fakes.cli import runtally
 from fakes.runs import frame, playtest
-from runtally.drivers.reading._frames import pictures
+from runtally.drivers.replay import pictures
 
 
 @pytest.fixture

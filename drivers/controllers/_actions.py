@@ -1,0 +1,63 @@
+"""Actions as JSON: the schema that a model is given, and the checks that scripts share."""
+
+from typing import Any
+
+import msgspec
+
+from runtally.drivers.files import plain_words
+from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
+
+_KINDS = {str(kind.__struct_config__.tag): kind for kind in (Click, Key, Type, Navigate, Wait)}
+_TEXT, _COUNT = {"type": "string", "maxLength": 200}, {"type": "integer", "minimum": 0}
+_MS = {**_COUNT, "maximum": 10_000}
+
+
+def parse_action(value: Any) -> Action:
+    """Raises ValueError, in words that a person or a model can act on."""
+    if not isinstance(value, dict) or str(value.get("kind")) not in _KINDS:
+        raise ValueError(f'an action is an object whose "kind" is one of {", ".join(_KINDS)}')
+    kind = _KINDS[value["kind"]]
+    given = {key: item for key, item in value.items() if item is not None}
+    if unknown := sorted(given.keys() - {"kind", *kind.__struct_fields__}):
+        takes = ", ".join(kind.__struct_fields__)
+        raise ValueError(f'{value["kind"]} takes {takes}, and not "{unknown[0]}"')
+    try:
+        action: Action = msgspec.convert(given, Action, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(plain_words(error)) from error
+    if (
+        isinstance(action, Click)
+        and not (action.target or action.ref)
+        and None in (action.x, action.y)
+    ):
+        raise ValueError('a click needs a "target", a "ref", or both "x" and "y"')
+    return action
+
+
+def object_schema(
+    required: dict[str, Any], optional: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": required | (optional or {}),
+        "required": list(required),
+        "additionalProperties": False,
+    }
+
+
+def _form(kind: str, optional: dict[str, Any] | None = None, **required: Any) -> dict[str, Any]:
+    return object_schema({"kind": {"type": "string", "enum": [kind]}, **required}, optional)
+
+
+ACTION_SCHEMA = {
+    "anyOf": [
+        _form("click", ref=_TEXT),
+        _form("click", target=_TEXT),
+        _form("click", x=_COUNT, y=_COUNT),
+        _form("key", {"ms": _MS}, key=_TEXT),
+        _form("type", ref=_TEXT, text=_TEXT),
+        _form("navigate", url=_TEXT),
+        _form("wait", ms=_MS),
+        _form("quit"),
+    ]
+}

@@ -1,1 +1,0 @@
-"""The host: a service that takes payment from a prepaid wallet and plays uploaded builds."""

@@ -1,0 +1,97 @@
+"""What client and host both need in order to talk: the token, the routes' root and the bodies."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from runtally.journal import BadInput, Refused
+from runtally.journal.events import (
+    AdmissionState,
+    BuildState,
+    Cents,
+    Id,
+    PlayState,
+    StreamHead,
+    Word,
+    is_id,
+)
+from runtally.projections.wallet import ArchiveLimits
+
+TOKEN_VARIABLE = "RUNTALLY_HOST_TOKEN"
+ROOT = "/api/v1/games/{game}/playtest"
+
+
+class Profile(Struct, frozen=True):
+    """A kind of build that a host takes."""
+
+    name: Word
+    hold_cents: Cents
+    limits: ArchiveLimits
+
+
+class Capabilities(Struct, frozen=True):
+    host_id: Id
+    profiles: list[Profile]
+    controllers: list[Word]
+    max_steps: int
+
+
+class Builds(Struct, frozen=True):
+    builds: list[BuildState]
+
+
+class Plays(Struct, frozen=True):
+    job_id: Id
+    runs: tuple[PlayState, ...]
+
+
+class PaymentKey(Struct, frozen=True):
+    key: Word
+
+
+class Resolution(Struct, frozen=True):
+    """What became of a key. `void` promises that it was not charged and never will be."""
+
+    key: Word
+    void: bool
+    admission: AdmissionState | None = None
+    build: BuildState | None = None
+
+
+class Manifest(Struct, frozen=True):
+    """The streams of a settled job."""
+
+    job_id: Id
+    report_id: Id
+    heads: tuple[StreamHead, ...]
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    code: Word
+    message: str = ""
+    top_up_cents: Cents | None = None
+
+
+class Failed(Struct, frozen=True):
+    error: Failure
+
+
+def read_token(environ: Mapping[str, str]) -> str:
+    token = environ.get(TOKEN_VARIABLE, "").strip()
+    if not token:
+        raise Refused(
+            f"{TOKEN_VARIABLE} is not set. A host and its clients need the same secret in it.",
+            code="requirement_missing",
+        )
+    if not (token.isascii() and token.isprintable()):
+        raise BadInput(f"{TOKEN_VARIABLE} holds characters that a token cannot. Set it again.")
+    return token
+
+
+def check_game(game: str) -> str:
+    if not is_id(game):
+        raise BadInput(
+            f"{game!r} cannot name a game. Use up to 100 ASCII letters, digits, "
+            "dots, dashes and underscores."
+        )
+    return game

@@ -1,0 +1,133 @@
+"""Bringing a settled job's streams and evidence home, byte for byte, once all of it verifies."""
+
+from hashlib import sha256
+from io import BytesIO
+
+from msgspec import Struct
+
+from runtally.drivers.host_api import Manifest
+from runtally.drivers.host_client._host import Host
+from runtally.drivers.reading import read_admission
+from runtally.journal import (
+    Entry,
+    Head,
+    Journal,
+    Problem,
+    RuntallyError,
+    scan,
+)
+from runtally.journal.events import (
+    AdmissionRequested,
+    DownloadEnded,
+    DownloadStarted,
+    GapExplained,
+    JobStarted,
+    RunStarted,
+    ScreenObserved,
+    StreamHead,
+    VideoRecorded,
+    is_id,
+)
+from runtally.projections.admissions import Admission
+from runtally.projections.costs import Rates
+from runtally.projections.play import Report, report
+
+MAX_STREAMS = 16
+MAX_STREAM_BYTES = 64 << 20
+MAX_EVIDENCE_BYTES = 256 << 20
+# From a host, these would add to our charges or take our own runs out of the books.
+_OURS_TO_SAY = (AdmissionRequested, DownloadStarted, GapExplained)
+
+
+class _Titled(Struct):
+    title: str
+
+
+class _StatedReport(Struct):
+    id: str
+    findings: list[_Titled]
+
+
+def has_download(admission: Admission) -> bool:
+    poll = admission.poll
+    return bool(poll and poll.runs and admission.settled and not admission.downloaded)
+
+
+def download(
+    journal: Journal, host: Host, admission: Admission, rates: Rates
+) -> tuple[Admission, Report, bool]:
+    """Also give the report that the streams make, and whether the host's has the same findings."""
+    if not (admission.poll and admission.poll.job):  # The poll is the host's word.
+        raise _refused("the host names no job for it")
+    job_id = admission.poll.job.job_id
+    manifest = host.get(f"jobs/{job_id}/journal", Manifest)
+    _check_names(manifest, job_id, {run.run_id for run in admission.poll.runs})
+    files, entries = {}, {}
+    for head in manifest.heads:
+        data = host.download(f"jobs/{job_id}/journal/{head.stream}", MAX_STREAM_BYTES)
+        files[head.stream], entries[head.stream] = data, _verified(journal, manifest, head, data)
+    for name in sorted(set().union(*map(_evidence, entries.values()))):
+        _keep_evidence(journal, host, job_id, name)
+    runs = {stream: read for stream, read in entries.items() if stream.startswith("runs/")}
+    ours = report(manifest.report_id, runs, rates)
+    theirs = host.get(f"jobs/{job_id}/report", _StatedReport)
+    with journal.writer(admission.stream) as writer:
+        # First, so that the host's dispatches are never in this journal as its own.
+        writer.append(DownloadStarted(report_id=manifest.report_id, heads=manifest.heads))
+        for stream, data in files.items():
+            if not journal.path(stream).exists():
+                journal.store_file(journal.path(stream), [data])
+        writer.append(DownloadEnded())
+    agrees = [f.title for f in theirs.findings] == [f.title for f in ours.findings]
+    return read_admission(journal, admission.stream), ours, agrees
+
+
+def _check_names(manifest: Manifest, job_id: str, run_ids: set[str]) -> None:
+    allowed = {f"jobs/{manifest.report_id}", *(f"runs/{run_id}" for run_id in run_ids)}
+    streams = {head.stream for head in manifest.heads}
+    if manifest.job_id != job_id or len(manifest.heads) > MAX_STREAMS or not streams <= allowed:
+        raise _refused("it lists streams that are not this job's")
+    if not streams & {f"jobs/{manifest.report_id}", f"runs/{manifest.report_id}"}:
+        raise _refused("its report is not named after its job or run")
+
+
+def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: bytes) -> list[Entry]:
+    head, stream = Head(), stated.stream
+    entries = list(scan(BytesIO(data), stream, head))
+    if damage := next((e for e in entries if isinstance(e, Problem) and e.is_damage), None):
+        raise _refused(str(damage))
+    if (head.seq, head.hash.decode()) != (stated.seq, stated.hash):
+        raise _refused(f"{stream} does not end where the host says")
+    if any(isinstance(entry, _OURS_TO_SAY) for entry in entries):
+        raise _refused(f"{stream} holds events that are no part of a run")
+    path = journal.path(stream)
+    if path.exists() and path.read_bytes() != data:
+        raise _refused(f"this journal already has a different {stream}")
+    theirs = {each.stream for each in manifest.heads}
+    for cited in _cited_streams(entries):
+        if cited not in theirs and (not is_id(cited[5:]) or journal.path(cited).exists()):
+            raise _refused(f"{stream} claims a stream that is not its own")
+    return entries
+
+
+def _cited_streams(entries: list[Entry]) -> list[str]:
+    runs = [f"runs/{run}" for e in entries if isinstance(e, JobStarted) for run in e.run_ids]
+    return runs + [f"jobs/{e.job_id}" for e in entries if isinstance(e, RunStarted) and e.job_id]
+
+
+def _evidence(entries: list[Entry]) -> set[str]:
+    frames = {e.frame for e in entries if isinstance(e, ScreenObserved) and e.frame}
+    return frames | {e.video for e in entries if isinstance(e, VideoRecorded)}
+
+
+def _keep_evidence(journal: Journal, host: Host, job_id: str, name: str) -> None:
+    if not journal.evidence_path(name).exists():
+        data = host.download(f"jobs/{job_id}/evidence/{name}", MAX_EVIDENCE_BYTES)
+        digest, _, suffix = name.partition(".")
+        if sha256(data).hexdigest() != digest:
+            raise _refused(f"the evidence {name} does not have that SHA-256")
+        journal.keep_evidence(data, suffix)
+
+
+def _refused(why: str) -> RuntallyError:
+    return RuntallyError(f"The host's journal of the run was not kept: {why}.", code="bad_download")

@@ -1,0 +1,176 @@
+"""One game's routes at one host. No request is retried here, and no redirect is followed."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Self, TypeVar
+
+import msgspec
+
+from runtally.drivers.host_api import (
+    ROOT,
+    TOKEN_VARIABLE,
+    Capabilities,
+    Failed,
+    Failure,
+    check_game,
+    read_token,
+)
+from runtally.drivers.host_client._address import host_address
+from runtally.drivers.system import is_loopback
+from runtally.journal import BadInput, Refused, RuntallyError, Scrubber
+from runtally.projections.admissions import Account
+from runtally.projections.money import cents_text
+from runtally.projections.wording import one_line
+
+T = TypeVar("T")
+
+TIMEOUT_S = 20
+MAX_ANSWER_BYTES = 64 << 20
+
+# The only answers which promise that nothing was charged, and what to do about each.
+_ADVICE = {
+    "unauthorized": f"check {TOKEN_VARIABLE}",
+    "hosted_funding_required": "ask the host's operator to add funds",
+    "quote_not_accepted": "ask for a new quote",
+    "not_found": "check --host and --game, and see `runtally build status`",
+    "recorded_unavailable": "ask for something that the host offers",
+    "recorded_setup_required": "ask the host's operator to mend that",
+    "hosted_global_capacity": "try again later",
+    "too_many_active_hosted_runs": "wait for a run to end, or cancel one",
+    "hosted_daily_capacity": "try again tomorrow",
+    "hosted_build_too_large": "upload a smaller build",
+    "hosted_build_safety_hold": "see `runtally build status`, or upload the build again",
+}
+
+
+class HostRefused(Refused):
+    """A definite refusal."""
+
+    def __init__(self, failure: Failure) -> None:
+        advice = _ADVICE[failure.code]
+        if failure.top_up_cents:
+            advice = advice.replace("funds", cents_text(failure.top_up_cents))
+        self.failure = failure
+        self.said = f"The host refused: {failure.message.rstrip('.') or failure.code}."
+        super().__init__(f"{self.said} Nothing was charged; {advice}.", code=failure.code)
+
+
+class NoAnswer(RuntallyError):
+    """Silence, or an answer that settles nothing. `status` is the HTTP status, if there was one."""
+
+    code = "no_answer"
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def what_happened(error: RuntallyError) -> str:
+    """Without a refusal's promise that nothing was charged, which is untrue after a payment."""
+    return error.said if isinstance(error, HostRefused) else str(error)
+
+
+class Host:
+    def __init__(self, url: str, game: str, environ: Mapping[str, str]) -> None:
+        self.url, self.game = host_address(url), check_game(game)
+        if self.url.startswith("http:") and not is_loopback(self.url):
+            raise BadInput(
+                f"The token is not sent to {self.url} unencrypted. Give an https:// address."
+            )
+        token = read_token(environ)
+        self._scrubber = Scrubber([token])
+        import httpx  # Here, so that reading admissions from the journal loads no HTTP code.
+
+        self._no_answer = (httpx.HTTPError, httpx.InvalidURL)
+        self._client = httpx.Client(
+            headers={"authorization": f"Bearer {token}"},
+            timeout=TIMEOUT_S,
+            verify=self.url.startswith("https:"),  # Plain HTTP need not load the certificates.
+            # A kept connection may have died while a person decided, and would leave an unknown.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=not is_loopback(self.url),  # A proxy would read the token in plain HTTP.
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return self.get("hosted/capabilities", Capabilities)
+
+    @property
+    def account(self) -> Account:
+        return Account(self.url, self.game, self.capabilities.host_id)
+
+    def get(self, route: str, shape: type[T]) -> T:
+        return self._decode(self._send("GET", route), shape)
+
+    def get_if_there(self, route: str, shape: type[T]) -> T | None:
+        try:
+            return self.get(route, shape)
+        except (HostRefused, NoAnswer) as error:
+            if error.code == "not_found" or getattr(error, "status", None) == 404:
+                return None
+            raise
+
+    def post(self, route: str, body: object, shape: type[T]) -> T:
+        headers = {"content-type": "application/json"}
+        return self._decode(self._send("POST", route, msgspec.json.encode(body), headers), shape)
+
+    def put(self, route: str, pieces: Iterable[bytes], size_bytes: int, shape: type[T]) -> T:
+        headers = {"content-type": "application/zip", "content-length": str(size_bytes)}
+        return self._decode(self._send("PUT", route, pieces, headers), shape)
+
+    def download(self, route: str, limit_bytes: int) -> bytes:
+        return self._send("GET", route, limit_bytes=limit_bytes)
+
+    def _send(
+        self,
+        method: str,
+        route: str,
+        content: bytes | Iterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+        limit_bytes: int = MAX_ANSWER_BYTES,
+    ) -> bytes:
+        url, body = f"{self.url}{ROOT.format(game=self.game)}/{route}", bytearray()
+        try:
+            with self._client.stream(method, url, content=content, headers=headers) as reply:
+                for piece in reply.iter_bytes():
+                    body += piece
+                    if len(body) > limit_bytes:
+                        raise NoAnswer(f"{self.url} sent over the limit of {limit_bytes:,} bytes.")
+        except self._no_answer as error:
+            said = self._line(str(error) or type(error).__name__).rstrip(".")
+            raise NoAnswer(f"{self.url} did not answer ({said}).") from error
+        if not reply.is_success:
+            raise self._failure(reply.status_code, bytes(body))
+        return bytes(body)
+
+    def _failure(self, status: int, body: bytes) -> RuntallyError:
+        if status == 401:
+            return HostRefused(Failure("unauthorized", "The token is wrong."))
+        said = ""
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            failure = msgspec.json.decode(body, type=Failed).error
+            said = self._line(failure.message)
+            # A server that broke cannot vouch for its own words, and 401 alone says unauthorized.
+            is_sound = 400 <= status < 500 or status == 503
+            if is_sound and failure.code in _ADVICE.keys() - {"unauthorized"}:
+                return HostRefused(Failure(failure.code, said, failure.top_up_cents))
+        detail = f" ({said.rstrip('.')})" if said else ""
+        return NoAnswer(f"{self.url} answered {status}{detail}.", status)
+
+    def _decode(self, body: bytes, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise NoAnswer(
+                f"{self.url} sent an answer that cannot be read ({self._line(str(error))})."
+            ) from error
+
+    def _line(self, text: str) -> str:
+        return one_line(self._scrubber.text(text))

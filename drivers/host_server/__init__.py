@@ -1,0 +1,4 @@
+"""The host: a service that takes payment from a prepaid wallet and plays uploaded builds."""
+
+from runtally.drivers.host_server._ledger_store import fund, wallet
+from runtally.drivers.host_server._serve import serve

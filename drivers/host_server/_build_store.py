@@ -1,0 +1,94 @@
+"""The uploaded archives: receiving, validating and removing them, and returning their holds.
+
+An archive is one file under a name of the host's making, and is never unpacked.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from runtally.drivers.builds import rejection
+from runtally.drivers.host_server._ledger_store import LedgerStore
+from runtally.journal import WriteFailed
+from runtally.projections.wallet import ArchiveLimits, UploadedBuild, move, return_hold
+
+SILENCE_S = 60
+_UNFINISHED = "the upload did not finish"
+
+
+class BuildStore:
+    def __init__(self, store: LedgerStore, limits: ArchiveLimits) -> None:
+        self._store, self._limits = store, limits
+        self._receiving: set[str] = set()
+        self._started_at = datetime.now(UTC)
+
+    def path(self, build_id: str) -> Path:
+        return self._store.journal.root / "builds" / f"{build_id}.zip"
+
+    def awaits(self, build: UploadedBuild) -> bool:
+        return build.state == "uploading" and build.id not in self._receiving
+
+    async def receive(self, build: UploadedBuild, pieces: AsyncIterator[bytes]) -> None:
+        """However it ends, the build is then awaiting validation or rejected."""
+        self._receiving.add(build.id)
+        refusal: str | None = _UNFINISHED
+        try:
+            refusal = await self._write(build, pieces)
+        except TimeoutError:
+            pass
+        except (OSError, WriteFailed):
+            refusal = "the host could not write it to its disk"
+        finally:
+            self._receiving.discard(build.id)
+            self._move(
+                build, "uploading", "rejected" if refusal else "awaiting_validation", refusal
+            )
+
+    def abandon(self, build: UploadedBuild) -> None:
+        if self.awaits(build):
+            self._move(build, "uploading", "rejected", _UNFINISHED)
+
+    async def tend(self) -> None:
+        """Take every build one step on. It is all the recovery that a restart needs."""
+        ledger = self._store.read()
+        for build in list(ledger.builds.values()):
+            now = datetime.now(UTC)
+            if build.hold.at < max(self._started_at, now - timedelta(seconds=SILENCE_S)):
+                self.abandon(build)
+            if build.state == "awaiting_validation":
+                refusal = await asyncio.to_thread(rejection, self.path(build.id), self._limits)
+                self._move(build, build.state, "rejected" if refusal else "ready", refusal)
+            elif build.state == "ready" and build.hold.expires_at <= now:
+                if all(c.quote.order.build_id != build.id for c in ledger.active.values()):
+                    self._move(build, "ready", "deleting")
+            elif build.state == "deleting" or return_hold(build):
+                self._clean_up(build)
+
+    def _move(self, build: UploadedBuild, before: str, to: str, reason: str | None = None) -> None:
+        self._store.change(lambda _: move(build, before, to, reason))
+        self._clean_up(build)
+
+    def _clean_up(self, build: UploadedBuild) -> None:
+        if build.state in ("rejected", "deleting"):
+            self.path(build.id).unlink(missing_ok=True)
+        self._store.change(lambda _: [*move(build, "deleting", "deleted"), *return_hold(build)])
+
+    async def _write(self, build: UploadedBuild, pieces: AsyncIterator[bytes]) -> str | None:
+        journal, digest = self._store.journal, sha256()
+        with TemporaryFile(dir=journal.root) as received:
+            next_piece = partial(anext, pieces, None)
+            while (piece := await asyncio.wait_for(next_piece(), SILENCE_S)) is not None:
+                if received.tell() + len(piece) > build.hold.size_bytes:
+                    return "it is larger than its upload said"
+                digest.update(piece)
+                received.write(piece)
+            if digest.hexdigest() != build.hold.sha256:
+                return "its checksum does not match"
+            received.seek(0)
+            blocks = iter(partial(received.read, 1 << 20), b"")
+            await asyncio.to_thread(journal.store_file, self.path(build.id), blocks)
+        return None

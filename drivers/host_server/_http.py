@@ -1,0 +1,80 @@
+"""What every route shares: the token, the limit on a body, and answers in JSON."""
+
+import asyncio
+import hmac
+from hashlib import sha256
+from typing import TypeVar
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from runtally.drivers.host_api import Failed, Failure
+
+T = TypeVar("T")
+
+MAX_BODY_BYTES = 64 << 10
+BODY_WAIT_S = 30
+_STATUSES = {
+    "bad_request": 400,
+    "unauthorized": 401,
+    "hosted_funding_required": 402,
+    "not_found": 404,
+    "body_too_large": 413,
+    "hosted_build_too_large": 413,
+    "hosted_global_capacity": 429,
+    "too_many_active_hosted_runs": 429,
+    "hosted_daily_capacity": 429,
+    "host_failed": 500,
+}
+
+
+class Refusal(Exception):
+    """Raised in a route, it is the answer."""
+
+    def __init__(self, code: str, message: str, top_up_cents: int | None = None) -> None:
+        self.response = answer(
+            Failed(Failure(code, message, top_up_cents)), _STATUSES.get(code, 409)
+        )
+
+
+class Guard:
+    """Lets nothing through without the token, not even to learn that a route is missing."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._digest = app, sha256(token.encode()).digest()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or self._has_token(scope):
+            await self._app(scope, receive, send)
+        else:
+            response = Refusal("unauthorized", "A valid bearer token is needed.").response
+            response.headers["www-authenticate"] = "Bearer"
+            await response(scope, receive, send)
+
+    def _has_token(self, scope: Scope) -> bool:
+        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        # Digests have one length, so the time taken says nothing of the token's either.
+        digest = sha256(token.encode()).digest()
+        return hmac.compare_digest(digest, self._digest) and scheme.lower() == "bearer"
+
+
+def answer(body: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(body), status, media_type="application/json")
+
+
+async def read_body(request: Request, shape: type[T]) -> T:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_WAIT_S):
+            async for piece in request.stream():
+                body += piece
+                if len(body) > MAX_BODY_BYTES:
+                    raise Refusal("body_too_large", "A body may be 64 KiB at most.")
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, TimeoutError) as error:
+        raise Refusal(
+            "bad_request", f"The body cannot be read: {str(error) or 'too slow'}."
+        ) from error

@@ -1,0 +1,74 @@
+"""The routes that show a job's work and serve its report, streams and evidence."""
+
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from runtally.drivers.host_api import Manifest, Plays
+from runtally.drivers.host_server._http import Refusal, answer
+from runtally.drivers.host_server._ledger_store import LedgerStore
+from runtally.drivers.host_server._money_routes import find_charge
+from runtally.drivers.host_server._runner import AdmissionRunner, report_id, streams_of
+from runtally.journal.events import is_id
+from runtally.projections.wallet import Charge, job
+
+
+class JobRoutes:
+    def __init__(self, store: LedgerStore, player: AdmissionRunner) -> None:
+        self._store, self._journal, self._player = store, store.journal, player
+        self.routes = [
+            Route("/jobs/{job}", self.job),
+            Route("/jobs/{job}/runs", self.runs),
+            Route("/jobs/{job}/report", self.report),
+            Route("/jobs/{job}/journal", self.manifest),
+            Route("/jobs/{job}/journal/{stream:path}", self.stream),
+            Route("/jobs/{job}/evidence/{name}", self.evidence),
+        ]
+
+    async def job(self, request: Request) -> Response:
+        charge = self._charge(request)
+        return answer(job(charge, self._player.plays(charge)))
+
+    async def runs(self, request: Request) -> Response:
+        charge = self._charge(request)
+        plays = self._player.plays(charge).values()
+        return answer(Plays(charge.job_id, tuple(each.state for each in plays)))
+
+    async def report(self, request: Request) -> Response:
+        return answer(self._player.report(self._played(request)))
+
+    async def manifest(self, request: Request) -> Response:
+        charge = self._played(request)
+        heads = tuple(map(self._journal.head, streams_of(charge)))
+        return answer(Manifest(charge.job_id, report_id(charge), heads))
+
+    async def stream(self, request: Request) -> Response:
+        stream = request.path_params["stream"]
+        is_its_own = stream in streams_of(self._played(request))
+        return _file(self._journal.path(stream) if is_its_own else None)
+
+    async def evidence(self, request: Request) -> Response:
+        self._played(request)
+        name = request.path_params["name"]
+        return _file(self._journal.evidence_path(name) if is_id(name) else None)
+
+    def _charge(self, request: Request) -> Charge:
+        job_id = request.path_params["job"]
+        charge = find_charge(self._store, request, job_id.replace("hj_", "ha_", 1))
+        if charge.started_at is None or charge.job_id != job_id:
+            raise Refusal("not_found", "There is no such job yet.")
+        return charge
+
+    def _played(self, request: Request) -> Charge:
+        charge = self._charge(request)
+        if not (charge.settlement and charge.plays):
+            raise Refusal("not_found", "The job is not over, or it played nothing.")
+        return charge
+
+
+def _file(path: Path | None) -> Response:
+    if path is None or not path.is_file():
+        raise Refusal("not_found", "There is no such file.")
+    return FileResponse(path, media_type="application/octet-stream")

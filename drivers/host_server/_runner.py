@@ -1,0 +1,89 @@
+"""Playing one admission with the runner that `runtally play` uses, and reading back its runs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from runtally.drivers.host_server._ledger_store import LedgerStore
+from runtally.drivers.play import Options, Settings, make_plan, play_plan
+from runtally.journal.events import Event, RunStarted, WorkAssigned
+from runtally.projections.play import Report, report, requirements
+from runtally.projections.wallet import EXPLORER, Charge, Play, play
+
+
+class AdmissionRunner:
+    """`options` holds the operator's model, with its cap, base URL and rates, if there is one."""
+
+    def __init__(self, store: LedgerStore, options: Options, environ: Mapping[str, str]) -> None:
+        self._store, self._journal, self._environ = store, store.journal, environ
+        # A runtally.toml could name variables, which a model would type into a client's game.
+        self._options = replace(options, config=os.devnull, offline=True)
+        self._setting = Settings(self._options, self._journal, environ)
+
+    def unready(self) -> dict[str, str]:
+        """Why a controller cannot play on this machine, for each that cannot."""
+        setting, model = self._setting, self._options.model
+        needs = {EXPLORER: setting.requirements(None)}
+        if model:
+            needs[model] = setting.requirements(setting.endpoint(model))
+        return {name: why for name, had in needs.items() if (why := requirements(had).refusal)}
+
+    async def play(self, charge: Charge, archive: Path, name: str) -> None:
+        def assign(run_id: str, event: Event) -> None:
+            if isinstance(event, RunStarted) and event.controller:
+                self._store.append(
+                    WorkAssigned(
+                        admission_id=charge.id,
+                        controller=event.controller,
+                        run_id=run_id,
+                        job_id=event.job_id,
+                    )
+                )
+
+        plan = make_plan(str(archive), Settings(self._asked(charge), self._journal, self._environ))
+        plan = replace(plan, target=replace(plan.target, name=name))
+        await play_plan(plan, self._journal, assign)
+
+    def plays(self, charge: Charge) -> dict[str, Play]:
+        rates = self._setting.rates
+        return {
+            controller: play(
+                charge, at.run_id, list(self._journal.scan(f"runs/{at.run_id}")), rates
+            )
+            for controller, at in charge.plays.items()
+            if self._journal.path(f"runs/{at.run_id}").exists()  # or the queue would stop here
+        }
+
+    def report(self, charge: Charge) -> Report:
+        runs = [stream for stream in streams_of(charge) if stream.startswith("runs/")]
+        entries = {stream: list(self._journal.scan(stream)) for stream in runs}
+        return report(report_id(charge), entries, self._setting.rates)
+
+    def _asked(self, charge: Charge) -> Options:
+        order, lines = charge.quote.order, charge.quote.lines
+        model = next((name for name in order.controllers if name != EXPLORER), None)
+        if model not in (None, self._options.model):
+            raise LookupError(f"it no longer plays with {model}")
+        cap_cents = sum(line.cents for line in lines if line.kind == "model")
+        return replace(
+            self._options,
+            model=model,
+            base_url=self._options.base_url if model else None,
+            compare=EXPLORER if model and EXPLORER in order.controllers else None,
+            steps=order.steps,
+            record_video=order.record_video,
+            max_minutes=max(line.seconds or 0 for line in lines) / 60,
+            max_usd=f"{cap_cents}e-2" if model else None,
+        )
+
+
+def streams_of(charge: Charge) -> list[str]:
+    plays = charge.plays.values()
+    jobs = {f"jobs/{each.job_id}" for each in plays if each.job_id}
+    return sorted({*jobs, *(f"runs/{each.run_id}" for each in plays)})
+
+
+def report_id(charge: Charge) -> str:
+    """The job's id if there is one, and else the only run's."""
+    return streams_of(charge)[0].partition("/")[2]

@@ -1,1 +1,0 @@
-"""The client of a host: builds, payments that cannot charge twice, polls and downloads."""

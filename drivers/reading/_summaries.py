@@ -1,0 +1,52 @@
+"""Folding many streams: the status and the tally of each."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from runtally.drivers.reading._cache import through_cache
+from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading._workers import each_stream
+from runtally.drivers.system import is_alive
+from runtally.journal import Journal
+from runtally.projections.costs import Rates, Tally, TallyFold
+from runtally.projections.runs import RunFold, RunStatus, as_of
+
+
+class StreamSummary(Struct):
+    run: RunStatus
+    tally: Tally
+
+
+def summarize(
+    streams: Sequence[Source],
+    rates: Rates,
+    *,
+    cache_in: Journal | None = None,
+    scheduler: str | None = None,
+) -> list[StreamSummary]:
+    work = partial(each_stream, partial(_fold, rates), scheduler=scheduler)
+    if cache_in is None or scheduler or any(source.remote or source.by_path for source in streams):
+        packed = work(streams)
+    else:
+        packed = through_cache(cache_in, streams, msgspec.msgpack.encode(rates.own), work)
+    return list(map(msgspec.msgpack.Decoder(StreamSummary).decode, packed))
+
+
+def as_of_now(run: RunStatus) -> RunStatus:
+    if run.state != "open":
+        return run
+    return as_of(run, datetime.now(UTC), runner_alive=is_alive(run.runner))
+
+
+def _fold(rates: Rates, source: Source) -> bytes:
+    """Packed, as it will cross to another process or go to the cache."""
+    run, tally = RunFold(source.stream), TallyFold(source.stream, rates)
+    step_run, step_tally = run.step, tally.step
+    for entry in source.scan():
+        step_run(entry)
+        step_tally(entry)
+    return msgspec.msgpack.encode(StreamSummary(run.view(), tally.view()))

@@ -1,1 +1,0 @@
-"""Statements against the journal: matching, causes, reconciliations and closes."""

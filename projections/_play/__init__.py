@@ -1,1 +1,0 @@
-"""What a playtest may spend and what it found."""

@@ -1,1 +1,0 @@
-"""Post-mortems: the diagnosis, the timeline, slides and the difference of two runs."""

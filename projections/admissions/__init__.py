@@ -1,0 +1,12 @@
+"""A client's payments to a host: whether one may be made, and how each stands."""
+
+from runtally.projections.admissions._admission import Admission, admission, admission_in
+from runtally.projections.admissions._charges import (
+    HostedCharge,
+    HostedCharges,
+    hosted_charge,
+    hosted_charges,
+)
+from runtally.projections.admissions._permission import Account, objection, unreadable
+from runtally.projections.admissions._quotes import flaw, payment_key, plan_hash
+from runtally.projections.admissions._status import ControllerRow, HostedStatus, phase_of, status

@@ -1,0 +1,145 @@
+"""One admission's stream, folded: what was asked for, and what is known of the money."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from runtally.journal import Entry
+from runtally.journal.events import (
+    AdmissionAccepted,
+    AdmissionPolled,
+    AdmissionRefused,
+    AdmissionRequested,
+    AdmissionUnanswered,
+    AdmissionVoided,
+    BuildPolled,
+    CancelRequested,
+    DownloadEnded,
+    DownloadStarted,
+)
+from runtally.projections.fold import omission
+
+Payment = Literal["unknown", "accepted", "refused", "void"]
+Outcome = AdmissionAccepted | AdmissionRefused | AdmissionVoided
+
+_PAYMENTS: dict[type, Payment] = {
+    AdmissionAccepted: "accepted",
+    AdmissionRefused: "refused",
+    AdmissionVoided: "void",
+}
+
+
+class Admission(Struct):
+    """`request` is None if the client died before it could ask, or if that line is lost."""
+
+    stream: str
+    request: AdmissionRequested | None = None
+    outcome: Outcome | None = None
+    unanswered: AdmissionUnanswered | None = None
+    poll: AdmissionPolled | None = None
+    build: BuildPolled | None = None
+    cancel_requested: bool = False
+    download: DownloadStarted | None = None
+    downloaded: bool = False
+    omitted: Counter[str] = field(default_factory=Counter)
+
+    def step(self, entry: Entry) -> None:
+        match entry:
+            case AdmissionRequested():
+                self.request = self.request or entry
+            case AdmissionAccepted() | AdmissionRefused() | AdmissionVoided():
+                if self.outcome is None or _weight(entry) > _weight(self.outcome):
+                    self.outcome = entry
+            case AdmissionUnanswered():
+                self.unanswered = entry
+            # Two processes may poll at once, and the slower must not unsettle the money.
+            case AdmissionPolled() if entry.admission.settled or not self.settled:
+                self.poll = entry
+            case BuildPolled() if entry.build.hold_returned or not self.settled:
+                self.build = entry
+            case CancelRequested():
+                self.cancel_requested = True
+            case DownloadStarted():
+                self.download = entry
+            case DownloadEnded():
+                self.downloaded = True
+            case _ if omitted := omission(entry):
+                self.omitted[omitted[0]] += omitted[1]
+
+    @property
+    def name(self) -> str:
+        return self.stream.rpartition("/")[2]
+
+    @property
+    def is_run(self) -> bool:
+        return self.request is not None and self.request.kind == "run"
+
+    @property
+    def requested_at(self) -> datetime | None:
+        return (self.request.created_at or self.request.at) if self.request else None
+
+    @property
+    def hosts_streams(self) -> tuple[str, ...]:
+        """The streams that were downloaded for it. The host paid for their dispatches."""
+        return tuple(head.stream for head in self.download.heads) if self.download else ()
+
+    @property
+    def payment(self) -> Payment:
+        return _PAYMENTS.get(type(self.outcome), "unknown")
+
+    @property
+    def by_person(self) -> bool:
+        return self.outcome is not None and _by_person(self.outcome)
+
+    @property
+    def admission_id(self) -> str | None:
+        return self.outcome.admission_id if isinstance(self.outcome, AdmissionAccepted) else None
+
+    @property
+    def settled(self) -> bool:
+        if self.poll:
+            return self.poll.admission.settled
+        return self.build.build.hold_returned if self.build else self.took_nothing
+
+    @property
+    def took_nothing(self) -> bool:
+        return isinstance(self.outcome, AdmissionRefused | AdmissionVoided) and not self.poll
+
+    @property
+    def charged_cents(self) -> int | None:
+        """None when it is not known."""
+        if self.poll:
+            return self.poll.admission.charged_cents
+        if isinstance(self.outcome, AdmissionAccepted):
+            return self.outcome.cents
+        return 0 if self.outcome else None
+
+    @property
+    def refunded_cents(self) -> int | None:
+        if self.poll:
+            return self.poll.admission.refunded_cents
+        return 0 if self.outcome else None
+
+
+def admission_in(stream: str) -> Admission | None:
+    """The state to fold a stream into, if it is an admission's."""
+    return Admission(stream) if stream.startswith("admissions/") else None
+
+
+def admission(stream: str, entries: Iterable[Entry]) -> Admission:
+    state = Admission(stream)
+    for entry in entries:
+        state.step(entry)
+    return state
+
+
+def _by_person(outcome: Outcome) -> bool:
+    return not isinstance(outcome, AdmissionRefused) and outcome.by == "person"
+
+
+def _weight(outcome: Outcome) -> tuple[bool, bool]:
+    """The host's word outranks a person's, and word of a charge is never set aside for less."""
+    return not _by_person(outcome), isinstance(outcome, AdmissionAccepted)

@@ -1,0 +1,30 @@
+"""Statements against the journal: matching, causes, reconciliations and closes."""
+
+from runtally.projections.audit._books import DAY, Books, BooksFold, LineKey, merge_books
+from runtally.projections.audit._closes import (
+    Close,
+    CloseInputs,
+    Late,
+    figures_sha256,
+    inputs_of,
+    late,
+    parts_of,
+)
+from runtally.projections.audit._gap_wording import (
+    VERDICTS,
+    figure,
+    figures_of,
+    line_words,
+    places_for,
+    places_for_days,
+)
+from runtally.projections.audit._matching import NOT_USAGE, REQUESTS, plus
+from runtally.projections.audit._reconciliation import (
+    DIGITS,
+    Bill,
+    DayTotals,
+    GapTotals,
+    ReconciledLine,
+    Reconciliation,
+    reconciliation,
+)

@@ -1,0 +1,245 @@
+"""A reconciliation: what was billed, what the journal holds, and what is left unexplained."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from decimal import Decimal, localcontext
+from itertools import groupby
+
+from msgspec import Struct
+
+from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
+from runtally.projections.audit._books import Books, LineKey, covering
+from runtally.projections.audit._causes import Causes, RequestCount, matches
+from runtally.projections.audit._matching import Pair, pairs
+from runtally.projections.costs import Unmeasured
+from runtally.projections.fold import CAUSES
+from runtally.projections.money import Basis
+
+# OpenAI writes up to 36 decimals, and the usual 28 digits would round their sums.
+DIGITS = 80
+_TYPE_ORDER = (None, "input", "cache_read", "cache_write", "cache_write_1h", "output")
+
+
+class Bill(Struct, frozen=True):
+    """The statements' side: their lines for the chosen days and rows."""
+
+    statements: tuple[Statement, ...]
+    lines: tuple[BilledLine, ...]
+    filters: tuple[Filter, ...] = ()
+
+    @property
+    def covers(self) -> list[Coverage]:
+        return [cover for statement in self.statements for cover in statement.covers]
+
+
+class Explanation(Struct, frozen=True):
+    """`applies` is false once the gap is no longer the one that was explained."""
+
+    author: str
+    reason: str
+    at: datetime
+    applies: bool
+
+
+class ReconciledLine(Struct, frozen=True):
+    """A gap is billed less journalled. `unexplained_usd` is its size, unless it is accounted for.
+
+    `reported` says that `journal_usd` is the charge that the provider stated at the time.
+    """
+
+    provider: str
+    day: date
+    model: str | None
+    token_type: str | None
+    request_id: str | None
+    billed_usd: Decimal | None
+    journal_usd: Decimal | None
+    gap_usd: Decimal | None
+    rounding_usd: Decimal
+    billed_tokens: int | None
+    journal_tokens: int | None
+    gap_tokens: int | None
+    reported: bool
+    verdict: str
+    causes: list[str]
+    unexplained_usd: Decimal | None
+    explanation: Explanation | None
+
+    @property
+    def key(self) -> LineKey:
+        return LineKey(self.provider, self.day, self.model, self.token_type, self.request_id)
+
+    @property
+    def settled(self) -> bool:
+        return self.verdict == "match" or bool(self.explanation and self.explanation.applies)
+
+
+class GapTotals(Struct, frozen=True):
+    """Money is None where it is unknown, as on a statement that gives only tokens."""
+
+    billed_usd: Decimal | None
+    journal_usd: Decimal | None
+    gap_usd: Decimal | None
+    unexplained_usd: Decimal | None
+    matched: int
+    explained: int
+    open: int
+
+
+class DayTotals(GapTotals, frozen=True):
+    day: date
+
+
+class Reconciliation(GapTotals, frozen=True):
+    """`left_out` counts journal lines that could not be read, and `not_compared` dispatches.
+
+    `basis` says what `journal_usd` is, in the words of economics.
+    """
+
+    basis: Basis
+    complete: bool
+    first_day: date
+    last_day: date
+    statements: tuple[Statement, ...]
+    filters: tuple[Filter, ...]
+    days: list[DayTotals]
+    lines: list[ReconciledLine]
+    request_counts: list[RequestCount]
+    unmeasured: list[Unmeasured]
+    not_compared: dict[str, int]
+    left_out: dict[str, int]
+    rates: list[str]
+    warnings: list[str]
+
+    @property
+    def damaged(self) -> bool:
+        return self.left_out["damaged"] > 0
+
+
+def reconciliation(bill: Bill, books: Books) -> Reconciliation:
+    with localcontext(prec=DIGITS):
+        paired = pairs(bill.covers, bill.lines, books)
+        causes = Causes(paired, bill.lines, books)
+        explained: dict[LineKey, list[GapExplained]] = {}
+        for e in books.explanations:
+            key = LineKey(e.provider, e.day, e.model, e.token_type, e.request_id)
+            explained.setdefault(key, []).append(e)
+        lines = [
+            _line(key, paired[key], causes, explained.get(key, []))
+            for key in sorted(paired, key=_order)
+        ]
+        money = any(cover.money for cover in bill.covers)
+        by_day = groupby(lines, lambda line: line.day)
+        days = [DayTotals(*_totals(list(group), money), day) for day, group in by_day]
+        totals = _totals(lines, money)
+    left_out = {cause: max(books.omissions[cause], 0) for cause in CAUSES}
+    return Reconciliation(
+        *totals,
+        basis="unknown" if totals[1] is None else _basis(bill, books, paired.values()),
+        complete=not any(left_out.values()),
+        first_day=min(cover.first_day for cover in bill.covers),
+        last_day=max(cover.last_day for cover in bill.covers),
+        statements=bill.statements,
+        filters=bill.filters,
+        days=days,
+        lines=lines,
+        request_counts=[
+            causes.request_counts[k] for k in sorted(causes.request_counts, key=_order)
+        ],
+        unmeasured=sorted(books.unmeasured.values(), key=lambda u: (u.at, u.stream, u.dispatch_id)),
+        not_compared={why: count for why, count in sorted(books.not_compared.items()) if count},
+        left_out=left_out,
+        rates=sorted(filter(None, books.rate_sources)),
+        warnings=[
+            *(warning for statement in bill.statements for warning in statement.warnings),
+            *(f"Some usage is unpriced: {why}." for why in sorted(books.unpriced_reasons)),
+        ],
+    )
+
+
+def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
+    covers = bill.covers
+    short = any(
+        count and kind != "measured" and covering(covers, key.provider, key.day)
+        for (key, kind), count in books.dispatches.items()
+    )
+    unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
+    return "lower_bound" if short or unpriced or any(books.omissions.values()) else "complete"
+
+
+def _line(
+    key: LineKey, pair: Pair, causes: Causes, explained: Sequence[GapExplained]
+) -> ReconciledLine:
+    gap_usd, gap_counts, journal = pair.gap_usd, pair.gap_counts, pair.journal
+    gap_tokens = None if gap_counts is None else sum(gap_counts)
+    matched = matches(pair)
+    found = [] if matched else causes.of(key)
+    explanation = None if matched else _explanation(explained, gap_usd, gap_tokens)
+    unexplained = None if gap_usd is None else abs(gap_usd)
+    if matched or any(cause.proven for cause in found) or (explanation and explanation.applies):
+        unexplained = Decimal(0)
+    if journal is None:
+        journal_usd = None if pair.journal_counts or pair.dispatches else Decimal(0)
+    else:
+        journal_usd = None if journal.unpriced and not journal.usd else journal.usd
+    return ReconciledLine(
+        *key,
+        billed_usd=pair.billed_usd,
+        journal_usd=journal_usd,
+        gap_usd=gap_usd,
+        rounding_usd=pair.rounding_usd,
+        billed_tokens=None if pair.billed_counts is None else sum(pair.billed_counts),
+        journal_tokens=None if pair.billed_counts is None else sum(pair.journal_counts),
+        gap_tokens=gap_tokens,
+        reported=pair.reported,
+        verdict="match" if matched else found[0].word if found else "unexplained",
+        causes=[cause.word for cause in found],
+        unexplained_usd=unexplained,
+        explanation=explanation,
+    )
+
+
+def _explanation(
+    explained: Sequence[GapExplained], gap_usd: Decimal | None, gap_tokens: int | None
+) -> Explanation | None:
+    def applies(event: GapExplained) -> bool:
+        # Adding a statement of tokens to one of money does not change the gap that was explained.
+        both = ((event.gap_usd, gap_usd), (event.gap_tokens, gap_tokens))
+        known = [then == now for then, now in both if then is not None and now is not None]
+        return bool(known) and all(known) and (gap_usd is None or event.gap_usd is not None)
+
+    best = max(reversed(explained), key=applies, default=None)
+    return Explanation(best.author, best.reason, best.at, applies(best)) if best else None
+
+
+def _totals(
+    lines: Sequence[ReconciledLine], money: bool
+) -> tuple[Decimal | None, Decimal | None, Decimal | None, Decimal | None, int, int, int]:
+    matched = sum(line.verdict == "match" for line in lines)
+    settled = sum(line.settled for line in lines)
+    nothing = Decimal(0) if money and not lines else None
+    return (
+        _known([line.billed_usd for line in lines], nothing),
+        _floor([line.journal_usd for line in lines]),
+        _known([line.gap_usd for line in lines], nothing),
+        _floor([line.unexplained_usd for line in lines]),
+        matched,
+        settled - matched,
+        len(lines) - settled,
+    )
+
+
+def _known(amounts: Iterable[Decimal | None], otherwise: Decimal | None) -> Decimal | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known, Decimal(0)) if known else otherwise
+
+
+def _floor(amounts: Sequence[Decimal | None]) -> Decimal | None:
+    """The sum of what is known, unless that would show something unknown as zero."""
+    total = sum(filter(None, amounts), Decimal(0))
+    return None if not total and None in amounts else total
+
+
+def _order(key: LineKey) -> tuple[object, ...]:
+    place = _TYPE_ORDER.index(key.token_type) if key.token_type in _TYPE_ORDER else 99
+    return key.day, key.provider, key.model or "", place, key.token_type or "", key.request_id or ""

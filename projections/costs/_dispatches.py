@@ -1,0 +1,152 @@
+"""What counts as a dispatch, and which of the five classes it is in. No other module decides."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runtally.journal import Entry
+from runtally.journal.events import (
+    DispatchCorrected,
+    DispatchEnded,
+    DispatchMetered,
+    DispatchStarted,
+    Usage,
+)
+
+DispatchClass = Literal["measured", "streamed", "unmeasured", "rejected", "code_side"]
+CLASSES: tuple[DispatchClass, ...] = get_args(DispatchClass)
+
+# A line can be stored twice when its writer did not learn that the first append had worked. The
+# copies are close together, so a window keeps memory flat. `verify` finds doubles at any distance.
+RECENT_IDS = 20_000
+
+
+_WHY_UNKNOWN = {
+    "completed": "the answer held no usage",
+    "discarded": "the answer was not used",
+    "error": "the provider reported an error",
+    "cut": "the connection closed early",
+    "timeout": "it timed out",
+    "cancelled": "it was cancelled",
+    "unsent": "the connection never opened",
+    "unfinished": "it started and never ended",
+}
+
+
+class Dispatch(Struct, frozen=True, gc=False):
+    """One attempt at one model call. A `sign` of -1 takes back what was given before."""
+
+    started: DispatchStarted
+    ended: DispatchEnded
+    sign: int = 1
+
+    @property
+    def kind(self) -> DispatchClass:
+        ended = self.ended
+        if self.started.code_side:
+            return "code_side"
+        if ended.usage:
+            return "measured" if ended.usage_final else "streamed"
+        status = ended.status or 0
+        if ended.outcome == "unsent" or status == 529 or (400 <= status < 500 and status != 408):
+            return "rejected"
+        return "unmeasured"
+
+    @property
+    def at(self) -> datetime:
+        return (self.started.called_at or self.started.at).astimezone(UTC)
+
+    @property
+    def day(self) -> date:
+        return (self.started.called_at or self.started.at).astimezone(UTC).date()
+
+    @property
+    def wasted(self) -> bool:
+        """Whether it is known to have failed, or to have been replaced by a later attempt."""
+        return self.ended.outcome not in ("completed", "unfinished")
+
+    @property
+    def trouble(self) -> str:
+        """Why it is not measured, in words."""
+        ended = self.ended
+        why = _WHY_UNKNOWN[ended.outcome]
+        if ended.status and ended.status >= 400:
+            why = f"HTTP {ended.status}"
+        return f"{why}: {ended.error.rstrip('.')}" if ended.error else why
+
+    def model(self, usage: Usage | None = None) -> str:
+        """The model that served a usage line, else the one asked for."""
+        started = self.started
+        return (usage and usage.model) or started.model or f"{started.engine}/no-model-reported"
+
+
+class Pairing:
+    """Joins one stream's starts to their ends, by id and not by line."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, DispatchStarted] = {}
+        self._metered: dict[str, DispatchMetered] = {}
+        self._recent: set[str] = set()
+        self._older: set[str] = set()
+
+    def step(self, entry: Entry) -> tuple[Dispatch, ...]:
+        """The dispatches that this entry closes or takes back."""
+        if type(entry) is DispatchStarted:
+            key = entry.dispatch_id
+            if key not in self._recent and key not in self._older:
+                self._open.setdefault(key, entry)
+        elif type(entry) is DispatchEnded:
+            key = entry.dispatch_id
+            if key in self._open or (key not in self._recent and key not in self._older):
+                return (self._close(entry),)
+        elif isinstance(entry, DispatchMetered):
+            if entry.dispatch_id in self._open:
+                self._metered[entry.dispatch_id] = entry
+        elif isinstance(entry, DispatchCorrected):
+            if entry.started.dispatch_id in self._open:
+                return (self._close(entry.after),)
+            return Dispatch(entry.started, entry.before, -1), Dispatch(entry.started, entry.after)
+        return ()
+
+    def unfinished(self) -> list[Dispatch]:
+        """Those with no end so far. They count all the same: the request may have left."""
+        return [
+            Dispatch(started, self._with_seen(DispatchEnded(dispatch_id=key, outcome="unfinished")))
+            for key, started in self._open.items()
+        ]
+
+    def _close(self, ended: DispatchEnded) -> Dispatch:
+        key = ended.dispatch_id
+        if len(self._recent) >= RECENT_IDS:
+            self._older, self._recent = self._recent, set()
+        self._recent.add(key)
+        started = self._open.pop(key, None)
+        if started is None:  # Its start was lost to damage, but what it used is still known.
+            started = DispatchStarted(at=ended.at, dispatch_id=key, engine="unknown")
+        if self._metered:
+            ended = ended if ended.usage else self._with_seen(ended)
+            self._metered.pop(key, None)
+        return Dispatch(started, ended)
+
+    def _with_seen(self, ended: DispatchEnded) -> DispatchEnded:
+        seen = self._metered.get(ended.dispatch_id)
+        if seen is None:
+            return ended
+        return replace(
+            ended,
+            usage=seen.usage,
+            usage_final=False,
+            response_id=seen.response_id,
+            tier=seen.tier,
+            region=seen.region,
+        )
+
+
+def dispatches(entries: Iterable[Entry]) -> list[Dispatch]:
+    """Each dispatch of one stream as it now stands, corrections applied. This holds them all."""
+    pairing = Pairing()
+    latest = {d.started.dispatch_id: d for entry in entries for d in pairing.step(entry)}
+    return sorted([*latest.values(), *pairing.unfinished()], key=lambda d: d.started.seq)

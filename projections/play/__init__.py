@@ -1,0 +1,12 @@
+"""What a playtest may spend and what it found."""
+
+from runtally.projections.play._budget import Budget, JobBudget
+from runtally.projections.play._findings import SEVERITIES, Finding, gist, without_ports
+from runtally.projections.play._report import MAX_WORDS_CHARS, Report, RunReport, report, shortened
+from runtally.projections.play._requirements import (
+    Requirements,
+    recorded_requirements,
+    requirements,
+)
+from runtally.projections.play._steps import Step, action_words, script, steps
+from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items

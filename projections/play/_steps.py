@@ -1,0 +1,83 @@
+"""A playtest as steps: each action with what it did and what it set off."""
+
+from collections.abc import Iterable
+from typing import get_args
+
+from msgspec import Struct, field
+
+from runtally.journal import Entry
+from runtally.journal.events import (
+    Action,
+    ActionEnded,
+    ActionStarted,
+    Click,
+    DialogAnswered,
+    DriverFault,
+    Key,
+    Navigate,
+    NavigationRefused,
+    NoteAdded,
+    ScreenObserved,
+    Type,
+    Wait,
+)
+
+DRIVER_FAULTS = get_args(DriverFault)
+
+
+class Step(Struct):
+    """Step 0 is the first load. `aftermath` is all that followed, up to the next action."""
+
+    number: int
+    started: ActionStarted | None = None
+    ended: ActionEnded | None = None
+    screen: ScreenObserved | None = None
+    aftermath: list[NoteAdded | NavigationRefused | DialogAnswered] = field(default_factory=list)
+
+    @property
+    def again(self) -> Action | None:
+        """The action to play in another run. One that the driver could not aim did nothing."""
+        if self.started is None or (self.ended and self.ended.fault in DRIVER_FAULTS):
+            return None
+        return (self.ended and self.ended.again) or self.started.action
+
+    @property
+    def words(self) -> str:
+        if self.started is None:
+            return "the first load"
+        return action_words(self.started.action, self.ended.label if self.ended else None)
+
+
+def steps(entries: Iterable[Entry]) -> list[Step]:
+    found = [Step(0)]
+    for entry in entries:
+        match entry:
+            case ActionStarted():
+                found.append(Step(entry.step, entry))
+            case ActionEnded() if entry.step == found[-1].number:
+                found[-1].ended = entry
+            case ScreenObserved() if entry.step == found[-1].number:
+                found[-1].screen = entry
+            case NoteAdded() | NavigationRefused() | DialogAnswered():
+                found[-1].aftermath.append(entry)
+    return found
+
+
+def script(played: Iterable[Step]) -> list[Action]:
+    return [action for step in played if (action := step.again)]
+
+
+def action_words(action: Action, label: str | None = None) -> str:
+    match action:
+        case Click(target=target, ref=ref, x=x, y=y):
+            name = label or target
+            return f'click "{name}"' if name else f"click {ref}" if ref else f"click at {x}, {y}"
+        case Key(key=key, ms=ms):
+            return f"hold {key} for {ms} ms" if ms else f"press {key}"
+        case Type(target=target, ref=ref, text=text):
+            field = label or target or ref
+            return f'type "{text}" into "{field}"' if field else f'type "{text}"'
+        case Navigate(url=url):
+            return f"go to {url}"
+        case Wait(ms=ms):
+            return f"wait {ms} ms"

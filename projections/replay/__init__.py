@@ -1,0 +1,20 @@
+"""Post-mortems: the diagnosis, the timeline, slides and the difference of two runs."""
+
+from runtally.projections.replay._descriptions import describe_action, ending_words
+from runtally.projections.replay._diff import Diff, diff
+from runtally.projections.replay._post_mortem import (
+    Chain,
+    PostMortem,
+    Recording,
+    belonging,
+    post_mortem,
+)
+from runtally.projections.replay._script import script_of
+from runtally.projections.replay._slides import slides
+from runtally.projections.replay._timeline import (
+    Cut,
+    TimelineEntry,
+    TimelineFilter,
+    TimelineFold,
+    is_after,
+)

@@ -1,0 +1,143 @@
+"""What went wrong in a stream, most telling first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from runtally.journal import Entry, Problem
+from runtally.journal.events import BudgetReached, Event, NavigationRefused
+from runtally.projections.costs import Economics, dispatches
+from runtally.projections.money import cost_words, dollars
+from runtally.projections.play import steps
+from runtally.projections.replay._descriptions import describe_event, ending_words
+from runtally.projections.replay._hosted import clues
+from runtally.projections.runs import AFTERTHOUGHTS, RunStatus
+from runtally.projections.wording import Tone, counted
+
+MAX_LISTED = 5
+_UNENDED: dict[str, tuple[str, Tone]] = {
+    "running": ("Not yet: it is running", "plain"),
+    "interrupted": ("Interrupted: the runner is gone, and no end is recorded", "bad"),
+    "open": ("No end is recorded: it is still running, or it died", "warning"),
+}
+
+
+class Clue(Struct, frozen=True):
+    """`seq` is the event to look at, where there is one."""
+
+    stream: str
+    topic: str
+    text: str
+    tone: Tone
+    seq: int | None = None
+
+
+def diagnose(
+    stream: str, entries: Sequence[Entry], run: RunStatus | None, money: Economics
+) -> list[Clue]:
+    live = run is not None and run.state == "running"
+    found = [
+        *(_ending(entries, run) if run else ()),
+        *clues(entries),
+        *_progress(entries, live),
+        *_calls(entries, money, live),
+        *_refusals(entries),
+        *_damage(entries, money),
+    ]
+    return [Clue(stream, *clue) for clue in found]
+
+
+def absence(job: str, run_id: str) -> Clue:
+    words = f"{run_id} has not started, or its file is not here. No total includes it"
+    return Clue(job, "Missing", words, "warning")
+
+
+_Found = Iterator[tuple[str, str, Tone, int | None]]
+
+
+def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
+    own = [entry for entry in entries if not isinstance(entry, AFTERTHOUGHTS)]
+    last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
+    if run.ended:
+        words = ending_words(run.ended, run.detail)
+        yield (
+            "Ended",
+            words[0].upper() + words[1:],
+            "plain" if run.state == "finished" else "bad",
+            last,
+        )
+    elif run.state != "running" and own and isinstance(own[-1], Problem) and own[-1].is_damage:
+        yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
+    else:
+        yield "Ended", *_UNENDED[run.state], last
+    for entry in entries:
+        if isinstance(entry, BudgetReached):
+            yield "Budget", *describe_event(entry)[1:], entry.seq
+
+
+def _progress(entries: Sequence[Entry], live: bool) -> _Found:
+    _, *played = steps(entries)
+    good = [step for step in played if step.ended and step.ended.changed and not step.ended.fault]
+    if good and (started := good[-1].started):
+        words = f"Step {started.step} of {played[-1].number}, {good[-1].words}"
+        yield "Last good", words, "plain", started.seq
+    elif any(step.ended for step in played):
+        yield "Last good", "No step changed the game", "warning", None
+    if played and played[-1].ended is None and (started := played[-1].started):
+        words = f"Step {started.step}, {played[-1].words}"
+        yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
+
+
+def _calls(entries: Sequence[Entry], money: Economics, live: bool) -> _Found:
+    unknown = [d for d in dispatches(entries) if d.kind in ("unmeasured", "streamed")]
+    for dispatch in unknown[-MAX_LISTED:]:
+        if live and dispatch.ended.outcome == "unfinished":
+            words = f"A call to {dispatch.model()}. Its cost is not known yet"
+            yield "Under way", words, "plain", dispatch.started.seq
+            continue
+        projected = dispatch.started.projected_usd
+        cost = "unknown" if dispatch.kind == "unmeasured" else "known only in part"
+        cost += f", projected at {dollars(projected)}" if projected else ""
+        words = f"A call to {dispatch.model()}: {dispatch.trouble}. Its cost is {cost}"
+        tone: Tone = "bad" if dispatch.kind == "unmeasured" else "warning"
+        yield dispatch.kind.capitalize(), words, tone, dispatch.started.seq
+    if earlier := len(unknown[:-MAX_LISTED]):
+        yield "Earlier", f"{counted(earlier, 'more call')} of unknown cost", "warning", None
+    if failed := money.retry_waste.dispatches["total"]:
+        cost = cost_words(money.retry_waste.cost)
+        words = f"{counted(failed, 'attempt')} failed or went unused. Their cost: {cost}"
+        yield "Retries", words, "warning", None
+
+
+def _refusals(entries: Sequence[Entry]) -> _Found:
+    refusals = [entry for entry in entries if isinstance(entry, NavigationRefused)]
+    hosts: Counter[str] = Counter()
+    for refusal in refusals:
+        hosts[refusal.host] += refusal.count
+    if refusals:
+        named = ", ".join(host for host, _ in hosts.most_common(MAX_LISTED))
+        words = f"{counted(hosts.total(), 'attempt')} to leave the game, for {named}"
+        yield "Refused", words, "warning", refusals[0].seq
+
+
+def _damage(entries: Sequence[Entry], money: Economics) -> _Found:
+    if not entries:
+        yield "Empty", "The stream holds no events", "warning", None
+    problems, intact = 0, None
+    for entry in entries:
+        if not isinstance(entry, Problem):
+            intact = entry.seq
+        elif (problems := problems + 1) <= MAX_LISTED:
+            after = f"Intact up to event {intact}. " if intact else ""
+            words = f"{after}Line {entry.line}: {entry.message}"
+            topic, tone = _DAMAGE[entry.is_damage]
+            yield topic, words, tone, intact
+    if problems > MAX_LISTED:
+        yield "Damage", f"{problems - MAX_LISTED:,} more; `runtally verify` lists them", "bad", None
+    for cause, why in (("unknown", "from a later release"), ("lost", "that could not be read")):
+        if lines := money.left_out[cause]:
+            yield "Incomplete", f"No total includes {counted(lines, 'line')} {why}", "warning", None
+
+
+_DAMAGE: dict[bool, tuple[str, Tone]] = {True: ("Damage", "bad"), False: ("Cut short", "warning")}

@@ -1,0 +1,125 @@
+"""Everything that a post-mortem shows, from the same folds as the live run and the ledger."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from heapq import merge as in_order
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runtally.journal import Entry
+from runtally.journal.events import (
+    ActionStarted,
+    AdmissionRequested,
+    Event,
+    JobStarted,
+    RunEnded,
+    RunStarted,
+)
+from runtally.projections.admissions import HostedStatus
+from runtally.projections.costs import Economics, Rates, economics, merge_tallies, tally
+from runtally.projections.money import Cost
+from runtally.projections.play import Finding, Requirements, recorded_requirements, report
+from runtally.projections.replay._diagnosis import Clue, absence, diagnose
+from runtally.projections.replay._hosted import downloaded, hosted_status
+from runtally.projections.replay._timeline import TimelineEntry, timeline
+from runtally.projections.runs import RunStatus, as_of, run_status
+
+
+class Chain(Struct, frozen=True):
+    """A stream's last verified event."""
+
+    stream: str
+    seq: int
+    hash: str
+
+
+class Recording(Struct, frozen=True):
+    """A stream as it was read. `runner_alive` is None where nobody could look."""
+
+    head: Chain
+    entries: Sequence[Entry]
+    runner_alive: bool | None = None
+
+
+class PostMortem(Struct, frozen=True):
+    """`id` is the first recording's. `max_usd` is its cap, and `as_of` is set for a past moment."""
+
+    id: str
+    stream: str
+    started_at: datetime | None
+    as_of: datetime | None
+    runs: list[RunStatus]
+    admission: HostedStatus | None
+    diagnosis: list[Clue]
+    findings: list[Finding]
+    timeline: list[TimelineEntry]
+    economics: Economics
+    max_usd: Decimal | None
+    requirements: Requirements | None
+    heads: list[Chain]
+
+
+def post_mortem(
+    recordings: Sequence[Recording], rates: Rates, now: datetime, *, past: bool = False
+) -> PostMortem:
+    """The first recording is what was asked for, and the rest belong to it, as a job's runs do."""
+    streams = {recording.head.stream: recording.entries for recording in recordings}
+    tallies = {stream: tally(stream, entries, rates) for stream, entries in streams.items()}
+    runs = {
+        r.head.stream: as_of(run_status(r.head.stream, r.entries), now, runner_alive=r.runner_alive)
+        for r in recordings
+        if _is_run(r)
+    }
+    first = recordings[0]
+    name = first.head.stream.rpartition("/")[2]
+    checks = [
+        checked for entries in streams.values() if (checked := recorded_requirements(entries))
+    ]
+    paid = any(isinstance(entry, AdmissionRequested) for entry in first.entries)
+    caps = (entry.max_usd for entry in first.entries if isinstance(entry, RunStarted | JobStarted))
+    live = {stream for stream, run in runs.items() if run.state == "running"}
+    timelines = (timeline(s, entries, rates, live=s in live) for s, entries in streams.items())
+    absent = [run_id for run_id in _planned(first.entries) if f"runs/{run_id}" not in streams]
+    money = economics(merge_tallies(tallies.values()))
+    if not first.head.seq or (absent and not runs):
+        money = replace(money, cost=Cost(None, "unknown"))
+    elif absent and money.cost.basis == "complete":
+        money = replace(money, cost=Cost(money.cost.usd, "lower_bound"))
+    return PostMortem(
+        id=name,
+        stream=first.head.stream,
+        started_at=next((entry.at for entry in first.entries if isinstance(entry, Event)), None),
+        as_of=now if past else None,
+        runs=list(runs.values()),
+        admission=hosted_status(first.head.stream, first.entries, now) if paid else None,
+        diagnosis=[absence(first.head.stream, run_id) for run_id in absent]
+        + [
+            clue
+            for stream, entries in streams.items()
+            for clue in diagnose(stream, entries, runs.get(stream), economics(tallies[stream]))
+        ],
+        findings=report(name, {stream: streams[stream] for stream in runs}, rates).findings,
+        timeline=list(in_order(*timelines, key=lambda m: m.at.timestamp() if m.at else 0)),
+        economics=money,
+        max_usd=next(caps, None),
+        requirements=min(checks, key=lambda checked: checked.ok, default=None),
+        heads=[recording.head for recording in recordings],
+    )
+
+
+def belonging(entries: Sequence[Entry]) -> list[str]:
+    """The other streams that are part of this one's story."""
+    return [f"runs/{run_id}" for run_id in _planned(entries)] + downloaded(entries)
+
+
+def _planned(entries: Sequence[Entry]) -> list[str]:
+    jobs = (entry for entry in entries if isinstance(entry, JobStarted))
+    return [run_id for job in jobs for run_id in job.run_ids]
+
+
+def _is_run(recording: Recording) -> bool:
+    """A copy that has lost its first lines has lost its name too."""
+    signs = (isinstance(e, RunStarted | ActionStarted | RunEnded) for e in recording.entries)
+    return recording.head.stream.startswith("runs/") or any(signs)

@@ -1,0 +1,113 @@
+"""A run's status: what it was, how far it got and how it ended."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runtally.journal import Entry
+from runtally.journal.events import (
+    ActionEnded,
+    DispatchCorrected,
+    DispatchEnded,
+    DispatchStarted,
+    Event,
+    HeartbeatSent,
+    NavigationRefused,
+    NoteAdded,
+    ResourceReleased,
+    RunEnded,
+    Runner,
+    RunStarted,
+    StreamRecovered,
+    StreamSalvaged,
+)
+from runtally.projections.fold import omission
+
+# `open` is a run with no end and no heartbeat, such as a captured program: it may be either.
+State = Literal["running", "interrupted", "open", "finished", "failed", "refused", "stopped"]
+
+# Others append these once a run is dead, so they are no sign of life.
+AFTERTHOUGHTS = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
+_STATES: dict[str, State] = {"error": "failed", "refused": "refused", "signal": "stopped"}
+
+
+class RunStatus(Struct):
+    run_id: str
+    state: State = "open"
+    kind: str | None = None
+    subject: str | None = None
+    controller: str | None = None
+    persona: str | None = None
+    job_id: str | None = None
+    simulated: bool = False
+    started_at: datetime | None = None
+    last_at: datetime | None = None
+    ended: str | None = None
+    detail: str | None = None
+    code: str | None = None
+    actions: int = 0
+    changed: int = 0
+    refusals: int = 0
+    notes: int = 0
+    complete: bool = True
+    runner: Runner | None = None
+    heartbeat_s: int | None = None
+
+
+class RunFold:
+    def __init__(self, stream: str) -> None:
+        self._run = RunStatus(stream.removeprefix("runs/"))
+        self._omitted = 0
+
+    def step(self, entry: Entry) -> None:
+        run = self._run
+        if type(entry) is DispatchStarted or type(entry) is DispatchEnded:  # most events, by far
+            run.last_at = entry.at
+            return
+        if omitted := omission(entry):
+            self._omitted += omitted[1]
+        if isinstance(entry, Event) and not isinstance(entry, AFTERTHOUGHTS):
+            run.started_at, run.last_at = run.started_at or entry.at, entry.at
+        match entry:
+            case ActionEnded(changed=changed):
+                run.actions += 1
+                run.changed += changed
+            case NavigationRefused(count=count):
+                run.refusals += count
+            case NoteAdded():
+                run.notes += 1
+            case HeartbeatSent(within_s=within_s):
+                run.heartbeat_s = within_s
+            case RunStarted():
+                run.kind, run.subject, run.simulated = entry.kind, entry.subject, entry.simulated
+                run.controller, run.persona = entry.controller, entry.persona
+                run.job_id, run.runner = entry.job_id, entry.runner
+                run.state, run.ended, run.detail, run.code = "open", None, None, None
+            case RunEnded(reason=reason):
+                run.ended, run.detail, run.code = reason, entry.detail, entry.code
+                run.state = _STATES.get(reason, "finished")
+
+    def view(self) -> RunStatus:
+        """The status by the events alone. `as_of` tells running from interrupted."""
+        return replace(self._run, complete=not self._omitted)
+
+
+def as_of(run: RunStatus, now: datetime, *, runner_alive: bool | None = None) -> RunStatus:
+    """`runner_alive` is what the runner's own machine can see, and outranks the heartbeat."""
+    if run.state != "open":
+        return run
+    if runner_alive is None and run.heartbeat_s is not None and run.last_at:
+        runner_alive = now - run.last_at <= timedelta(seconds=run.heartbeat_s)
+    if runner_alive is None:
+        return run
+    return replace(run, state="running" if runner_alive else "interrupted")
+
+
+def run_status(stream: str, entries: Iterable[Entry]) -> RunStatus:
+    fold = RunFold(stream)
+    for entry in entries:
+        fold.step(entry)
+    return fold.view()

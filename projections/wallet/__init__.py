@@ -1,0 +1,23 @@
+"""A host's side of the money: its ledger, its decisions and a wallet's statement."""
+
+from runtally.projections.wallet._decisions import (
+    HoldRequest,
+    PaymentRequest,
+    admit,
+    cancel,
+    hold,
+    move,
+    order_objection,
+    return_hold,
+    void,
+)
+from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
+from runtally.projections.wallet._policy import EXPLORER, ArchiveLimits, Policy, price
+from runtally.projections.wallet._reconciliation import (
+    Amounts,
+    WalletReconciliation,
+    WalletRow,
+    reconcile_wallet,
+)
+from runtally.projections.wallet._statement import WalletStatement, statement
+from runtally.projections.wallet._work import Play, job, play, settlement

@@ -1,1 +1,0 @@
-"""Self-contained HTML pages. They make no request, and their templates escape by default."""

@@ -1,0 +1,36 @@
+import os
+import platform
+import sqlite3
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from runtally.tools.benchmarks._rounds import Bench
+
+SUITES = ("append", "read", "capture", "streams", "page", "growth")
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option("--rounds", default=7, show_default=True, help="Turns that each side takes.")
+@click.option("--scale", default=1.0, show_default=True, help="Multiplies every size.")
+@click.option(
+    "--folder", type=click.Path(exists=True, file_okay=False), help="On the disk to measure."
+)
+def main(suites: tuple[str, ...], rounds: int, scale: float, folder: str | None) -> None:
+    """Run the named benchmarks, or all but `growth`, which writes 4 GB."""
+    print(
+        f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
+        f"SQLite {sqlite3.sqlite_version}; median (least to most) of {rounds} rounds"
+    )
+    for suite in suites or SUITES[:-1]:
+        print(f"\n{suite}")
+        with TemporaryDirectory(prefix="runtally-benchmark-", dir=folder) as scratch:
+            module = import_module(f"runtally.tools.benchmarks._{suite}")
+            module.run(Bench(Path(scratch), rounds, scale))
+
+
+if __name__ == "__main__":
+    main()

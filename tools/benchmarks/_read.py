@@ -1,0 +1,73 @@
+"""Summing a million events. Each side is a whole process, with the files in the page cache."""
+
+import json
+from functools import partial
+
+from runtally.tools.benchmarks._event_store import fill
+from runtally.tools.benchmarks._journals import write_journal
+from runtally.tools.benchmarks._rounds import (
+    Bench,
+    peak_megabytes,
+    process_seconds,
+    runtally_seconds,
+    tell,
+    tell_ratio,
+)
+
+STREAMS = 8
+
+_JSON_LOOP = """
+import collections, json, sys
+tokens = collections.Counter()
+for path in sys.argv[1:]:
+    for line in open(path, encoding="utf-8"):
+        for usage in json.loads(line).get("usage", ()):
+            tokens[usage["model"]] += usage["input"] + usage["output"]
+print(tokens)
+"""
+_DUCKDB = """
+import duckdb, sys
+print(duckdb.execute(
+    "SELECT u.model, sum(u.input + u.output) FROM "
+    "(SELECT unnest(usage) AS u FROM read_ndjson(?, columns={usage: "
+    "'STRUCT(model VARCHAR, input BIGINT, output BIGINT)[]'})) GROUP BY 1", [sys.argv[1:]]
+).fetchall())
+"""
+_EVENT_STORE = """
+import pathlib, sys, uuid
+from runtally.tools.benchmarks._event_store import replay
+replay(pathlib.Path(sys.argv[1]), map(uuid.UUID, sys.argv[2:]))
+"""
+
+
+def run(bench: Bench) -> None:
+    journal, database = bench.folder / "journal", bench.folder / "events.db"
+    write_journal(journal, STREAMS, events := bench.size(1_000_000))
+    files = sorted(journal.glob("runs/*.jsonl"))
+    ledgers = [fill(database, map(json.loads, file.read_bytes().splitlines())) for file in files]
+    tell(
+        f"{events:,} events in {STREAMS} streams",
+        [sum(f.stat().st_size for f in files) / 1e6],
+        " MB",
+    )
+    economics = partial(runtally_seconds, journal, "economics", "--json")
+    economics()
+    taken = bench.in_turns(
+        {
+            "economics --no-cache": partial(economics, "--no-cache"),
+            "economics, cached": economics,
+            "a json loop": partial(process_seconds, "-c", _JSON_LOOP, *files),
+            "DuckDB": partial(process_seconds, "-c", _DUCKDB, *files),
+            "eventsourcing": partial(process_seconds, "-c", _EVENT_STORE, database, *ledgers),
+        }
+    )
+    for name, figures in taken.items():
+        tell(name, figures, " s")
+    for above, below in (
+        ("economics --no-cache", "a json loop"),
+        ("eventsourcing", "economics --no-cache"),
+        ("economics, cached", "DuckDB"),
+        ("economics --no-cache", "DuckDB"),
+    ):
+        tell_ratio(f"time of {above} / {below}", taken[above], taken[below])
+    tell("the largest process", [peak_megabytes(journal, "economics", "--no-cache")], " MB")

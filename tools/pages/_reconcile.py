@@ -1,0 +1,63 @@
+"""A reconciliation as a page to print."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from runtally.projections.audit import (
+    VERDICTS,
+    DayTotals,
+    Reconciliation,
+    figure,
+    figures_of,
+    line_words,
+    places_for,
+    places_for_days,
+)
+from runtally.tools.pages._cost_chart import round_ticks
+from runtally.tools.pages._page import render
+from runtally.tools.views.reconciliation import summary
+
+MAX_LINES = 5000
+_MOST_LABELS = 10
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Heights are in percent, and None where the amount is unknown."""
+
+    day: DayTotals
+    billed: float | None
+    journalled: float | None
+    labelled: bool
+
+
+def reconcile_page(view: Reconciliation, *, every_line: bool) -> str:
+    gaps = [line for line in view.lines if line.verdict != "match"]
+    listed = view.lines if every_line else gaps
+    amounts = [usd for day in view.days for usd in (day.billed_usd, day.journal_usd) if usd]
+    charted = view.billed_usd is not None and max(amounts, default=0) > 0
+    ticks = round_ticks(max(amounts)) if charted else []
+
+    def height(usd: Decimal | None) -> float | None:
+        return None if usd is None else round(max(float(usd / ticks[-1] * 100), 0), 2)
+
+    every = -(-len(view.days) // _MOST_LABELS)
+    return render(
+        "reconcile",
+        view=view,
+        summary=[(str(label), str(value)) for label, value in summary(view)],
+        lines=listed[:MAX_LINES],
+        left_off=max(len(listed) - MAX_LINES, 0),
+        every_line=every_line,
+        ticks=[(tick, height(tick)) for tick in ticks],
+        bars=[
+            Bars(day, height(day.billed_usd), height(day.journal_usd), number % every == 0)
+            for number, day in enumerate(view.days if charted else ())
+        ],
+        verdicts=VERDICTS,
+        figure=figure,
+        line_places=places_for(line.gap_usd for line in gaps),
+        day_places=places_for_days(view),
+        figures_of=figures_of,
+        line_words=line_words,
+    )

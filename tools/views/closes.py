@@ -1,0 +1,55 @@
+"""A close for the terminal. While nothing is late, it reads the same every time."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+
+from rich.console import Group, RenderableType
+
+from runtally.journal.events import PeriodClosed
+from runtally.projections.audit import Close, figure, places_for
+from runtally.tools.views.reconciliation import lines_view, reconciliation_view, totals_facts
+from runtally.tools.views.terminal import facts, heading, table, text
+
+
+def close_view(close: Close) -> RenderableType:
+    closed = close.closed
+    by = f" by {closed.author}" if closed.author else ""
+    return Group(
+        text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),
+        *(facts([("Damaged", text(problem, "bad"))]) for problem in close.problems),
+        reconciliation_view(close.result),
+        heading("On record"),
+        facts(
+            [
+                ("SHA-256", closed.result.partition(".")[0]),
+                ("Reproduce", f"runtally close --show {close.name}"),
+            ]
+        ),
+        *_since(close),
+    )
+
+
+def closes_view(closes: Mapping[str, PeriodClosed]) -> RenderableType:
+    if not closes:
+        return text("No period has been closed. See `runtally close --help`.")
+    rows = (
+        [name, f"{c.at:%Y-%m-%d}", *(figure(usd, 2) for usd in _amounts(c))]
+        for name, c in closes.items()
+    )
+    return table(("Name", "=Closed", ">Billed", ">Journalled", ">Unexplained"), rows)
+
+
+def _amounts(closed: PeriodClosed) -> tuple[Decimal | None, ...]:
+    return closed.billed_usd, closed.journal_usd, closed.unexplained_usd
+
+
+def _since(close: Close) -> Iterator[RenderableType]:
+    if close.late:
+        yield heading("Added since the close")
+        rows = ([str(x.day), x.stream, x.kind, f"{x.count:,}"] for x in close.late)
+        yield table(("=For the day", "Stream", "=Kind", ">Count"), rows)
+    if close.now:
+        yield heading("The period as it now stands")
+        yield facts(totals_facts(close.now))
+        places = places_for(x.gap_usd for x in close.changed if x.verdict != "match")
+        yield from lines_view("Lines that have changed", close.changed, places)

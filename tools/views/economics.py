@@ -1,0 +1,185 @@
+"""Run economics for the terminal and for a spreadsheet."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from rich.console import Group, RenderableType
+
+from runtally.projections.admissions import HostedCharges
+from runtally.projections.costs import CLASSES, NOT_RECORDED, TOKEN_CLASSES, Economics, Totals
+from runtally.projections.money import cents_text, cost_words, dollars
+from runtally.projections.providers import undated
+from runtally.projections.wording import counted
+from runtally.tools.views.csv import write_csv
+from runtally.tools.views.terminal import Cell, facts, heading, table, text
+
+MAX_LISTED = 10
+
+
+def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
+    """A `brief` view leaves out the lists that a post-mortem's diagnosis already gives."""
+    parts = [facts(summary(view))]
+    if view.hosted:
+        parts += [heading("Hosted runs, apart from the cost above"), facts(_hosted(view.hosted))]
+    if view.groups and not (brief and len({undated(group.key) for group in view.groups}) == 1):
+        parts += [heading(f"By {view.by}"), _groups(view)]
+    if view.unmeasured and not brief:
+        rows = [
+            (
+                f"{item.at:%Y-%m-%d %H:%M:%S}",
+                item.stream.removeprefix("runs/"),
+                f"{item.model}: {item.reason}",
+            )
+            for item in view.unmeasured[:MAX_LISTED]
+        ]
+        parts += [
+            heading("Unmeasured: cost unknown, not zero"),
+            table(("=UTC", "run", "why"), rows),
+        ]
+        if more := len(view.unmeasured) - len(rows):
+            parts.append(text(f"  and {more:,} more; --json lists them all", "quiet"))
+    if view.yields and view.by == "stage":
+        shares = (
+            (
+                y.stage,
+                f"{y.output_tokens:,}",
+                f"{y.wrote_nothing_tokens:,}",
+                y.reason or f"{y.landed_share:.1%}",
+            )
+            for y in view.yields
+        )
+        parts += [
+            heading("Output that landed"),
+            table(("stage", ">output", ">wrote nothing", "landed"), shares),
+        ]
+    return Group(*parts)
+
+
+def economics_csv(file: IO[str], view: Economics) -> None:
+    header = (
+        view.by,
+        "dispatches",
+        *CLASSES,
+        *TOKEN_CLASSES,
+        "web_searches",
+        "tokens_complete",
+        "usd",
+        "basis",
+    )
+    rows = (
+        (
+            g.key,
+            *g.dispatches.values(),
+            *g.tokens.values(),
+            g.web_searches,
+            g.tokens_complete,
+            g.cost.usd,
+            g.cost.basis,
+        )
+        for g in view.groups
+    )
+    write_csv(file, header, rows)
+
+
+def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
+    billing, waste = view.billing, view.retry_waste
+    simulated = " (simulated: no money moved)" if billing.vendors == ["simulated"] else ""
+    tone = "bold" if view.cost.basis == "complete" else "bold yellow"
+    yield "Cost", text(cost_words(view.cost), tone) + text(simulated)
+    if "simulated" in billing.vendors and not simulated:
+        yield "", f"of which simulated: {cost_words(billing.simulated)}"
+    if "subscription" in billing.modes:
+        yield "", f"billed per token: {cost_words(billing.per_token)}"
+        yield "", f"subscription use, at list value: {cost_words(billing.subscription_list_value)}"
+    yield "Dispatches", _classes(view)
+    if billing.modes:
+        yield "Tokens", _tokens(view)
+    if waste.dispatches["total"]:
+        attempts = counted(waste.dispatches["total"], "failed or replaced attempt")
+        yield "Retry waste", f"{cost_words(waste.cost)}, in {attempts}"
+    for use in view.models:
+        if use.requested and not use.served.startswith(use.requested):
+            yield "Served", f"{use.served}, where {use.requested} was asked for"
+    for item in view.unpriced:
+        yield (
+            "Unpriced",
+            text(f"{counted(item.dispatches, 'dispatch', 'dispatches')}: {item.reason}", "warning"),
+        )
+    if view.unpriced:
+        yield "", text("Give your own prices with --rates FILE.", "quiet")
+    for cause, lines in view.left_out.items():
+        if lines:
+            yield (
+                "Left out",
+                text(f"{counted(lines, f'{cause} line')}, so totals are incomplete", "bad"),
+            )
+    if view.reported_usd is not None:
+        yield "Reported", f"{dollars(view.reported_usd)} is what providers say they charged"
+    if billing.modes and not simulated:
+        vendors = [
+            *billing.vendors,
+            *(f"unknown engine {name}" for name in billing.unknown_engines),
+        ]
+        modes = ("mode not recorded" if mode == NOT_RECORDED else mode for mode in billing.modes)
+        yield "Billing", f"{', '.join(vendors)}; {', '.join(modes)}"
+    if view.rates:
+        yield "Rates", "; ".join(view.rates)
+
+
+def _hosted(hosted: HostedCharges) -> Iterator[tuple[Cell, Cell]]:
+    if hosted.admissions:
+        yield "Net", text(cents_text(hosted.net_cents) + " so far" * (not hosted.complete), "bold")
+        admissions = counted(hosted.admissions, "admission")
+        yield "Charged", f"{cents_text(hosted.charged_cents)} for {admissions}"
+        yield "Refunded", cents_text(hosted.refunded_cents)
+    if hosted.unsettled:
+        yield "Unsettled", f"{counted(hosted.unsettled, 'admission')}, so more may be refunded"
+    if hosted.unknown:
+        words = f"{counted(hosted.unknown, 'payment')}, not counted; see `runtally hosted status`"
+        yield "Unknown", text(words, "warning")
+
+
+def _classes(totals: Totals) -> str:
+    total, *counts = totals.dispatches.items()
+    listed = ", ".join(f"{count:,} {name.replace('_', '-')}" for name, count in counts if count)
+    return f"{total[1]:,}: {listed}" if listed else "none recorded"
+
+
+def _tokens(totals: Totals) -> str:
+    if not _has_tokens(totals):
+        return "unknown"
+    parts = [f"{count:,} {name.replace('_', ' ')}" for name, count in totals.tokens.items()]
+    parts += [counted(totals.web_searches, "web search", "web searches")] * bool(
+        totals.web_searches
+    )
+    return ("at least " if _is_floor(totals) else "") + ", ".join(parts)
+
+
+def _has_tokens(totals: Totals) -> bool:
+    counts = totals.dispatches
+    return bool(counts["measured"] or counts["streamed"]) or totals.tokens_complete
+
+
+def _is_floor(totals: Totals) -> bool:
+    return not totals.tokens_complete or bool(totals.dispatches["streamed"])
+
+
+def _groups(view: Economics) -> RenderableType:
+    def row(key: str, totals: Totals) -> list[str]:
+        tokens, floor = totals.tokens, "+" * _is_floor(totals)
+        figures = (tokens["input"], tokens["cache_read"] + tokens["cache_write"], tokens["output"])
+        cost = totals.cost
+        usd = (
+            "unknown" if cost.usd is None else dollars(cost.usd) + "+" * (cost.basis != "complete")
+        )
+        return [
+            key,
+            f"{totals.dispatches['total']:,}",
+            *(f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in figures),
+            usd,
+        ]
+
+    rows = [row(group.key, group) for group in view.groups]
+    floors = any(cell.endswith("+") for cells in rows for cell in cells[1:])
+    shape = table((view.by, ">dispatches", ">input", ">cache", ">output", ">cost"), rows)
+    return Group(shape, text("  + means at least", "quiet")) if floors else shape

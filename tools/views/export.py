@@ -1,0 +1,59 @@
+"""Exported rows as CSV, JSON Lines or Parquet, written as they come."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Context, Decimal
+from io import TextIOWrapper
+from itertools import islice
+from typing import IO, Any, get_args, get_type_hints
+
+from msgspec.structs import asdict, astuple
+
+from runtally.drivers.system import extra
+from runtally.projections.costs import ExportRow
+from runtally.tools.output import decimal_text
+from runtally.tools.views.csv import write_csv
+
+_ROWS_PER_GROUP = 20_000
+_DIGITS, _PLACES = 38, 24
+
+
+def write_csv_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
+    text = TextIOWrapper(file, "utf-8", newline="")
+    write_csv(text, ExportRow.__struct_fields__, map(astuple, rows))
+    text.detach()
+
+
+def write_jsonl_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
+    def plain(value: Decimal | datetime) -> str:
+        return decimal_text(value) if isinstance(value, Decimal) else value.isoformat()
+
+    file.writelines(json.dumps(asdict(row), default=plain).encode() + b"\n" for row in rows)
+
+
+def write_parquet_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
+    arrow: Any = extra("pyarrow", "parquet", "Parquet")
+    parquet: Any = extra("pyarrow.parquet", "parquet", "Parquet")
+    kinds = {
+        str: arrow.string(),
+        int: arrow.int64(),
+        bool: arrow.bool_(),
+        datetime: arrow.timestamp("us", "UTC"),
+        Decimal: arrow.decimal128(_DIGITS, _PLACES),
+    }
+    hints = get_type_hints(ExportRow).items()
+    schema = arrow.schema((name, kinds[(get_args(hint) or [hint])[0]]) for name, hint in hints)
+    records = ({name: _fitted(value) for name, value in asdict(row).items()} for row in rows)
+    with parquet.ParquetWriter(file, schema) as writer:
+        while group := list(islice(records, _ROWS_PER_GROUP)):
+            writer.write_table(arrow.Table.from_pylist(group, schema))
+
+
+def _fitted(value: object) -> object:
+    if isinstance(value, Decimal):
+        return value.quantize(Decimal(1).scaleb(-_PLACES), context=Context(_DIGITS))
+    return value
+
+
+WRITERS = {"csv": write_csv_rows, "jsonl": write_jsonl_rows, "parquet": write_parquet_rows}

@@ -1,0 +1,153 @@
+"""Hosted runs for the terminal: a quote, progress, and how admissions stand."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from runtally.drivers.host_client import ImportedAdmission
+from runtally.journal.events import HostQuote, QuoteLine
+from runtally.projections.admissions import Admission, ControllerRow, HostedStatus
+from runtally.projections.money import cents_text
+from runtally.projections.play import Report
+from runtally.projections.wording import counted, short_key
+from runtally.tools.views.post_mortem import findings_view
+from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
+
+_TONES = {"report-ready": "good", "failed": "bad", "canceled": "warning"}
+_RESULTS = {"imported": "imported as unknown", "already_there": "already there"}
+
+
+def quote_view(quote: HostQuote, subject: str) -> RenderableType:
+    lines = ((line.controller, _line_words(line), cents_text(line.cents)) for line in quote.lines)
+    rows = [
+        ("Total", cents_text(quote.total_cents)),
+        ("Reserved", cents_text(quote.reserved_cents)),
+        (
+            "Due now",
+            f"{cents_text(quote.due_cents)}; "
+            f"the wallet needs {cents_text(quote.minimum_balance_cents)}",
+        ),
+        ("Refunds", quote.refund_terms),
+        ("Versions", f"prices {quote.price_version}, policy {quote.policy_version}"),
+        ("Expires", f"{quote.expires_at:%Y-%m-%d %H:%M:%S %Z}"),
+    ]
+    return Group(
+        text(f"Quote for {subject}: up to {counted(quote.order.steps, 'step')}", "bold"),
+        table(("controller", "for", ">price"), lines),
+        text(""),
+        facts(rows),
+    )
+
+
+def progress_line(now: HostedStatus) -> Text:
+    return text(f"  {_clock(now.elapsed_s):>6}  ", "quiet") + _phase(now)
+
+
+def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -> RenderableType:
+    parts = [text(f"Hosted run of {now.subject or now.game}", "bold"), facts(_facts(now))]
+    if now.payment == "accepted" and now.controllers:
+        headers = ("controller", "state", ">findings", "would continue", "video")
+        parts += [text(""), table(headers, map(_controller, now.controllers))]
+    if saved:
+        found = saved[0].findings
+        parts += [heading("Findings"), findings_view(found) if found else indented(text("None."))]
+    after = [("Report", saved[1])] if saved else []
+    if now.report_id:
+        after.append(("Replay", f"runtally replay {short_key(now.key)}"))
+    elif now.admission_id and (not now.terminal or any(row.run_id for row in now.controllers)):
+        where = f"--host {now.host} --game {now.game}"
+        after.append(("Follow", f"runtally hosted status --wait {where}"))
+    return Group(*parts, text(""), facts(after)) if after else Group(*parts)
+
+
+def status_view(statuses: Sequence[HostedStatus], holds: Sequence[str]) -> RenderableType:
+    rows = (
+        (
+            short_key(now.key),
+            text(now.payment, "bad" if now.payment == "unknown" else "plain"),
+            _phase(now),
+            "yes" if now.settled else "no",
+            _clock(now.elapsed_s),
+            cents_text(now.charged_cents),
+            cents_text(now.refunded_cents),
+        )
+        for now in statuses
+    )
+    headers = ("admission", "=payment", "=phase", "=settled", ">time", ">charged", ">refunded")
+    parts = [table(headers, rows) if statuses else text("No hosted runs yet.")]
+    notes = [(short_key(now.key), text(note, "bad")) for now in statuses for note in _notes(now)]
+    notes += [
+        (short_key(key), text("A build's hold is unknown; see `runtally hosted resolve`.", "bad"))
+        for key in holds
+    ]
+    return Group(*parts, text(""), facts(notes)) if notes else Group(*parts)
+
+
+def resolved_view(resolved: Sequence[Admission]) -> RenderableType:
+    if not resolved:
+        return text("No payment is unknown.")
+    return facts((each.name, _outcome(each)) for each in resolved)
+
+
+def imported_view(files: Sequence[ImportedAdmission]) -> RenderableType:
+    rows = ((f.file, _RESULTS.get(f.result, f"skipped: its phase is {f.phase}")) for f in files)
+    return table(("file", "result"), rows)
+
+
+def _line_words(line: QuoteLine) -> str:
+    if line.seconds is not None:
+        return f"{line.kind} time, up to {line.seconds:,} s"
+    return {"run": "run fee", "model": "model cost, at most"}.get(line.kind, line.kind)
+
+
+def _facts(now: HostedStatus) -> Iterator[tuple[Cell, Cell]]:
+    yield "Key", now.key
+    if now.admission_id:
+        yield "Admission", now.admission_id
+    if now.payment != "accepted":
+        yield "Payment", text(now.payment, "bad")
+    else:
+        after = "" if now.elapsed_s is None else f" after {_clock(now.elapsed_s)}"
+        asked = "; a cancel was asked" if now.cancel_requested and now.phase != "canceled" else ""
+        yield "Phase", _phase(now) + text(after + asked)
+        refund = (
+            f", {cents_text(now.refunded_cents)} refunded" if now.settled else "; not settled yet"
+        )
+        yield "Payment", f"{cents_text(now.charged_cents)} charged{refund}"
+    for note in _notes(now):
+        yield "", text(note, "bad")
+
+
+def _notes(now: HostedStatus) -> Iterator[str]:
+    if now.failure:
+        yield now.failure
+    if not now.complete:
+        yield "Its stream cannot be read in full; see `runtally verify`."
+    if now.payment == "unknown" and now.host:
+        where = f"--host {now.host} --game {now.game}"
+        yield f"Money may have moved. Run `runtally hosted resolve {where}`."
+
+
+def _outcome(admission: Admission) -> str:
+    if admission.payment != "accepted":
+        return f"{admission.payment}: nothing was charged"
+    if admission.build:
+        return f"held, and {'returned' if admission.settled else 'still to be returned'}"
+    named = f" for {admission.admission_id}" if admission.admission_id else ""
+    cents = admission.charged_cents
+    return f"charged {'an unknown amount' if cents is None else cents_text(cents)}{named}"
+
+
+def _controller(row: ControllerRow) -> tuple[str, ...]:
+    findings = "" if row.findings is None else str(row.findings)
+    verdict = {True: "yes", False: "no", None: ""}[row.would_continue]
+    return row.controller, row.state.replace("_", " "), findings, verdict, "yes" * row.video
+
+
+def _phase(now: HostedStatus) -> Text:
+    return text(now.phase or "", _TONES.get(now.phase or "", "plain"))
+
+
+def _clock(seconds: int | None) -> str:
+    return "" if seconds is None else f"{seconds // 60}:{seconds % 60:02}"

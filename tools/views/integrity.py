@@ -1,0 +1,84 @@
+"""What `verify`, `anchor` and `salvage` say."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import RenderableType
+
+from runtally.drivers.integrity import ANCHOR_CODES, Anchor, Verification
+from runtally.journal import Problem, Salvage
+from runtally.projections.wording import counted
+from runtally.tools.views.terminal import facts, indented, show, text
+
+_ADVICE = {
+    ("bad_hash", "seq_gap", "malformed", "line_too_long"): (
+        "Restore the damaged files from a backup, or run `runtally salvage` to go on with what "
+        "can be trusted."
+    ),
+    ("wrong_stream",): "Give a renamed file its name back. Move a spare copy out of the journal.",
+    ("evidence_missing", "evidence_changed"): ("Restore evidence/ from a backup."),
+    ("doubled_id", "end_without_start"): (
+        "Check the program that wrote those ids. Totals count each dispatch by its id."
+    ),
+    ("bad_salvage",): "Compare the copy with its original, and move the wrong one away.",
+    ANCHOR_CODES: "Anchored events can come back only from a backup.",
+}
+
+
+def show_verdict(verdict: Verification, anchor: Anchor | None) -> None:
+    damage = [problem for problem in verdict.problems if problem.is_damage]
+    checked = f"{counted(verdict.streams, 'stream')} and {counted(verdict.events, 'event')} checked"
+    if anchor:
+        checked += f" against the anchor of {anchor.at:%Y-%m-%d %H:%M} UTC"
+    answer = f"damaged, with {counted(len(damage), 'problem')}" if damage else "intact"
+    codes = {problem.code for problem in damage}
+    show(
+        *(part for problem in verdict.problems for part in _problem(problem)),
+        "" if verdict.problems else None,
+        text(f"{checked}: {answer}.", "bad" if damage else "good"),
+        *(text(words, "warning") for words in _caveats(verdict)),
+        *(advice for kinds, advice in _ADVICE.items() if codes.intersection(kinds)),
+    )
+
+
+def _problem(problem: Problem) -> Iterator[RenderableType]:
+    place = f"{problem.file}, line {problem.line} (byte {problem.offset}): {problem.code}"
+    yield text(place, "bad" if problem.is_damage else "warning")
+    yield indented(text(problem.message))
+
+
+def _caveats(verdict: Verification) -> Iterator[str]:
+    for stream in sorted({*verdict.salvaged, *verdict.lost}):
+        was = "was salvaged and " if stream in verdict.salvaged else ""
+        lost = verdict.lost.get(stream)
+        lacks = f"lacks {counted(lost, 'event')}, so totals are incomplete" if lost else "is whole"
+        yield f"{stream} {was}{lacks}."
+    if verdict.unknown:
+        yield f"This release cannot read {counted(verdict.unknown, 'event')}. Upgrade runtally."
+    if any(not problem.is_damage for problem in verdict.problems):
+        yield "A crash or a live writer leaves a torn tail. The next writer mends it."
+
+
+def show_anchored(streams: int, events: int, out: Path) -> None:
+    show(
+        f"Anchored {counted(events, 'event')} in {counted(streams, 'stream')}.",
+        "Keep the file where the journal's writers cannot change it. To check:",
+    )
+    print(f"  runtally verify --against {text(shlex.quote(str(out)))}")  # One line, to paste.
+
+
+def show_salvaged(salvaged: list[Salvage], refused: dict[str, str]) -> None:
+    for done in salvaged:
+        rows = [
+            ("Kept", counted(done.kept, "event")),
+            ("Lost", counted(done.lost, "event")),
+            ("Now in", done.copy),
+            ("Unchanged", done.original),
+        ]
+        show(text(f"Salvaged {done.stream}", "bold"), facts(rows))
+    show(*(text(why, "bad") for why in refused.values()))
+    if any(done.lost for done in salvaged):
+        show("Totals now count what was kept, and say that they are incomplete.")
+    if not salvaged and not refused:
+        show("No stream is damaged, so there is nothing to salvage.")

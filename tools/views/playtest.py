@@ -1,0 +1,64 @@
+"""A playtest for the terminal: its plan beforehand, and its outcome afterwards."""
+
+from decimal import Decimal
+
+from rich.console import Group, RenderableType
+
+from runtally.drivers.play import Estimate
+from runtally.projections.money import cost_words, dollars
+from runtally.projections.play import Report
+from runtally.projections.wording import counted
+from runtally.tools.paths import program
+from runtally.tools.views.post_mortem import findings_view
+from runtally.tools.views.terminal import facts, heading, indented, table, text
+
+
+def outcome_view(report: Report, saved_at: str) -> RenderableType:
+    rows = (
+        (
+            f"{run.controller} as {run.persona}",
+            str(run.actions),
+            str(run.changed),
+            str(run.refusals),
+            run.ended or "",
+        )
+        for run in report.runs
+    )
+    none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
+    return Group(
+        heading(f"Playtest of {report.subject}"),
+        table(("player", ">actions", ">changed", ">refusals", "=ended"), rows),
+        heading("Findings"),
+        findings_view(report.findings) if report.findings else none,
+        text(""),
+        facts(
+            [
+                ("Cost", cost_words(report.cost)),
+                ("Report", saved_at),
+                ("Replay", f"{program()} replay {report.id}"),
+            ]
+        ),
+    )
+
+
+def estimate_view(plan: Estimate) -> RenderableType:
+    def usd(amount: Decimal | None) -> str:
+        return "unknown" if amount is None else dollars(amount)
+
+    rows = ((r.controller, r.persona, str(r.steps), usd(r.worst_case_usd)) for r in plan.runs)
+    caps = {"Run cap": plan.max_usd, "Job cap": plan.max_total_usd}
+    lines = [(name, dollars(cap)) for name, cap in caps.items() if cap is not None]
+    worst = usd(plan.worst_case_usd)
+    if plan.worst_case_usd and not lines:
+        worst += ", with every call at its largest, uncached and retried. --max-usd sets a cap."
+    lines.append(("Worst case", worst))
+    if missing := dict.fromkeys(name for run in plan.runs for name in run.missing):
+        lines.append(("Missing", f"{', '.join(missing)}; see `runtally doctor`"))
+    return Group(
+        text(
+            f"Plan: {counted(len(plan.runs), 'run')} of {plan.target}. Nothing was started.", "bold"
+        ),
+        table(("controller", "persona", ">steps", ">worst case"), rows),
+        text(""),
+        facts(lines),
+    )

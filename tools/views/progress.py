@@ -1,0 +1,71 @@
+"""A run's moments, printed as they happen."""
+
+from datetime import datetime
+from typing import Self
+
+from msgspec.structs import replace
+
+from runtally.journal import Entry
+from runtally.journal.events import ActionStarted, Event, RunEnded
+from runtally.projections.costs import Rates
+from runtally.projections.replay import TimelineEntry, TimelineFilter, TimelineFold
+from runtally.tools.views.terminal import console, show, text
+from runtally.tools.views.timeline import timeline_view
+
+
+class Progress:
+    def __init__(
+        self,
+        rates: Rates,
+        wanted: TimelineFilter | None = None,
+        *,
+        named: bool,
+        stderr: bool = True,
+    ) -> None:
+        self._rates, self._wanted = rates, wanted or TimelineFilter()
+        self._named, self._stderr = named, stderr
+        self._folds: dict[str, TimelineFold] = {}
+        self._start: datetime | None = None
+
+    def __call__(self, run_id: str, event: Event) -> None:
+        # `play` ends with the reason as its error. Only in a job can each run have its own.
+        if isinstance(event, RunEnded) and (
+            event.reason == "refused" or (event.reason == "error" and not self._named)
+        ):
+            event = replace(event, detail=None)
+        self.step(f"runs/{run_id}", event)
+
+    @property
+    def streams(self) -> list[str]:
+        return list(self._folds)
+
+    def step(self, stream: str, entry: Entry) -> None:
+        if stream not in self._folds:
+            self._folds[stream] = TimelineFold(stream, self._rates)
+        self._show(self._folds[stream].step(entry))
+
+    def finish(self) -> None:
+        """Show what will now never end."""
+        self._show([moment for fold in self._folds.values() for moment in fold.unfinished()])
+        show("", stderr=self._stderr)
+
+    def _show(self, moments: list[TimelineEntry]) -> None:
+        self._start = self._start or next((moment.at for moment in moments), None)
+        if kept := list(filter(self._wanted.keeps, moments)):
+            show(timeline_view(kept, self._start, named=self._named), stderr=self._stderr)
+
+
+class StepCounter:
+    """One line that rewrites itself, where the whole timeline is about to be shown anyway."""
+
+    def __enter__(self) -> Self:
+        self._status = console(stderr=True).status("starting the browser")
+        self._status.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status.stop()
+
+    def __call__(self, run_id: str, event: Event) -> None:
+        if isinstance(event, ActionStarted):
+            self._status.update(text(f"step {event.step}: {event.why or ''}"))

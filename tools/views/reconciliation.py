@@ -1,0 +1,181 @@
+"""A reconciliation for the terminal: the totals, each day, then each gap and its likely cause."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+
+from runtally.projections.audit import (
+    VERDICTS,
+    GapTotals,
+    ReconciledLine,
+    Reconciliation,
+    figure,
+    figures_of,
+    line_words,
+    places_for,
+    places_for_days,
+)
+from runtally.projections.money import dollars
+from runtally.projections.wording import counted
+from runtally.tools.output import Exit
+from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
+
+_MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
+_LISTED = 200
+_UNMEASURED_LISTED = 10
+_NOT_COMPARED = {
+    "other days": "on other days",
+    "subscription": "on a subscription",
+    "cloud": "billed by a cloud",
+    "simulated": "simulated",
+}
+
+
+def status_of(view: Reconciliation) -> Exit:
+    return Exit.DAMAGED if view.damaged else Exit.NO if view.open else Exit.DONE
+
+
+def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> RenderableType:
+    gaps = [line for line in view.lines if line.verdict != "match"]
+    listed = view.lines if every_line else gaps[:_LISTED]
+    places = places_for(line.gap_usd for line in gaps)
+    parts = [facts(summary(view))]
+    if len(view.days) > 1:
+        parts += [heading("By day, in US dollars"), _days(view, places_for_days(view))]
+    parts += lines_view("Lines" if every_line else "Gaps", listed, places)
+    if len(listed) < len(gaps):
+        parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
+    return Group(*parts, *_causes(listed), *_explanations(listed), *_evidence(view))
+
+
+def brief_reconciliation_view(view: Reconciliation) -> RenderableType:
+    """The totals and the gaps, for under a post-mortem that has told the rest."""
+    gaps = [line for line in view.lines if line.verdict != "match"]
+    totals = facts(totals_facts(view, floor=view.basis == "lower_bound"))
+    return Group(totals, *lines_view("Gaps", gaps, places_for(line.gap_usd for line in gaps)))
+
+
+def lines_view(
+    title: str, lines: Sequence[ReconciledLine], places: int
+) -> Iterator[RenderableType]:
+    if money := [line for line in lines if line.billed_usd is not None]:
+        yield heading(f"{title}, in US dollars")
+        yield table(("Line", *_MONEY, "=Likely cause"), _rows(money, places))
+    if tokens := [line for line in lines if line.billed_usd is None]:
+        yield heading(f"{title}, in tokens")
+        yield table(("Line", *_MONEY[:3], "=Likely cause"), _rows(tokens, places))
+
+
+def totals_facts(totals: GapTotals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
+    amounts = {
+        "Billed": totals.billed_usd,
+        "Journalled": totals.journal_usd,
+        "Gap": totals.gap_usd,
+        "Unexplained": totals.unexplained_usd,
+    }
+    for label, usd in amounts.items():
+        words = "unknown" if usd is None else dollars(usd)
+        if floor and label == "Journalled":
+            words = f"at least {words}"
+        yield label, text(words, "bad" if label == "Unexplained" and usd != 0 else "plain")
+    lines = counted(totals.matched + totals.explained + totals.open, "line")
+    tally = f"{lines}: {totals.matched:,} match, {totals.explained:,} explained"
+    yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
+
+
+def summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
+    for statement in view.statements:
+        yield "Statement", f"{statement.name} ({statement.format})"
+    days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
+    yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
+    yield from totals_facts(view, floor=view.basis == "lower_bound")
+    if not view.complete:
+        lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items() if n)
+        advice = " Run `runtally verify`." if view.damaged else ""
+        yield "Incomplete", text(f"The journal's side leaves out {lines}.{advice}", "bad")
+    if view.not_compared:
+        others = (
+            f"{counted(n, 'dispatch', 'dispatches')} {_NOT_COMPARED.get(why, f'for {why}')}"
+            for why, n in view.not_compared.items()
+        )
+        yield "Left aside", ", ".join(others)
+    if view.rates:
+        yield "Rates", "; ".join(view.rates)
+    if any(line.reported for line in view.lines):
+        yield "Charges", "as the provider reported them with each answer"
+
+
+def _days(view: Reconciliation, places: int) -> RenderableType:
+    labelled: list[tuple[str, GapTotals]] = [(str(day.day), day) for day in view.days]
+    rows = (
+        [label, *_money(t, places), f"{t.matched:,} of {t.matched + t.explained + t.open:,}"]
+        for label, t in [*labelled, ("Total", view)]
+    )
+    return table(("=Day", *_MONEY, ">Lines matching"), rows)
+
+
+def _money(of: ReconciledLine | GapTotals, places: int) -> list[Cell]:
+    return [figure(usd, places) for usd in figures_of(of)]
+
+
+def _cause(line: ReconciledLine) -> Cell:
+    if line.explanation and line.explanation.applies:
+        return text("explained", "good")
+    return text(VERDICTS[line.verdict][0], "good" if line.settled else "warning")
+
+
+def _tokens(line: ReconciledLine) -> list[str]:
+    return [f"{n or 0:,}" for n in (line.billed_tokens, line.journal_tokens, line.gap_tokens)]
+
+
+def _rows(lines: Sequence[ReconciledLine], places: int) -> Iterator[list[Cell]]:
+    several = len({line.provider for line in lines}) > 1
+    for (day, provider), group in groupby(lines, lambda line: (line.day, line.provider)):
+        yield [text(f"{day} {provider}" if several else str(day), "bold")]
+        for line in group:
+            in_money = line.billed_usd is not None
+            figures = _money(line, places) if in_money else _tokens(line)
+            yield [line_words(line), *figures, _cause(line)]
+            if in_money and line.gap_tokens and line.journal_tokens:
+                yield [text(words, "quiet") for words in ("  in tokens", *_tokens(line))]
+
+
+def _causes(lines: Sequence[ReconciledLine]) -> Iterator[RenderableType]:
+    if used := dict.fromkeys(line.verdict for line in lines if not line.settled):
+        yield ""
+        yield facts(VERDICTS[verdict] for verdict in used)
+
+
+def _explanations(lines: Sequence[ReconciledLine]) -> Iterator[RenderableType]:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for line in lines:
+        if said := line.explanation:
+            stale = "" if said.applies else " No longer applies: the gap has changed."
+            words = f"{said.reason} ({said.author}, {said.at:%Y-%m-%d}){stale}"
+            alike.setdefault((str(line.day), words), []).append(line_words(line))
+    if alike:
+        yield heading("Explanations")
+        yield facts((day, f"{', '.join(names)}: {words}") for (day, words), names in alike.items())
+
+
+def _evidence(view: Reconciliation) -> Iterator[RenderableType]:
+    if counts := [c for c in view.request_counts if c.unmeasured or c.billed != c.with_usage]:
+        yield heading("Requests")
+        rows = (
+            [
+                str(c.day),
+                c.model or "all",
+                *(f"{n:,}" for n in (c.billed, c.with_usage, c.unmeasured)),
+            ]
+            for c in counts
+        )
+        yield table(("=Day", "Model", ">Billed", ">With usage", ">Unmeasured"), rows)
+    if view.unmeasured:
+        yield heading("Unmeasured dispatches")
+        yield facts(
+            (f"{u.at:%Y-%m-%d %H:%M}", f"{u.dispatch_id}, {u.model}: {u.reason}")
+            for u in view.unmeasured[:_UNMEASURED_LISTED]
+        )
+        if (more := len(view.unmeasured) - _UNMEASURED_LISTED) > 0:
+            yield indented(text(f"and {more:,} more: --json lists them all", "quiet"))
