@@ -16,7 +16,7 @@ CONFIG_FILE = Path("runtally.toml")
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class Need(Struct, frozen=True):
+class Need(Struct, frozen=True, forbid_unknown_fields=True):
     """A row of the user's own: settings of which one will do, or else a program."""
 
     name: Annotated[str, Meta(min_length=1)]
@@ -26,7 +26,7 @@ class Need(Struct, frozen=True):
     why: str | None = None
 
 
-class Config(Struct, frozen=True):
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """It cannot name a model or a base URL: a file in a checkout must not start spending."""
 
     brief: str | None = None
