@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtally.journal import Entry
+from runtally.journal import RUNS, Entry
 from runtally.journal.events import (
     ActionEnded,
     DispatchCorrected,
@@ -24,13 +24,13 @@ from runtally.journal.events import (
     StreamRecovered,
     StreamSalvaged,
 )
-from runtally.projections.fold import omission
+from runtally.projections.fold import fold, omission
 
 # `open` is a run with no end and no heartbeat, such as a captured program: it may be either.
 State = Literal["running", "interrupted", "open", "finished", "failed", "refused", "stopped"]
 
 # Others append these once a run is dead, so they are no sign of life.
-AFTERTHOUGHTS = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
+ADDED_LATER = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
 _STATES: dict[str, State] = {"error": "failed", "refused": "refused", "signal": "stopped"}
 
 
@@ -59,7 +59,7 @@ class RunStatus(Struct):
 
 class RunFold:
     def __init__(self, stream: str) -> None:
-        self._run = RunStatus(stream.removeprefix("runs/"))
+        self._run = RunStatus(RUNS.id_of(stream))
         self._omitted = 0
 
     def step(self, entry: Entry) -> None:
@@ -69,7 +69,7 @@ class RunFold:
             return
         if omitted := omission(entry):
             self._omitted += omitted[1]
-        if isinstance(entry, Event) and not isinstance(entry, AFTERTHOUGHTS):
+        if isinstance(entry, Event) and not isinstance(entry, ADDED_LATER):
             run.started_at, run.last_at = run.started_at or entry.at, entry.at
         match entry:
             case ActionEnded(changed=changed):
@@ -107,7 +107,4 @@ def as_of(run: RunStatus, now: datetime, *, runner_alive: bool | None = None) ->
 
 
 def run_status(stream: str, entries: Iterable[Entry]) -> RunStatus:
-    fold = RunFold(stream)
-    for entry in entries:
-        fold.step(entry)
-    return fold.view()
+    return fold(entries, RunFold(stream))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from itertools import takewhile
 
-from runtally.journal import BadInput, Journal
+from runtally.journal import ADMISSIONS, BadInput, Journal
 from runtally.journal.events import Event, is_id
 from runtally.projections.admissions import Admission, admission
 
@@ -15,7 +15,7 @@ _UNDATED = datetime.max.replace(tzinfo=UTC)
 def stream_for(key: str) -> str:
     """An imported key may be any text."""
     name = key if is_id(key) else f"key-{sha256(key.encode()).hexdigest()[:24]}"
-    return f"admissions/{name}"
+    return ADMISSIONS.stream(name)
 
 
 def read_admission(journal: Journal, stream: str, at: datetime | None = None) -> Admission:
@@ -27,7 +27,7 @@ def read_admission(journal: Journal, stream: str, at: datetime | None = None) ->
 
 def read_admissions(journal: Journal, at: datetime | None = None) -> list[Admission]:
     """Oldest first. A stream that was opened and never written to is no admission."""
-    read = (read_admission(journal, stream, at) for stream in journal.streams("admissions"))
+    read = (read_admission(journal, stream, at) for stream in journal.streams(ADMISSIONS))
     found = [each for each in read if each.request or each.outcome or +each.omitted]
     return sorted(found, key=lambda each: each.requested_at or _UNDATED)
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from runtally.drivers.system import extra
 from runtally.journal import (
+    JOBS,
+    RUNS,
     BadInput,
     Disk,
     Entry,
@@ -68,7 +70,7 @@ def present(beside: Source, streams: Iterable[str]) -> list[Source]:
 
 def chosen(journal: Journal, wanted: Sequence[str]) -> list[Source]:
     """The runs that are named, a job standing for its runs; or with none, every stream."""
-    found = (run for name in wanted for run in runs_of(find(journal, name, ("runs", "jobs"))))
+    found = (run for name in wanted for run in runs_of(find(journal, name, (RUNS, JOBS))))
     return list({run.stream: run for run in found}.values()) if wanted else sources(journal)
 
 
@@ -83,14 +85,23 @@ def sources(journal: Journal, *kinds: str) -> list[Source]:
     return [source_in(journal, name) for name in names]
 
 
-def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Source:
-    if wanted.endswith(".jsonl") or Path(wanted).is_file():
-        return _at_path(Path(wanted).absolute())
+def find(journal: Journal, wanted: str, kinds: Sequence[str] = (RUNS,)) -> Source:
+    """The journal's own names come first, so that a stray file called `latest` hides nothing."""
+    if not wanted.endswith(".jsonl"):
+        try:
+            return _named(journal, wanted, kinds)
+        except BadInput as error:
+            if error.code == "ambiguous_run" or not Path(wanted).is_file() or wanted == "latest":
+                raise
+    return _at_path(Path(wanted).absolute())
+
+
+def _named(journal: Journal, wanted: str, kinds: Sequence[str]) -> Source:
     known = sources(journal, *kinds)
     if not known:
         raise BadInput(f"{journal.root} holds no runs yet. Try `runtally demo`.", code="no_runs")
     if wanted == "latest":
-        runs = [source for source in known if source.stream.startswith("runs/")]
+        runs = [source for source in known if RUNS.holds(source.stream)]
         return max(runs or known, key=_opened_at)
     fitting = [source for source in known if wanted in (source.id, source.stream)] or [
         source for source in known if source.id.startswith(wanted) or source.id.endswith(wanted)
@@ -106,7 +117,7 @@ def find(journal: Journal, wanted: str, kinds: Sequence[str] = ("runs",)) -> Sou
 
 
 def job_start(source: Source) -> JobStarted | None:
-    entries = () if source.stream.startswith("runs/") else source.scan()
+    entries = () if RUNS.holds(source.stream) else source.scan()
     return next((entry for entry in entries if isinstance(entry, JobStarted)), None)
 
 
@@ -117,13 +128,13 @@ def run_start(source: Source) -> RunStarted | None:
 def runs_of(source: Source) -> list[Source]:
     """A job's runs that have started, or else the stream itself."""
     job = job_start(source)
-    return present(source, (f"runs/{name}" for name in job.run_ids)) if job else [source]
+    return present(source, map(RUNS.stream, job.run_ids)) if job else [source]
 
 
 def job_of(source: Source) -> Source:
     """The job that a run was part of, or else the run itself."""
     start = run_start(source)
-    jobs = present(source, [f"jobs/{start.job_id}"]) if start and start.job_id else []
+    jobs = present(source, [JOBS.stream(start.job_id)]) if start and start.job_id else []
     return jobs[0] if jobs else source
 
 

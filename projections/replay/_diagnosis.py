@@ -12,7 +12,7 @@ from runtally.projections.money import cost_words, dollars
 from runtally.projections.play import steps
 from runtally.projections.replay._descriptions import describe_event, ending_words
 from runtally.projections.replay._hosted import clues
-from runtally.projections.runs import AFTERTHOUGHTS, RunStatus
+from runtally.projections.runs import ADDED_LATER, RunStatus
 from runtally.projections.wording import Tone, counted
 
 MAX_LISTED = 5
@@ -57,7 +57,7 @@ _Found = Iterator[tuple[str, str, Tone, int | None]]
 
 
 def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
-    own = [entry for entry in entries if not isinstance(entry, AFTERTHOUGHTS)]
+    own = [entry for entry in entries if not isinstance(entry, ADDED_LATER)]
     last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
     if run.ended:
         words = ending_words(run.ended, run.detail)
