@@ -1,17 +1,25 @@
-"""The `runtally` command: it finds a subcommand, runs it, and turns errors into exit codes."""
+"""The `runtally` command: it runs a subcommand, prints its result or error, and gives the code."""
 
-import os
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from io import TextIOWrapper
 from keyword import iskeyword
 
 import click
+from msgspec.structs import asdict
 
-from runtally.journal import RuntallyError
-from runtally.tools.guessing import did_you_mean
-from runtally.tools.output import Exit, emit_json, exit_for, warn
+from runtally.journal import RuntallyError, WriteFailed
+from runtally.tools.output import (
+    Exit,
+    Result,
+    exit_for,
+    guard_standard_streams,
+    inert,
+    to_json,
+    warn,
+)
 
 SECTIONS = {
     "Play": ("demo", "play", "doctor", "report", "tape", "reclaim"),
@@ -28,27 +36,24 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in SECTIONS.values() for name in names]
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = import_module(_module(cmd_name)).command
+            raise click.NoSuchCommand(cmd_name, possibilities=self.list_commands(ctx), ctx=ctx)
+        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = import_module(f"runtally.tools.commands.{module}").command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        first, names = args[0].partition("=")[0] if args else "", self.list_commands(ctx)
+        first = args[0].partition("=")[0] if args else ""
         if first in ("--journal", "--json"):
             ctx.fail(f"{first} goes after the command's name.")
-        if first and not first.startswith("-") and first not in names:
-            ctx.fail(f"No such command {first!r}.{did_you_mean(first, names)}")
         return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            rows = [(f"{n:12}", self.get_command(ctx, n).get_short_help_str(62)) for n in names]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{n:12}", c.get_short_help_str(62)) for n, c in commands if c]
-                )
+                formatter.write_dl(rows)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -62,34 +67,50 @@ def runtally() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` this is the whole program, and it takes over the standard streams."""
+    if arguments is None:
+        guard_standard_streams()
     words = list(sys.argv[1:] if arguments is None else arguments)
     flags = words[: words.index("--")] if "--" in words else words
-    debug, as_json = "--debug" in flags, "--json" in flags
+    debug = "--debug" in flags
     if debug:
         words.remove("--debug")  # It may stand anywhere.
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
     try:
         with runtally.make_context("runtally", words) as context:
-            status = runtally.invoke(context) or Exit.DONE
-        sys.stdout.flush()
-        return int(status)
+            result = runtally.invoke(context)
+            _print(result, as_json=context.meta.get("json", False))
+        return int(result.exit)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.exceptions.NoArgsIsHelpError as usage:
-        click.echo(usage.format_message())
+        with suppress(WriteFailed):
+            click.echo(usage.format_message())
         return Exit.BAD_INPUT
-    except BrokenPipeError:  # as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.DONE
-    except (Exception, KeyboardInterrupt) as error:
+    except BaseException as error:  # Python would exit 1 for any that escaped, and 1 is an answer.
         if debug:
-            raise
+            traceback.print_exc()
         status, code, message = _explain(error)
         warn(f"error: {message}")
-        if as_json:
-            emit_json({"ok": False, "error": {"code": code, "message": message}})
+        with suppress(WriteFailed):  # The first error is the one to report.
+            if "--json" in flags:  # The error may have come before click parsed the flag.
+                print(to_json({"ok": False, "error": {"code": code, "message": message}}))
+            sys.stdout.flush()
         return int(status)
+
+
+def _print(result: Result, *, as_json: bool) -> None:
+    if as_json:
+        keys = result.document if isinstance(result.document, dict) else asdict(result.document)
+        print(to_json({"ok": result.exit == Exit.DONE, **keys}))
+    elif isinstance(view := result.view(), str):
+        print(inert(view))
+    elif view is not None:
+        from runtally.tools.views.terminal import show  # rich is slow to load.
+
+        show(view)
+    sys.stdout.flush()
+    for message in result.messages:
+        warn(message)
 
 
 def _explain(error: BaseException) -> tuple[Exit, str, str]:
@@ -103,9 +124,5 @@ def _explain(error: BaseException) -> tuple[Exit, str, str]:
             return Exit.INTERRUPTED, "interrupted", "Stopped. The journal holds what was done."
         case OSError(filename=str() as name):
             return Exit.BAD_INPUT, "file_error", f"Cannot use {name}: {error.strerror}."
-    said = f"{type(error).__name__}: {error}"
-    return Exit.NO, "internal_error", f"runtally failed ({said}). --debug shows where."
-
-
-def _module(name: str) -> str:
-    return f"runtally.tools.commands.{name}{'_' * iskeyword(name)}"
+    cause = f"{type(error).__name__}: {error}"
+    return Exit.FAILED, "internal_error", f"runtally failed ({cause}). --debug shows where."

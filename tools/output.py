@@ -1,16 +1,34 @@
-"""What every command shares on the way out: exit codes, JSON, and text made inert."""
+"""How a command answers: its `Result`, the exit codes, JSON, and the standard streams."""
 
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
-from typing import Any
+from io import BufferedWriter, FileIO, TextIOWrapper
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runtally.journal import BadInput, DamagedJournal, Entry, Problem, Refused, RuntallyError
+from runtally.journal import (
+    BadInput,
+    Conflict,
+    DamagedJournal,
+    Entry,
+    Problem,
+    Refused,
+    RuntallyError,
+    WriteFailed,
+)
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+# Control characters move a terminal's cursor, and direction marks reorder what a person reads.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Exit(IntEnum):
@@ -20,27 +38,54 @@ class Exit(IntEnum):
     DAMAGED = 3
     REFUSED = 4
     PAYMENT_UNKNOWN = 5
+    FAILED = 6
     INTERRUPTED = 130
 
 
-# Control characters move a terminal's cursor, and direction marks reorder what a person reads.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+@dataclass(frozen=True)
+class Result:
+    """What every command returns.
+
+    `document` is what --json prints, with an `ok` that follows `exit` unless it has its own.
+    `view` is called only without --json. It returns a line of text or something for rich to draw,
+    or else prints for itself. `messages` are lines for standard error, after either.
+    """
+
+    document: dict[str, Any] | msgspec.Struct
+    view: Callable[[], "RenderableType | None"]
+    exit: Exit = Exit.DONE
+    messages: Sequence[str] = ()
 
 
 def exit_for(error: RuntallyError) -> Exit:
-    if error.code == "payment_unknown":
-        return Exit.PAYMENT_UNKNOWN
-    kinds = {BadInput: Exit.BAD_INPUT, DamagedJournal: Exit.DAMAGED, Refused: Exit.REFUSED}
-    return next((status for kind, status in kinds.items() if isinstance(error, kind)), Exit.NO)
+    match error:
+        case RuntallyError(code="payment_unknown"):
+            return Exit.PAYMENT_UNKNOWN
+        case BadInput():
+            return Exit.BAD_INPUT
+        case DamagedJournal():
+            return Exit.DAMAGED
+        case Refused():
+            return Exit.REFUSED
+        case WriteFailed() | Conflict() | RuntallyError(code="worker_failed" | "cluster_failed"):
+            return Exit.FAILED
+    return Exit.NO
 
 
-def damage_status(entries: Iterable[Entry]) -> Exit:
-    """Warn of the first damage, for a command whose answer has no place to show it."""
+def exit_if(*, damaged: object = False, no: object = False) -> Exit:
+    """Damage comes first, because an answer from a damaged journal may be wrong."""
+    if damaged:
+        return Exit.DAMAGED
+    return Exit.NO if no else Exit.DONE
+
+
+def warn_of_damage(entries: Iterable[Entry]) -> bool:
+    """Whether there is any. This is for a command whose answer has no place to show it."""
     for entry in entries:
         if isinstance(entry, Problem) and entry.is_damage:
             warn(f"warning: this answer is incomplete. {entry}.")
-            return Exit.DAMAGED
-    return Exit.DONE
+            return True
+    return False
 
 
 def inert(text: str) -> str:
@@ -52,21 +97,47 @@ def warn(text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
-def fields(value: msgspec.Struct) -> dict[str, Any]:
-    """A struct's fields, to merge into a JSON document."""
-    return msgspec.structs.asdict(value)
-
-
 def to_json(document: object) -> str:
-    plain = msgspec.to_builtins(document, builtin_types=(Decimal,), str_keys=True)
+    """An iterator becomes a list, so a long one need not be worked out unless it is printed."""
+    plain = msgspec.to_builtins(document, builtin_types=(Decimal,), str_keys=True, enc_hook=list)
     return json.dumps(plain, indent=2, default=decimal_text)
-
-
-def emit_json(document: object) -> None:
-    print(to_json(document))
 
 
 def decimal_text(amount: Decimal) -> str:
     """Every digit, with no exponent and no trailing zeros."""
+    if not amount:
+        return "0"
     text = f"{amount:f}"
-    return (text.rstrip("0").rstrip(".") if "." in text else text) if amount else "0"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+class Pipe(FileIO):
+    """An output whose reader may leave early, as `head` does. What follows is then dropped, so
+    the command runs to its end and exits as it would have."""
+
+    tolerated: type[OSError] = ConnectionError
+    _failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self._failed else super().write(data)
+        except OSError as error:
+            self._failed = True
+            if isinstance(error, self.tolerated):
+                return len(data)
+            raise WriteFailed(f"Cannot write the output: {error.strerror}.") from error
+
+
+def guard_standard_streams() -> None:
+    """Put a `Pipe` under both, where it also covers what rich and click write."""
+    for name, tolerated in (("stdout", ConnectionError), ("stderr", OSError)):
+        old = getattr(sys, name)  # It is None if the shell closed it, as with `2>&-`.
+        pipe = Pipe(old.fileno(), "w", closefd=False) if old else Pipe(os.devnull, "w")
+        pipe.tolerated = tolerated
+        new = TextIOWrapper(
+            BufferedWriter(pipe),
+            encoding=old.encoding if old else "utf-8",
+            errors="backslashreplace",  # A terminal may know only ASCII.
+            line_buffering=bool(old and (old.line_buffering or old.write_through)),
+        )
+        setattr(sys, name, new)

@@ -5,10 +5,12 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedWriter
 from pathlib import Path
 from typing import IO
 
 from runtally.journal import BadInput, Journal
+from runtally.tools.output import Pipe
 
 
 def shortest(path: Path) -> str:
@@ -39,11 +41,11 @@ def check_output(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> N
 def replacing(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
     """Write a file that a command was asked for. If that fails, what was there stays."""
     check_output(path, journal, inputs)
-    path = path.resolve()
     if path.exists() and not path.is_file():  # such as /dev/stdout
-        with path.open("wb") as file:
-            yield file
+        with BufferedWriter(Pipe(path, "w")) as pipe:
+            yield pipe
         return
+    path = path.resolve()
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:

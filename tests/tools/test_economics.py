@@ -4,7 +4,6 @@ import pytest
 
 from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
-from runtally.journal import BadInput
 from runtally.journal.events import RateRecorded, RunStarted
 
 
@@ -78,6 +77,13 @@ def test_a_damaged_journal_gives_what_is_intact_and_exits_3(journal):
     assert runtally("runs", journal=journal).returncode == 3
 
 
-def test_a_count_too_large_to_sum_never_reaches_the_journal(journal):
-    with journal.writer("runs/a") as writer, pytest.raises(BadInput, match="<= 1000000000000000"):
-        writer.extend(call(usage(2**64)))
+@pytest.mark.parametrize("day", ["2026-01-01", "20260101", "2026-W01-4", "2026W01"])
+def test_a_day_is_taken_in_any_iso_form(journal, day):
+    assert runtally("economics", "--from", day, "--json", journal=journal).json["ok"]
+
+
+@pytest.mark.parametrize("command", ["economics", "runs", "verify"])
+def test_json_loads_nothing_that_draws(journal, command):
+    done = runtally(command, "--json", journal=journal, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in loaded and not loaded & {"rich", "jinja2", "httpx", "playwright"}

@@ -18,12 +18,15 @@ def start(journal, name, kind, subject="game"):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("replya", "No such command 'replya'. Did you mean 'replay'?"),
+        ("recncile", "No such command 'recncile'. Did you mean 'reconcile'?"),
         ("zzz", "No such command 'zzz'. See"),
         ("--journal=x runs", "--journal goes after the command's name."),
         ("close june.csv --name June,2026", "'--name': use letters, digits, dots and dashes"),
-        ("correct usage d1 --input -1", "'--input': it must be at least 0."),
-        ("host serve --port 70000", "'--port': it must be at most 65,535."),
+        ("correct usage d1 --input -1", "'--input': -1 is not in the range x>=0."),
+        ("host serve --port 70000", "'--port': 70000 is not in the range 0<=x<=65535."),
+        ("host serve --model openai:x", "--model needs --max-usd. See `runtally host serve"),
+        ("hosted status --at noon", "'noon' is not a time such as"),
+        ("replay --at noon", "'noon' is not a time such as"),
     ],
 )
 def test_wrong_usage_is_told_in_the_commands_own_words(tmp_path, words, said):
@@ -33,18 +36,8 @@ def test_wrong_usage_is_told_in_the_commands_own_words(tmp_path, words, said):
 
 def test_a_filter_that_names_nothing_is_warned_of(journal):
     record(journal, call(input=5, stage="draft"))
-    asked = [
-        "--type",
-        "dispach",
-        "--type",
-        "measured",
-        "--stage",
-        "draft",
-        "--stage",
-        "final",
-        "--json",
-    ]
-    done = runtally("replay", *asked, journal=journal)
+    asked = "--type dispach --type measured --stage draft --stage final --json"
+    done = runtally("replay", *asked.split(), journal=journal)
     assert (done.returncode, len(done.json["timeline"])) == (0, 1)
     assert done.stderr.splitlines() == [
         "warning: this timeline has no type 'dispach'. Did you mean 'dispatch'?",

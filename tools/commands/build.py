@@ -1,7 +1,9 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
+from runtally.drivers import host_client
 from runtally.drivers.builds import preflight
 from runtally.drivers.host_api import Builds
 from runtally.journal import Journal, Refused
@@ -9,13 +11,11 @@ from runtally.projections.admissions import Account
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits
 from runtally.projections.wording import one_line
-from runtally.tools.options import general as options
-from runtally.tools.options import hosted
-from runtally.tools.output import Exit, emit_json, fields
+from runtally.tools import options
+from runtally.tools.commands._at_host import ask_consent, connect
+from runtally.tools.output import Result, exit_if
 from runtally.tools.views.builds import builds_view, preflight_view, upload_bar
-from runtally.tools.views.terminal import show
-
-archive = click.argument("archive", metavar="ZIP", type=options.FILE)
+from runtally.tools.views.terminal import show, text
 
 
 @click.group("build")
@@ -24,86 +24,55 @@ def command() -> None:
 
 
 @command.command("preflight")
-@archive
-@options.journal_option
-@options.json_option
-def check(archive: Path, journal: Journal, as_json: bool) -> Exit:
-    """Check a ZIP against the default limits, from its directory alone."""
-    checked = preflight(archive, ArchiveLimits())
-    if as_json:
-        emit_json({"ok": not checked.problems, **fields(checked)})
-    else:
-        show(preflight_view(checked))
-    return Exit.NO if checked.problems else Exit.DONE
+@click.argument("path", metavar="ZIP", type=options.FILE)
+@options.journal_and_json
+def check(path: Path, journal: Journal) -> Result:
+    """Check a ZIP against the default limits, without unpacking it."""
+    checked = preflight(path, ArchiveLimits())
+    return Result(checked, lambda: preflight_view(checked), exit_if(no=checked.problems))
 
 
 @command.command("upload")
-@archive
-@hosted.host_and_game()
+@click.argument("path", metavar="ZIP", type=options.FILE)
+@options.host_and_game()
 @click.option("--profile", metavar="NAME", help="The kind of build, if the host takes several.")
 @click.option("--dry-run", is_flag=True, help="Check the ZIP and show the hold. Reserve nothing.")
-@hosted.yes
-@options.journal_option
-@options.json_option
-def send(
-    archive: Path,
-    url: str,
-    game: str,
-    profile: str | None,
-    dry_run: bool,
-    yes: bool,
-    journal: Journal,
-    as_json: bool,
-) -> Exit:
+@options.yes
+@options.journal_and_json
+def upload(
+    path: Path, url: str, game: str, profile: str | None, dry_run: bool, yes: bool, journal: Journal
+) -> Result:
     """Upload a build, and wait for the host to validate it.
 
     The host holds a small amount from the wallet meanwhile, and then returns it.
     """
-    from runtally.drivers.host_client import check_may_pay, plan_upload, upload
-
-    with hosted.connect(url, game) as host:
+    with connect(url, game) as host:
         if not dry_run:
-            check_may_pay(journal, Account(host.url, game))
-        chosen, checked = plan_upload(host, archive, profile)
-        hold = cents_text(chosen.hold_cents)
-        if dry_run and as_json:
-            terms = {"profile": chosen.name, "hold_cents": chosen.hold_cents}
-            emit_json({"ok": True, "dry_run": True, **terms, **fields(checked)})
-        else:
-            show(preflight_view(checked, chosen), stderr=not dry_run)
+            host_client.check_may_pay(journal, Account(host.url, game))
+        chosen, checked = host_client.plan_upload(host, path, profile)
         if dry_run:
-            return Exit.DONE
-        consent = hosted.ask_consent(f"Hold {hold} from the wallet of {game}?", yes)
+            terms = {"dry_run": True, "profile": chosen.name, "hold_cents": chosen.hold_cents}
+            return Result(terms | asdict(checked), lambda: preflight_view(checked, chosen))
+        show(preflight_view(checked, chosen), stderr=True)
+        hold = cents_text(chosen.hold_cents)
+        consent = ask_consent(f"Hold {hold} from the wallet of {game}?", yes)
         with upload_bar(checked.size_bytes) as on_sent:
-            build = upload(journal, host, archive, chosen, consent, on_sent)
+            build = host_client.upload(journal, host, path, chosen, consent, on_sent)
+    returned = f"The hold of {hold} was returned."
     if build.state != "ready":
         why = one_line(build.reason or build.state).rstrip(".")
-        raise Refused(
-            f"The host rejected {archive.name}: {why}. The hold of {hold} was returned.",
-            code="build_rejected",
-        )
-    if as_json:
-        emit_json({"ok": True, **fields(build)})
-    else:
-        show(f"Build {build.build_id} is ready. The hold of {hold} was returned.")
-    return Exit.DONE
+        raise Refused(f"The host rejected {path.name}: {why}. {returned}", code="build_rejected")
+    return Result(build, lambda: text(f"Build {build.build_id} is ready. {returned}"))
 
 
 @command.command("status")
-@hosted.host_and_game()
-@options.journal_option
-@options.json_option
-def status(url: str, game: str, journal: Journal, as_json: bool) -> Exit:
+@options.host_and_game()
+@options.journal_and_json
+def status(url: str, game: str, journal: Journal) -> Result:
     """List a game's builds at a host, with their states and holds."""
-    from runtally.drivers.host_client import admissions_at, is_under_way, poll
-
-    with hosted.connect(url, game) as host:
-        for admission in admissions_at(journal, host):
-            if not admission.is_run and is_under_way(admission, host):
-                poll(journal, host, admission)
+    with connect(url, game) as host:
+        for admission in host_client.admissions_at(journal, host):
+            if not admission.is_run and host_client.is_under_way(admission, host):
+                host_client.poll(journal, host, admission)
         builds = host.get("hosted/builds", Builds).builds
-    if as_json:
-        emit_json({"ok": True, "builds": [fields(build) for build in builds]})
-    else:
-        show(builds_view(builds))
-    return Exit.DONE
+    return Result({"builds": map(asdict, builds)}, lambda: builds_view(builds))

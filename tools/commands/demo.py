@@ -1,4 +1,5 @@
 import click
+from msgspec.structs import asdict
 
 from runtally.drivers.audit import reconcile
 from runtally.drivers.demo import demo_plan, simulated_bill, simulated_provider
@@ -7,20 +8,16 @@ from runtally.drivers.reading import find, runs_of
 from runtally.drivers.replay import recordings
 from runtally.journal import Journal, RuntallyError
 from runtally.projections.replay import post_mortem
+from runtally.tools import options
 from runtally.tools.commands._report_files import save_report
-from runtally.tools.options import general as options
-from runtally.tools.output import Exit, emit_json, fields, warn
-from runtally.tools.paths import program
-from runtally.tools.views.post_mortem import post_mortem_view
-from runtally.tools.views.progress import StepCounter
-from runtally.tools.views.reconciliation import brief_reconciliation_view
-from runtally.tools.views.terminal import facts, heading, show
+from runtally.tools.output import Result, warn
+from runtally.tools.views.playtest import demo_view
+from runtally.tools.views.progress import step_counter
 
 
 @click.command("demo")
-@options.journal_option
-@options.json_option
-def command(journal: Journal, as_json: bool) -> Exit:
+@options.journal_and_json
+def command(journal: Journal) -> Result:
     """Play the bundled game, with no key and no network.
 
     The provider is simulated. It cuts one stream and drops one call, to show what runtally does
@@ -31,7 +28,7 @@ def command(journal: Journal, as_json: bool) -> Exit:
     with (
         simulated_provider() as provider,
         demo_plan(journal, provider) as plan,
-        StepCounter() as count,
+        step_counter() as count,
     ):
         report = play_now(plan, journal, count)
     if (run := report.runs[0]).ended == "error":
@@ -41,16 +38,7 @@ def command(journal: Journal, as_json: bool) -> Exit:
     read, now = recordings(source)
     view = post_mortem(read, plan.rates, now)
     audit = reconcile(simulated_bill(provider.charges), runs_of(source), plan.rates)
-    if as_json:
-        emit_json({"ok": True, **fields(view), "reconciliation": audit, "report": saved_at})
-        return Exit.DONE
-    moments = [moment for moment in view.timeline if moment.tone != "quiet"]
-    onward = [
-        ("Report", saved_at),
-        ("Look again", f"{program()} replay --html run.html"),
-        ("Your game", f"{program()} play path/to/game"),
-    ]
-    show("", post_mortem_view(view, moments, whole=False))
-    show(heading("Reconciliation with the simulated bill"), brief_reconciliation_view(audit))
-    show(heading("Next"), facts(onward))
-    return Exit.DONE
+    return Result(
+        asdict(view) | {"reconciliation": audit, "report": saved_at},
+        lambda: demo_view(view, audit, saved_at),
+    )

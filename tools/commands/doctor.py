@@ -7,28 +7,18 @@ from runtally.drivers.play import Options, Settings
 from runtally.journal import Journal
 from runtally.projections.play import requirements
 from runtally.projections.providers import PROVIDERS, provider_named
-from runtally.tools.options import general as options
-from runtally.tools.options import play as shared
-from runtally.tools.output import Exit
-from runtally.tools.views.requirements import show_requirements
+from runtally.tools import options
+from runtally.tools.output import Exit, Result
+from runtally.tools.views.runs import requirements_view
+
+_ENGINES = [provider.name for provider in PROVIDERS if provider.key_variable]
 
 
 @click.command("doctor")
-@click.option(
-    "--engine",
-    type=click.Choice([provider.name for provider in PROVIDERS if provider.key_variable]),
-    help="Check this engine's settings.",
-)
-@shared.model
-@shared.base_url
-@shared.service_tier
-@shared.max_usd
-@shared.rates
-@shared.config
-@shared.dotenv
-@options.journal_option
-@options.json_option
-def command(engine: str | None, journal: Journal, as_json: bool, **flags: Any) -> Exit:
+@click.option("--engine", type=click.Choice(_ENGINES), help="Check this engine's settings.")
+@options.play_settings
+@options.journal_and_json
+def command(engine: str | None, journal: Journal, **flags: Any) -> Result:
     """Check what a run needs, without starting one.
 
     It shows whether each setting is there, and never what it holds.
@@ -40,5 +30,5 @@ def command(engine: str | None, journal: Journal, as_json: bool, **flags: Any) -
         raise click.UsageError(f"--engine {engine} does not run {endpoint.provider.name}'s models.")
     view = requirements(setting.requirements(endpoint, provider))
     verdict = "A run can start." if view.ok else "A run would be refused."
-    show_requirements(view, verdict, as_json=as_json)
-    return Exit.DONE if view.ok else Exit.REFUSED
+    status = Exit.DONE if view.ok else Exit.REFUSED
+    return Result(view, lambda: requirements_view(view, verdict), status)

@@ -1,6 +1,4 @@
-import re
 from collections.abc import Callable
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +8,16 @@ from runtally.drivers.host_server import fund, serve, wallet
 from runtally.journal import Journal
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits, Policy
-from runtally.tools.options import general as options
-from runtally.tools.options import hosted, play
-from runtally.tools.output import Exit, emit_json, fields, warn
-from runtally.tools.views.terminal import show
+from runtally.tools import options
+from runtally.tools.output import Result, warn
 from runtally.tools.views.wallet import wallet_view
 
 DEFAULT = Policy()
 
 
-class Dollars(click.ParamType[int]):
-    """Gives cents."""
-
-    name = "USD"
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> int:
-        found = re.fullmatch(r"\$?([0-9]{1,9}(\.[0-9]{1,2})?)", str(value))
-        if not (found and (cents := int(Decimal(found[1]) * 100))):
-            self.fail(f"{value!r} is not an amount above zero, written like 20.00.", param, ctx)
-        return cents
-
-
-def _limit(name: str, default: int, words: str) -> Callable[[hosted.F], hosted.F]:
-    return click.option(
-        name, type=options.Count(), default=default, help=f"{words} Default: {default}."
-    )
+def _number(name: str, default: int, words: str, most: int | None = None) -> Callable[..., Any]:
+    kind, words = click.IntRange(0, most), f"{words} Default: {default}."
+    return click.option(name, type=kind, metavar="N", default=default, help=words)
 
 
 @click.group("host")
@@ -45,49 +26,45 @@ def command() -> None:
 
 
 @command.command("serve")
-@click.option(
-    "--port",
-    type=options.Count(most=65535),
-    default=8750,
-    metavar="N",
-    help="Default: 8750. With 0, any free one.",
-)
+@_number("--port", 8750, "The port to listen on. With 0, any free one.", most=65535)
 @click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
-@_limit("--workers", 2, "Admissions played at once. With 0, they only queue.")
-@_limit("--run-cents", DEFAULT.run_cents, "The fee for each controller's play.")
-@_limit("--minute-cents", DEFAULT.minute_cents, "The price of a minute of machine time.")
-@_limit("--hold-cents", DEFAULT.hold_cents, "The hold while a build is validated.")
-@_limit("--max-active", DEFAULT.max_active, "Unsettled admissions, in all.")
-@_limit("--max-active-per-game", DEFAULT.max_active_per_game, "The same, for one game.")
-@_limit("--max-daily", DEFAULT.max_daily, "Admissions for one game in a UTC day.")
-@_limit("--max-build-mib", DEFAULT.archive.unpacked_bytes >> 20, "A build's size, packed or not.")
+@_number("--workers", 2, "How many paid runs play at once. With 0, they only queue.")
+@_number("--run-cents", DEFAULT.run_cents, "The fee for each controller's play.")
+@_number("--minute-cents", DEFAULT.minute_cents, "The price of a minute of machine time.")
+@_number("--hold-cents", DEFAULT.hold_cents, "The amount held while a build is validated.")
+@_number("--max-active", DEFAULT.max_active, "The most paid runs that may be unsettled at once.")
+@_number("--max-active-per-game", DEFAULT.max_active_per_game, "The same limit, for one game.")
+@_number("--max-daily", DEFAULT.max_daily, "The most paid runs for one game in a UTC day.")
+@_number("--max-build-mib", DEFAULT.archive.unpacked_bytes >> 20, "The size limit for a build.")
 @click.option("--model", metavar="SPEC", help="Also offer anthropic:NAME or openai:NAME.")
-@click.option("--max-usd", "model_cents", type=Dollars(), help="The model's cap for each play.")
-@play.base_url
-@play.rates
-@options.journal_option
+@click.option("--max-usd", type=options.cents, metavar="USD", help="The model's cap for each play.")
+@options.base_url
+@options.rate_file
+@options.only_journal
 def start(
     port: int,
     bind: str,
     workers: int,
     max_build_mib: int,
     model: str | None,
-    model_cents: int | None,
+    max_usd: int | None,
     base_url: str | None,
     rates: Path | None,
     journal: Journal,
     **limits: Any,
-) -> Exit:
+) -> Result:
     """Take uploads and payments, and play the builds, until stopped.
 
     Clients need the token in $RUNTALLY_HOST_TOKEN.
     """
-    if bool(model) != bool(model_cents) or (base_url and not model):
-        raise click.UsageError("--model needs a cap in --max-usd; a cap or a base URL, a model.")
+    if model and not max_usd:
+        raise click.UsageError("--model needs --max-usd.")
+    if (max_usd or base_url) and not model:
+        raise click.UsageError("--max-usd and --base-url need --model.")
     archive = ArchiveLimits(max_build_mib << 20, max_build_mib << 20)
-    policy = Policy(model=model, model_cents=model_cents or 0, archive=archive, **limits)
+    policy = Policy(model=model, model_cents=max_usd or 0, archive=archive, **limits)
     serve(journal, (bind, port), policy, workers, _announce, base_url=base_url, rates=rates)
-    return Exit.DONE
+    return Result({}, lambda: None)
 
 
 def _announce(url: str, policy: Policy) -> None:
@@ -97,30 +74,21 @@ def _announce(url: str, policy: Policy) -> None:
 
 
 @command.command("fund")
-@click.argument("cents", metavar="USD", type=Dollars())
-@hosted.game()
-@click.option("--note", help="Who is charged back, or why.")
-@options.journal_option
-@options.json_option
-def add_funds(cents: int, game: str, note: str | None, journal: Journal, as_json: bool) -> Exit:
-    """Add money to a game's wallet, also while the host serves."""
+@click.argument("cents", metavar="USD", type=options.cents)
+@options.game(required=True)
+@click.option("--note", help="A note for the record, such as which team pays.")
+@options.journal_and_json
+def add_funds(cents: int, game: str, note: str | None, journal: Journal) -> Result:
+    """Add money to a game's wallet. The host may be running."""
     balance = fund(journal, game, cents, note).balance_cents
-    if as_json:
-        emit_json({"ok": True, "game": game, "added_cents": cents, "balance_cents": balance})
-    else:
-        show(f"Added {cents_text(cents)}. The wallet of {game} holds {cents_text(balance)}.")
-    return Exit.DONE
+    said = f"Added {cents_text(cents)}. The wallet of {game} holds {cents_text(balance)}."
+    return Result({"game": game, "added_cents": cents, "balance_cents": balance}, lambda: said)
 
 
 @command.command("wallet")
-@hosted.game()
-@options.journal_option
-@options.json_option
-def show_wallet(game: str, journal: Journal, as_json: bool) -> Exit:
-    """Show a wallet. With --json, it is a statement for `reconcile`."""
+@options.game(required=True)
+@options.journal_and_json
+def show_wallet(game: str, journal: Journal) -> Result:
+    """Show a game's wallet. With --json, it is a statement for `reconcile`."""
     statement = wallet(journal, game)
-    if as_json:
-        emit_json({"ok": True, **fields(statement)})
-    else:
-        show(wallet_view(statement))
-    return Exit.DONE
+    return Result(statement, lambda: wallet_view(statement))

@@ -1,144 +1,252 @@
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
+from msgspec.structs import asdict
 
-from runtally.journal import Journal
+from runtally.drivers import host_client
+from runtally.drivers.host_client import Host
+from runtally.drivers.reading import find_admission, read_admissions, sources
+from runtally.journal import ADMISSIONS, BadInput, Journal
 from runtally.projections.admissions import Account, Admission, payment_key, status
 from runtally.projections.money import cents_text
-from runtally.projections.wallet import EXPLORER
-from runtally.tools.commands._hosted_status import cancel_run, show_status, show_wallet
-from runtally.tools.commands._hosted_unknowns import import_unknowns, resolve_unknown
-from runtally.tools.options import general as options
-from runtally.tools.options import hosted
-from runtally.tools.output import Exit, emit_json, fields, to_json, warn
-from runtally.tools.paths import replacing
-from runtally.tools.views.hosted import admission_view, quote_view
-from runtally.tools.views.terminal import show
-
-if TYPE_CHECKING:
-    from runtally.drivers.host_client import Host
-
-
-def order_options(command: hosted.F) -> hosted.F:
-    for option in (
-        click.option("--record-video", is_flag=True, help="Keep a video of each play."),
-        click.option(
-            "--steps",
-            type=options.Count(1, 10**6),
-            default=60,
-            metavar="N",
-            help="The most actions in a play. Default: 60.",
-        ),
-        click.option(
-            "--controller",
-            "controllers",
-            multiple=True,
-            default=[EXPLORER],
-            metavar="NAME",
-            help="explorer, or the host's model. Give both for a comparison.",
-        ),
-        click.option("--build", "build_id", metavar="ID", help="Default: the newest ready build."),
-    ):
-        command = option(command)
-    return command
-
-
-@click.group(
-    "hosted", commands=[show_status, cancel_run, show_wallet, resolve_unknown, import_unknowns]
+from runtally.projections.wallet import EXPLORER, WalletStatement
+from runtally.tools import options
+from runtally.tools.commands._at_host import (
+    ask_consent,
+    connect,
+    follow,
+    refreshed_runs,
+    status_now,
 )
+from runtally.tools.output import Exit, Result, exit_if, to_json, warn
+from runtally.tools.paths import replacing
+from runtally.tools.views import hosted as views
+from runtally.tools.views.terminal import show
+from runtally.tools.views.wallet import wallet_view
+
+_order = options.together(
+    click.option("--build", "build_id", metavar="ID", help="Default: the newest ready build."),
+    click.option(
+        "--controller",
+        "controllers",
+        multiple=True,
+        default=[EXPLORER],
+        metavar="NAME",
+        help="Who plays: explorer (the default) or the host's model. Give both to compare them.",
+    ),
+    click.option(
+        "--steps",
+        type=click.IntRange(1, 10**6),
+        default=60,
+        metavar="N",
+        help="The most actions in a play. Default: 60.",
+    ),
+    click.option("--record-video", is_flag=True, help="Keep a video of each play."),
+)
+_wait = click.option("--wait", is_flag=True, help="Wait for the end, and download the results.")
+
+
+@click.group("hosted")
 def command() -> None:
     """Pay for runs at a host, and follow them."""
 
 
 @command.command("quote")
-@hosted.host_and_game()
-@order_options
+@options.host_and_game()
+@_order
 @click.option("--out", type=options.FILE, help="Save the quote, for `hosted run --quote`.")
-@options.journal_option
-@options.json_option
-def ask(
-    url: str, game: str, out: Path | None, journal: Journal, as_json: bool, **order: Any
-) -> Exit:
+@options.journal_and_json
+def quote(url: str, game: str, out: Path | None, journal: Journal, **order: Any) -> Result:
     """Ask what a run would cost. Nothing is charged."""
-    from runtally.drivers.host_client import ask_for_quote
-
-    with hosted.connect(url, game) as host:
-        offer = ask_for_quote(host, **order)
+    with connect(url, game) as host:
+        offer = host_client.ask_for_quote(host, **order)
     if out:
         with replacing(out, journal) as file:
             file.write(f"{to_json(offer)}\n".encode())
-    if as_json:
-        emit_json({"ok": True, **fields(offer)})
-    else:
-        show(quote_view(offer.quote, offer.subject))
-    return Exit.DONE
+    return Result(offer, lambda: views.quote_view(offer.quote, offer.subject))
 
 
 @command.command("run")
-@hosted.host_and_game()
-@order_options
+@options.host_and_game()
+@_order
 @click.option("--quote", "saved", type=options.FILE, help="Pay this saved quote.")
-@hosted.yes
-@click.option("--wait", is_flag=True, help="Follow the run, then download its report and journal.")
-@options.journal_option
-@options.json_option
+@options.yes
+@_wait
+@options.journal_and_json
 def run(
-    url: str,
-    game: str,
-    saved: Path | None,
-    yes: bool,
-    wait: bool,
-    journal: Journal,
-    as_json: bool,
-    **order: Any,
-) -> Exit:
+    url: str, game: str, saved: Path | None, yes: bool, wait: bool, journal: Journal, **order: Any
+) -> Result:
     """Get a quote, ask for consent and pay, once.
 
     If the outcome is unknown the exit code is 5, and no more is paid until `hosted resolve`.
     """
-    from runtally.tools.commands._following import follow
-
-    context = click.get_current_context()
-    if saved and any(context.get_parameter_source(n) is not ParameterSource.DEFAULT for n in order):
-        raise click.UsageError("A saved quote already says what is played.", context)
-    with hosted.connect(url, game) as host:
+    source_of = click.get_current_context().get_parameter_source
+    if saved and any(source_of(name) is not ParameterSource.DEFAULT for name in order):
+        raise click.UsageError("A saved quote already says what is played, so give --quote alone.")
+    with connect(url, game) as host:
         admission, is_new = _pay(journal, host, saved, order, yes)
         if not is_new:
             warn("This quote was already paid, so nothing more was charged.")
         admission, report = follow(journal, host, admission) if wait else (admission, None)
-    now = status(admission, datetime.now(UTC))
-    ok = now.phase not in ("failed", "canceled")
-    if as_json:
-        saved_report = {"report": report[1], "findings": report[0].findings} if report else {}
-        emit_json({"ok": ok, **fields(now), **saved_report})
-    else:
-        show(admission_view(now, report))
-    return Exit.DONE if ok else Exit.NO
+    now = status_now(admission)
+    downloaded = {"report": report[1], "findings": report[0].findings} if report else {}
+    code = exit_if(no=now.phase in ("failed", "canceled"))
+    return Result(asdict(now) | downloaded, lambda: views.admission_view(now, report), code)
 
 
 def _pay(
-    journal: Journal, host: "Host", saved: Path | None, order: dict[str, Any], yes: bool
+    journal: Journal, host: Host, saved: Path | None, order: dict[str, Any], yes: bool
 ) -> tuple[Admission, bool]:
-    from runtally.drivers.host_client import (
-        ask_for_quote,
-        check_may_pay,
-        check_saved,
-        pay_for_run,
-        read_offer,
-    )
-
-    offer = read_offer(saved) if saved else None
+    offer = host_client.read_offer(saved) if saved else None
     account = Account(host.url, host.game, offer.quote.host_id if offer else None)
+    key = payment_key(offer.quote) if offer else None
     # Before its expiry is checked, or a paid quote would be called uncharged.
-    if paid := check_may_pay(journal, account, payment_key(offer.quote) if offer else None):
+    if paid := host_client.check_may_pay(journal, account, key):
         return paid, False
     if offer:
-        check_saved(offer, host)
-    offer = offer or ask_for_quote(host, **order)
-    show(quote_view(offer.quote, offer.subject), "", stderr=True)
+        host_client.check_saved(offer, host)
+    offer = offer or host_client.ask_for_quote(host, **order)
+    show(views.quote_view(offer.quote, offer.subject), "", stderr=True)
     question = f"Pay {cents_text(offer.quote.due_cents)} from the wallet of {host.game}?"
-    consent = hosted.ask_consent(question, yes)
-    return pay_for_run(journal, host, offer.quote, consent, offer.subject)
+    consent = ask_consent(question, yes)
+    return host_client.pay_for_run(journal, host, offer.quote, consent, offer.subject)
+
+
+@command.command("status")
+@click.argument("wanted", metavar="[ADMISSION]", required=False)
+@options.host_and_game(required=False)
+@_wait
+@click.option(
+    "--at",
+    type=lambda text: options.time(text) if text else None,
+    metavar="TIME",
+    help="Show how they stood at this time. Default zone: UTC.",
+)
+@options.journal_and_json
+def show_status(
+    wanted: str | None,
+    url: str | None,
+    game: str | None,
+    wait: bool,
+    at: datetime | None,
+    journal: Journal,
+) -> Result:
+    """Show how hosted runs stand. Without --host, only the journal is read.
+
+    ADMISSION is one paid request: its key or its id, a unique start of either, or `latest`.
+    """
+    if at and (url or wait):
+        raise click.UsageError("--at reads the journal alone, so leave out --host and --wait.")
+    account = _ask_host(journal, url, game, wanted, wait) if url or wait else None
+    if account is None:
+        sources(journal, ADMISSIONS)  # It refuses a journal that is not there.
+    ours = [
+        each
+        for each in read_admissions(journal, at)
+        if each.request is None
+        or (account.holds(each) if account else game in (None, each.request.game))
+    ]
+    runs = [each for each in ours if each.is_run or each.request is None]
+    shown = [find_admission(runs, wanted)] if wanted else runs
+    statuses = [status(each, at or datetime.now(UTC)) for each in shown]
+    holds = [each.name for each in ours if each not in runs and each.payment == "unknown"]
+    damaged = any(each.omitted["damaged"] for each in ours)
+    unknown = wait and not damaged and any(each.payment == "unknown" for each in shown)
+    return Result(
+        {"ok": not damaged, "admissions": statuses, "unknown_holds": holds},
+        lambda: views.admission_view(statuses[0]) if wanted else views.status_view(statuses, holds),
+        Exit.PAYMENT_UNKNOWN if unknown else exit_if(damaged=damaged),
+    )
+
+
+def _ask_host(
+    journal: Journal, url: str | None, game: str | None, wanted: str | None, wait: bool
+) -> Account:
+    with connect(url, game) as host:
+        try:
+            runs = refreshed_runs(journal, host)
+        except host_client.NoAnswer as error:
+            if wait:
+                raise
+            warn(f"warning: {error} This is what the journal last heard.")
+            return Account(host.url, host.game)
+        if wait:
+            for admission in [find_admission(runs, wanted)] if wanted else runs:
+                follow(journal, host, admission)
+        return host.account
+
+
+@command.command("cancel")
+@click.argument("wanted", metavar="[ADMISSION]", required=False)
+@options.host_and_game()
+@options.journal_and_json
+def cancel(wanted: str | None, url: str, game: str, journal: Journal) -> Result:
+    """Stop a run. What has not started is refunded in full.
+
+    ADMISSION may be left out when only one run is under way.
+    """
+    with connect(url, game) as host:
+        runs = refreshed_runs(journal, host)
+        active = [each for each in runs if each.admission_id and not each.settled]
+        if wanted is None and len(active) != 1:
+            advice = "Name one from `runtally hosted status`."
+            raise BadInput(f"{len(active)} runs are under way. {advice}")
+        chosen = find_admission(runs, wanted) if wanted else active[0]
+        now = status_now(host_client.cancel(journal, host, chosen))
+    return Result(now, lambda: views.admission_view(now))
+
+
+@command.command("wallet")
+@options.host_and_game()
+@options.journal_and_json
+def wallet(url: str, game: str, journal: Journal) -> Result:
+    """Fetch a game's wallet. With --json, it is a statement for `reconcile`."""
+    with connect(url, game) as host:
+        statement = host.get("hosted/wallet", WalletStatement)
+    return Result(statement, lambda: wallet_view(statement))
+
+
+@command.command("resolve")
+@click.argument("key", required=False)
+@options.host_and_game(required=False)
+@click.option("--record", type=click.Choice(["charged", "void"]), help="What became of KEY.")
+@click.option("--reason", help="How you know. It is kept in the journal.")
+@options.journal_and_json
+def resolve(
+    key: str | None, record: str | None, reason: str | None, journal: Journal, **where: Any
+) -> Result:
+    """Find out what became of unknown payments.
+
+    The host either shows the charge, or voids the payment so that it can never be charged. If
+    the host cannot answer, find out some other way and give KEY, --record and --reason. Recording
+    an outcome by hand changes only your journal.
+    """
+    if key and record and reason:
+        admission = find_admission(read_admissions(journal), key)
+        resolved = [host_client.record_outcome(journal, admission, record == "charged", reason)]
+    elif key or record or reason:
+        raise click.UsageError(
+            "Give --host and --game to ask the host, or else all of KEY, --record and --reason."
+        )
+    else:
+        with connect(**where) as host:
+            resolved = host_client.resolve(journal, host)
+    runs = [status_now(each) for each in resolved if each.is_run]
+    holds = [{"key": each.name, "payment": each.payment} for each in resolved if not each.is_run]
+    return Result({"admissions": runs, "holds": holds}, lambda: views.resolved_view(resolved))
+
+
+@command.command("import")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
+@options.journal_and_json
+def import_unknowns(paths: tuple[Path, ...], journal: Journal) -> Result:
+    """Import unknown payments from Ravensight admission files.
+
+    PATH is a file of schema ravensight-hosted-admission-journal/v1, or a folder of them. Each
+    whose phase is admission_unknown then blocks payment until it is resolved.
+    """
+    imported = host_client.import_files(journal, list(paths))
+    return Result({"files": imported}, lambda: views.imported_view(imported))

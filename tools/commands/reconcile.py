@@ -1,78 +1,70 @@
+from datetime import date
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from runtally.drivers.audit import closes_with_late_events, reconcile
 from runtally.drivers.reading import read_admissions, sources
 from runtally.drivers.statements import read_wallet
-from runtally.journal import Journal
+from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
-from runtally.tools.options import general as options
-from runtally.tools.options.statements import BillReader, statement_options
-from runtally.tools.output import Exit, emit_json, fields, warn
+from runtally.tools import options
+from runtally.tools.options.statements import StatementFiles, statement_options
+from runtally.tools.output import Result, exit_if
 from runtally.tools.paths import replacing
-from runtally.tools.views.reconciliation import reconciliation_view, status_of
+from runtally.tools.views.reconciliation import reconciliation_view
 from runtally.tools.views.terminal import show, text
 from runtally.tools.views.wallet import wallet_reconciliation_view
 
 
 @click.command("reconcile")
 @statement_options
-@options.rates_option
+@options.rates
 @click.option("--all", "every_line", is_flag=True, help="List the lines that match too.")
 @click.option("--html", type=options.FILE, help="Also write it as a page to print.")
-@options.scheduler_option
-@options.journal_or_url_option
-@options.json_option
+@options.scheduler
+@options.journal_or_url_and_json
 def command(
-    statements: tuple[Path, ...],
-    read_bill: BillReader,
+    statements: StatementFiles,
     rates: Rates,
     every_line: bool,
     html: Path | None,
     scheduler: str | None,
     journal: Journal,
-    as_json: bool,
-) -> Exit:
+) -> Result:
     """Compare a provider's or a host's statement with the journal.
 
     STATEMENT is a cost or usage export from Anthropic, OpenAI or OpenRouter, or a FOCUS file, as
     CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1 unless every line matches or
-    has a journalled explanation.
+    has an explanation from `runtally correct gap`.
     """
-    if wallet := read_wallet(statements):
+    if wallet := read_wallet(statements.paths):
         if html:
             raise click.UsageError("--html is for a provider's statement, and not a wallet's.")
-        return _reconcile_wallet(wallet, journal, as_json)
-    view = reconcile(read_bill(), sources(journal), rates, scheduler)
-    status = status_of(view)
+        return _reconcile_wallet(wallet, journal, statements.period)
+    view = reconcile(statements.read_bill(), sources(journal), rates, scheduler)
     late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
     if html:
-        from runtally.tools.pages import reconcile_page
+        from runtally.tools.pages import reconcile_page  # Jinja is slow to load.
 
-        with replacing(html, journal, statements) as file:
+        with replacing(html, journal, statements.paths) as file:
             file.write(reconcile_page(view, every_line=every_line).encode())
-    if as_json:
-        emit_json({"ok": status == Exit.DONE, **fields(view), "late_in_closes": late})
-    else:
-        show(text("Reconciliation", "bold"), reconciliation_view(view, every_line=every_line))
-    for warning in view.warnings:
-        warn(f"warning: {warning}")
-    for name in late:
-        warn(f"warning: {name} has gained events since it was closed: runtally close --show {name}")
-    return status
+    gained = (f"{n} has gained events since it was closed: runtally close --show {n}" for n in late)
+    title = text("Reconciliation", "bold")
+    return Result(
+        asdict(view) | {"late_in_closes": late},
+        lambda: show(title, reconciliation_view(view, every_line=every_line)),
+        exit_if(damaged=view.damaged, no=view.open),
+        [f"warning: {warning}" for warning in (*view.warnings, *gained)],
+    )
 
 
-def _reconcile_wallet(wallet: WalletStatement, journal: Journal, as_json: bool) -> Exit:
-    sources(journal, "admissions")  # It refuses a journal that is not there.
-    flags, admissions = click.get_current_context().params, read_admissions(journal)
-    period = options.period(flags["first_day"], flags["last_day"])
-    view = reconcile_wallet(wallet, admissions, *period)
-    if as_json:
-        emit_json({"ok": view.agrees, **fields(view)})
-    else:
-        show(wallet_reconciliation_view(view))
-    if any(admission.omitted["damaged"] for admission in admissions):
-        return Exit.DAMAGED
-    return Exit.DONE if view.agrees else Exit.NO
+def _reconcile_wallet(wallet: WalletStatement, journal: Journal, days: tuple[date, date]) -> Result:
+    sources(journal, ADMISSIONS)  # It refuses a journal that is not there.
+    admissions = read_admissions(journal)
+    view = reconcile_wallet(wallet, admissions, *days)
+    status = exit_if(damaged=any(a.omitted["damaged"] for a in admissions), no=not view.agrees)
+    document = {"ok": view.agrees} | asdict(view)
+    return Result(document, lambda: wallet_reconciliation_view(view), status)

@@ -1,49 +1,43 @@
+import asyncio
 import json
+import sys
+from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from runtally.drivers.reading import Source
 from runtally.drivers.replay import find_story, recordings
-from runtally.journal import Journal
+from runtally.drivers.replay import follow as follow_streams
+from runtally.journal import ADMISSIONS, JOBS, BadInput, Journal
 from runtally.projections.costs import Rates
 from runtally.projections.replay import Cut, Recording, TimelineFilter, post_mortem, script_of
-from runtally.tools.options import general as options
-from runtally.tools.options.times import When
-from runtally.tools.output import Exit, damage_status, emit_json, fields, inert, warn
+from runtally.tools import options
+from runtally.tools.output import Result, exit_if, warn, warn_of_damage
 from runtally.tools.paths import replacing
 from runtally.tools.views.post_mortem import post_mortem_view
-from runtally.tools.views.terminal import show
+from runtally.tools.views.progress import Progress
 from runtally.tools.views.timeline import filter_hints
+
+_place = partial(click.option, type=options.seq_or_time, metavar="SEQ|TIME")
+_only = partial(click.option, multiple=True, metavar="NAME")
 
 
 @click.command("replay")
 @click.argument("run", default="latest")
-@click.option(
-    "--type",
-    "types",
-    multiple=True,
-    metavar="TYPE",
-    help="Only these, such as note, dispatch, action or refusal.",
-)
-@click.option(
-    "--stage",
-    "stages",
-    multiple=True,
-    metavar="STAGE",
-    help="Only this stage's dispatches and actions.",
-)
-@click.option("--from", "first", type=When(), help="Start the timeline here. Times are UTC.")
-@click.option("--to", "last", type=When(), help="End the timeline here.")
+@_only("--type", "types", help="Only events of this type, such as note, dispatch or refusal.")
+@_only("--stage", "stages", help="Only this stage's dispatches and actions.")
+@_place("--from", "first", help="Start the timeline at this event number or UTC time.")
+@_place("--to", "last", help="End the timeline there.")
 @click.option("--all", "whole", is_flag=True, help="Show every event, bookkeeping too.")
-@click.option("--at", type=When(), help="Show everything as it stood then.")
+@_place("--at", help="Show everything as it stood at this event number or UTC time.")
 @click.option("--follow", is_flag=True, help="Tail a live run until it ends.")
 @click.option("--actions", is_flag=True, help="Print the actions as a script for `play --script`.")
 @click.option("--html", type=options.FILE, help="Write one self-contained page.")
-@options.rates_option
-@options.journal_option
-@options.json_option
+@options.rates
+@options.journal_and_json
 def command(
     run: str,
     types: tuple[str, ...],
@@ -57,52 +51,54 @@ def command(
     html: Path | None,
     rates: Rates,
     journal: Journal,
-    as_json: bool,
-) -> Exit:
+) -> Result:
     """Show what went wrong in a run, and what it cost.
 
     RUN is the id of a run, a job or an admission, a unique start or end of one, `latest` (the
     default), or a stream file's path.
     """
-    if (follow and at is not None) or (actions and html):
-        raise click.UsageError("--follow does not go with --at, nor --actions with --html.")
+    if follow and at is not None:
+        raise click.UsageError("Give --follow or --at, not both.")
+    if actions and html:
+        raise click.UsageError("Give --actions or --html, not both.")
     source = find_story(journal, run)
     wanted = TimelineFilter(types, stages, first, last, quiet=whole)
     if follow:
-        from runtally.tools.commands._tailing import tail
-
-        tail(source, rates, wanted, stderr=as_json or actions)
+        asyncio.run(_tail(source, rates, wanted, stderr=options.wants_json() or actions))
     read, now = recordings(source, at)
     if actions:
-        return _print_script(read, wanted, as_json)
+        return _script(read, wanted)
     view = post_mortem(read, rates, now, past=at is not None)
     # A page has its own filter for bookkeeping.
     moments = list(filter((replace(wanted, quiet=True) if html else wanted).keeps, view.timeline))
     for hint in filter_hints(wanted, view.timeline):
         warn(f"warning: {hint}")
-    damaged = bool(view.economics.left_out["damaged"])
+    document = asdict(view) | {"timeline": moments}
+    status = exit_if(damaged=view.economics.left_out["damaged"])
     if html:
-        from runtally.tools.pages import replay_page
+        from runtally.tools.pages import replay_page  # Jinja is slow to load.
 
         with replacing(html, journal, [Path(run)]) as file:
             file.write(replay_page(view, read, moments, source.journal).encode())
-    if as_json:
-        emit_json({"ok": not damaged, **fields(view), "timeline": moments})
-    elif html:
-        print(inert(f"Wrote {html}."))
-        damage_status(entry for recording in read for entry in recording.entries)
-    else:
-        narrowed = wanted != TimelineFilter()
-        show(post_mortem_view(view, None if follow else moments, whole=narrowed))
-    return Exit.DAMAGED if damaged else Exit.DONE
+        warn_of_damage(entry for recording in read for entry in recording.entries)
+        return Result(document, lambda: f"Wrote {html}.", status)
+    shown, narrowed = None if follow else moments, wanted != TimelineFilter()
+    return Result(document, lambda: post_mortem_view(view, shown, whole=narrowed), status)
 
 
-def _print_script(read: list[Recording], wanted: TimelineFilter, as_json: bool) -> Exit:
+async def _tail(source: Source, rates: Rates, wanted: TimelineFilter, *, stderr: bool) -> None:
+    if ADMISSIONS.holds(source.stream):
+        raise BadInput("A hosted run is followed with `runtally hosted status --wait`.")
+    progress = Progress(rates, wanted, named=JOBS.holds(source.stream), stderr=stderr)
+    async for stream, entry in follow_streams(source):
+        progress.step(stream, entry)
+    progress.finish()
+
+
+def _script(read: list[Recording], wanted: TimelineFilter) -> Result:
     actions = script_of(read, wanted)
-    status = damage_status(entry for recording in read for entry in recording.entries)
-    if as_json:
-        emit_json({"ok": not status, "actions": actions})
-    else:
-        for action in actions:
-            print(json.dumps(msgspec.to_builtins(action), separators=(",", ":")))
-    return status
+    damaged = warn_of_damage(entry for recording in read for entry in recording.entries)
+    lines = (f"{json.dumps(msgspec.to_builtins(a), separators=(',', ':'))}\n" for a in actions)
+    return Result(
+        {"actions": actions}, lambda: sys.stdout.writelines(lines), exit_if(damaged=damaged)
+    )

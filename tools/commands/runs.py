@@ -1,41 +1,38 @@
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from runtally.drivers.reading import StreamSummary, as_of_now, sources, summarize
-from runtally.journal import Journal
+from runtally.journal import RUNS, Journal
 from runtally.projections.costs import Rates, economics
-from runtally.tools.options import general as options
-from runtally.tools.output import Exit, emit_json, fields
+from runtally.tools import options
+from runtally.tools.output import Result, exit_if
 
 LISTED = 30
 
 
 @click.command("runs")
 @click.option("--all", "everything", is_flag=True, help=f"List more than the last {LISTED}.")
-@options.rates_option
-@options.no_cache_option
-@options.journal_option
-@options.json_option
-def command(
-    everything: bool, rates: Rates, no_cache: bool, journal: Journal, as_json: bool
-) -> Exit:
+@options.rates
+@options.no_cache
+@options.journal_and_json
+def command(everything: bool, rates: Rates, no_cache: bool, journal: Journal) -> Result:
     """List runs with their state, dispatches and cost."""
-    surveys = summarize(sources(journal, "runs"), rates, cache_in=None if no_cache else journal)
-    surveys.sort(key=lambda s: s.run.started_at.timestamp() if s.run.started_at else 0)
-    damaged = any(omission.cause == "damaged" for s in surveys for omission in s.tally.omissions)
-    if as_json:
-        emit_json({"ok": not damaged, "runs": [_row(item) for item in surveys]})
-    else:
-        from runtally.tools.views.runs import runs_view
-        from runtally.tools.views.terminal import show
+    summaries = summarize(sources(journal, RUNS), rates, cache_in=None if no_cache else journal)
+    summaries.sort(key=lambda s: s.run.started_at.timestamp() if s.run.started_at else 0)
+    damaged = any(left.cause == "damaged" for s in summaries for left in s.tally.omissions)
 
-        shown = surveys if everything else surveys[-LISTED:]
+    def view() -> Any:
+        from runtally.tools.views.runs import runs_view
+
+        shown = summaries if everything else summaries[-LISTED:]
         rows = [(as_of_now(item.run), economics(item.tally)) for item in shown]
-        show(runs_view(rows, len(surveys) - len(shown)))
-    return Exit.DAMAGED if damaged else Exit.DONE
+        return runs_view(rows, len(summaries) - len(shown))
+
+    return Result({"runs": map(_row, summaries)}, view, exit_if(damaged=damaged))
 
 
 def _row(item: StreamSummary) -> dict[str, Any]:
-    view = economics(item.tally)
-    return fields(as_of_now(item.run)) | {"dispatches": view.dispatches, "cost": view.cost}
+    totals = economics(item.tally)
+    return asdict(as_of_now(item.run)) | {"dispatches": totals.dispatches, "cost": totals.cost}

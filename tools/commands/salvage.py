@@ -2,15 +2,15 @@ import click
 
 from runtally.drivers.integrity import salvage_all
 from runtally.journal import Journal
-from runtally.tools.options import general as options
-from runtally.tools.output import Exit, emit_json
+from runtally.tools import options
+from runtally.tools.output import Result, exit_if
+from runtally.tools.views.integrity import show_salvaged
 
 
 @click.command("salvage")
 @click.argument("streams", metavar="[STREAM]...", nargs=-1)
-@options.journal_option
-@options.json_option
-def command(streams: tuple[str, ...], journal: Journal, as_json: bool) -> Exit:
+@options.journal_and_json
+def command(streams: tuple[str, ...], journal: Journal) -> Result:
     """Copy what can be trusted out of damaged streams.
 
     The copy takes the stream's place and records each event that was lost, so totals stay marked
@@ -20,10 +20,5 @@ def command(streams: tuple[str, ...], journal: Journal, as_json: bool) -> Exit:
     STREAM, every damaged stream is salvaged.
     """
     salvaged, refused = salvage_all(journal, streams)
-    if as_json:
-        emit_json({"ok": not refused, "salvaged": salvaged, "refused": refused})
-    else:
-        from runtally.tools.views.integrity import show_salvaged
-
-        show_salvaged(salvaged, refused)
-    return Exit.DAMAGED if refused else Exit.DONE
+    document = {"salvaged": salvaged, "refused": refused}
+    return Result(document, lambda: show_salvaged(salvaged, refused), exit_if(damaged=refused))

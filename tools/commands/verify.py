@@ -4,16 +4,15 @@ import click
 
 from runtally.drivers.integrity import load_anchor, verify
 from runtally.journal import Journal
-from runtally.tools.options import general as options
-from runtally.tools.output import Exit, emit_json, fields
+from runtally.tools import options
+from runtally.tools.output import Result, exit_if
 
 
 @click.command("verify")
 @click.option("--against", type=options.FILE, help="An anchor that `runtally anchor` wrote.")
-@options.scheduler_option
-@options.journal_or_url_option
-@options.json_option
-def command(against: Path | None, scheduler: str | None, journal: Journal, as_json: bool) -> Exit:
+@options.scheduler
+@options.journal_or_url_and_json
+def command(against: Path | None, scheduler: str | None, journal: Journal) -> Result:
     """Check every hash, every id and all evidence.
 
     The hashes show an edited, added or moved line. Only an anchor shows a removed tail, a removed
@@ -21,10 +20,10 @@ def command(against: Path | None, scheduler: str | None, journal: Journal, as_js
     """
     anchor = load_anchor(against) if against else None
     verdict = verify(journal, anchor, scheduler)
-    if as_json:
-        emit_json({"ok": verdict.ok, **fields(verdict)})
-    else:
+
+    def view() -> None:
         from runtally.tools.views.integrity import show_verdict
 
         show_verdict(verdict, anchor)
-    return Exit.DONE if verdict.ok else Exit.DAMAGED
+
+    return Result(verdict, view, exit_if(damaged=not verdict.ok))

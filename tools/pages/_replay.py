@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.replay import pictures
-from runtally.journal import Journal
+from runtally.journal import RUNS, Journal
 from runtally.projections.play import action_words
 from runtally.projections.replay import PostMortem, Recording, TimelineEntry, slides
 from runtally.tools.output import inert
@@ -22,16 +22,20 @@ def replay_page(
     view: PostMortem, read: Sequence[Recording], moments: Sequence[TimelineEntry], journal: Journal
 ) -> str:
     places = {recording.head.stream: n for n, recording in enumerate(read)}
-    players = {f"runs/{run.run_id}": player_words(run) for run in view.runs}
+    players = {RUNS.stream(run.run_id): player_words(run) for run in view.runs}
 
     def anchor(stream: str, word: str, number: int) -> str:
-        index = places.get(stream, places.get(f"runs/{stream}", 0))
+        index = places.get(stream, places.get(RUNS.stream(stream), 0))
         return f"run{index}-{word}-{number}" if index else f"{word}-{number}"
 
     deck = [slide for r in read for slide in slides(r.head.stream, r.entries)]
     found = pictures(journal, (slide.after for slide in deck if slide.after))
     numbers = {name: number for number, name in enumerate(found)}
     several = len(read) > 1
+
+    def title(stream: str, step: int) -> str:
+        return inert(f"Step {step}, {players.get(stream)}" if several else f"Step {step}")
+
     return render(
         "replay",
         view=view,
@@ -52,7 +56,7 @@ def replay_page(
             {
                 "id": anchor(slide.stream, "step", slide.step),
                 "event": anchor(slide.stream, "event", slide.seq),
-                "title": inert(f"Step {slide.step}" + f", {players.get(slide.stream)}" * several),
+                "title": title(slide.stream, slide.step),
                 "words": inert(slide.words),
                 "why": inert(slide.why or ""),
                 "before": numbers.get(slide.before or ""),

@@ -5,14 +5,15 @@ from contextlib import contextmanager
 
 from rich.console import Group, RenderableType
 from rich.filesize import decimal
-from rich.progress import BarColumn, DownloadColumn, Progress
+from rich.progress import BarColumn, DownloadColumn
 
 from runtally.drivers.builds import Preflight
 from runtally.drivers.host_api import Profile
 from runtally.journal.events import BuildState
 from runtally.projections.money import cents_text
 from runtally.projections.wording import counted, one_line
-from runtally.tools.views.terminal import Cell, console, facts, table, text
+from runtally.tools.views.progress import progress_bar
+from runtally.tools.views.terminal import Cell, facts, table, text
 
 _TONES = {"ready": "good", "rejected": "bad"}
 
@@ -34,9 +35,7 @@ def preflight_view(checked: Preflight, profile: Profile | None = None) -> Render
 
 @contextmanager
 def upload_bar(size_bytes: int) -> Iterator[Callable[[int], None]]:
-    out = console(stderr=True)
-    columns = ("  Uploading", BarColumn(), DownloadColumn())
-    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
+    with progress_bar("  Uploading", BarColumn(), DownloadColumn()) as bar:
         task = bar.add_task("", total=size_bytes)
         yield lambda sent: bar.advance(task, sent)
 

@@ -1,7 +1,6 @@
 """A close for the terminal. While nothing is late, it reads the same every time."""
 
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 
 from rich.console import Group, RenderableType
 
@@ -14,17 +13,13 @@ from runtally.tools.views.terminal import facts, heading, table, text
 def close_view(close: Close) -> RenderableType:
     closed = close.closed
     by = f" by {closed.author}" if closed.author else ""
+    digest = closed.result.partition(".")[0]
     return Group(
         text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),
         *(facts([("Damaged", text(problem, "bad"))]) for problem in close.problems),
         reconciliation_view(close.result),
         heading("On record"),
-        facts(
-            [
-                ("SHA-256", closed.result.partition(".")[0]),
-                ("Reproduce", f"runtally close --show {close.name}"),
-            ]
-        ),
+        facts([("SHA-256", digest), ("Reproduce", f"runtally close --show {close.name}")]),
         *_since(close),
     )
 
@@ -32,15 +27,11 @@ def close_view(close: Close) -> RenderableType:
 def closes_view(closes: Mapping[str, PeriodClosed]) -> RenderableType:
     if not closes:
         return text("No period has been closed. See `runtally close --help`.")
-    rows = (
-        [name, f"{c.at:%Y-%m-%d}", *(figure(usd, 2) for usd in _amounts(c))]
-        for name, c in closes.items()
-    )
+    rows = []
+    for name, closed in closes.items():
+        amounts = closed.billed_usd, closed.journal_usd, closed.unexplained_usd
+        rows.append([name, f"{closed.at:%Y-%m-%d}", *(figure(usd, 2) for usd in amounts)])
     return table(("Name", "=Closed", ">Billed", ">Journalled", ">Unexplained"), rows)
-
-
-def _amounts(closed: PeriodClosed) -> tuple[Decimal | None, ...]:
-    return closed.billed_usd, closed.journal_usd, closed.unexplained_usd
 
 
 def _since(close: Close) -> Iterator[RenderableType]:

@@ -9,9 +9,9 @@ from runtally.tools.views.terminal import facts, heading, indented, table, text
 
 def diff_view(view: Diff) -> RenderableType:
     parts: list[RenderableType] = [text("Where they part", "bold")]
-    for parting in view.partings:
-        where = text(f"Step {parting.step}: the {parting.respect} differs", "warning")
-        parts += [indented(where), facts([("  A", parting.a), ("  B", parting.b)], width=3)]
+    for divergence in view.partings:
+        where = text(f"Step {divergence.step}: the {divergence.respect} differs", "warning")
+        parts += [indented(where), facts([("  A", divergence.a), ("  B", divergence.b)], width=3)]
     if not (view.partings or view.a.actions or view.b.actions):
         parts.append(indented(text("Neither run has an action to compare.")))
     elif not view.partings:
@@ -27,18 +27,12 @@ def diff_view(view: Diff) -> RenderableType:
         for f in group
     ]
     parts += [heading("Findings"), facts(found) if found else indented(text("None in either."))]
-    rows = (
-        (
-            f"{letter} {s.run_id}",
-            s.ended or "no end",
-            str(s.actions),
-            f"{s.dispatches:,}",
-            cost_words(s.cost),
-        )
-        for letter, s in (("A", view.a), ("B", view.b))
-    )
+    rows = []
+    for letter, run in (("A", view.a), ("B", view.b)):
+        figures = str(run.actions), f"{run.dispatches:,}", cost_words(run.cost)
+        rows.append((f"{letter} {run.run_id}", run.ended or "no end", *figures))
     change = "unknown, since a cost is not complete"
     if view.change_usd is not None:
-        change = "+" * (view.change_usd > 0) + dollars(view.change_usd)
+        change = ("+" if view.change_usd > 0 else "") + dollars(view.change_usd)
     totals = table(("run", "ended", ">actions", ">dispatches", ">cost"), rows)
     return Group(*parts, heading("Cost"), totals, indented(text(f"Change from A to B: {change}")))

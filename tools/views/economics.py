@@ -5,6 +5,7 @@ from typing import IO
 
 from rich.console import Group, RenderableType
 
+from runtally.journal import RUNS
 from runtally.projections.admissions import HostedCharges
 from runtally.projections.costs import CLASSES, NOT_RECORDED, TOKEN_CLASSES, Economics, Totals
 from runtally.projections.money import cents_text, cost_words, dollars
@@ -25,60 +26,31 @@ def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
         parts += [heading(f"By {view.by}"), _groups(view)]
     if view.unmeasured and not brief:
         rows = [
-            (
-                f"{item.at:%Y-%m-%d %H:%M:%S}",
-                item.stream.removeprefix("runs/"),
-                f"{item.model}: {item.reason}",
-            )
-            for item in view.unmeasured[:MAX_LISTED]
+            (f"{u.at:%Y-%m-%d %H:%M:%S}", RUNS.id_of(u.stream), f"{u.model}: {u.reason}")
+            for u in view.unmeasured[:MAX_LISTED]
         ]
-        parts += [
-            heading("Unmeasured: cost unknown, not zero"),
-            table(("=UTC", "run", "why"), rows),
-        ]
+        parts.append(heading("Unmeasured: cost unknown, not zero"))
+        parts.append(table(("=UTC", "run", "why"), rows))
         if more := len(view.unmeasured) - len(rows):
             parts.append(text(f"  and {more:,} more; --json lists them all", "quiet"))
     if view.yields and view.by == "stage":
-        shares = (
-            (
-                y.stage,
-                f"{y.output_tokens:,}",
-                f"{y.wrote_nothing_tokens:,}",
-                y.reason or f"{y.landed_share:.1%}",
-            )
-            for y in view.yields
-        )
-        parts += [
-            heading("Output that landed"),
-            table(("stage", ">output", ">wrote nothing", "landed"), shares),
-        ]
+        shares = []
+        for y in view.yields:
+            landed = y.reason or f"{y.landed_share:.1%}"
+            shares.append((y.stage, f"{y.output_tokens:,}", f"{y.wrote_nothing_tokens:,}", landed))
+        parts.append(heading("Output that landed"))
+        parts.append(table(("stage", ">output", ">wrote nothing", "landed"), shares))
     return Group(*parts)
 
 
 def economics_csv(file: IO[str], view: Economics) -> None:
-    header = (
-        view.by,
-        "dispatches",
-        *CLASSES,
-        *TOKEN_CLASSES,
-        "web_searches",
-        "tokens_complete",
-        "usd",
-        "basis",
-    )
-    rows = (
-        (
-            g.key,
-            *g.dispatches.values(),
-            *g.tokens.values(),
-            g.web_searches,
-            g.tokens_complete,
-            g.cost.usd,
-            g.cost.basis,
-        )
-        for g in view.groups
-    )
-    write_csv(file, header, rows)
+    def row(key: str, group: Totals) -> list[object]:
+        counts = [*group.dispatches.values(), *group.tokens.values(), group.web_searches]
+        return [key, *counts, group.tokens_complete, group.cost.usd, group.cost.basis]
+
+    counts = ["dispatches", *CLASSES, *TOKEN_CLASSES, "web_searches"]
+    header = [view.by, *counts, "tokens_complete", "usd", "basis"]
+    write_csv(file, header, (row(group.key, group) for group in view.groups))
 
 
 def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
@@ -101,25 +73,18 @@ def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
         if use.requested and not use.served.startswith(use.requested):
             yield "Served", f"{use.served}, where {use.requested} was asked for"
     for item in view.unpriced:
-        yield (
-            "Unpriced",
-            text(f"{counted(item.dispatches, 'dispatch', 'dispatches')}: {item.reason}", "warning"),
-        )
+        dispatches = counted(item.dispatches, "dispatch", "dispatches")
+        yield "Unpriced", text(f"{dispatches}: {item.reason}", "warning")
     if view.unpriced:
         yield "", text("Give your own prices with --rates FILE.", "quiet")
     for cause, lines in view.left_out.items():
         if lines:
-            yield (
-                "Left out",
-                text(f"{counted(lines, f'{cause} line')}, so totals are incomplete", "bad"),
-            )
+            left_out = counted(lines, f"{cause} line")
+            yield "Left out", text(f"{left_out}, so totals are incomplete", "bad")
     if view.reported_usd is not None:
         yield "Reported", f"{dollars(view.reported_usd)} is what providers say they charged"
     if billing.modes and not simulated:
-        vendors = [
-            *billing.vendors,
-            *(f"unknown engine {name}" for name in billing.unknown_engines),
-        ]
+        vendors = [*billing.vendors, *(f"unknown engine {e}" for e in billing.unknown_engines)]
         modes = ("mode not recorded" if mode == NOT_RECORDED else mode for mode in billing.modes)
         yield "Billing", f"{', '.join(vendors)}; {', '.join(modes)}"
     if view.rates:
@@ -128,7 +93,8 @@ def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
 
 def _hosted(hosted: HostedCharges) -> Iterator[tuple[Cell, Cell]]:
     if hosted.admissions:
-        yield "Net", text(cents_text(hosted.net_cents) + " so far" * (not hosted.complete), "bold")
+        net = cents_text(hosted.net_cents)
+        yield "Net", text(net if hosted.complete else f"{net} so far", "bold")
         admissions = counted(hosted.admissions, "admission")
         yield "Charged", f"{cents_text(hosted.charged_cents)} for {admissions}"
         yield "Refunded", cents_text(hosted.refunded_cents)
@@ -149,9 +115,8 @@ def _tokens(totals: Totals) -> str:
     if not _has_tokens(totals):
         return "unknown"
     parts = [f"{count:,} {name.replace('_', ' ')}" for name, count in totals.tokens.items()]
-    parts += [counted(totals.web_searches, "web search", "web searches")] * bool(
-        totals.web_searches
-    )
+    if totals.web_searches:
+        parts.append(counted(totals.web_searches, "web search", "web searches"))
     return ("at least " if _is_floor(totals) else "") + ", ".join(parts)
 
 
@@ -166,18 +131,12 @@ def _is_floor(totals: Totals) -> bool:
 
 def _groups(view: Economics) -> RenderableType:
     def row(key: str, totals: Totals) -> list[str]:
-        tokens, floor = totals.tokens, "+" * _is_floor(totals)
+        tokens, floor = totals.tokens, "+" if _is_floor(totals) else ""
         figures = (tokens["input"], tokens["cache_read"] + tokens["cache_write"], tokens["output"])
-        cost = totals.cost
-        usd = (
-            "unknown" if cost.usd is None else dollars(cost.usd) + "+" * (cost.basis != "complete")
-        )
-        return [
-            key,
-            f"{totals.dispatches['total']:,}",
-            *(f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in figures),
-            usd,
-        ]
+        counts = (f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in figures)
+        more = "" if totals.cost.basis == "complete" else "+"
+        usd = "unknown" if totals.cost.usd is None else dollars(totals.cost.usd) + more
+        return [key, f"{totals.dispatches['total']:,}", *counts, usd]
 
     rows = [row(group.key, group) for group in view.groups]
     floors = any(cell.endswith("+") for cells in rows for cell in cells[1:])

@@ -20,14 +20,11 @@ _RESULTS = {"imported": "imported as unknown", "already_there": "already there"}
 
 def quote_view(quote: HostQuote, subject: str) -> RenderableType:
     lines = ((line.controller, _line_words(line), cents_text(line.cents)) for line in quote.lines)
+    minimum = cents_text(quote.minimum_balance_cents)
     rows = [
         ("Total", cents_text(quote.total_cents)),
         ("Reserved", cents_text(quote.reserved_cents)),
-        (
-            "Due now",
-            f"{cents_text(quote.due_cents)}; "
-            f"the wallet needs {cents_text(quote.minimum_balance_cents)}",
-        ),
+        ("Due now", f"{cents_text(quote.due_cents)}; the wallet needs {minimum}"),
         ("Refunds", quote.refund_terms),
         ("Versions", f"prices {quote.price_version}, policy {quote.policy_version}"),
         ("Expires", f"{quote.expires_at:%Y-%m-%d %H:%M:%S %Z}"),
@@ -111,10 +108,10 @@ def _facts(now: HostedStatus) -> Iterator[tuple[Cell, Cell]]:
         after = "" if now.elapsed_s is None else f" after {_clock(now.elapsed_s)}"
         asked = "; a cancel was asked" if now.cancel_requested and now.phase != "canceled" else ""
         yield "Phase", _phase(now) + text(after + asked)
-        refund = (
+        rest = (
             f", {cents_text(now.refunded_cents)} refunded" if now.settled else "; not settled yet"
         )
-        yield "Payment", f"{cents_text(now.charged_cents)} charged{refund}"
+        yield "Payment", f"{cents_text(now.charged_cents)} charged{rest}"
     for note in _notes(now):
         yield "", text(note, "bad")
 
@@ -142,7 +139,8 @@ def _outcome(admission: Admission) -> str:
 def _controller(row: ControllerRow) -> tuple[str, ...]:
     findings = "" if row.findings is None else str(row.findings)
     verdict = {True: "yes", False: "no", None: ""}[row.would_continue]
-    return row.controller, row.state.replace("_", " "), findings, verdict, "yes" * row.video
+    video = "yes" if row.video else ""
+    return row.controller, row.state.replace("_", " "), findings, verdict, video
 
 
 def _phase(now: HostedStatus) -> Text:

@@ -1,15 +1,18 @@
 """An import: its progress, and what it added."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Self
 
-from rich.console import RenderableType
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.console import Group, RenderableType
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from runtally.drivers.imports import ImportResult
 from runtally.drivers.tables import is_workbook, text_lines
 from runtally.tools.output import inert, warn
-from runtally.tools.views.terminal import console, facts, text
+from runtally.tools.views.progress import progress_bar
+from runtally.tools.views.terminal import facts, text
 
 _SHOWN_LINES = 10
 _ROWS = {
@@ -26,37 +29,23 @@ _ROWS = {
 }
 
 
-class ImportBar:
-    """On standard error, and only where that is a terminal."""
+@contextmanager
+def import_bar() -> Iterator[Callable[[Path, int], None]]:
+    @cache
+    def begin(file: Path) -> None:
+        # A second reading of the file, but only for a person who is watching.
+        total = None if is_workbook(file) else sum(1 for _ in text_lines(file))
+        bar.reset(task, total=total, description=inert(file.name)[:30])
 
-    def __enter__(self) -> Self:
-        out = console(stderr=True)
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-            console=out,
-            transient=True,
-            disable=not out.is_terminal,
-        )
-        self._task = self._bar.add_task("reading the journal", total=None)
-        self._file: Path | None = None
-        self._bar.start()
-        return self
+    def on_line(file: Path, line: int) -> None:
+        if not bar.disable:
+            begin(file)
+            bar.update(task, completed=line)
 
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-
-    def __call__(self, file: Path, line: int) -> None:
-        if self._bar.disable:
-            return
-        if file is not self._file:
-            self._file = file
-            total = None if is_workbook(file) else sum(1 for _ in text_lines(file))
-            self._bar.reset(self._task, total=total, description=inert(file.name)[:30])
-        self._bar.update(self._task, completed=line)
+    name = TextColumn("{task.description}", markup=False)
+    with progress_bar(name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()) as bar:
+        task = bar.add_task("reading the journal", total=None)
+        yield on_line
 
 
 def warn_of_unreadable(imported: ImportResult) -> None:
@@ -66,7 +55,7 @@ def warn_of_unreadable(imported: ImportResult) -> None:
         warn(f"warning: {more:,} more cannot be read. `runtally import --json` lists the lines.")
 
 
-def imported_view(imported: ImportResult) -> list[RenderableType]:
+def imported_view(imported: ImportResult) -> RenderableType:
     rows = [
         (label, f"{count:,} {one if count == 1 else many}")
         for kind, (label, one, many) in _ROWS.items()
@@ -74,4 +63,4 @@ def imported_view(imported: ImportResult) -> list[RenderableType]:
     ]
     if imported.run_id:
         rows += [("Run", imported.run_id), ("Next", f"runtally economics {imported.run_id}")]
-    return [text(f"Imported {Path(imported.path).absolute().name}", "bold"), facts(rows)]
+    return Group(text(f"Imported {Path(imported.path).absolute().name}", "bold"), facts(rows))

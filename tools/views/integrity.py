@@ -1,8 +1,6 @@
-"""What `verify`, `anchor` and `salvage` say."""
+"""What `verify` and `salvage` say."""
 
-import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from rich.console import RenderableType
 
@@ -57,15 +55,7 @@ def _caveats(verdict: Verification) -> Iterator[str]:
     if verdict.unknown:
         yield f"This release cannot read {counted(verdict.unknown, 'event')}. Upgrade runtally."
     if any(not problem.is_damage for problem in verdict.problems):
-        yield "A crash or a live writer leaves a torn tail. The next writer mends it."
-
-
-def show_anchored(streams: int, events: int, out: Path) -> None:
-    show(
-        f"Anchored {counted(events, 'event')} in {counted(streams, 'stream')}.",
-        "Keep the file where the journal's writers cannot change it. To check:",
-    )
-    print(f"  runtally verify --against {text(shlex.quote(str(out)))}")  # One line, to paste.
+        yield "A crash or a live writer can leave half a last line. The next writer repairs it."
 
 
 def show_salvaged(salvaged: list[Salvage], refused: dict[str, str]) -> None:

@@ -1,7 +1,7 @@
 """A report as Markdown. Text from a game or a model stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from runtally.projections.money import cost_words
 from runtally.projections.play import Finding, Report, RunReport, action_words
@@ -22,12 +22,15 @@ def report_markdown(report: Report, evidence: str) -> str:
 def _blocks(report: Report, evidence: str) -> Iterator[str]:
     yield f"# Playtest of {_text(report.subject or report.id)}"
     actions = sum(run.actions for run in report.runs)
-    yield (
+    totals = (
         f"{counted(len(report.findings), 'finding')} from {counted(actions, 'action')} in "
         f"{counted(len(report.runs), 'run')}. Model cost: {cost_words(report.cost)}."
-        + " The provider was simulated: no money moved." * report.simulated
-        + " **The journal is incomplete, so this report may be too.**" * (not report.complete)
     )
+    if report.simulated:
+        totals += " The provider was simulated: no money moved."
+    if not report.complete:
+        totals += " **The journal is incomplete, so this report may be too.**"
+    yield totals
     yield "## Findings"
     if report.untested:
         yield f"**Nothing was played in {', '.join(map(_text, report.untested))}.**"
@@ -37,20 +40,7 @@ def _blocks(report: Report, evidence: str) -> Iterator[str]:
         yield from _finding(number, finding, len(report.runs), evidence)
     if report.comparison:
         yield "## Controllers compared"
-        yield _table(
-            ("Controller", "Actions", "Changed", "Findings", "Found only here", "Cost"),
-            (
-                (
-                    _text(c.controller),
-                    c.actions,
-                    c.changed,
-                    c.findings,
-                    "; ".join(map(_text, c.only_here)) or "none",
-                    cost_words(c.cost),
-                )
-                for c in report.comparison
-            ),
-        )
+        yield "\n".join(f"| {' | '.join(cells)} |" for cells in _comparison(report))
     yield "## Players"
     for run in report.runs:
         yield from _player(run)
@@ -73,11 +63,8 @@ def _finding(number: int, finding: Finding, runs: int, evidence: str) -> Iterato
     names = ("before", "after") if len(finding.frames) > 1 else ("frame",)
     frames = [f"[{n}]({evidence}/{frame})" for n, frame in zip(names, finding.frames, strict=False)]
     events = ", ".join(map(str, finding.events[:MAX_STEPS]))
-    yield (
-        f"Evidence: run {run}, event {events}"
-        + f"; {', '.join(frames)}" * bool(frames)
-        + f".{seen}"
-    )
+    links = f"; {', '.join(frames)}" if frames else ""
+    yield f"Evidence: run {run}, event {events}{links}.{seen}"
     if not finding.actions:
         yield "It happens as the game loads."
         return
@@ -112,9 +99,13 @@ def _list(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = (header, ["---"] * len(header), *rows)
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+def _comparison(report: Report) -> Iterator[list[str]]:
+    yield ["Controller", "Actions", "Changed", "Findings", "Found only here", "Cost"]
+    yield ["---"] * 6
+    for row in report.comparison:
+        counts = map(str, (row.actions, row.changed, row.findings))
+        only_here = "; ".join(map(_text, row.only_here)) or "none"
+        yield [_text(row.controller), *counts, only_here, cost_words(row.cost)]
 
 
 def _text(words: str) -> str:

@@ -5,25 +5,24 @@ from decimal import Decimal
 from rich.console import Group, RenderableType
 
 from runtally.drivers.play import Estimate
+from runtally.projections.audit import Reconciliation
 from runtally.projections.money import cost_words, dollars
 from runtally.projections.play import Report
+from runtally.projections.replay import PostMortem
 from runtally.projections.wording import counted
 from runtally.tools.paths import program
-from runtally.tools.views.post_mortem import findings_view
+from runtally.tools.views.post_mortem import findings_view, post_mortem_view
+from runtally.tools.views.reconciliation import brief_reconciliation_view
 from runtally.tools.views.terminal import facts, heading, indented, table, text
 
 
 def outcome_view(report: Report, saved_at: str) -> RenderableType:
-    rows = (
-        (
-            f"{run.controller} as {run.persona}",
-            str(run.actions),
-            str(run.changed),
-            str(run.refusals),
-            run.ended or "",
-        )
-        for run in report.runs
-    )
+    rows = []
+    for run in report.runs:
+        counts = map(str, (run.actions, run.changed, run.refusals))
+        rows.append((f"{run.controller} as {run.persona}", *counts, run.ended or ""))
+    onward = {"Cost": cost_words(report.cost), "Report": saved_at}
+    onward["Replay"] = f"{program()} replay {report.id}"
     none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
     return Group(
         heading(f"Playtest of {report.subject}"),
@@ -31,14 +30,20 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
         heading("Findings"),
         findings_view(report.findings) if report.findings else none,
         text(""),
-        facts(
-            [
-                ("Cost", cost_words(report.cost)),
-                ("Report", saved_at),
-                ("Replay", f"{program()} replay {report.id}"),
-            ]
-        ),
+        facts(onward.items()),
     )
+
+
+def demo_view(story: PostMortem, audit: Reconciliation, saved_at: str) -> RenderableType:
+    onward = [
+        ("Report", saved_at),
+        ("Look again", f"{program()} replay --html run.html"),
+        ("Your game", f"{program()} play path/to/game"),
+    ]
+    moments = [moment for moment in story.timeline if moment.tone != "quiet"]
+    parts = [text(""), post_mortem_view(story, moments, whole=False)]
+    parts += [heading("Reconciliation with the simulated bill"), brief_reconciliation_view(audit)]
+    return Group(*parts, heading("Next"), facts(onward))
 
 
 def estimate_view(plan: Estimate) -> RenderableType:
@@ -54,11 +59,6 @@ def estimate_view(plan: Estimate) -> RenderableType:
     lines.append(("Worst case", worst))
     if missing := dict.fromkeys(name for run in plan.runs for name in run.missing):
         lines.append(("Missing", f"{', '.join(missing)}; see `runtally doctor`"))
-    return Group(
-        text(
-            f"Plan: {counted(len(plan.runs), 'run')} of {plan.target}. Nothing was started.", "bold"
-        ),
-        table(("controller", "persona", ">steps", ">worst case"), rows),
-        text(""),
-        facts(lines),
-    )
+    title = f"Plan: {counted(len(plan.runs), 'run')} of {plan.target}. Nothing was started."
+    runs = table(("controller", "persona", ">steps", ">worst case"), rows)
+    return Group(text(title, "bold"), runs, text(""), facts(lines))

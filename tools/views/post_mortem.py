@@ -5,6 +5,7 @@ from itertools import groupby
 
 from rich.console import Group, RenderableType
 
+from runtally.journal import ADMISSIONS, JOBS, RUNS
 from runtally.projections.money import cost_words
 from runtally.projections.play import Finding
 from runtally.projections.replay import PostMortem, TimelineEntry
@@ -15,7 +16,7 @@ from runtally.tools.views.timeline import timeline_view
 
 SEVERITY_TONES = {"blocker": "bold red", "major": "red", "minor": "yellow"}
 MAX_FINDINGS = 10
-_KINDS = {"runs": "Run", "jobs": "Job", "admissions": "Admission"}
+_KINDS: dict[str, str] = {RUNS: "Run", JOBS: "Job", ADMISSIONS: "Admission"}
 
 
 def post_mortem_view(
@@ -46,10 +47,9 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
 
 
 def player_words(run: RunStatus) -> str:
-    who = (
-        f"{run.controller} as {run.persona}" if run.persona else run.controller or run.kind or "run"
-    )
-    return who + " (simulated provider)" * (run.simulated and "simulated" not in who)
+    who = f"{run.controller} as {run.persona}" if run.persona else run.controller or run.kind
+    who = who or "run"
+    return f"{who} (simulated provider)" if run.simulated and "simulated" not in who else who
 
 
 def title_words(view: PostMortem) -> str:
@@ -65,7 +65,7 @@ def _title(view: PostMortem) -> Iterator[RenderableType]:
     if who or when:
         yield text(", ".join(who + when), "quiet")
     if view.as_of:
-        event = f", event {view.heads[0].seq}" * (not view.stream.startswith("jobs/"))
+        event = "" if JOBS.holds(view.stream) else f", event {view.heads[0].seq}"
         yield text(f"As it stood at {view.as_of:%Y-%m-%d %H:%M:%S} UTC{event}", "cyan")
 
 
@@ -73,25 +73,21 @@ def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
     runs = {run.run_id: run for run in view.runs}
     for stream, clues in groupby(view.diagnosis, lambda clue: clue.stream):
         if len(view.heads) > 1:
-            name = stream.removeprefix("runs/")
-            yield indented(
-                text(f"{name}, {player_words(runs[name])}" if name in runs else name, "cyan")
-            )
-        yield facts(
-            (
-                clue.topic
-                if clue.tone == "plain"
-                else text(clue.topic, f"not dim {STYLES[clue.tone]}"),
-                text(clue.text) + text(f" [{clue.seq}]" if clue.seq else "", "quiet"),
-            )
-            for clue in clues
-        )
-    simulated = " (simulated)" * ("simulated" in view.economics.billing.vendors)
+            name = RUNS.id_of(stream)
+            title = f"{name}, {player_words(runs[name])}" if name in runs else name
+            yield indented(text(title, "cyan"))
+        rows = []
+        for clue in clues:
+            style = "plain" if clue.tone == "plain" else f"not dim {STYLES[clue.tone]}"
+            event = text(f" [{clue.seq}]" if clue.seq else "", "quiet")
+            rows.append((text(clue.topic, style), text(clue.text) + event))
+        yield facts(rows)
+    simulated = " (simulated)" if "simulated" in view.economics.billing.vendors else ""
     if view.admission is None:
         yield facts([("Model cost", cost_words(view.economics.cost) + simulated)])
     elif any(moment.kind not in (None, "code_side") for moment in view.timeline):
         yield facts([("Model cost", "paid by the host out of its charge, so in no total below")])
     if view.requirements and (view.as_of or not all(row.present for row in view.requirements.rows)):
-        rows = view.requirements.rows
-        listed = ", ".join(row.name + (" (missing)", "")[row.present] for row in rows)
+        needs = view.requirements.rows
+        listed = ", ".join(row.name if row.present else f"{row.name} (missing)" for row in needs)
         yield facts([("Required", text(listed, "plain" if view.requirements.ok else "bad"))])

@@ -1,11 +1,13 @@
-"""A run's moments, printed as they happen."""
+"""Showing work as it happens: a run's timeline, a step counter, a progress bar."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Self
 
+import rich.progress
 from msgspec.structs import replace
 
-from runtally.journal import Entry
+from runtally.journal import RUNS, Entry
 from runtally.journal.events import ActionStarted, Event, RunEnded
 from runtally.projections.costs import Rates
 from runtally.projections.replay import TimelineEntry, TimelineFilter, TimelineFold
@@ -33,7 +35,7 @@ class Progress:
             event.reason == "refused" or (event.reason == "error" and not self._named)
         ):
             event = replace(event, detail=None)
-        self.step(f"runs/{run_id}", event)
+        self.step(RUNS.stream(run_id), event)
 
     @property
     def streams(self) -> list[str]:
@@ -55,17 +57,21 @@ class Progress:
             show(timeline_view(kept, self._start, named=self._named), stderr=self._stderr)
 
 
-class StepCounter:
+def progress_bar(*columns: str | rich.progress.ProgressColumn) -> rich.progress.Progress:
+    """On standard error, and only where that is a terminal."""
+    out = console(stderr=True)
+    return rich.progress.Progress(
+        *columns, console=out, transient=True, disable=not out.is_terminal
+    )
+
+
+@contextmanager
+def step_counter() -> Iterator[Callable[[str, Event], None]]:
     """One line that rewrites itself, where the whole timeline is about to be shown anyway."""
 
-    def __enter__(self) -> Self:
-        self._status = console(stderr=True).status("starting the browser")
-        self._status.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._status.stop()
-
-    def __call__(self, run_id: str, event: Event) -> None:
+    def on_event(_run_id: str, event: Event) -> None:
         if isinstance(event, ActionStarted):
-            self._status.update(text(f"step {event.step}: {event.why or ''}"))
+            status.update(text(f"step {event.step}: {event.why or ''}"))
+
+    with console(stderr=True).status("starting the browser") as status:
+        yield on_event

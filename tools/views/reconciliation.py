@@ -18,7 +18,6 @@ from runtally.projections.audit import (
 )
 from runtally.projections.money import dollars
 from runtally.projections.wording import counted
-from runtally.tools.output import Exit
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
 
 _MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
@@ -30,10 +29,6 @@ _NOT_COMPARED = {
     "cloud": "billed by a cloud",
     "simulated": "simulated",
 }
-
-
-def status_of(view: Reconciliation) -> Exit:
-    return Exit.DAMAGED if view.damaged else Exit.NO if view.open else Exit.DONE
 
 
 def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> RenderableType:
@@ -166,7 +161,9 @@ def _evidence(view: Reconciliation) -> Iterator[RenderableType]:
             [
                 str(c.day),
                 c.model or "all",
-                *(f"{n:,}" for n in (c.billed, c.with_usage, c.unmeasured)),
+                f"{c.billed:,}",
+                f"{c.with_usage:,}",
+                f"{c.unmeasured:,}",
             ]
             for c in counts
         )

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from difflib import get_close_matches
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
+from runtally.journal import RUNS
 from runtally.projections.money import dollars
 from runtally.projections.replay import TimelineEntry, TimelineFilter
 from runtally.projections.wording import counted
-from runtally.tools.guessing import did_you_mean
 from runtally.tools.views.terminal import floor_sign, indented, text
 
 COMPACT_ABOVE = 40
@@ -40,21 +41,16 @@ def timeline_view(
             folded += item
             grid.add_row("", "", "", text(f"... {counted(item, 'more line')}", "quiet"))
             continue
-        words = (
-            item.text
-            if whole or len(item.text) <= MAX_TEXT_CHARS
-            else item.text[:MAX_TEXT_CHARS] + "..."
-        )
-        faint = item.tone == "plain" and item.kind
+        words = item.text
+        if not whole and len(words) > MAX_TEXT_CHARS:
+            words = f"{words[:MAX_TEXT_CHARS]}..."
+        tone = "quiet" if item.tone == "plain" and item.kind else item.tone
         grid.add_row(
             text(place(item.stream, item.seq, named)),
             elapsed(item.at, start),
-            text(
-                item.label,
-                "bold" if item.label.startswith("step") else "quiet" if faint else item.tone,
-            ),
-            text(words, "quiet" if faint else item.tone),
-            text(cost_of(item).replace("≥", floor_sign()), "quiet" if faint else item.tone),
+            text(item.label, "bold" if item.label.startswith("step") else tone),
+            text(words, tone),
+            text(cost_of(item).replace("≥", floor_sign()), tone),
         )
     return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
 
@@ -71,13 +67,16 @@ def filter_hints(wanted: TimelineFilter, moments: Sequence[TimelineEntry]) -> It
 
 
 def _absent(noun: str, word: str, present: set[str]) -> str:
-    guess = did_you_mean(word, present) or f" It has {', '.join(sorted(present)) or 'none'}."
-    return f"this timeline has no {noun} {word!r}.{guess}"
+    near = get_close_matches(word, present, 1)
+    hint = (
+        f"Did you mean {near[0]!r}?" if near else f"It has {', '.join(sorted(present)) or 'none'}."
+    )
+    return f"this timeline has no {noun} {word!r}. {hint}"
 
 
 def place(stream: str, seq: int, named: bool) -> str:
     """An event's number, after the end of its stream's name when several streams are shown."""
-    tag = stream.rpartition("-")[2] if stream.startswith("runs/") else stream[0]
+    tag = stream.rpartition("-")[2] if RUNS.holds(stream) else stream[0]
     return f"{tag[-2:]}:{seq}" if named else str(seq)
 
 
@@ -101,7 +100,7 @@ def cost_of(moment: TimelineEntry) -> str:
         return ""
     if moment.usd is None:
         return "unknown" if moment.kind == "unmeasured" else "unpriced"
-    return "≥" * (moment.kind == "streamed") + dollars(moment.usd)
+    return f"≥{dollars(moment.usd)}" if moment.kind == "streamed" else dollars(moment.usd)
 
 
 def elapsed(at: datetime | None, start: datetime | None) -> str:

@@ -44,25 +44,11 @@ def wallet_view(wallet: WalletStatement) -> RenderableType:
 
 
 def wallet_reconciliation_view(view: WalletReconciliation) -> RenderableType:
-    headers = (
-        "key",
-        ">quoted",
-        ">journal\ncharged",
-        ">host\ncharged",
-        ">journal\nrefunded",
-        ">host\nrefunded",
-        "verdict",
-    )
+    amounts = (">journal\ncharged", ">host\ncharged", ">journal\nrefunded", ">host\nrefunded")
     total = ("total", cents_text(view.quoted_cents), *_beside(view.journal, view.host, "-"), "")
-    return Group(
-        text(
-            f"Wallet of {view.game}, as of {view.as_of.astimezone(UTC):%Y-%m-%d %H:%M:%S %Z}",
-            "bold",
-        ),
-        table(headers, [*map(_row, view.admissions), total]),
-        text(""),
-        facts(_verdicts(view)),
-    )
+    title = f"Wallet of {view.game}, as of {view.as_of.astimezone(UTC):%Y-%m-%d %H:%M:%S %Z}"
+    rows = table(("key", ">quoted", *amounts, "verdict"), [*map(_row, view.admissions), total])
+    return Group(text(title, "bold"), rows, text(""), facts(_verdicts(view)))
 
 
 def _row(row: WalletRow) -> tuple[Cell, ...]:
@@ -83,10 +69,8 @@ def _beside(ours: Amounts | None, theirs: Amounts | None, absent: str) -> tuple[
 def _verdicts(view: WalletReconciliation) -> Iterator[tuple[Cell, Cell]]:
     nets = f"host {cents_text(view.host.net_cents)}, journal {cents_text(view.journal.net_cents)}"
     if view.agrees:
-        yield (
-            "Result",
-            text(f"They agree to the cent: {cents_text(view.host.net_cents)} net.", "good"),
-        )
+        net = cents_text(view.host.net_cents)
+        yield "Result", text(f"They agree to the cent: {net} net.", "good")
     else:
         yield "Gap", text(f"{cents_text(view.gap_cents)} net: {nets}", "bad")
     for verdict in dict.fromkeys(row.verdict for row in view.admissions):

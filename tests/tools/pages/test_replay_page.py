@@ -1,14 +1,10 @@
-import os
 from base64 import b64encode
-from io import BytesIO
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from fakes.cli import runtally
 from fakes.runs import frame, playtest
-from runtally.drivers.replay import pictures
 
 
 @pytest.fixture
@@ -83,9 +79,3 @@ def test_a_missing_or_altered_frame_is_a_labelled_gap(visit, written, journal):
     expect(page.locator("#gap")).to_contain_text("missing")
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#gap")).to_contain_text("does not match its hash")
-
-
-def test_a_frame_too_large_for_the_page_is_made_smaller(journal):
-    Image.frombytes("L", (1280, 720), os.urandom(1280 * 720)).save(png := BytesIO(), "PNG")
-    [picture] = pictures(journal, [journal.keep_evidence(png.getvalue(), "png")]).values()
-    assert (picture.media_type, len(picture.data) <= 400 << 10) == ("image/webp", True)

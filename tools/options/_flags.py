@@ -1,0 +1,118 @@
+"""The shared flags, each a decorator for a command."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import partial, reduce, wraps
+from typing import Any
+
+import click
+from click import option
+
+from runtally.drivers.prices import load_rates
+from runtally.drivers.reading import open_remote
+from runtally.journal import Journal
+from runtally.projections.play import SEVERITIES
+from runtally.tools.options._types import FILE, day
+from runtally.tools.output import Result
+
+Command = Callable[..., Result]
+Decorator = Callable[[Command], Command]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """One decorator that gives a command all these flags, in this order."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(decorators), command)
+
+
+def wants_json() -> bool:
+    """For the few commands that must refuse --json, or print elsewhere while they work."""
+    return bool(click.get_current_context().meta["json"])
+
+
+def _open_journal(_context: click.Context, flag: click.Parameter, folder: str) -> Journal:
+    if "://" not in folder:
+        return Journal(folder)
+    if flag.metavar == "DIR":
+        raise click.BadParameter("this command needs a folder on this machine, and not a URL.")
+    return open_remote(folder)
+
+
+_journal = partial(
+    option,
+    "--journal",
+    envvar="RUNTALLY_JOURNAL",
+    default=".runtally",
+    callback=_open_journal,
+    help="The journal folder. Default: $RUNTALLY_JOURNAL, else ./.runtally.",
+)
+_json = option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _flag, given: context.meta.update(json=given),
+    help="Print one JSON document.",
+)
+only_journal = _journal(metavar="DIR")
+journal_and_json = together(only_journal, _json)
+journal_or_url_and_json = together(_journal(metavar="DIR|URL"), _json)
+
+scheduler = option("--scheduler", metavar="ADDRESS", help="Read the streams on this Dask cluster.")
+no_cache = option("--no-cache", is_flag=True, help="Ignore the cache, and check every hash again.")
+_rates = partial(option, "--rates", type=FILE, help="Your own prices, to use before list prices.")
+rate_file = _rates()
+rates = _rates(callback=lambda _context, _flag, path: load_rates(path))
+
+
+def period(command: Command) -> Command:
+    """Gives the command `period`: the first and the last day that --from and --to allow."""
+
+    @option("--from", "first", type=day, metavar="YYYY-MM-DD", help="The first UTC day to count.")
+    @option("--to", "last", type=day, metavar="YYYY-MM-DD", help="The last UTC day to count.")
+    @wraps(command)
+    def with_period(first: date | None, last: date | None, **rest: Any) -> Result:
+        if first and last and first > last:
+            raise click.UsageError("--from is after --to.")
+        return command(period=(first or date.min, last or date.max), **rest)
+
+    return with_period
+
+
+date_order_and_decimal = together(
+    option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether 03/04/2026 has its day or its month first, if the file does not show.",
+    ),
+    option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark in 1,234 or 1.234, if the file does not show.",
+    ),
+)
+
+base_url = option(
+    "--base-url", metavar="URL", help="Send model calls here. Write it as the vendor's SDK would."
+)
+play_settings = together(
+    option("--model", metavar="SPEC", help="The model that plays: anthropic:NAME or openai:NAME."),
+    base_url,
+    option("--service-tier", metavar="TIER", help="The provider's service tier to ask for."),
+    option("--max-usd", metavar="USD", help="The most that one run may spend."),
+    rate_file,
+    option("--config", type=FILE, help="A settings file. Default: ./runtally.toml, if it exists."),
+    option("--dotenv", type=FILE, help="A file of NAME=value lines, for keys and variables."),
+)
+fail_on = option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    help="Exit 1 on a finding at least this severe, or if nothing was played.",
+)
+
+yes = option("--yes", is_flag=True, help="Agree to pay without being asked.")
+game = partial(option, "--game", metavar="NAME", help="The game whose wallet and builds to use.")
+
+
+def host_and_game(*, required: bool = True) -> Decorator:
+    words = "The host's address. Its token is read from $RUNTALLY_HOST_TOKEN."
+    host = option("--host", "url", metavar="URL", required=required, help=words)
+    return together(host, game(required=required))
