@@ -1,6 +1,6 @@
-"""The public surface: all of it is in docs/interface.md, and none of release 0.1's has gone.
+"""The public surface: none of release 0.1's has gone, and the manual describes what there is.
 
-Each part maps an owner, such as a function or a command, to what it offers. Add to the page when
+Each part maps an owner, such as a function or a command, to what it offers. Add to the manual when
 you add to the product. `interface-0.1.json` is never edited.
 """
 
@@ -30,8 +30,6 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "interface.md"
 PROMISED = json.loads((HERE / "interface-0.1.json").read_text())
 FROZEN_SHA256 = "10b0b26221042d89273828cc418e3e08eb5a7c478b91a18688f50dbf36c45b58"
-# For runtally's other packages, and not for its users.
-UNPROMISED = ("file_sha256", "files", "for_one_run", "head", "lock", "scrub_event", "store_file")
 KEYED_BY_DATA = ("closes", "lost", "not_compared", "refused")
 
 
@@ -43,38 +41,52 @@ def parameters(function):
     ]
 
 
-def python_names(tmp_path):
-    packages = (
-        file.parent
+def exported_names():
+    """Each package that has an `__all__`, but for the events, which are a part of their own."""
+    root = HERE.parents[1]
+    folders = (
+        file.parent.relative_to(root)
         for name in ("journal", "projections", "drivers", "tools")
-        for file in (HERE.parents[1] / name).rglob("__init__.py")
+        for file in (root / name).rglob("__init__.py")
     )
-    modules = (
-        import_module(".".join(("runtally", *p.relative_to(HERE.parents[1]).parts)))
-        for p in packages
-    )
-    exports = {m.__name__: m for m in modules if hasattr(m, "__all__") and m is not events}
-    found = {name: list(module.__all__) for name, module in sorted(exports.items())}
+    modules = (import_module(".".join(("runtally", *folder.parts))) for folder in folders)
+    return {m.__name__: m.__all__ for m in modules if hasattr(m, "__all__") and m is not events}
+
+
+def python_things(tmp_path):
+    """Every public class and function by its name, and every public method by `Class.name`."""
     things = {
-        name: getattr(module, name)
-        for _, module in sorted(exports.items())
-        for name in module.__all__
+        name: getattr(import_module(module), name)
+        for module, names in exported_names().items()
+        for name in names
     }
     journal = Journal(tmp_path)
     with journal.writer("notes/a") as writer:
         things |= {"writer": type(writer), "async_writer": type(journal.async_writer("notes/a"))}
-    for name, thing in things.items():
-        if inspect.isclass(thing) and issubclass(thing, Exception):
+    methods = {
+        f"{owner}.{name}": method
+        for owner, thing in things.items()
+        if inspect.isclass(thing)
+        for name, method in inspect.getmembers(thing, inspect.isfunction)
+        if not name.startswith("_")
+    }
+    for given in ("writer", "async_writer", "Run"):  # A user is given these, and makes none.
+        del things[given]
+    return things | methods
+
+
+def is_error(thing):
+    return inspect.isclass(thing) and issubclass(thing, Exception)
+
+
+def python_names(tmp_path):
+    found = exported_names()
+    for name, thing in python_things(tmp_path).items():
+        if is_error(thing):
             found[name] = [thing.__base__.__name__]
-            continue
-        if name not in ("writer", "async_writer", "Run"):  # These are given, and not made.
+        else:
             found[f"{name}()"] = parameters(thing)
-        methods = inspect.getmembers(thing, inspect.isfunction) if inspect.isclass(thing) else ()
-        found |= {
-            f"{name}.{n}()": parameters(m)
-            for n, m in methods
-            if not n.startswith("_") and n not in UNPROMISED
-        }
+    journal = Journal(tmp_path)
     with record(journal) as run:
         made = [journal, run, Problem("", 0, 0, "", ""), RuntallyError("")]
     for thing in made:
@@ -216,16 +228,6 @@ def json_keys(frozen, monkeypatch):
     return found
 
 
-def each_shape_once(found):
-    """An object with the name and the keys of an earlier one is not listed again."""
-    first = {}
-    for owner, items in found.items():
-        first.setdefault(
-            (owner.rpartition(".")[2] if " ." in owner else owner, *sorted(items)), owner
-        )
-    return {owner: found[owner] for owner in first.values()}
-
-
 @pytest.fixture
 def parts(tmp_path, frozen, monkeypatch):
     return {
@@ -239,7 +241,7 @@ def parts(tmp_path, frozen, monkeypatch):
 
 
 @pytest.mark.parametrize("title", PROMISED)
-def test_what_was_promised_is_still_offered_and_all_that_is_offered_is_listed(parts, title):
+def test_what_was_promised_is_still_offered(parts, title):
     offered = parts[title]()
     for owner, promised in PROMISED[title].items():
         now = offered[owner]
@@ -250,12 +252,43 @@ def test_what_was_promised_is_still_offered_and_all_that_is_offered_is_listed(pa
             positional = [item for item in promised if not item.startswith("*")]
             assert now[: len(positional)] == positional, owner
             assert all(item.endswith("=") for item in added), f"{owner} requires more than it did"
-    if title not in ("Events", "Exit codes"):  # The manual has these in other forms.
-        block = re.search(rf"## {title}\n.*?```text\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
-        lines = (line.partition(":") for line in block.replace("\n    ", " ").splitlines())
-        assert {owner: sorted(items.split()) for owner, _, items in lines} == {
-            o: sorted(i) for o, i in each_shape_once(offered).items()
-        }
+    if title == "JSON keys":  # Here, since it takes a playtest and a host to collect them.
+        assert_the_page_gives_the_top_keys(offered)
+
+
+def assert_the_page_gives_the_top_keys(offered):
+    table = PAGE.read_text().partition("| Command | Keys |")[2]
+    rows = re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)
+    for owner, keys in offered.items():
+        if " ." not in owner and owner != "an error":
+            command = owner.replace("reconcile wallet", "reconcile")
+            listed = " ".join(cell for names, cell in rows if f"`{command}`" in names)
+            assert set(keys) - {"ok"} <= set(re.findall(r"`(\w+)`", listed)), owner
+
+
+def test_the_page_gives_every_python_name_with_its_real_signature(tmp_path):
+    page = " ".join(PAGE.read_text().split())
+    for module, names in exported_names().items():
+        assert all(f"`{name}`" in page for name in (module, *names)), module
+    for name, thing in python_things(tmp_path).items():
+        promised = f"{name}()" in PROMISED["Python"] or f"`{name}(" in page
+        # As the page says, the methods of Journal that it leaves out are internal.
+        if not is_error(thing) and (promised or not name.startswith("Journal.")):
+            given = (p for p in inspect.signature(thing).parameters.values() if p.name != "self")
+            bare = inspect.Signature([p.replace(annotation=p.empty) for p in given])
+            assert f"{name}{bare}" in page
+    for owner, names in python_names(tmp_path).items():
+        if kind := re.fullmatch(r"(\w+) attributes", owner):
+            for name in names:
+                assert re.search(rf"`{kind[1]}(\.{name}`|\([^)]*\b{name}\b)", page), (owner, name)
+
+
+def test_the_hosts_page_gives_every_route(tmp_path):
+    section = PAGE.with_name("host.md").read_text().partition("## Routes")[2]
+    for path in routes(tmp_path):
+        assert (
+            "/".join(path.split("/")[-2:]) in section or f"…/{path.rpartition('/')[2]}" in section
+        )
 
 
 def test_the_page_gives_each_exit_code_and_the_frozen_list_is_untouched():

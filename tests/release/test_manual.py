@@ -16,7 +16,7 @@ from fakes.hosts import COUNTER, ENV, Served, pack
 from fakes.month import call, record
 from fakes.provider import Reply, provider
 from runtally.drivers.controllers import read_script
-from runtally.drivers.play._config import load_config
+from runtally.drivers.play import Options, Settings
 from runtally.drivers.prices import read_rate_file
 from runtally.journal import Journal
 
@@ -96,7 +96,7 @@ def test_the_examples_run(page, folder):
 @pytest.mark.parametrize(
     ("page", "language", "read"),
     [
-        ("play.md", "toml", load_config),
+        ("play.md", "toml", lambda path: Settings(Options(config=path), Journal(path.parent), {})),
         ("play.md", "jsonl", read_script),
         ("economics.md", "toml", read_rate_file),
     ],

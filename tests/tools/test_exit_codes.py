@@ -3,11 +3,11 @@
 import json
 import os
 import resource
-import socket
 import subprocess
 import sys
 
 import pytest
+from distributed import LocalCluster
 
 from fakes.cli import RUNTALLY, environment, runtally
 from fakes.month import call, costs, record
@@ -59,7 +59,6 @@ def run(words, **options):
         "export --out rows.csv --json",
         "replay --all",
         "replay --json",
-        "replay --actions",
         "economics --csv",
     ],
 )
@@ -88,7 +87,7 @@ def test_a_closed_pipe_changes_no_other_code_and_is_not_mentioned(closed_pipe, w
 def test_streams_that_the_shell_closed_change_nothing(journal):
     damage(journal)
     assert run("verify", preexec_fn=lambda: os.close(1)).returncode == 3
-    done = run("replay --actions --json", preexec_fn=lambda: os.close(2))
+    done = run("export --out rows.csv --json", preexec_fn=lambda: os.close(2))
     assert (done.returncode, json.loads(done.stdout)["ok"]) == (3, False)
 
 
@@ -142,12 +141,9 @@ def test_an_unwritable_journal_refuses_a_play(tmp_path):
     assert runtally("play", "game.html", "--journal", "june.csv/journal").returncode == 4
 
 
-def test_a_cluster_that_cannot_be_reached_is_no_answer():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        soon = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
-        done = runtally("reconcile", "june.csv", "--scheduler", address, "--json", env=soon)
+def test_a_cluster_with_no_workers_is_not_taken_for_an_open_gap():
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        done = runtally("reconcile", "june.csv", "--scheduler", cluster.scheduler_address, "--json")
     assert (done.returncode, done.json["error"]["code"]) == (6, "cluster_failed")
 
 

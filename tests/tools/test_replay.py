@@ -124,3 +124,11 @@ def test_a_report_keeps_a_games_text_as_text(journal):
     page = MarkdownIt("commonmark").render(runtally("report", journal=journal).stdout)
     assert r"&lt;/script&gt;&lt;img src=//x onerror=alert(1)&gt;[red]\x1b[2J**hi**" in page
     assert "<img" not in page and "<strong" not in page
+
+
+def test_a_file_called_latest_does_not_take_over(journal, tmp_path):
+    playtest(journal)
+    (tmp_path / "latest").write_text("not a stream\n")
+    for words in (["replay"], ["replay", "latest"]):
+        done = runtally(*words, "--json", journal=journal, cwd=tmp_path)
+        assert (done.returncode, done.json["id"]) == (0, "run-1")

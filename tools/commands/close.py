@@ -20,7 +20,7 @@ def _name(name: str) -> str:
 @click.command("close")
 @statement_options
 @options.rate_file
-@click.option("--name", type=_name, metavar="NAME", help="Default: its month, else its two dates.")
+@click.option("--name", type=_name, metavar="NAME", help="Name it. Default: its month or dates.")
 @click.option("--author", metavar="NAME", help="Who closes it.")
 @click.option("--show", metavar="NAME", help="Reproduce a close, and show what was added since.")
 @click.option("--list", "listing", is_flag=True, help="List the closes.")

@@ -20,8 +20,8 @@ from runtally.tools.views.progress import step_counter
 def command(journal: Journal) -> Result:
     """Play the bundled game, with no key and no network.
 
-    The provider is simulated. It cuts one stream and drops one call, to show what runtally does
-    when it cannot know a cost, and how both turn up as gaps against its bill.
+    The provider is simulated. It cuts one answer short and drops one call, to show what runtally
+    does when it cannot know a cost, and how both turn up as gaps against its bill.
     """
     journal = Journal(journal.root, environ={})
     warn("Playing Lantern Keeper in Chromium, against a simulated provider...")

@@ -9,10 +9,12 @@ from runtally.projections.costs import GROUPINGS, Rates, economics, merge_tallie
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if
 
+_GROUPINGS = click.Choice(list(GROUPINGS))
+
 
 @click.command("economics")
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
-@click.option("--by", type=click.Choice(list(GROUPINGS)), default="model", help="Default: model.")
+@click.option("--by", type=_GROUPINGS, default="model", help="What to group by. Default: model.")
 @options.period
 @options.rates
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each group.")

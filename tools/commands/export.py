@@ -19,7 +19,7 @@ _FORMATS = click.Choice(list(WRITERS))
 @click.command("export")
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
 @click.option("--out", type=options.FILE, help="The file to write. Default: standard output.")
-@click.option("--format", "form", type=_FORMATS, help="Default: by the name of --out, else csv.")
+@click.option("--format", "form", type=_FORMATS, help="Default: the suffix of --out, else csv.")
 @options.period
 @options.rates
 @options.journal_or_url_and_json
@@ -31,7 +31,7 @@ def command(
     rates: Rates,
     journal: Journal,
 ) -> Result:
-    """Write a row for each dispatch, for a warehouse.
+    """Write a row for each dispatch, for a data warehouse.
 
     With no RUN, the whole journal is written. A figure that is unknown is left empty.
     """

@@ -27,7 +27,12 @@ def command() -> None:
 
 @command.command("serve")
 @_number("--port", 8750, "The port to listen on. With 0, any free one.", most=65535)
-@click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--bind",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="The address to listen on. Default: 127.0.0.1.",
+)
 @_number("--workers", 2, "How many paid runs play at once. With 0, they only queue.")
 @_number("--run-cents", DEFAULT.run_cents, "The fee for each controller's play.")
 @_number("--minute-cents", DEFAULT.minute_cents, "The price of a minute of machine time.")

@@ -28,7 +28,12 @@ from runtally.tools.views.terminal import show
 from runtally.tools.views.wallet import wallet_view
 
 _order = options.together(
-    click.option("--build", "build_id", metavar="ID", help="Default: the newest ready build."),
+    click.option(
+        "--build",
+        "build_id",
+        metavar="ID",
+        help="The build to play. Default: the newest ready one.",
+    ),
     click.option(
         "--controller",
         "controllers",

@@ -22,7 +22,9 @@ _number = partial(click.option, type=int, metavar="N")
 @click.command("play")
 @click.argument("target")
 @_number("--steps", help=f"The most actions in a run. Default: {play.DEFAULT_STEPS}.")
-@_number("--max-minutes", type=float, help=f"Time for a run. Default: {play.DEFAULT_MINUTES:g}.")
+@_number(
+    "--max-minutes", type=float, help=f"A run's time limit. Default: {play.DEFAULT_MINUTES:g}."
+)
 @_number("--seed", default=0, help="The seed of the explorer's choices. Default: 0.")
 @click.option("--script", type=options.FILE, help="Play these actions, one JSON object a line.")
 @click.option("--offline", is_flag=True, help="Block every request that leaves the game.")
