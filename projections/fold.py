@@ -22,7 +22,7 @@ class Fold(Protocol[In, Out]):
 
 def fold(entries: Iterable[T], first: Fold[T, V], *others: Fold[T, object]) -> V:
     """Step every fold through the entries in a single pass, and give the first one's view."""
-    steps = [each.step for each in (first, *others)]
+    steps = tuple(each.step for each in (first, *others))
     for entry in entries:
         for step in steps:
             step(entry)

@@ -5,9 +5,9 @@ from datetime import date
 
 import msgspec
 
-from runtally.drivers.audit._reconcile import fold_streams, reconcile, reconciled
-from runtally.drivers.reading import Source, hosts_streams, source_in, sources
-from runtally.journal import BadInput, DamagedJournal, Journal
+from runtally.drivers.audit._reconcile import FoldedStream, fold_streams, reconciled
+from runtally.drivers.reading import Source, source_in, sources
+from runtally.journal import CLOSES, BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
 from runtally.projections.audit import (
     DAY,
@@ -15,15 +15,14 @@ from runtally.projections.audit import (
     Close,
     CloseInputs,
     GapTotals,
-    Late,
     Reconciliation,
     figures_sha256,
     inputs_of,
-    late,
     merge_books,
+    merge_late,
     parts_of,
 )
-from runtally.projections.costs import Catalogue, Rates
+from runtally.projections.costs import Catalogue, Rates, no_catalogue
 
 
 def close_period(
@@ -38,17 +37,17 @@ def close_period(
     name = name or _period_name(
         min(cover.first_day for cover in bill.covers), max(cover.last_day for cover in bill.covers)
     )
-    basis = _basis(journal, bill, catalogue, own_rates)
-    with journal.writer(f"closes/{name}") as stream:
-        events = list(journal.read(f"closes/{name}"))
+    inputs = _gather_inputs(journal, bill, catalogue, own_rates)
+    with journal.writer(CLOSES.stream(name)) as stream:
+        events = list(journal.read(CLOSES.stream(name)))
         if _closed_in(events):
             raise BadInput(
                 f"{name} is closed already. See it with `runtally close --show {name}`, "
                 "or close it again under another --name.",
                 code="already_closed",
             )
-        parts = stream.extend(parts_of(basis), expected_seq=events[-1].seq)
-        # From the events as stored, so that what scrubbing changed is reproduced too.
+        parts = stream.extend(parts_of(inputs), expected_seq=events[-1].seq)
+        # A second pass, from the inputs as stored: scrubbing may have changed a name in them.
         result, problems = _work_out(journal, inputs_of(parts), catalogue)
         if problems:
             raise DamagedJournal(f"{problems[0]} Nothing was closed; run `runtally verify`.")
@@ -64,7 +63,9 @@ def close_period(
             author=author,
         )
         closed = stream.append(closed, expected_seq=parts[-1].seq)
-    return Close(name, closed, True, [], result, [], None, [])
+    return Close(
+        name, closed, reproduced=True, problems=[], result=result, late=[], now=None, changed=[]
+    )
 
 
 def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
@@ -73,15 +74,16 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
         names = ", ".join(closes(journal)) or "none yet"
         raise BadInput(f"There is no close {name!r}. This journal has {names}.", code="no_close")
     closed = known[name]
-    basis = _recorded(journal, name, closed)
-    result, problems = _work_out(journal, basis, catalogue)
+    inputs = _recorded(journal, name, closed)
+    result, problems = _work_out(journal, inputs, catalogue)
     reproduced = figures_sha256(result) == closed.figures_sha256
     if not reproduced:
         kept = journal.evidence_path(closed.result)
         problems.append(f"The result below is not the one that was closed, which is in {kept}.")
 
-    added = _late(journal, basis)
-    now = reconcile(basis.bill, _audited(journal), basis.rates(catalogue))
+    # A second pass, to the end of each stream, finds what has come since.
+    folded = _since(journal, inputs, catalogue)
+    now, added = reconciled(inputs.bill, folded), merge_late([part.late for part in folded])
     if now.damaged and not result.damaged:
         problems.append("The journal is damaged past this close, so more may be late.")
     before, after = ({line.key: line for line in view.lines} for view in (result, now))
@@ -92,46 +94,52 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
 
 
 def closes(journal: Journal, only: str | None = None) -> dict[str, PeriodClosed]:
-    names = [source.stream.removeprefix("closes/") for source in sources(journal, "closes")]
-    found = ((n, _closed_in(list(journal.read(f"closes/{n}")))) for n in names if only in (None, n))
+    names = [CLOSES.id_of(source.stream) for source in sources(journal, CLOSES)]
+    found = (
+        (n, _closed_in(list(journal.read(CLOSES.stream(n))))) for n in names if only in (None, n)
+    )
     return {name: closed for name, closed in found if closed}
 
 
 def closes_with_late_events(journal: Journal, first_day: date, last_day: date) -> list[str]:
-    """Of the closes that share a day with this period."""
+    """Of the closes that share a day with this period. Each takes a pass, from its own heads."""
     return [
         name
         for name, closed in closes(journal).items()
         if closed.first_day <= last_day and first_day <= closed.last_day
-        if _late(journal, _recorded(journal, name, closed))
+        if _has_late_events(journal, _recorded(journal, name, closed))
     ]
 
 
 def _audited(journal: Journal) -> list[Source]:
-    return [source for source in sources(journal) if not source.stream.startswith("closes/")]
+    return [source for source in sources(journal) if not CLOSES.holds(source.stream)]
 
 
 def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> CloseInputs:
-    events = journal.read(f"closes/{name}")
+    events = journal.read(CLOSES.stream(name))
     return inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
 
 
-def _late(journal: Journal, basis: CloseInputs) -> list[Late]:
-    heads, covers = {head.stream: head.seq for head in basis.heads}, basis.bill.covers
-    hosts = hosts_streams(journal)
-    ours = (source for source in _audited(journal) if source.stream not in hosts)
-    found = (late(s.stream, s.scan(), heads.get(s.stream, 0), covers) for s in ours)
-    return sorted(added for stream in found for added in stream)
+def _has_late_events(journal: Journal, inputs: CloseInputs) -> bool:
+    return bool(merge_late([part.late for part in _since(journal, inputs, no_catalogue)]))
+
+
+def _since(journal: Journal, inputs: CloseInputs, catalogue: Catalogue) -> list[FoldedStream]:
+    heads = {head.stream: head.seq for head in inputs.heads}
+    rates = inputs.rates(catalogue)
+    return fold_streams(_audited(journal), inputs.bill.covers, rates, late_after=heads)
 
 
 def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
     return next((event for event in events if isinstance(event, PeriodClosed)), None)
 
 
-def _basis(journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rate]) -> CloseInputs:
+def _gather_inputs(
+    journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rate]
+) -> CloseInputs:
     folded = fold_streams(_audited(journal), bill.covers, Rates(catalogue, own))
     books = merge_books(part.books for part in folded)
-    if books.omissions["damaged"]:
+    if books.left_out["damaged"]:
         raise DamagedJournal(
             "The journal is damaged, so nothing was closed. Run `runtally verify`."
         )
@@ -144,19 +152,19 @@ def _basis(journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rat
 
 
 def _work_out(
-    journal: Journal, basis: CloseInputs, catalogue: Catalogue
+    journal: Journal, inputs: CloseInputs, catalogue: Catalogue
 ) -> tuple[Reconciliation, list[str]]:
     """The result from the streams up to their recorded heads, and which of them have changed."""
-    up_to = {head.stream: head.seq for head in basis.heads}
+    up_to = {head.stream: head.seq for head in inputs.heads}
     streams = [source for name in up_to if (source := source_in(journal, name)).path.exists()]
-    folded = fold_streams(streams, basis.bill.covers, basis.rates(catalogue), up_to)
-    intact = {part.head for part in folded if not part.books.omissions["damaged"]}
+    folded = fold_streams(streams, inputs.bill.covers, inputs.rates(catalogue), up_to=up_to)
+    intact = {part.head for part in folded if not part.books.left_out["damaged"]}
     problems = [
         f"{head.stream} is missing or has been altered since the close."
-        for head in basis.heads
+        for head in inputs.heads
         if head not in intact
     ]
-    return reconciled(basis.bill, folded), problems
+    return reconciled(inputs.bill, folded), problems
 
 
 def _period_name(first: date, last: date) -> str:

@@ -1,4 +1,4 @@
-"""Mending the record with a later event: a dispatch's usage, or the reason for a gap."""
+"""Correcting the record with a later event: a dispatch's usage, or the reason for a gap."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -6,7 +6,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from runtally.drivers.reading import Source
-from runtally.journal import BadInput, Conflict, DamagedJournal, Entry, Head, Journal
+from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Entry, Head, Journal
 from runtally.journal.events import DispatchCorrected, GapExplained, Usage
 from runtally.projections.audit import ReconciledLine, Reconciliation
 from runtally.projections.costs import Dispatch, dispatches
@@ -27,11 +27,12 @@ def correct_usage(
 ) -> tuple[Source, DispatchCorrected]:
     """`counts` has fields of `Usage`. Those that it lacks stay as they were."""
     source = _stream_of(streams, dispatch_id)
+    # That stream is read again, since the correction is appended only if it has not moved on.
     with (source.journal if source.by_path else journal).writer(source.stream) as stream:
         for _ in range(_TRIES):
             head = Head()
             (dispatch,) = _read(source, dispatch_id, head)
-            usage = _mended(dispatch, counts, model)
+            usage = _corrected(dispatch, counts, model)
             event = DispatchCorrected(
                 started=dispatch.started,
                 before=dispatch.ended,
@@ -59,7 +60,7 @@ def explain_gaps(
         )
         for line in lines
     ]
-    with journal.writer("explanations/gaps") as stream:
+    with journal.writer(EXPLANATIONS.stream("gaps")) as stream:
         return [event for event in stream.extend(events) if isinstance(event, GapExplained)]
 
 
@@ -113,7 +114,9 @@ def _id_in(entry: Entry) -> str | None:
     return getattr(about, "dispatch_id", None)
 
 
-def _mended(dispatch: Dispatch, counts: Mapping[str, int], model: str | None) -> tuple[Usage, ...]:
+def _corrected(
+    dispatch: Dispatch, counts: Mapping[str, int], model: str | None
+) -> tuple[Usage, ...]:
     if dispatch.kind == "code_side":
         raise BadInput("That step called no model, so it has no usage to correct.")
     if dispatch.kind != "measured" and not {"input", "output"} <= counts.keys():

@@ -1,32 +1,33 @@
 """Folding a journal's streams against a bill."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runtally.drivers.reading import Source, each_stream
-from runtally.journal import Head
+from runtally.journal import Entry, Head
 from runtally.journal.events import Coverage, StreamHead
-from runtally.projections.admissions import admission_in
 from runtally.projections.audit import (
     Bill,
     Books,
     BooksFold,
+    LateEvents,
+    LateFold,
     Reconciliation,
     merge_books,
     reconciliation,
 )
-from runtally.projections.costs import Rates
+from runtally.projections.costs import Rates, priced
+from runtally.projections.fold import fold
+
+Seqs = Mapping[str, int]  # an event's number in each stream
 
 
-class Folded(Struct):
-    """`hosts_streams` names the streams that this one says came from a host."""
-
+class FoldedStream(Struct):
     books: Books
     head: StreamHead
-    hosts_streams: tuple[str, ...]
+    late: LateEvents
 
 
 def reconcile(
@@ -35,7 +36,7 @@ def reconcile(
     return reconciled(bill, fold_streams(streams, bill.covers, rates, scheduler=scheduler))
 
 
-def reconciled(bill: Bill, folded: Sequence[Folded]) -> Reconciliation:
+def reconciled(bill: Bill, folded: Sequence[FoldedStream]) -> Reconciliation:
     return reconciliation(bill, merge_books(part.books for part in folded))
 
 
@@ -43,32 +44,28 @@ def fold_streams(
     streams: Sequence[Source],
     covers: Sequence[Coverage],
     rates: Rates,
-    up_to: Mapping[str, int] | None = None,
+    *,
+    up_to: Seqs | None = None,
+    late_after: Seqs | None = None,
     scheduler: str | None = None,
-) -> list[Folded]:
-    """`up_to` gives the last `seq` to read in each stream."""
-    folded = each_stream(partial(_fold, covers, rates, up_to or {}), streams, scheduler)
-    # A host paid for the calls in its runs, so they are on no bill of ours.
-    hosts = {stream for part in folded for stream in part.hosts_streams}
-    return [
-        replace(part, books=Books(omissions=part.books.omissions))
-        if part.head.stream in hosts
-        else part
-        for part in folded
-    ]
+) -> list[FoldedStream]:
+    """`up_to` is where to stop in each stream. What follows `late_after` is counted as late."""
+    return each_stream(partial(_fold, covers, rates, up_to or {}, late_after), streams, scheduler)
 
 
 def _fold(
-    covers: Sequence[Coverage], rates: Rates, up_to: Mapping[str, int], source: Source
-) -> Folded:
-    fold, head = BooksFold(source.stream, covers, rates), Head()
-    admission = admission_in(source.stream)
-    last_seq = up_to.get(source.stream)
+    covers: Sequence[Coverage], rates: Rates, up_to: Seqs, late_after: Seqs | None, source: Source
+) -> FoldedStream:
+    stream, head = source.stream, Head()
+    late = LateFold(stream, (late_after or {}).get(stream, 0), covers)
+    items = priced(_entries(source, head, up_to.get(stream)), rates)
+    books = fold(items, BooksFold(stream, covers), *([] if late_after is None else [late]))
+    reached = StreamHead(stream=stream, seq=head.seq, hash=head.hash.decode())
+    return FoldedStream(books, reached, late.view())
+
+
+def _entries(source: Source, head: Head, last_seq: int | None) -> Iterator[Entry]:
     for entry in source.scan(head):
-        fold.step(entry)
-        if admission:
-            admission.step(entry)
+        yield entry
         if last_seq is not None and head.seq >= last_seq:
-            break
-    reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
-    return Folded(fold.view(), reached, admission.hosts_streams if admission else ())
+            return

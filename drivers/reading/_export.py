@@ -5,25 +5,40 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from runtally.drivers.reading._sources import Source
-from runtally.drivers.reading._summaries import summarize
-from runtally.projections.costs import ExportRow, Rates, economics, export_rows, merge_tallies
+from runtally.drivers.reading._workers import each_stream
+from runtally.projections.costs import (
+    Corrections,
+    ExportRow,
+    Rates,
+    StreamSums,
+    export_rows,
+    priced,
+)
+from runtally.projections.fold import fold
 
 
 class ExportedRows:
-    """Its rows are the dispatches that `economics` counts, so a host's own are not among them."""
+    """The dispatches that `economics` counts, a row each.
+
+    It reads twice: a correction can follow its dispatch at any distance, and a row that has been
+    written cannot be taken back.
+    """
 
     def __init__(self, streams: Sequence[Source], rates: Rates, days: tuple[date, date]) -> None:
-        total = merge_tallies(part.tally for part in summarize(streams, rates))
-        self.left_out = Counter(economics(total).left_out)
-        self.rows = 0
-        hosts = total.hosts_streams
-        self._streams = [source for source in streams if source.stream not in hosts]
+        total = StreamSums()
+        self._parts = total.absorb(each_stream(_corrections, streams))
+        self._sources = {source.stream: source for source in streams}
         self._rates, self._days = rates, days
+        self.left_out, self.rows = Counter(total.left_out), 0
 
     def __iter__(self) -> Iterator[ExportRow]:
         first_day, last_day = self._days
-        for source in self._streams:
-            for row in export_rows(source.stream, source.scan, self._rates):
+        for part in self._parts:
+            for row in export_rows(part, priced(self._sources[part.stream].scan(), self._rates)):
                 if first_day <= row.at.date() <= last_day:
                     self.rows += 1
                     yield row
+
+
+def _corrections(source: Source) -> Corrections:
+    return fold(source.scan(), Corrections(stream=source.stream))

@@ -12,7 +12,8 @@ from runtally.drivers.reading._sources import Source
 from runtally.drivers.reading._workers import each_stream
 from runtally.drivers.system import is_alive
 from runtally.journal import Journal
-from runtally.projections.costs import Rates, Tally, TallyFold
+from runtally.projections.costs import Priced, Rates, Tally, TallyFold
+from runtally.projections.fold import fold
 from runtally.projections.runs import RunFold, RunStatus, as_of
 
 
@@ -44,9 +45,6 @@ def as_of_now(run: RunStatus) -> RunStatus:
 
 def _fold(rates: Rates, source: Source) -> bytes:
     """Packed, as it will cross to another process or go to the cache."""
-    run, tally = RunFold(source.stream), TallyFold(source.stream, rates)
-    step_run, step_tally = run.step, tally.step
-    for entry in source.scan():
-        step_run(entry)
-        step_tally(entry)
-    return msgspec.msgpack.encode(StreamSummary(run.view(), tally.view()))
+    run = RunFold(source.stream)
+    tally = fold(source.scan(), Priced(rates, TallyFold(source.stream)), run)
+    return msgspec.msgpack.encode(StreamSummary(run.view(), tally))

@@ -4,9 +4,9 @@ The function and its results travel by pickle, and the results come back in the 
 the answer does not depend on where the work was done.
 """
 
+import gc
 import os
 import pickle
-import shutil
 import signal
 import sys
 import threading
@@ -70,13 +70,15 @@ def _on_cores(work: Callable[[Source], T], streams: Sequence[Source], cores: int
 def _start_worker(results: str) -> None:
     """Ctrl-C ends a worker without a traceback, and so does its parent's death."""
     from multiprocessing import parent_process
+    from shutil import rmtree
 
     def die_with_parent() -> None:
         if parent := parent_process():
             parent.join()
-            shutil.rmtree(results, ignore_errors=True)
+            rmtree(results, ignore_errors=True)
             os._exit(1)
 
+    gc.disable()  # Folds make no cycles, and looking for them slows the catalogue's loading.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=die_with_parent, daemon=True).start()
 

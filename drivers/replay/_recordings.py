@@ -11,21 +11,21 @@ from runtally.drivers.reading import (
     source_in,
 )
 from runtally.drivers.system import is_alive
-from runtally.journal import BadInput, Entry, Head, Journal
-from runtally.journal.events import Event, RunEnded, RunStarted
-from runtally.projections.replay import Chain, Cut, Recording, belonging, is_after
+from runtally.journal import ADMISSIONS, JOBS, RUNS, BadInput, Entry, Head, Journal
+from runtally.journal.events import Event, RunEnded, RunStarted, StreamHead
+from runtally.projections.replay import Cut, Recording, belonging, is_after
 
 
 def find_story(journal: Journal, wanted: str) -> Source:
     """A run, a job or an admission. An admission's stream is named by its key, and not its id."""
     if wanted.startswith("ha_"):
         return source_in(journal, find_admission(read_admissions(journal), wanted).stream)
-    return find(journal, wanted, ("runs", "jobs", "admissions"))
+    return find(journal, wanted, (RUNS, JOBS, ADMISSIONS))
 
 
 def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], datetime]:
     """The stream and those that belong to it, and the time that they speak for."""
-    if isinstance(at, int) and source.stream.startswith("jobs/"):
+    if isinstance(at, int) and JOBS.holds(source.stream):
         raise BadInput("Each run of a job numbers its own events. Give --at a time, or name a run.")
     first = _read(source, at)
     stamps = [entry.at for entry in first.entries if isinstance(entry, Event)]
@@ -50,4 +50,6 @@ def _read(source: Source, at: Cut | None) -> Recording:
         if seq == at:
             break
     alive = is_alive(runner) if at is None else None
-    return Recording(Chain(source.stream, seq, digest.decode()), entries, alive)
+    return Recording(
+        StreamHead(stream=source.stream, seq=seq, hash=digest.decode()), entries, alive
+    )

@@ -5,9 +5,11 @@ from runtally.projections.audit._closes import (
     Close,
     CloseInputs,
     Late,
+    LateEvents,
+    LateFold,
     figures_sha256,
     inputs_of,
-    late,
+    merge_late,
     parts_of,
 )
 from runtally.projections.audit._gap_wording import (

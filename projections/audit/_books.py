@@ -8,27 +8,27 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from runtally.journal import Entry
-from runtally.journal.events import Coverage, GapExplained, RateRecorded
+from runtally.journal.events import (
+    Coverage,
+    GapExplained,
+)
 from runtally.projections.costs import (
+    FREE,
     Dispatch,
-    Pairing,
-    Pricer,
+    DispatchClass,
+    Item,
+    PricedDispatch,
     RateKey,
-    Rates,
-    Unmeasured,
+    StreamSums,
     amounts,
     charges,
-    list_unmeasured,
-    rate_key,
 )
-from runtally.projections.fold import omission
-from runtally.projections.providers import model_name, vendor_of
+from runtally.projections.providers import SIMULATED, model_name, provider_named, vendor_of
 
 DAY = timedelta(days=1)
 # How long a logged call is taken to have lasted, when its log does not say.
 ASSUMED_LENGTH = timedelta(minutes=10)
-# In place of a token type: what OpenRouter said at the time that a request cost.
+# In place of a token type: what the provider said at the time that a request cost.
 REPORTED = "reported"
 
 _Key = TypeVar("_Key")
@@ -58,15 +58,13 @@ class Amount(Struct, frozen=True, gc=False):
 NOTHING = Amount()
 
 
-class Books(Struct):
+class Books(StreamSums, kw_only=True):
     """`at_midnight` has usage under its own key and the other day on which it may be billed."""
 
     amounts: dict[LineKey, Amount] = field(default_factory=dict)
     at_midnight: dict[tuple[LineKey, date], Amount] = field(default_factory=dict)
-    dispatches: Counter[tuple[LineKey, str]] = field(default_factory=Counter)
-    unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
+    dispatches: Counter[tuple[LineKey, DispatchClass]] = field(default_factory=Counter)
     not_compared: Counter[str] = field(default_factory=Counter)
-    omissions: Counter[str] = field(default_factory=Counter)
     explanations: list[GapExplained] = field(default_factory=list)
     rate_keys: set[RateKey] = field(default_factory=set)
     rate_sources: set[str] = field(default_factory=set)
@@ -74,17 +72,15 @@ class Books(Struct):
 
 
 def merge_books(parts: Iterable[Books]) -> Books:
-    """Associative, and it leaves its arguments as they were."""
+    """Give it all the streams at once, since one of them may say that a host paid for another."""
     total = Books()
-    for part in parts:
+    for part in total.absorb(parts):
         for key, amount in part.amounts.items():
             add(total.amounts, key, amount)
         for move, amount in part.at_midnight.items():
             add(total.at_midnight, move, amount)
         total.dispatches.update(part.dispatches)
-        total.unmeasured.update(part.unmeasured)
         total.not_compared.update(part.not_compared)
-        total.omissions.update(part.omissions)
         total.explanations += part.explanations
         total.rate_keys |= part.rate_keys
         total.rate_sources |= part.rate_sources
@@ -101,7 +97,7 @@ def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
 def biller(dispatch: Dispatch) -> str:
     """Whose statement a dispatch belongs on."""
     started = dispatch.started
-    if started.engine != "simulated" and started.billing in ("subscription", "cloud"):
+    if started.engine != SIMULATED.name and started.billing in ("subscription", "cloud"):
         return started.billing
     return vendor_of(started.engine) or f"engine {started.engine}"
 
@@ -111,38 +107,29 @@ def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Cover
 
 
 class BooksFold:
-    def __init__(self, stream: str, covers: Sequence[Coverage], rates: Rates) -> None:
-        self._stream = stream
-        self._covers = covers
-        self._pairing = Pairing()
-        self._pricer = Pricer(rates)
-        self._closed = Books()
+    def __init__(self, stream: str, covers: Sequence[Coverage]) -> None:
+        self._books, self._covers = Books(stream=stream), covers
 
-    def step(self, entry: Entry) -> None:
-        for dispatch in self._pairing.step(entry):
-            self._book(self._closed, dispatch)
-        if isinstance(entry, RateRecorded):
-            self._pricer.record(entry)
-        elif isinstance(entry, GapExplained):
-            self._closed.explanations.append(entry)
-        elif omitted := omission(entry):
-            self._closed.omissions[omitted[0]] += omitted[1]
+    def step(self, item: Item) -> None:
+        if isinstance(item, PricedDispatch):
+            self._add(item)
+        elif isinstance(item, GapExplained):
+            self._books.explanations.append(item)
+        else:
+            self._books.note(item)
 
     def view(self) -> Books:
-        unfinished = Books()
-        for dispatch in self._pairing.unfinished():
-            self._book(unfinished, dispatch)
-        return merge_books([self._closed, unfinished])
+        return self._books
 
-    def _book(self, books: Books, dispatch: Dispatch) -> None:
-        kind, provider, day = dispatch.kind, biller(dispatch), dispatch.day
-        if kind in ("code_side", "rejected"):
+    def _add(self, dispatch: PricedDispatch) -> None:
+        books, kind, provider, day = self._books, dispatch.kind, biller(dispatch), dispatch.day
+        if kind in FREE:
             return
         ours = [cover for cover in self._covers if cover.provider == provider]
         if not covering(ours, provider, day):
             books.not_compared["other days" if ours else provider] += dispatch.sign
         elif kind == "unmeasured":
-            list_unmeasured(books.unmeasured, self._stream, dispatch)
+            books.list_unmeasured(dispatch)
         # A call on the day before or after may have been billed on a day that is covered.
         near = [cover for cover in ours if cover.first_day - DAY <= day <= cover.last_day + DAY]
         if not near:
@@ -153,23 +140,20 @@ class BooksFold:
         whole = LineKey(provider, day, model_name(named) if named else None, None, request)
         books.dispatches[whole, kind] += dispatch.sign
         other_day = _other_day(dispatch)
-        for key, amount in self._amounts(books, dispatch, whole):
+        for key, amount in self._amounts(dispatch, whole):
             add(books.amounts, key, amount)
             if other_day:
                 add(books.at_midnight, (key, other_day), amount)
 
-    def _amounts(
-        self, books: Books, dispatch: Dispatch, key: LineKey
-    ) -> Iterator[tuple[LineKey, Amount]]:
-        sign = dispatch.sign
-        reported = dispatch.ended.reported_usd if key.provider == "openrouter" else None
+    def _amounts(self, dispatch: PricedDispatch, key: LineKey) -> Iterator[tuple[LineKey, Amount]]:
+        books, sign, provider = self._books, dispatch.sign, provider_named(dispatch.started.engine)
+        reported = dispatch.ended.reported_usd if provider and provider.states_charge else None
         if reported is not None:
             yield key._replace(token_type=REPORTED), Amount(sign * reported)
-        for usage in dispatch.ended.usage:
+        for usage, pricing in dispatch.lines:
             usd: dict[str, Decimal] | None = {}
-            if reported is None:
-                books.rate_keys.add(rate_key(dispatch, usage))
-                pricing = self._pricer.price(dispatch, usage)
+            if reported is None and pricing.key:
+                books.rate_keys.add(pricing.key)
                 usd = charges(usage, pricing.prices) if pricing.prices else None
                 (books.unpriced_reasons if usd is None else books.rate_sources).add(pricing.source)
             model = model_name(dispatch.model(usage))

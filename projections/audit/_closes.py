@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runtally.journal import Entry
 from runtally.journal.events import (
     ClosePrepared,
     Coverage,
@@ -31,7 +30,15 @@ from runtally.projections.audit._reconciliation import (
     ReconciledLine,
     Reconciliation,
 )
-from runtally.projections.costs import Catalogue, Dispatch, Pairing, RateKey, Rates
+from runtally.projections.costs import (
+    Catalogue,
+    Item,
+    PricedDispatch,
+    RateKey,
+    Rates,
+    StreamSums,
+    ours,
+)
 
 # Few enough that an event stays well within a line, whatever its names.
 _ITEMS_IN_A_PART = 100
@@ -99,16 +106,16 @@ def _plain(usd: Decimal | None) -> str | None:
     return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
 
 
-def parts_of(basis: CloseInputs) -> Iterator[ClosePrepared]:
-    bill = basis.bill
+def parts_of(inputs: CloseInputs) -> Iterator[ClosePrepared]:
+    bill = inputs.bill
     for statement in bill.statements:
         yield ClosePrepared(statements=(statement,))
     lists = {
         "filters": bill.filters,
         "lines": bill.lines,
-        "own_rates": basis.own_rates,
-        "listed_rates": basis.listed_rates,
-        "heads": basis.heads,
+        "own_rates": inputs.own_rates,
+        "listed_rates": inputs.listed_rates,
+        "heads": inputs.heads,
     }
     for name, items in lists.items():
         for start in range(0, len(items), _ITEMS_IN_A_PART):
@@ -130,29 +137,42 @@ def inputs_of(events: Iterable[Event]) -> CloseInputs:
     )
 
 
-def late(
-    stream: str, entries: Iterable[Entry], head_seq: int, covers: Sequence[Coverage]
-) -> list[Late]:
+class LateEvents(StreamSums, kw_only=True):
+    counts: Counter[tuple[date, str]] = field(default_factory=Counter)
+
+
+class LateFold:
     """What a stream has gained past its head that belongs to the covered providers and days."""
-    pairing, counts = Pairing(), Counter[tuple[date, str]]()
-    touched: set[str] = set()
 
-    def count(dispatch: Dispatch, kind: str) -> None:
-        if dispatch.kind != "code_side" and covering(covers, biller(dispatch), dispatch.day):
-            counts[dispatch.day, kind] += 1
+    def __init__(self, stream: str, head_seq: int, covers: Sequence[Coverage]) -> None:
+        self._late, self._head_seq, self._covers = LateEvents(stream=stream), head_seq, covers
+        self._open: set[str] = set()  # dispatches with a late event and no end
 
-    for entry in entries:
-        closed = pairing.step(entry)
-        if not isinstance(entry, Event) or entry.seq <= head_seq:
-            continue
-        if closed:
-            count(closed[-1], "correction" if isinstance(entry, DispatchCorrected) else "dispatch")
-            touched.discard(closed[-1].started.dispatch_id)
-        elif isinstance(entry, DispatchStarted | DispatchMetered):
-            touched.add(entry.dispatch_id)
-        elif isinstance(entry, GapExplained) and covering(covers, entry.provider, entry.day):
-            counts[entry.day, "explanation"] += 1
-    for dispatch in pairing.unfinished():
-        if dispatch.started.dispatch_id in touched:
-            count(dispatch, "dispatch")
-    return [Late(day, stream, kind, number) for (day, kind), number in counts.items()]
+    def step(self, item: Item) -> None:
+        self._late.note(item)
+        match item:
+            case PricedDispatch(sign=1, closed_by=None) if item.started.dispatch_id in self._open:
+                self._count(item, "dispatch")
+            case PricedDispatch(sign=1, closed_by=Event() as by) if by.seq > self._head_seq:
+                self._count(item, "correction" if isinstance(by, DispatchCorrected) else "dispatch")
+                self._open.discard(item.started.dispatch_id)
+            case DispatchStarted() | DispatchMetered() if item.seq > self._head_seq:
+                self._open.add(item.dispatch_id)
+            case GapExplained() if item.seq > self._head_seq:
+                if covering(self._covers, item.provider, item.day):
+                    self._late.counts[item.day, "explanation"] += 1
+
+    def view(self) -> LateEvents:
+        return self._late
+
+    def _count(self, dispatch: PricedDispatch, kind: str) -> None:
+        if dispatch.kind != "code_side" and covering(self._covers, biller(dispatch), dispatch.day):
+            self._late.counts[dispatch.day, kind] += 1
+
+
+def merge_late(parts: Sequence[LateEvents]) -> list[Late]:
+    return sorted(
+        Late(day, part.stream, kind, count)
+        for part in ours(parts)
+        for (day, kind), count in part.counts.items()
+    )

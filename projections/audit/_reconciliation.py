@@ -6,13 +6,13 @@ from decimal import Decimal, localcontext
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
 from runtally.projections.audit._books import Books, LineKey, covering
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._matching import Pair, pairs
-from runtally.projections.costs import Unmeasured
-from runtally.projections.fold import CAUSES
+from runtally.projections.costs import Unmeasured, cost_of
 from runtally.projections.money import Basis
 
 # OpenAI writes up to 36 decimals, and the usual 28 digits would round their sums.
@@ -42,8 +42,9 @@ class Explanation(Struct, frozen=True):
 
 
 class ReconciledLine(Struct, frozen=True):
-    """A gap is billed less journalled. `unexplained_usd` is its size, unless it is accounted for.
+    """A gap is the amount billed, minus the amount in the journal.
 
+    `unexplained_usd` is the size of the gap, unless it is accounted for.
     `reported` says that `journal_usd` is the charge that the provider stated at the time.
     """
 
@@ -130,13 +131,12 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
         ]
         money = any(cover.money for cover in bill.covers)
         by_day = groupby(lines, lambda line: line.day)
-        days = [DayTotals(*_totals(list(group), money), day) for day, group in by_day]
+        days = [DayTotals(**asdict(_totals(list(group), money)), day=day) for day, group in by_day]
         totals = _totals(lines, money)
-    left_out = {cause: max(books.omissions[cause], 0) for cause in CAUSES}
     return Reconciliation(
-        *totals,
-        basis="unknown" if totals[1] is None else _basis(bill, books, paired.values()),
-        complete=not any(left_out.values()),
+        **asdict(totals),
+        basis="unknown" if totals.journal_usd is None else _basis(bill, books, paired.values()),
+        complete=not any(books.left_out.values()),
         first_day=min(cover.first_day for cover in bill.covers),
         last_day=max(cover.last_day for cover in bill.covers),
         statements=bill.statements,
@@ -146,9 +146,9 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
         request_counts=[
             causes.request_counts[k] for k in sorted(causes.request_counts, key=_order)
         ],
-        unmeasured=sorted(books.unmeasured.values(), key=lambda u: (u.at, u.stream, u.dispatch_id)),
+        unmeasured=books.unmeasured_in_order,
         not_compared={why: count for why, count in sorted(books.not_compared.items()) if count},
-        left_out=left_out,
+        left_out=books.left_out,
         rates=sorted(filter(None, books.rate_sources)),
         warnings=[
             *(warning for statement in bill.statements for warning in statement.warnings),
@@ -159,12 +159,15 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
 
 def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
     covers = bill.covers
-    short = any(
-        count and kind != "measured" and covering(covers, key.provider, key.day)
+    parts = [
+        (kind, Decimal(0))
         for (key, kind), count in books.dispatches.items()
-    )
+        if count and covering(covers, key.provider, key.day)
+    ]
     unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
-    return "lower_bound" if short or unpriced or any(books.omissions.values()) else "complete"
+    # The lines give an amount, so even where no call was measured it is a floor.
+    whole = not (unpriced or any(books.left_out.values()))
+    return cost_of([("measured", Decimal(0)), *parts], whole=whole).basis
 
 
 def _line(
@@ -212,20 +215,18 @@ def _explanation(
     return Explanation(best.author, best.reason, best.at, applies(best)) if best else None
 
 
-def _totals(
-    lines: Sequence[ReconciledLine], money: bool
-) -> tuple[Decimal | None, Decimal | None, Decimal | None, Decimal | None, int, int, int]:
+def _totals(lines: Sequence[ReconciledLine], money: bool) -> GapTotals:
     matched = sum(line.verdict == "match" for line in lines)
     settled = sum(line.settled for line in lines)
     nothing = Decimal(0) if money and not lines else None
-    return (
-        _known([line.billed_usd for line in lines], nothing),
-        _floor([line.journal_usd for line in lines]),
-        _known([line.gap_usd for line in lines], nothing),
-        _floor([line.unexplained_usd for line in lines]),
-        matched,
-        settled - matched,
-        len(lines) - settled,
+    return GapTotals(
+        billed_usd=_known([line.billed_usd for line in lines], nothing),
+        journal_usd=_floor([line.journal_usd for line in lines]),
+        gap_usd=_known([line.gap_usd for line in lines], nothing),
+        unexplained_usd=_floor([line.unexplained_usd for line in lines]),
+        matched=matched,
+        explained=settled - matched,
+        open=len(lines) - settled,
     )
 
 

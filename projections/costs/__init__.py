@@ -1,6 +1,14 @@
 """What dispatches cost: pairing, rates, the tally, economics and the export."""
 
-from runtally.projections.costs._dispatches import CLASSES, Dispatch, Pairing, dispatches
+from runtally.projections.costs._dispatches import (
+    CLASSES,
+    FREE,
+    Dispatch,
+    DispatchClass,
+    Pairing,
+    dispatches,
+    latest,
+)
 from runtally.projections.costs._economics import (
     GROUPINGS,
     NOT_RECORDED,
@@ -9,7 +17,15 @@ from runtally.projections.costs._economics import (
     Totals,
     economics,
 )
-from runtally.projections.costs._export import ExportRow, export_rows
+from runtally.projections.costs._export import Corrections, ExportRow, export_rows
+from runtally.projections.costs._priced import (
+    DispatchStream,
+    Item,
+    Priced,
+    PricedDispatch,
+    cost_of,
+    priced,
+)
 from runtally.projections.costs._prices import (
     Catalogue,
     Pricer,
@@ -19,7 +35,6 @@ from runtally.projections.costs._prices import (
     charges,
     key_for,
     no_catalogue,
-    rate_key,
 )
-from runtally.projections.costs._tally import Tally, Unmeasured, list_unmeasured, merge_tallies
-from runtally.projections.costs._tally_fold import TallyFold, tally
+from runtally.projections.costs._sums import StreamSums, Unmeasured, ours
+from runtally.projections.costs._tally import Tally, TallyFold, merge_tallies, tally

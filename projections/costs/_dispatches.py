@@ -18,6 +18,7 @@ from runtally.journal.events import (
 
 DispatchClass = Literal["measured", "streamed", "unmeasured", "rejected", "code_side"]
 CLASSES: tuple[DispatchClass, ...] = get_args(DispatchClass)
+FREE: tuple[DispatchClass, ...] = ("rejected", "code_side")
 
 # A line can be stored twice when its writer did not learn that the first append had worked. The
 # copies are close together, so a window keeps memory flat. `verify` finds doubles at any distance.
@@ -61,7 +62,8 @@ class Dispatch(Struct, frozen=True, gc=False):
 
     @property
     def day(self) -> date:
-        return (self.started.called_at or self.started.at).astimezone(UTC).date()
+        at = self.started.called_at or self.started.at
+        return (at if at.tzinfo is UTC else at.astimezone(UTC)).date()
 
     @property
     def wasted(self) -> bool:
@@ -148,5 +150,11 @@ class Pairing:
 def dispatches(entries: Iterable[Entry]) -> list[Dispatch]:
     """Each dispatch of one stream as it now stands, corrections applied. This holds them all."""
     pairing = Pairing()
-    latest = {d.started.dispatch_id: d for entry in entries for d in pairing.step(entry)}
-    return sorted([*latest.values(), *pairing.unfinished()], key=lambda d: d.started.seq)
+    closed = [dispatch for entry in entries for dispatch in pairing.step(entry)]
+    return latest(closed + pairing.unfinished())
+
+
+def latest(versions: Iterable[Dispatch]) -> list[Dispatch]:
+    """The last version of each, in the order in which they started."""
+    by_id = {dispatch.started.dispatch_id: dispatch for dispatch in versions}
+    return sorted(by_id.values(), key=lambda dispatch: dispatch.started.seq)

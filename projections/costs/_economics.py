@@ -1,18 +1,21 @@
 """Run economics: the view of a tally. Every total says what it leaves out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct
 
+from runtally.journal import ADMISSIONS, RUNS
 from runtally.projections.admissions import HostedCharges, hosted_charges
 from runtally.projections.costs._dispatches import CLASSES
-from runtally.projections.costs._tally import StageOutput, Sums, Tally, TallyRow, Unmeasured
-from runtally.projections.fold import CAUSES
+from runtally.projections.costs._priced import cost_of
+from runtally.projections.costs._sums import Unmeasured
+from runtally.projections.costs._tally import StageOutput, Sums, Tally, TallyRow
 from runtally.projections.money import Cost
-from runtally.projections.providers import vendor_of
+from runtally.projections.providers import SIMULATED, vendor_of
 
 Rows = list[tuple[TallyRow, Sums]]
 
@@ -23,7 +26,7 @@ GROUPINGS: dict[str, Callable[[TallyRow], str]] = {
     "model": lambda row: row.model,
     "stage": lambda row: row.stage or NOT_RECORDED,
     "day": lambda row: row.day.isoformat(),
-    "run": lambda row: row.stream.removeprefix("runs/"),
+    "run": lambda row: RUNS.id_of(row.stream),
     "billing": lambda row: f"{row.engine} | {row.billing or NOT_RECORDED} | {row.model}",
 }
 
@@ -96,73 +99,48 @@ class Economics(Totals, frozen=True):
 def economics(
     tally: Tally, *, by: str = "model", first_day: date = date.min, last_day: date = date.max
 ) -> Economics:
-    hosts = tally.hosts_streams
-    rows = [
-        (row, sums)
-        for row, sums in tally.rows.items()
-        if row.stream not in hosts
-        if first_day <= row.day <= last_day
-    ]
-    omissions = {omission: lines for omission, lines in tally.omissions.items() if lines > 0}
-    partial = {omission.stream for omission in omissions}
-    left_out = dict.fromkeys(CAUSES, 0)
-    for omission, lines in omissions.items():
-        left_out[omission.cause] += lines
+    rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
+    partial = {stream for (stream, _), lines in tally.omissions.items() if lines > 0}
     groups = [
-        Group(*_totals(members, whole=all(row.stream not in partial for row, _ in members)), key)
+        Group(**_totals(members, whole=partial.isdisjoint(r.stream for r, _ in members)), key=key)
         for key, members in sorted(_grouped(rows, GROUPINGS[by]).items())
-    ]
-    unmeasured = [
-        item
-        for item in tally.unmeasured.values()
-        if first_day <= item.at.date() <= last_day and item.stream not in hosts
     ]
     hosted = (charge for charge in tally.hosted.values() if first_day <= charge.day <= last_day)
     return Economics(
-        *_totals(rows, whole=not partial),
-        retry_waste=Totals(*_totals([(r, s) for r, s in rows if r.wasted], whole=not partial)),
+        **_totals(rows, whole=not partial),
+        retry_waste=Totals(**_totals([(r, s) for r, s in rows if r.wasted], whole=not partial)),
         billing=_composition(rows, whole=not partial),
         models=_models(rows),
-        unmeasured=sorted(unmeasured, key=lambda u: (u.at, u.stream, u.dispatch_id)),
+        unmeasured=[u for u in tally.unmeasured_in_order if first_day <= u.at.date() <= last_day],
         unpriced=_unpriced(rows),
-        left_out=left_out,
+        left_out=tally.left_out,
         rates=sorted({row.source for row, _ in rows if row.priced} - {""}),
         reported_usd=sum((sums.reported_usd for _, sums in rows), Decimal(0)) or None,
-        yields=_yields(rows, tally.landings.values()),
+        yields=_yields(rows, sorted(tally.outputs.values())),
         by=by,
         groups=groups,
-        hosted=hosted_charges(hosted, whole=not any(s.startswith("admissions/") for s in partial)),
+        hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
     )
 
 
-def cost(rows: Rows, *, whole: bool = True) -> Cost:
-    """`whole` is False when lines that may have held dispatches are missing."""
-    usd, priced, exact = Decimal(0), False, whole
-    for row, sums in rows:
-        if row.kind in ("rejected", "code_side"):
-            continue
-        if row.kind != "unmeasured" and row.priced:
-            usd += sums.usd
-            priced = True
-        exact = exact and row.kind == "measured" and row.priced
-    if exact:
-        return Cost(usd, "complete")
-    if priced or (not whole and all(row.kind in ("rejected", "code_side") for row, _ in rows)):
-        return Cost(usd, "lower_bound")
-    return Cost(None, "unknown")
+def _cost(rows: Rows, *, whole: bool) -> Cost:
+    return cost_of(
+        ((row.kind, sums.usd if row.priced else None) for row, sums in rows), whole=whole
+    )
 
 
-def _totals(rows: Rows, *, whole: bool) -> tuple[dict[str, int], dict[str, int], int, bool, Cost]:
+def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:
+    """The fields of `Totals`. `whole` is False when lines that may hold dispatches are missing."""
     classes: dict[str, int] = dict.fromkeys(CLASSES, 0)
     for row, sums in rows:
         classes[row.kind] += sums.dispatches
-    return (
-        {"total": sum(classes.values()), **classes},
-        {name: sum(getattr(sums, name) for _, sums in rows) for name in TOKEN_CLASSES},
-        sum(sums.web_searches for _, sums in rows),
-        whole and bool(rows) and not classes["unmeasured"],
-        cost(rows, whole=whole),
-    )
+    return {
+        "dispatches": {"total": sum(classes.values()), **classes},
+        "tokens": {name: sum(getattr(sums, name) for _, sums in rows) for name in TOKEN_CLASSES},
+        "web_searches": sum(sums.web_searches for _, sums in rows),
+        "tokens_complete": whole and bool(rows) and not classes["unmeasured"],
+        "cost": _cost(rows, whole=whole),
+    }
 
 
 def _grouped(rows: Rows, key: Callable[[TallyRow], str]) -> dict[str, Rows]:
@@ -178,18 +156,23 @@ def _composition(rows: Rows, *, whole: bool) -> Composition:
     vendors = sorted({vendor for engine in engines if (vendor := vendor_of(engine))})
     unknown = sorted(engine for engine in engines if not vendor_of(engine))
     modes = sorted({row.billing or NOT_RECORDED for row, _ in called})
-    payers = _grouped(called, lambda r: r.engine if r.engine == "simulated" else r.billing or "")
-    subscription, simulated = payers.pop("subscription", []), payers.pop("simulated", [])
+    payers = _grouped(called, _payer)
     return Composition(
         vendors=vendors,
         unknown_engines=unknown,
         modes=modes,
         mixed_vendors=len(vendors) > 1 or (None if unknown else False),
         mixed_modes=len(modes) > 1,
-        per_token=cost([item for members in payers.values() for item in members], whole=whole),
-        subscription_list_value=cost(subscription, whole=whole),
-        simulated=cost(simulated, whole=whole),
+        per_token=_cost(payers["per_token"], whole=whole),
+        subscription_list_value=_cost(payers["subscription"], whole=whole),
+        simulated=_cost(payers["simulated"], whole=whole),
     )
+
+
+def _payer(row: TallyRow) -> str:
+    if row.engine == SIMULATED.name:
+        return "simulated"
+    return "subscription" if row.billing == "subscription" else "per_token"
 
 
 def _models(rows: Rows) -> list[ModelUse]:
@@ -208,16 +191,20 @@ def _unpriced(rows: Rows) -> list[Unpriced]:
     return [Unpriced(model, reason, n) for (model, reason), n in sorted(reasons.items())]
 
 
-def _yields(rows: Rows, landings: Iterable[StageOutput]) -> list[Yield]:
-    stages = _grouped(rows, lambda row: f"{row.stream} {row.stage or ''}") if landings else {}
+def _yields(rows: Rows, outputs: list[StageOutput]) -> list[Yield]:
+    stages = _grouped(rows, lambda row: f"{row.stream} {row.stage or ''}") if outputs else {}
     yields = []
-    for landing in sorted(landings):
-        if members := stages.get(f"{landing.stream} {landing.stage}"):
+    for file in outputs:
+        if members := stages.get(f"{file.stream} {file.stage}"):
             output = sum(sums.output for _, sums in members)
             unwritten = sum(sums.output for row, sums in members if row.wrote_nothing)
-            reason = None if output else "no output tokens were measured"
-            reason = reason if landing.landed else "no attempt wrote anything"
-            share = None if reason else landing.size / (output * BYTES_PER_TOKEN)
-            run = landing.stream.removeprefix("runs/")
-            yields.append(Yield(run, landing.stage, output, unwritten, share, reason))
+            share = reason = None
+            if not file.written:
+                reason = "no attempt wrote anything"
+            elif not output:
+                reason = "no output tokens were measured"
+            else:
+                share = file.size / (output * BYTES_PER_TOKEN)
+            run = RUNS.id_of(file.stream)
+            yields.append(Yield(run, file.stage, output, unwritten, share, reason))
     return yields

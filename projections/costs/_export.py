@@ -1,15 +1,16 @@
 """One flat row for each dispatch, for a warehouse. What is unknown is None, and never zero."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from runtally.journal import Entry
-from runtally.journal.events import DispatchCorrected, RateRecorded
-from runtally.projections.costs._dispatches import Dispatch, Pairing
-from runtally.projections.costs._prices import Pricer, Rates
+from runtally.journal import RUNS, Entry
+from runtally.journal.events import DispatchCorrected
+from runtally.projections.costs._priced import Item, PricedDispatch
+from runtally.projections.costs._sums import StreamSums
 from runtally.projections.providers import vendor_of
 
 
@@ -45,34 +46,43 @@ class ExportRow(Struct, frozen=True, gc=False):
     corrected: bool
 
 
-def export_rows(
-    stream: str, read: Callable[[], Iterable[Entry]], rates: Rates
-) -> Iterator[ExportRow]:
-    """It reads twice, so that only corrections are held in memory and not every dispatch."""
-    mends = (entry for entry in read() if isinstance(entry, DispatchCorrected))
-    mended = {mend.started.dispatch_id: Dispatch(mend.started, mend.after) for mend in mends}
-    pairing, pricer = Pairing(), Pricer(rates)
-    for entry in read():
-        if isinstance(entry, RateRecorded):
-            pricer.record(entry)
-        for dispatch in pairing.step(entry):
-            if dispatch.started.dispatch_id not in mended:
-                yield _row(stream, dispatch, pricer, corrected=False)
-    yield from (_row(stream, d, pricer, corrected=True) for d in mended.values())
-    yield from (_row(stream, d, pricer, corrected=False) for d in pairing.unfinished())
+class Corrections(StreamSums, kw_only=True):
+    """A first pass: with the ids of the corrected dispatches, no other need be kept in memory."""
+
+    ids: set[str] = field(default_factory=set)
+
+    def step(self, entry: Entry) -> None:
+        if isinstance(entry, DispatchCorrected):
+            self.ids.add(entry.started.dispatch_id)
+        self.note(entry)
+
+    def view(self) -> Self:
+        return self
 
 
-def _row(stream: str, dispatch: Dispatch, pricer: Pricer, *, corrected: bool) -> ExportRow:
-    started, ended, kind = dispatch.started, dispatch.ended, dispatch.kind
-    lines = () if kind == "code_side" else ended.usage
-    usd = Decimal(0) if kind == "code_side" else pricer.usd(dispatch)
-    sources = dict.fromkeys(pricer.price(dispatch, line).source for line in lines)
+def export_rows(corrections: Corrections, items: Iterable[Item]) -> Iterator[ExportRow]:
+    """Corrected dispatches come last, each as its latest correction left it."""
+    corrected = {}
+    for item in items:
+        if not isinstance(item, PricedDispatch):
+            continue
+        if item.started.dispatch_id in corrections.ids:
+            corrected[item.started.dispatch_id] = item
+        else:
+            yield _row(corrections.stream, item)
+    yield from (_row(corrections.stream, dispatch) for dispatch in corrected.values())
+
+
+def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
+    started, ended, kind, cost = dispatch.started, dispatch.ended, dispatch.kind, dispatch.cost
+    lines = [usage for usage, _ in dispatch.lines]
+    sources = dict.fromkeys(pricing.source for _, pricing in dispatch.lines)
 
     def total(name: str) -> int | None:
         return None if kind == "unmeasured" else sum(getattr(line, name) for line in lines)
 
     return ExportRow(
-        run=stream.removeprefix("runs/"),
+        run=RUNS.id_of(stream),
         dispatch_id=started.dispatch_id,
         at=dispatch.at,
         stage=started.stage,
@@ -91,12 +101,12 @@ def _row(stream: str, dispatch: Dispatch, pricer: Pricer, *, corrected: bool) ->
         cache_write=total("cache_write"),
         output=total("output"),
         web_searches=total("web_searches"),
-        usd=usd,
-        basis="unknown" if usd is None else "lower_bound" if kind == "streamed" else "complete",
+        usd=cost.usd,
+        basis=cost.basis,
         rates="; ".join(filter(None, sources)) or None,
         reported_usd=ended.reported_usd,
         request_id=ended.request_id,
         response_id=ended.response_id,
         elapsed_ms=ended.elapsed_ms,
-        corrected=corrected,
+        corrected=isinstance(dispatch.closed_by, DispatchCorrected),
     )

@@ -1,6 +1,5 @@
 """Finding the rate for a request, and what usage costs at it. Nothing is rounded here."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -8,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from runtally.journal.events import Prices, Rate, RateRecorded, Usage
-from runtally.projections.costs._dispatches import Dispatch
+from runtally.journal.events import Prices, Rate, Usage
 from runtally.projections.providers import undated, vendor_of
 
+_UNITS = ("input", "cache_read", "cache_write", "cache_write_1h", "output", "web_searches")
 _STANDARD_TIERS = (None, "auto", "default", "standard", "standard_only")
 
 
@@ -28,10 +27,18 @@ Catalogue = Callable[[RateKey], Rate | str]
 
 
 class Pricing(Struct, frozen=True, cache_hash=True):
-    """The prices for one usage line and their source; or no prices, and `source` says why."""
+    """The prices for one usage line and their source; or no prices, and `source` says why.
+
+    `key` is what was looked up, and `lacking` names the units that `prices` has no price for.
+    """
 
     prices: Prices | None
     source: str
+    key: RateKey | None = None
+    lacking: tuple[str, ...] = ()
+
+    def usd(self, usage: Usage) -> Decimal | None:
+        return sum(charges(usage, self.prices).values(), Decimal(0)) if self.prices else None
 
 
 NOTHING_USED = Pricing(Prices(), "")
@@ -63,85 +70,23 @@ class Rates:
             self._listed[key] = self._catalogue(key)
         return self._listed[key]
 
+    def bands(self, key: RateKey, recorded: Sequence[Rate] = ()) -> list[Pricing]:
+        """The rate's prices for each size of context, the longest first."""
+        rate = self.find(key, recorded)
+        if isinstance(rate, str):
+            return [Pricing(None, rate, key)]
+        return [
+            Pricing(band, rate.source, key, tuple(u for u in _UNITS if getattr(band, u) is None))
+            for band in sorted(rate.prices, key=lambda band: -band.above_tokens)
+        ] or [Pricing(None, f"{rate.source} gives {rate.model} no prices", key)]
+
+    def price(self, key: RateKey, usage: Usage) -> Pricing:
+        return band_for(usage, self.bands(key))
+
 
 class Pricer:
-    """Prices one stream's dispatches. It looks a rate up once for each model, day and tier."""
-
     def __init__(self, rates: Rates) -> None:
-        self._rates = rates
-        self._recorded: list[Rate] = []
-        self._recorded_seqs: list[int] = []
-        self._bands: dict[tuple[RateKey, int], list[Pricing]] = {}
-        self._thresholds = [-1]
-
-    def record(self, event: RateRecorded) -> None:
-        self._recorded.append(event.rate)
-        self._recorded_seqs.append(event.seq)
-
-    def rates_version(self, dispatch: Dispatch) -> int:
-        """How many rates had been recorded when it ended, or with no end, when it started.
-
-        So a later rate changes neither its cost nor what a correction takes back.
-        """
-        if not self._recorded:
-            return 0
-        seq = dispatch.ended.seq or dispatch.started.seq
-        return bisect_left(self._recorded_seqs, seq) if seq else len(self._recorded)
-
-    def price(self, dispatch: Dispatch, usage: Usage) -> Pricing:
-        return self.price_at(rate_key(dispatch, usage), usage, self.rates_version(dispatch))
-
-    def price_at(self, key: RateKey, usage: Usage, rates_version: int = 0) -> Pricing:
-        used = [unit for unit, amount in amounts(usage).items() if amount]
-        if not used:
-            return NOTHING_USED
-        if usage.audio:
-            return Pricing(None, "audio tokens have no rate here")
-        if (bands := self._bands.get((key, rates_version))) is None:
-            bands = self._bands[key, rates_version] = _bands(
-                self._rates.find(key, self._recorded[:rates_version])
-            )
-            starts = (band.prices.above_tokens for band in bands if band.prices)
-            self._thresholds = sorted({*self._thresholds, *starts})
-        context = usage.input + usage.cache_read + usage.cache_write
-        for band in bands:
-            if band.prices is None or context > band.prices.above_tokens:
-                break
-        for unit in used if band.prices else ():
-            if getattr(band.prices, unit) is None:
-                return Pricing(None, f"{band.source} gives {key.model} no price for {unit}")
-        return band
-
-    def shape(self, usage: Usage) -> tuple[object, ...]:
-        """Once a key has been priced, its usage lines of one shape all get the same pricing."""
-        context, thresholds = usage.input + usage.cache_read + usage.cache_write, self._thresholds
-        return (
-            thresholds[bisect_left(thresholds, context) - 1],
-            not usage.input,
-            not usage.cache_read,
-            usage.cache_write > usage.cache_write_1h,
-            not usage.cache_write_1h,
-            not usage.output,
-            not usage.web_searches,
-            not usage.audio,
-        )
-
-    def usd(self, dispatch: Dispatch) -> Decimal | None:
-        """What the usage seen costs, or None if none was seen or some of it has no price."""
-        total = Decimal(0)
-        for usage in dispatch.ended.usage:
-            prices = self.price(dispatch, usage).prices
-            if prices is None:
-                return None
-            total += sum(charges(usage, prices).values())
-        return None if dispatch.kind == "unmeasured" else total
-
-
-def rate_key(dispatch: Dispatch, usage: Usage) -> RateKey:
-    ended = dispatch.ended
-    return key_for(
-        dispatch.started.engine, dispatch.model(usage), dispatch.day, ended.tier, ended.region
-    )
+        self.price_at = rates.price
 
 
 def key_for(
@@ -184,10 +129,17 @@ def _covering(key: RateKey, rates: Iterable[Rate]) -> Rate | None:
     return max(fitting, key=lambda rate: len(rate.model), default=None)
 
 
-def _bands(rate: Rate | str) -> list[Pricing]:
-    if isinstance(rate, str):
-        return [Pricing(None, rate)]
-    longest_first = sorted(rate.prices, key=lambda prices: -prices.above_tokens)
-    return [Pricing(prices, rate.source) for prices in longest_first] or [
-        Pricing(None, f"{rate.source} gives {rate.model} no prices")
-    ]
+def band_for(usage: Usage, bands: list[Pricing]) -> Pricing:
+    context = usage.input + usage.cache_read + usage.cache_write
+    if not (context or usage.output or usage.web_searches or usage.cache_write_1h):
+        return NOTHING_USED
+    if usage.audio:
+        return Pricing(None, "audio tokens have no rate here", bands[0].key)
+    for band in bands:
+        if band.prices is None or context > band.prices.above_tokens:
+            break
+    for unit in band.lacking:
+        if getattr(usage, unit) and amounts(usage)[unit] and band.key:
+            why = f"{band.source} gives {band.key.model} no price for {unit}"
+            return Pricing(None, why, band.key)
+    return band

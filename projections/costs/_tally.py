@@ -1,4 +1,8 @@
-"""A tally: dispatches summed into rows, with what no row holds. Tallies of streams merge."""
+"""The tally behind run economics: a stream's dispatches, summed into rows that merge.
+
+Usage is summed only within a row, and a row has one set of prices. So each request is priced by
+its own day, tier and context size, while memory grows with the rows and not with the events.
+"""
 
 from collections.abc import Iterable
 from datetime import date, datetime
@@ -7,11 +11,18 @@ from operator import add
 from typing import Self
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from runtally.journal.events import Usage
-from runtally.projections.admissions import HostedCharge
-from runtally.projections.costs._dispatches import Dispatch, DispatchClass
+from runtally.journal import Entry
+from runtally.journal.events import DispatchStarted, Prices, Usage
+from runtally.projections.admissions import HostedCharge, admission_in, hosted_charge
+from runtally.projections.costs._dispatches import DispatchClass
+from runtally.projections.costs._priced import Item, Priced, PricedDispatch
+from runtally.projections.costs._prices import NOTHING_USED, Pricing, Rates, charges
+from runtally.projections.costs._sums import StreamSums
+from runtally.projections.fold import fold
+
+_NO_USAGE = ((Usage(input=0, cache_read=0, cache_write=0, output=0), NOTHING_USED),)
 
 
 class TallyRow(Struct, frozen=True, gc=False, array_like=True):
@@ -60,69 +71,125 @@ class Sums(Struct, gc=False, array_like=True):
         )
 
 
-class Unmeasured(Struct, frozen=True):
-    stream: str
-    dispatch_id: str
-    at: datetime
-    model: str
-    stage: str | None
-    reason: str
-
-
-def list_unmeasured(
-    listed: dict[tuple[str, str], Unmeasured], stream: str, dispatch: Dispatch
-) -> None:
-    """Add an unmeasured dispatch to the list, or take a corrected one off it."""
-    key = (stream, dispatch.started.dispatch_id)
-    if dispatch.sign < 0:
-        listed.pop(key, None)
-    else:
-        listed[key] = Unmeasured(
-            *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
-        )
-
-
-class Omission(Struct, frozen=True):
-    """Lines of a stream that no total includes: `damaged`, `unknown` or `lost`."""
-
-    stream: str
-    cause: str
-
-
 class StageOutput(Struct, frozen=True, order=True):
-    """An imported attempt that said whether it wrote its stage's output."""
+    """An imported attempt that said whether it wrote its stage's file. The greatest one counts."""
 
     stream: str
     stage: str
-    landed: bool
+    written: bool
     at: datetime
     size: int
 
 
-class Tally(Struct):
+class Tally(StreamSums, kw_only=True):
     rows: dict[TallyRow, Sums] = field(default_factory=dict)
-    unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
-    omissions: dict[Omission, int] = field(default_factory=dict)
-    landings: dict[tuple[str, str], StageOutput] = field(default_factory=dict)
+    outputs: dict[tuple[str, str], StageOutput] = field(default_factory=dict)
     hosted: dict[str, HostedCharge] = field(default_factory=dict)
 
-    @property
-    def hosts_streams(self) -> set[str]:
-        """A host's charge covers the dispatches in these."""
-        return {stream for charge in self.hosted.values() for stream in charge.streams}
+    def add_row(self, row: TallyRow, sums: Sums) -> None:
+        self.rows[row] = self.rows[row] + sums if row in self.rows else sums
+
+    def add_output(self, output: StageOutput) -> None:
+        key = output.stream, output.stage
+        self.outputs[key] = max(output, self.outputs.get(key, output))
+
+
+class TallyFold:
+    def __init__(self, stream: str) -> None:
+        self._tally = Tally(stream=stream)
+        self._admission = admission_in(stream)
+        self._sums: dict[tuple[TallyRow, Prices | None], Sums] = {}
+        # Making a row is slow, so each row's sums are also kept under the values that decide it.
+        self._shortcuts: dict[tuple[object, ...], Sums] = {}
+
+    def step(self, item: Item) -> None:
+        if type(item) is DispatchStarted:  # half of all items
+            return
+        if isinstance(item, PricedDispatch):
+            self._add(item)
+            return
+        self._tally.note(item)
+        if self._admission is not None:
+            self._admission.step(item)
+
+    def view(self) -> Tally:
+        view = replace(self._tally, rows={})
+        for (row, prices), sums in self._sums.items():
+            if sums != Sums():  # Corrections can empty a row.
+                usd = sum(charges(sums.usage, prices).values() if prices else (), Decimal(0))
+                view.add_row(row, replace(sums, usd=usd))
+        if self._admission and (charge := hosted_charge(self._admission)):
+            view.hosted = {view.stream: charge}
+        return view
+
+    def _add(self, dispatch: PricedDispatch) -> None:
+        started, ended, sign, kind = dispatch.started, dispatch.ended, dispatch.sign, dispatch.kind
+        first = all_priced = True
+        for usage, pricing in dispatch.lines or _NO_USAGE:
+            shortcut = (
+                started.stage,
+                started.engine,
+                started.billing,
+                started.model,
+                kind,
+                ended.outcome,
+                ended.wrote_bytes == 0,
+                pricing if pricing.key else (dispatch.day, usage.model),  # Its key holds both.
+            )
+            sums = self._shortcuts.get(shortcut)
+            if sums is None:
+                sums = self._shortcuts[shortcut] = self._sums_for(dispatch, usage, pricing)
+            if first:
+                first = False
+                sums.dispatches += sign
+                if ended.reported_usd:
+                    sums.reported_usd += sign * ended.reported_usd
+            if all_priced and pricing.prices is None:
+                all_priced = False
+                sums.unpriced += sign
+            sums.input += sign * usage.input
+            sums.cache_read += sign * usage.cache_read
+            sums.cache_write += sign * usage.cache_write
+            sums.output += sign * usage.output
+            if usage.cache_write_1h or usage.web_searches:
+                sums.cache_write_1h += sign * usage.cache_write_1h
+                sums.web_searches += sign * usage.web_searches
+        if kind == "unmeasured":
+            self._tally.list_unmeasured(dispatch)
+        if (size := ended.wrote_bytes) is not None and sign > 0:
+            stream, stage = self._tally.stream, started.stage or ""
+            self._tally.add_output(StageOutput(stream, stage, size > 0, dispatch.at, size))
+
+    def _sums_for(self, dispatch: PricedDispatch, usage: Usage, pricing: Pricing) -> Sums:
+        started = dispatch.started
+        row = TallyRow(
+            stream=self._tally.stream,
+            stage=started.stage,
+            day=dispatch.day,
+            engine=started.engine,
+            billing=started.billing,
+            requested_model=started.model,
+            model=dispatch.model(usage),
+            kind=dispatch.kind,
+            wasted=dispatch.wasted,
+            wrote_nothing=dispatch.ended.wrote_bytes == 0,
+            priced=pricing.prices is not None,
+            source=pricing.source,
+        )
+        return self._sums.setdefault((row, pricing.prices), Sums())
+
+
+def tally(stream: str, entries: Iterable[Entry], rates: Rates) -> Tally:
+    return fold(entries, Priced(rates, TallyFold(stream)))
 
 
 def merge_tallies(tallies: Iterable[Tally]) -> Tally:
-    """Associative, and it leaves its arguments as they were."""
+    """Give it all the streams at once, since one of them may say that a host paid for another."""
     total = Tally()
-    for tally in tallies:
-        for row, sums in tally.rows.items():
-            known = total.rows.get(row)
-            total.rows[row] = sums if known is None else known + sums
-        total.unmeasured.update(tally.unmeasured)
-        for omitted, lines in tally.omissions.items():
-            total.omissions[omitted] = total.omissions.get(omitted, 0) + lines
-        total.hosted.update(tally.hosted)
-        for key, landing in tally.landings.items():
-            total.landings[key] = max(landing, total.landings.get(key, landing))
+    for part in total.absorb(tallies):
+        for row, sums in part.rows.items():
+            total.add_row(row, sums)
+        for output in part.outputs.values():
+            total.add_output(output)
+        total.hosted |= part.hosted
     return total

@@ -2,7 +2,14 @@
 
 from runtally.projections.play._budget import Budget, JobBudget
 from runtally.projections.play._findings import SEVERITIES, Finding, gist, without_ports
-from runtally.projections.play._report import MAX_WORDS_CHARS, Report, RunReport, report, shortened
+from runtally.projections.play._report import (
+    MAX_WORDS_CHARS,
+    Report,
+    RunReport,
+    findings_in,
+    report,
+    shortened,
+)
 from runtally.projections.play._requirements import (
     Requirements,
     recorded_requirements,

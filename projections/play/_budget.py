@@ -4,8 +4,8 @@ from collections import deque
 from decimal import Decimal
 from typing import Literal
 
-from runtally.journal.events import BudgetReached, DispatchStarted, Event, RateRecorded
-from runtally.projections.costs import Pairing, Pricer, Rates
+from runtally.journal.events import BudgetReached, DispatchStarted, Event
+from runtally.projections.costs import DispatchStream, Item, PricedDispatch, Rates
 
 RECENT_TURNS = 5
 TURN_MARGIN, REPORT_MARGIN, SLACK = Decimal("1.5"), Decimal("1.3"), Decimal("0.03")
@@ -33,7 +33,7 @@ class Budget:
         self, cap_usd: Decimal | None, report_usd: Decimal, job: JobBudget, rates: Rates
     ) -> None:
         self._cap_usd, self._report_usd, self._job = cap_usd, report_usd, job
-        self._pairing, self._pricer = Pairing(), Pricer(rates)
+        self._dispatches = DispatchStream(rates, self._book)
         self._booked: dict[str, Decimal] = {}
         self._recent: deque[Decimal] = deque(maxlen=RECENT_TURNS)
         job.runs.append(self)
@@ -71,15 +71,17 @@ class Budget:
         self._report_usd = ZERO
 
     def step(self, event: Event) -> None:
-        if isinstance(event, RateRecorded):
-            self._pricer.record(event)
-        elif isinstance(event, DispatchStarted):
-            self._booked.setdefault(event.dispatch_id, event.projected_usd or ZERO)
-        for dispatch in self._pairing.step(event):
-            usd = self._pricer.usd(dispatch)
-            if usd is None or dispatch.kind == "streamed":
-                usd = max(usd or ZERO, dispatch.started.projected_usd or ZERO)
-            self._booked[dispatch.started.dispatch_id] = usd
+        self._dispatches.step(event)
+
+    def _book(self, item: Item) -> None:
+        if isinstance(item, DispatchStarted):
+            self._booked.setdefault(item.dispatch_id, item.projected_usd or ZERO)
+        elif isinstance(item, PricedDispatch):
+            cost = item.cost
+            usd = cost.usd or ZERO
+            if cost.basis != "complete":
+                usd = max(usd, item.started.projected_usd or ZERO)
+            self._booked[item.started.dispatch_id] = usd
             self._recent.append(usd)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from runtally.journal import Entry
-from runtally.journal.events import NoteAdded, ReportSkipped, ReportWritten, Severity
+from runtally.journal import RUNS, Entry
+from runtally.journal.events import Claim, NoteAdded, ReportSkipped, ReportWritten, Severity
 from runtally.projections.costs import Rates, economics, merge_tallies, tally
 from runtally.projections.money import Cost
 from runtally.projections.play._findings import Dropped, Finding, at_least, findings, merged
@@ -15,6 +16,7 @@ from runtally.projections.play._steps import DRIVER_FAULTS, Step, steps
 from runtally.projections.runs import RunStatus, run_status
 
 MAX_WORDS_CHARS = 1200
+_FEELINGS = ("fun", "clarity", "frustration", "would_continue")
 
 
 class RunReport(Struct, frozen=True):
@@ -97,10 +99,8 @@ def report(
     troubles: list[DriverTrouble] = []
     for stream, entries in streams.items():
         run, played = run_status(stream, entries), steps(entries)
-        verdicts = [e for e in entries if isinstance(e, ReportWritten | ReportSkipped)]
-        verdict = verdicts[-1] if verdicts else None
-        claims = verdict.findings if isinstance(verdict, ReportWritten) else ()
-        found[run.run_id], unfounded = findings(run.run_id, played, claims)
+        verdict = _verdict(entries)
+        found[run.run_id], unfounded = findings(run.run_id, played, _claims(verdict))
         tallies[run.run_id] = tally(stream, entries, rates)
         cost = economics(tallies[run.run_id]).cost
         players.append(_run_report(run, len(found[run.run_id]), cost, _notes(played), verdict))
@@ -132,6 +132,24 @@ def report(
     )
 
 
+def findings_in(streams: Mapping[str, Sequence[Entry]]) -> list[Finding]:
+    """A report's findings alone, which need no prices."""
+    return merged(
+        findings(RUNS.id_of(stream), steps(entries), _claims(_verdict(entries)))[0]
+        for stream, entries in streams.items()
+    )
+
+
+def _verdict(entries: Sequence[Entry]) -> ReportWritten | ReportSkipped | None:
+    return next(
+        (e for e in reversed(entries) if isinstance(e, ReportWritten | ReportSkipped)), None
+    )
+
+
+def _claims(verdict: ReportWritten | ReportSkipped | None) -> Sequence[Claim]:
+    return verdict.findings if isinstance(verdict, ReportWritten) else ()
+
+
 def shortened(words: str, limit: int = MAX_WORDS_CHARS) -> str:
     """Cut at the last paragraph, else sentence, else word, that keeps at least a third."""
     words = words.strip()
@@ -151,15 +169,31 @@ def _run_report(
     notes: list[str],
     verdict: ReportWritten | ReportSkipped | None,
 ) -> RunReport:
-    facts = (run.run_id, run.persona, run.controller, run.actions, run.changed, run.refusals)
-    common = (*facts, run.ended, run.detail, run.code, found, cost, notes)
-    if isinstance(verdict, ReportWritten):
-        feelings = verdict.fun, verdict.clarity, verdict.frustration, verdict.would_continue
-        return RunReport(*common, "model", shortened(verdict.words), *feelings)
-    why = f" The model could not write it: {verdict.reason}" if verdict else ""
-    return RunReport(
-        *common, "journal", shortened(f"This report is written from the journal.{why}")
+    why = (
+        f" The model could not write it: {verdict.reason}"
+        if isinstance(verdict, ReportSkipped)
+        else ""
     )
+    facts = RunReport(
+        run_id=run.run_id,
+        persona=run.persona,
+        controller=run.controller,
+        actions=run.actions,
+        changed=run.changed,
+        refusals=run.refusals,
+        ended=run.ended,
+        detail=run.detail,
+        code=run.code,
+        findings=found,
+        cost=cost,
+        notes=notes,
+        written_by="journal",
+        words=shortened(f"This report is written from the journal.{why}"),
+    )
+    if not isinstance(verdict, ReportWritten):
+        return facts
+    scores = {name: getattr(verdict, name) for name in _FEELINGS}
+    return replace(facts, written_by="model", words=shortened(verdict.words), **scores)
 
 
 def _notes(played: Sequence[Step]) -> list[str]:

@@ -3,7 +3,6 @@
 from runtally.projections.replay._descriptions import describe_action, ending_words
 from runtally.projections.replay._diff import Diff, diff
 from runtally.projections.replay._post_mortem import (
-    Chain,
     PostMortem,
     Recording,
     belonging,
@@ -15,6 +14,6 @@ from runtally.projections.replay._timeline import (
     Cut,
     TimelineEntry,
     TimelineFilter,
-    TimelineFold,
     is_after,
 )
+from runtally.projections.replay._timeline import LiveTimeline as TimelineFold

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runtally.journal import Entry, Problem
 from runtally.journal.events import BudgetReached, Event, NavigationRefused
-from runtally.projections.costs import Economics, dispatches
+from runtally.projections.costs import Dispatch, Economics
 from runtally.projections.money import cost_words, dollars
 from runtally.projections.play import steps
 from runtally.projections.replay._descriptions import describe_event, ending_words
@@ -34,14 +34,18 @@ class Clue(Struct, frozen=True):
 
 
 def diagnose(
-    stream: str, entries: Sequence[Entry], run: RunStatus | None, money: Economics
+    stream: str,
+    entries: Sequence[Entry],
+    calls: Sequence[Dispatch],
+    run: RunStatus | None,
+    money: Economics,
 ) -> list[Clue]:
     live = run is not None and run.state == "running"
     found = [
         *(_ending(entries, run) if run else ()),
         *clues(entries),
         *_progress(entries, live),
-        *_calls(entries, money, live),
+        *_calls(calls, money, live),
         *_refusals(entries),
         *_damage(entries, money),
     ]
@@ -89,8 +93,8 @@ def _progress(entries: Sequence[Entry], live: bool) -> _Found:
         yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
 
 
-def _calls(entries: Sequence[Entry], money: Economics, live: bool) -> _Found:
-    unknown = [d for d in dispatches(entries) if d.kind in ("unmeasured", "streamed")]
+def _calls(calls: Sequence[Dispatch], money: Economics, live: bool) -> _Found:
+    unknown = [d for d in calls if d.kind in ("unmeasured", "streamed")]
     for dispatch in unknown[-MAX_LISTED:]:
         if live and dispatch.ended.outcome == "unfinished":
             words = f"A call to {dispatch.model()}. Its cost is not known yet"

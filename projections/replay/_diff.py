@@ -1,4 +1,4 @@
-"""Where two runs part, and how their findings and costs differ."""
+"""Where two runs diverge, and how their findings and costs differ."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from runtally.journal import Entry
 from runtally.journal.events import ScreenObserved
 from runtally.projections.costs import Rates, economics, tally
 from runtally.projections.money import Cost
-from runtally.projections.play import Finding, Step, report, steps, without_ports
+from runtally.projections.play import Finding, Step, findings_in, steps, without_ports
+from runtally.projections.runs import run_status
 
 # What an outline says of the driver and not of the game.
 _MARKS = re.compile(r" ?\[(?:ref=|box=|cursor=|active)[^]]*]")
@@ -36,7 +37,7 @@ class Divergence(Struct, frozen=True):
 
 
 class Diff(Struct, frozen=True):
-    """`change_usd` is B less A. It needs both costs to be complete: floors do not subtract."""
+    """`change_usd` is B minus A. It needs both costs to be complete: floors do not subtract."""
 
     a: Side
     b: Side
@@ -64,10 +65,10 @@ def diff(a: tuple[str, Sequence[Entry]], b: tuple[str, Sequence[Entry]], rates: 
 
 
 def _side(stream: str, entries: Sequence[Entry], rates: Rates) -> tuple[Side, list[Finding]]:
-    told, money = report(stream, {stream: entries}, rates), economics(tally(stream, entries, rates))
-    [run] = told.runs
+    run, money = run_status(stream, entries), economics(tally(stream, entries, rates))
     counts = money.dispatches["total"], sum(money.tokens.values())
-    return Side(run.run_id, run.actions, run.ended, *counts, money.cost), told.findings
+    side = Side(run.run_id, run.actions, run.ended, *counts, money.cost)
+    return side, findings_in({stream: entries})
 
 
 def _divergences(played_a: Sequence[Step], played_b: Sequence[Step]) -> list[Divergence]:

@@ -8,7 +8,7 @@ from heapq import merge as in_order
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtally.journal import Entry
+from runtally.journal import RUNS, Entry
 from runtally.journal.events import (
     ActionStarted,
     AdmissionRequested,
@@ -16,29 +16,38 @@ from runtally.journal.events import (
     JobStarted,
     RunEnded,
     RunStarted,
+    StreamHead,
 )
 from runtally.projections.admissions import HostedStatus
-from runtally.projections.costs import Economics, Rates, economics, merge_tallies, tally
+from runtally.projections.costs import (
+    Economics,
+    PricedDispatch,
+    Rates,
+    TallyFold,
+    cost_of,
+    economics,
+    latest,
+    merge_tallies,
+    priced,
+)
+from runtally.projections.fold import fold
 from runtally.projections.money import Cost
-from runtally.projections.play import Finding, Requirements, recorded_requirements, report
+from runtally.projections.play import (
+    Finding,
+    Requirements,
+    findings_in,
+    recorded_requirements,
+)
 from runtally.projections.replay._diagnosis import Clue, absence, diagnose
 from runtally.projections.replay._hosted import downloaded, hosted_status
-from runtally.projections.replay._timeline import TimelineEntry, timeline
+from runtally.projections.replay._timeline import TimelineEntry, TimelineFold
 from runtally.projections.runs import RunStatus, as_of, run_status
-
-
-class Chain(Struct, frozen=True):
-    """A stream's last verified event."""
-
-    stream: str
-    seq: int
-    hash: str
 
 
 class Recording(Struct, frozen=True):
     """A stream as it was read. `runner_alive` is None where nobody could look."""
 
-    head: Chain
+    head: StreamHead
     entries: Sequence[Entry]
     runner_alive: bool | None = None
 
@@ -58,7 +67,7 @@ class PostMortem(Struct, frozen=True):
     economics: Economics
     max_usd: Decimal | None
     requirements: Requirements | None
-    heads: list[Chain]
+    heads: list[StreamHead]
 
 
 def post_mortem(
@@ -66,7 +75,8 @@ def post_mortem(
 ) -> PostMortem:
     """The first recording is what was asked for, and the rest belong to it, as a job's runs do."""
     streams = {recording.head.stream: recording.entries for recording in recordings}
-    tallies = {stream: tally(stream, entries, rates) for stream, entries in streams.items()}
+    items = {stream: list(priced(entries, rates)) for stream, entries in streams.items()}
+    tallies = {stream: fold(items[stream], TallyFold(stream)) for stream in streams}
     runs = {
         r.head.stream: as_of(run_status(r.head.stream, r.entries), now, runner_alive=r.runner_alive)
         for r in recordings
@@ -80,13 +90,17 @@ def post_mortem(
     paid = any(isinstance(entry, AdmissionRequested) for entry in first.entries)
     caps = (entry.max_usd for entry in first.entries if isinstance(entry, RunStarted | JobStarted))
     live = {stream for stream, run in runs.items() if run.state == "running"}
-    timelines = (timeline(s, entries, rates, live=s in live) for s, entries in streams.items())
-    absent = [run_id for run_id in _planned(first.entries) if f"runs/{run_id}" not in streams]
+    timelines = (fold(items[s], TimelineFold(s, live=s in live)) for s in streams)
+    absent = [run_id for run_id in _planned(first.entries) if RUNS.stream(run_id) not in streams]
     money = economics(merge_tallies(tallies.values()))
     if not first.head.seq or (absent and not runs):
         money = replace(money, cost=Cost(None, "unknown"))
-    elif absent and money.cost.basis == "complete":
-        money = replace(money, cost=Cost(money.cost.usd, "lower_bound"))
+    elif absent:
+        money = replace(money, cost=cost_of([("measured", money.cost.usd)], whole=False))
+    diagnosis = [absence(first.head.stream, run_id) for run_id in absent]
+    for stream, entries in streams.items():
+        calls = latest(item for item in items[stream] if isinstance(item, PricedDispatch))
+        diagnosis += diagnose(stream, entries, calls, runs.get(stream), economics(tallies[stream]))
     return PostMortem(
         id=name,
         stream=first.head.stream,
@@ -94,13 +108,8 @@ def post_mortem(
         as_of=now if past else None,
         runs=list(runs.values()),
         admission=hosted_status(first.head.stream, first.entries, now) if paid else None,
-        diagnosis=[absence(first.head.stream, run_id) for run_id in absent]
-        + [
-            clue
-            for stream, entries in streams.items()
-            for clue in diagnose(stream, entries, runs.get(stream), economics(tallies[stream]))
-        ],
-        findings=report(name, {stream: streams[stream] for stream in runs}, rates).findings,
+        diagnosis=diagnosis,
+        findings=findings_in({stream: streams[stream] for stream in runs}),
         timeline=list(in_order(*timelines, key=lambda m: m.at.timestamp() if m.at else 0)),
         economics=money,
         max_usd=next(caps, None),
@@ -111,7 +120,7 @@ def post_mortem(
 
 def belonging(entries: Sequence[Entry]) -> list[str]:
     """The other streams that are part of this one's story."""
-    return [f"runs/{run_id}" for run_id in _planned(entries)] + downloaded(entries)
+    return [RUNS.stream(run_id) for run_id in _planned(entries)] + downloaded(entries)
 
 
 def _planned(entries: Sequence[Entry]) -> list[str]:
@@ -122,4 +131,4 @@ def _planned(entries: Sequence[Entry]) -> list[str]:
 def _is_run(recording: Recording) -> bool:
     """A copy that has lost its first lines has lost its name too."""
     signs = (isinstance(e, RunStarted | ActionStarted | RunEnded) for e in recording.entries)
-    return recording.head.stream.startswith("runs/") or any(signs)
+    return RUNS.holds(recording.head.stream) or any(signs)

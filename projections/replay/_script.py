@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from runtally.journal import BadInput
+from runtally.journal import RUNS, BadInput
 from runtally.journal.events import Action, ActionStarted
 from runtally.projections.play import script, steps
 from runtally.projections.replay._post_mortem import Recording
@@ -14,7 +14,7 @@ def script_of(read: Sequence[Recording], wanted: TimelineFilter) -> list[Action]
     if not played:
         raise BadInput(f"{read[0].head.stream} holds no actions. Name a playtest.")
     if len(played) > 1:
-        ids = ", ".join(recording.head.stream.removeprefix("runs/") for recording in played)
+        ids = ", ".join(RUNS.id_of(recording.head.stream) for recording in played)
         raise BadInput(f"A script is one run's. Name one of {ids}.")
     taken = steps(played[0].entries)
     return script(s for s in taken if s.started and wanted.spans(s.started.seq, s.started.at))

@@ -1,6 +1,5 @@
 """A stream as moments in words. An action or a dispatch is one moment, from start to end."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 
@@ -11,13 +10,16 @@ from runtally.journal import Entry, Problem
 from runtally.journal.events import (
     ActionEnded,
     ActionStarted,
-    DispatchCorrected,
     DispatchMetered,
     DispatchStarted,
     Event,
-    RateRecorded,
 )
-from runtally.projections.costs import Dispatch, Pairing, Pricer, Rates
+from runtally.projections.costs import (
+    Item,
+    Priced,
+    PricedDispatch,
+    Rates,
+)
 from runtally.projections.replay._descriptions import (
     describe_action,
     describe_dispatch,
@@ -47,54 +49,56 @@ class TimelineEntry(Struct, frozen=True):
 
 
 class TimelineFold:
-    """Gives each moment once it is whole, and remembers only what is still open."""
+    """Holds each entry of the timeline back until it is whole.
 
-    def __init__(self, stream: str, rates: Rates) -> None:
-        self._stream = stream
-        self._pairing, self._pricer = Pairing(), Pricer(rates)
+    In a `live` run, what is still open is no fault.
+    """
+
+    def __init__(self, stream: str, *, live: bool = False) -> None:
+        self._stream, self._live = stream, live
         self._step = 0
         self._last: Event | None = None
         self._acting: ActionStarted | None = None
+        self._whole: list[TimelineEntry] = []
         self._held: list[TimelineEntry] = []  # What an action sets off is told after the action.
 
-    def step(self, entry: Entry) -> list[TimelineEntry]:
-        if isinstance(entry, Problem):
-            self._held.append(self._problem(entry))
-        else:
-            self._last = entry
-            if isinstance(entry, ActionEnded) and self._acting:
-                return self._end_action(entry)
-            if isinstance(entry, ActionStarted):
-                before = self._end_action(None)
-                self._acting, self._step = entry, entry.step
-                return before
-            self._held += self._moments(entry)
-        return [] if self._acting else self._end_action(None)
+    def step(self, item: Item) -> None:
+        event = item.closed_by if isinstance(item, PricedDispatch) else item
+        self._last = event if isinstance(event, Event) else self._last
+        match item:
+            case ActionEnded() if self._acting:
+                self._end_action(item)
+            case ActionStarted():
+                self._end_action(None)
+                self._acting, self._step = item, item.step
+            case PricedDispatch(sign=1):
+                self._held.append(self._dispatch(item))
+            case Problem():
+                self._held.append(self._problem(item))
+            case Event() if not isinstance(item, DispatchStarted | DispatchMetered):
+                self._held.append(self._moment(item, (item.type,), *describe_event(item)))
+        if not self._acting:
+            self._end_action(None)
 
-    def unfinished(self, *, live: bool = False) -> list[TimelineEntry]:
-        """What is still open. In a `live` run that is no fault."""
-        action = [self._action(self._acting, None, live)] if self._acting else []
-        return [
-            *action,
-            *self._held,
-            *(self._dispatch(d, live) for d in self._pairing.unfinished()),
-        ]
+    def take_whole(self) -> list[TimelineEntry]:
+        whole, self._whole = self._whole, []
+        return whole
 
-    def _moments(self, event: Event) -> list[TimelineEntry]:
-        closed = self._pairing.step(event)
-        if isinstance(event, RateRecorded):
-            self._pricer.record(event)
-        if isinstance(event, DispatchStarted | DispatchMetered):
-            return []
-        told = [self._dispatch(dispatch) for dispatch in closed[-1:]]
-        if told and not isinstance(event, DispatchCorrected):
-            return told
-        return [*told, self._moment(event, (event.type,), *describe_event(event))]
+    def view(self) -> list[TimelineEntry]:
+        """All that was not taken. A corrected dispatch keeps its place, with new figures."""
+        action = [self._action(self._acting, None, self._live)] if self._acting else []
+        moments = self._whole + action + self._held
+        calls: dict[int, TimelineEntry] = {}
+        for call in (moment for moment in moments if moment.kind):
+            calls[call.seq] = replace(call, step=calls.get(call.seq, call).step)
+        others = (moment for moment in moments if not moment.kind)
+        return sorted([*calls.values(), *others], key=lambda moment: moment.seq)
 
-    def _end_action(self, ended: ActionEnded | None) -> list[TimelineEntry]:
-        action = [self._action(self._acting, ended)] if self._acting else []
-        held, self._held, self._acting = self._held, [], None
-        return action + held
+    def _end_action(self, ended: ActionEnded | None) -> None:
+        if self._acting:
+            self._whole.append(self._action(self._acting, ended))
+        self._whole += self._held
+        self._held, self._acting = [], None
 
     def _action(
         self, started: ActionStarted, ended: ActionEnded | None, live: bool = False
@@ -102,7 +106,7 @@ class TimelineFold:
         types = (started.type, ended.type) if ended else (started.type,)
         return self._moment(started, types, *describe_action(started, ended, live=live))
 
-    def _dispatch(self, dispatch: Dispatch, live: bool = False) -> TimelineEntry:
+    def _dispatch(self, dispatch: PricedDispatch) -> TimelineEntry:
         started, ended = dispatch.started, dispatch.ended
         finished = ended.outcome != "unfinished"
         return TimelineEntry(
@@ -111,10 +115,10 @@ class TimelineFold:
             dispatch.at,
             self._step,
             (started.type, ended.type) if finished else (started.type,),
-            *describe_dispatch(dispatch, live=live),
+            *describe_dispatch(dispatch, live=self._live and dispatch.closed_by is None),
             stage=started.stage,
             kind=dispatch.kind,
-            usd=self._pricer.usd(dispatch),
+            usd=dispatch.cost.usd if all(pricing.prices for _, pricing in dispatch.lines) else None,
             projected_usd=started.projected_usd,
         )
 
@@ -134,18 +138,19 @@ class TimelineFold:
         )
 
 
-def timeline(
-    stream: str, entries: Iterable[Entry], rates: Rates, *, live: bool = False
-) -> list[TimelineEntry]:
-    """A corrected dispatch keeps its place, and is told as the totals now count it."""
-    fold = TimelineFold(stream, rates)
-    moments = [moment for entry in entries for moment in fold.step(entry)]
-    moments += fold.unfinished(live=live)
-    calls: dict[int, TimelineEntry] = {}
-    for call in (moment for moment in moments if moment.kind):
-        calls[call.seq] = replace(call, step=calls[call.seq].step) if call.seq in calls else call
-    others = (moment for moment in moments if not moment.kind)
-    return sorted([*calls.values(), *others], key=lambda moment: moment.seq)
+class LiveTimeline:
+    """The timeline of a stream that is still being written."""
+
+    def __init__(self, stream: str, rates: Rates) -> None:
+        self._fold = TimelineFold(stream)
+        self._priced = Priced(rates, self._fold)
+
+    def step(self, entry: Entry) -> list[TimelineEntry]:
+        self._priced.step(entry)
+        return self._fold.take_whole()
+
+    def unfinished(self) -> list[TimelineEntry]:
+        return self._priced.view()
 
 
 class TimelineFilter(Struct, frozen=True):

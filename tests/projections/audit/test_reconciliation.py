@@ -10,7 +10,8 @@ from fakes.month import HAIKU, TOKENS, bill, call, catalogue, costs, reconciled,
 from runtally.journal.events import Coverage
 from runtally.projections.audit._books import BooksFold, merge_books
 from runtally.projections.audit._reconciliation import reconciliation
-from runtally.projections.costs import Rates, tally
+from runtally.projections.costs import Rates, priced, tally
+from runtally.projections.fold import fold
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"
@@ -180,10 +181,8 @@ def test_books_pickle_merge_in_any_grouping_and_agree_with_economics(path, strea
     parts, output = [], 0
     for number, calls in enumerate(streams):
         events, rates = [event for events in calls for event in events], Rates(catalogue)
-        fold = BooksFold(f"runs/{number}", [june], rates)
-        for event in events:
-            fold.step(event)
-        parts.append(pickle.loads(pickle.dumps(fold.view())))
+        books = fold(priced(events, rates), BooksFold(f"runs/{number}", [june]))
+        parts.append(pickle.loads(pickle.dumps(books)))
         output += sum(s.input + 5 * s.output for s in tally("s", events, rates).rows.values())
     a, b, c = parts
     assert merge_books([merge_books([a, b]), c]) == merge_books([a, merge_books([b, c])])

@@ -26,13 +26,15 @@ from runtally.journal.events import (
     RateRecorded,
     UnknownEvent,
 )
+from runtally.projections.costs import Corrections, priced
 from runtally.projections.costs._dispatches import CLASSES, dispatches
 from runtally.projections.costs._economics import GROUPINGS, economics
 from runtally.projections.costs._export import export_rows
 from runtally.projections.costs._prices import Rates
-from runtally.projections.costs._tally import merge_tallies
-from runtally.projections.costs._tally_fold import tally
+from runtally.projections.costs._tally import merge_tallies, tally
+from runtally.projections.fold import fold
 from runtally.projections.money import Cost
+from runtally.projections.play import Budget, JobBudget
 
 tallies = st.lists(st.lists(any_dispatch(), max_size=6), min_size=3, max_size=3).map(
     lambda runs: [tally(f"runs/{n}", stamped(*run), rates()) for n, run in enumerate(runs)]
@@ -232,7 +234,9 @@ def test_a_correction_is_priced_as_its_dispatch_was_whatever_is_recorded_later(e
         events = stamped(events, *later)
     unlisted = Rates(lambda key: "nobody lists it")
     assert economics(tally("runs/a", events, unlisted)).cost == Cost(113, "complete")
-    assert sorted(row.usd for row in export_rows("runs/a", lambda: events, unlisted)) == [
+    assert sorted(
+        row.usd for row in export_rows(fold(events, Corrections()), priced(events, unlisted))
+    ) == [
         3,
         10,
         100,
@@ -241,3 +245,15 @@ def test_a_correction_is_priced_as_its_dispatch_was_whatever_is_recorded_later(e
 
 def test_long_lived_cache_writes_alone_are_not_nothing():
     assert view(call(usage(0, 0, cache_write_1h=5))).cost == Cost(None, "unknown")
+
+
+@given(st.lists(any_dispatch(), max_size=6))
+def test_economics_the_export_and_the_budget_agree_on_what_was_spent(calls):
+    events = stamped(*calls)
+    budget = Budget(None, Decimal(0), JobBudget(), rates())
+    for event in events:
+        budget.step(event)
+    rows = list(export_rows(Corrections(), priced(events, rates())))
+    cost = economics(tally("runs/a", events, rates())).cost
+    assert (cost.usd or 0) == sum(row.usd or 0 for row in rows) == budget.spent_usd
+    assert (cost.basis == "complete") == all(row.basis == "complete" for row in rows)

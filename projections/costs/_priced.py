@@ -1,0 +1,125 @@
+"""The one stream of priced dispatches, and the one rule for how certain a cost is.
+
+The tally, the books, the timeline, the budget and the export all take their dispatches from here.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from operator import attrgetter
+from typing import Generic, TypeVar
+
+from runtally.journal import Entry
+from runtally.journal.events import DispatchEnded, RateRecorded, Usage
+from runtally.projections.costs._dispatches import FREE, Dispatch, DispatchClass, Pairing
+from runtally.projections.costs._prices import Pricing, Rates, band_for, key_for
+from runtally.projections.fold import Fold
+from runtally.projections.money import Cost
+
+V = TypeVar("V")
+# A part of a cost: its dispatches' class, and its dollars or None where there is no price.
+CostPart = tuple[DispatchClass, Decimal | None]
+
+
+class PricedDispatch(Dispatch, frozen=True, gc=False):
+    """`closed_by` is the event that ended or corrected it, and None while it is open."""
+
+    lines: tuple[tuple[Usage, Pricing], ...] = ()
+    closed_by: Entry | None = None
+
+    @property
+    def cost(self) -> Cost:
+        kind = self.kind
+        parts = [(kind, pricing.usd(usage)) for usage, pricing in self.lines]
+        return cost_of(parts or [(kind, None)])
+
+
+Item = Entry | PricedDispatch
+
+
+class DispatchStream:
+    """Pairs and prices one stream's dispatches as its entries arrive.
+
+    `emit` is given each entry in turn, with a priced dispatch in place of each `dispatch.ended`.
+    Ahead of a correction it is given the dispatch that is taken back, and then the new one.
+    """
+
+    def __init__(self, rates: Rates, emit: Callable[[Item], object]) -> None:
+        self._pairing, self._rates, self._emit = Pairing(), rates, emit
+        self._recorded: list[RateRecorded] = []
+        # A rate is looked up once for each model, day and tier.
+        self._bands: dict[tuple[object, ...], list[Pricing]] = {}
+
+    def step(self, entry: Entry) -> None:
+        for dispatch in self._pairing.step(entry):
+            self._emit(self._price(dispatch, entry))
+        if type(entry) is not DispatchEnded:
+            if type(entry) is RateRecorded:
+                self._recorded.append(entry)
+            self._emit(entry)
+
+    def finish(self) -> None:
+        """Emit the dispatches that never ended."""
+        unfinished, self._pairing = self._pairing.unfinished(), Pairing()
+        for dispatch in unfinished:
+            self._emit(self._price(dispatch, None))
+
+    def _price(self, dispatch: Dispatch, by: Entry | None) -> PricedDispatch:
+        started, ended = dispatch.started, dispatch.ended
+        version = self._rates_version(dispatch) if self._recorded else 0
+        lines: tuple[tuple[Usage, Pricing], ...] = ()
+        for usage in () if started.code_side else ended.usage:
+            model, day = usage.model or dispatch.model(), dispatch.day
+            asked = started.engine, model, day, ended.tier, ended.region, version
+            bands = self._bands.get(asked)
+            if bands is None:
+                recorded = [event.rate for event in self._recorded[:version]]
+                bands = self._bands[asked] = self._rates.bands(key_for(*asked[:5]), recorded)
+            lines += ((usage, band_for(usage, bands)),)
+        return PricedDispatch(started, ended, dispatch.sign, lines, by)
+
+    def _rates_version(self, dispatch: Dispatch) -> int:
+        """How many rates had been recorded when it ended, or with no end, when it started.
+
+        So a later rate changes neither its cost nor what a correction takes back.
+        """
+        if seq := dispatch.ended.seq or dispatch.started.seq:
+            return bisect_left(self._recorded, seq, key=attrgetter("seq"))
+        return len(self._recorded)
+
+
+class Priced(DispatchStream, Generic[V]):
+    """Makes a fold over priced dispatches into a fold over a whole stream's entries."""
+
+    def __init__(self, rates: Rates, inner: Fold[Item, V]) -> None:
+        super().__init__(rates, inner.step)
+        self._inner = inner
+
+    def view(self) -> V:
+        self.finish()
+        return self._inner.view()
+
+
+def priced(entries: Iterable[Entry], rates: Rates) -> Iterator[Item]:
+    """The same items, for a caller that loops over them."""
+    items: list[Item] = []
+    stream = DispatchStream(rates, items.append)
+    for entry in entries:
+        stream.step(entry)
+        yield from items
+        items.clear()
+    stream.finish()
+    yield from items
+
+
+def cost_of(parts: Iterable[CostPart], *, whole: bool = True) -> Cost:
+    """Complete only if every billable part is measured and priced, and no line is missing.
+
+    Otherwise it is a floor, or unknown where nothing that may have been billed has a price.
+    """
+    billable = [(kind, usd) for kind, usd in parts if kind not in FREE]
+    known = [usd for kind, usd in billable if usd is not None and kind != "unmeasured"]
+    if billable and not known:
+        return Cost(None, "unknown")
+    exact = whole and all(kind == "measured" and usd is not None for kind, usd in billable)
+    return Cost(sum(known, Decimal(0)), "complete" if exact else "lower_bound")
