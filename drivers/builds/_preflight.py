@@ -47,22 +47,22 @@ def preflight(path: Path, limits: ArchiveLimits) -> Preflight:
         raise BadInput(f"{path.name} is not a readable ZIP. Pack the build again.") from error
     unpacked = sum(entry.file_size for entry in entries)
     depth = max((len(_name(entry).strip("/").split("/")) for entry in entries), default=0)
+    ratio = unpacked // size if unpacked > _RATIO_FROM_BYTES else 0
     measures = (
         (size, limits.archive_bytes, "it is {:,} bytes"),
         (unpacked, limits.unpacked_bytes, "it unpacks to {:,} bytes"),
         (len(entries), limits.entries, "it has {:,} entries"),
         (depth, limits.depth, "it is {:,} levels deep"),
-        (unpacked // size * (unpacked > _RATIO_FROM_BYTES), limits.ratio, "it expands {:,} times"),
+        (ratio, limits.ratio, "it expands {:,} times"),
     )
     problems = [
-        *(
-            f"{words.format(n)}, over the limit of {most:,}"
-            for n, most, words in measures
-            if n > most
-        ),
-        *_unfit_entries(entries),
-        *([] if page else ["it has no index.html at its top"]),
+        f"{words.format(n)}, over the limit of {limit:,}"
+        for n, limit, words in measures
+        if n > limit
     ]
+    problems += _unfit_entries(entries)
+    if not page:
+        problems.append("it has no index.html at its top")
     return Preflight(path.name, size, unpacked, len(entries), depth, page, problems)
 
 

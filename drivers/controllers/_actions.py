@@ -6,7 +6,10 @@ import msgspec
 
 from runtally.drivers.files import plain_words
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
+from runtally.projections.play import SEVERITIES
 
+MAX_OUTPUT_TOKENS = 2048
+SEVERITY_SCHEMA = {"type": "string", "enum": list(SEVERITIES)}
 _KINDS = {str(kind.__struct_config__.tag): kind for kind in (Click, Key, Type, Navigate, Wait)}
 _TEXT, _COUNT = {"type": "string", "maxLength": 200}, {"type": "integer", "minimum": 0}
 _MS = {**_COUNT, "maximum": 10_000}

@@ -1,10 +1,88 @@
-"""What the play loop asks of whoever chooses the actions."""
+"""The interface between the play loop and a kind of player."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Self
 
-from runtally.drivers.games import Screen
-from runtally.journal.events import Action, ActionEnded, EndReason, NoteAdded
+from runtally.drivers.games import GameInfo, Screen
+from runtally.drivers.system import observe, observe_rules
+from runtally.journal import Append, Journal
+from runtally.journal.events import (
+    Action,
+    ActionEnded,
+    EndReason,
+    Event,
+    NoteAdded,
+    RequirementsChecked,
+)
+from runtally.projections import billing
+from runtally.projections.costs import Rates
+from runtally.projections.play import Budget, Step
+from runtally.projections.providers import Provider
+
+DEFAULT_PERSONA = "fresh-eyes"
+PERSONAS = {
+    "fresh-eyes": (
+        "You have never seen this game. Do what the screen invites you to do, and say so whenever "
+        "you do not know what to do next or why something happened."
+    ),
+    "speedrunner": (
+        "You want to reach the end in as few actions as you can. Skip what can be skipped, look "
+        "for shortcuts, and say what slows you down."
+    ),
+    "completionist": (
+        "You want to see everything. Open every menu, try every control, go back for what you "
+        "missed, and say what is broken or leads nowhere."
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControllerOptions:
+    """The flags of `runtally play` that choose the players and set them up."""
+
+    model: str | None = None
+    base_url: str | None = None
+    service_tier: str | None = None
+    no_tools: bool = False
+    script: str | os.PathLike[str] | None = None
+    compare: str | None = None
+
+
+@dataclass(frozen=True)
+class ControllerSettings:
+    options: ControllerOptions
+    journal: Journal
+    rates: Rates
+    environ: Mapping[str, str] = field(repr=False)
+
+    def environ_for(self, provider: Provider | None) -> Mapping[str, str]:
+        """The environment, with --base-url in place of the provider's own variable."""
+        if provider and provider.url_variable and self.options.base_url:
+            return {**self.environ, provider.url_variable: self.options.base_url}
+        return self.environ
+
+    def billing_requirements(self, provider: Provider | None) -> RequirementsChecked:
+        environ = self.environ_for(provider)
+        names = (billing.SETTING, *(provider.cloud_options if provider else ()))
+        rules = billing.billing_rules(provider, {name: observe(name, environ) for name in names})
+        return observe_rules(rules, environ)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    """What a player is told for one run. `variables` are the names it may type as `${NAME}`."""
+
+    game: GameInfo
+    persona: str
+    steps: int | None
+    seed: int = 0
+    brief: str | None = None
+    variables: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,5 +107,56 @@ class Decision:
     notes: tuple[NoteAdded, ...] = ()
 
 
-class Controller(Protocol):
+class Controller(ABC):
+    """The player of one run."""
+
+    @abstractmethod
     async def decide(self, turn: Turn) -> Decision: ...
+
+    async def report(self, played: Sequence[Step], reason: EndReason) -> Event | None:
+        """`report.written` or `report.skipped`. With None, the journal alone gives the report."""
+        return None
+
+
+@dataclass(repr=False)
+class ControllerKind(ABC):
+    """A kind of player, set up for a plan. The defaults suit one that calls no model."""
+
+    name: str
+    settings: ControllerSettings
+
+    calls_model = False  # If so, it journals its own dispatches and shares the job's cap.
+    has_price = True  # A cap is refused without one.
+    stops_when_stuck = True
+
+    @classmethod
+    @abstractmethod
+    def claim(cls, name: str, settings: ControllerSettings) -> Self | None:
+        """This kind, if `name` is one of its names, as given to --model or --compare."""
+
+    @abstractmethod
+    def open(
+        self, briefing: Briefing, append: Append, budget: Budget
+    ) -> AbstractAsyncContextManager[Controller]: ...
+
+    @property
+    def provider(self) -> Provider | None:
+        return None
+
+    def requirements(self) -> RequirementsChecked:
+        return self.settings.billing_requirements(self.provider)
+
+    def worst_case(self, briefing: Briefing) -> Decimal | None:
+        """The most dollars that a run can cost, or None if that is unknown."""
+        return Decimal(0)
+
+    def report_usd(self, briefing: Briefing) -> Decimal | None:
+        """What the budget must keep back for the report."""
+        return Decimal(0)
+
+    def step_limit(self, default: int) -> int | None:
+        """The limit when --steps is not given."""
+        return default
+
+    def planned_steps(self, limit: int | None) -> int | None:
+        return limit

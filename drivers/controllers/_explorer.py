@@ -1,6 +1,6 @@
 """The controller that needs no model. It is seeded, and does no I/O.
 
-It maps the game as places, each a page with one set of controls, and the moves between them. It
+It maps the game as places, each a screen with one set of controls, and the moves between them. It
 takes the most promising untried move, walking back to one if need be. Otherwise it repeats moves,
 favouring those that led to screens it had not seen.
 """
@@ -8,13 +8,25 @@ favouring those that led to screens it had not seen.
 import random
 import re
 from collections import Counter, defaultdict, deque
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Self
 from urllib.parse import urlsplit
 
-from runtally.drivers.controllers._controller import Decision, Stop, Turn
-from runtally.drivers.games import FIELD_ROLES, HEIGHT, WIDTH, Box, Control, Screen
+from runtally.drivers.controllers._controller import (
+    Briefing,
+    Controller,
+    ControllerKind,
+    ControllerSettings,
+    Decision,
+    Stop,
+    Turn,
+)
+from runtally.drivers.games import FIELD_ROLES, Box, Control, Screen
+from runtally.journal import Append
 from runtally.journal.events import Action, ActionEnded, Click, Key, Navigate, NoteAdded, Type, Wait
+from runtally.projections.play import Budget
 
 _KEYS = ("ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", "Space", "Enter", *"wasd", "Escape")
 _POINTS = [(x, y) for y in (0.5, 0.75, 0.25) for x in (0.5, 0.2, 0.8)]
@@ -22,13 +34,13 @@ _MENTIONS_KEYS = re.compile(r"\b(arrows?|wasd|keys|keyboard|press|space ?bar)\b|
 _SOUNDS_FINAL = re.compile(r"\b(back|quit|exit|restart|reset|delete|give up|log ?out)\b", re.I)
 # Unchanged steps in a row before it does something sure to work, and the same while there are
 # new controls to try. The play loop gives up at 12.
-_LULL, _LONGEST_LULL = 5, 8
+_MAX_IDLE, _MAX_IDLE_WITH_NEW_CONTROLS = 5, 8
 _LAST_CHANCE = 10  # on a game-over screen, all that worked before is dead
-_MOST_WALKS = 8  # along one way, in case that way leads somewhere else each time
-_MOST_NOTES = 20
+_MAX_WALKS = 8  # along one way, in case that way leads somewhere else each time
+_MAX_NOTES = 20
 
 
-class _Promise(IntEnum):
+class _Priority(IntEnum):
     """Why a move is worth a first try, best first."""
 
     NEW_CONTROL = 0
@@ -64,8 +76,20 @@ class _Place:
     exits: "dict[_Move, _Place]" = field(default_factory=dict)
 
 
-class Explorer:
-    def __init__(self, seed: int) -> None:
+class ExplorerKind(ControllerKind):
+    @classmethod
+    def claim(cls, name: str, settings: ControllerSettings) -> Self | None:
+        return (
+            cls(name, settings) if name == "explorer" and settings.options.model != name else None
+        )
+
+    def open(self, briefing: Briefing, append: Append, budget: Budget) -> nullcontext[Controller]:
+        return nullcontext(Explorer(briefing.seed, briefing.game.size))
+
+
+class Explorer(Controller):
+    def __init__(self, seed: int, size: tuple[int, int]) -> None:
+        self._whole_screen: Box = (0, 0, *size)
         self._random = random.Random(seed)
         self._places: dict[tuple[str, frozenset[_Move]], _Place] = {}
         self._tries: Counter[_Move] = Counter()
@@ -74,17 +98,17 @@ class Explorer:
         self._seen: set[str] = set()  # fingerprints
         self._idle: Counter[_Move] = Counter()  # what did nothing since the last change
         self._last: tuple[_Place, _Move] | None = None
-        self._first_page = ""
+        self._first_path = ""
         self._known_at_restart = 0
         self._noted: set[str] = set()
 
     async def decide(self, turn: Turn) -> Decision:
         screen, known = turn.screen, len(self._places)
         place = self._enter(screen)
-        texts = [_arrival(screen)] if len(self._places) > known > 0 else []
+        texts = [_new_screen_note(screen)] if len(self._places) > known > 0 else []
         if self._last and turn.last:
             self._learn(*self._last, turn.last, place, screen)
-            texts += _disappointment(self._last[1], turn.last)
+            texts += _dead_control_note(self._last[1], turn.last)
         self._seen.add(screen.fingerprint)
         notes = self._notes(texts)
         if not (choice := self._choose(place)):
@@ -95,7 +119,7 @@ class Explorer:
 
     def _enter(self, screen: Screen) -> _Place:
         path = urlsplit(screen.url).path
-        self._first_page = self._first_page or path or "/"
+        self._first_path = self._first_path or path or "/"
         every = _control_moves(screen)
         controls = [move for move in every if not move.covered]
         self._uncovered.update(controls)
@@ -110,7 +134,7 @@ class Explorer:
         """Keys, and points on the largest canvas. A point that is repeated wanders a little."""
         moves = [_Move(key, Key(key=key)) for key in _KEYS]
         if screen.canvases or not screen.controls:
-            area = max(screen.canvases, key=lambda b: b[2] * b[3], default=(0, 0, WIDTH, HEIGHT))
+            area = max(screen.canvases, key=lambda b: b[2] * b[3], default=self._whole_screen)
             for index, point in enumerate(_POINTS if screen.canvases else _POINTS[:1]):
                 move = _Move(f"point {point}", _click_in(area, *point))
                 if place.tries[move] and self._random.random() < 0.5:
@@ -136,62 +160,64 @@ class Explorer:
             origin.exits[move] = place
 
     def _choose(self, place: _Place) -> tuple[_Move, str] | None:
-        fresh_controls = self._untried(place, _Promise.NEW_CONTROL)
-        in_a_lull = self._idle.total() >= (_LONGEST_LULL if fresh_controls else _LULL)
-        if in_a_lull and (choice := self._revive(place)):
+        fresh_controls = self._untried(place, _Priority.NEW_CONTROL)
+        max_idle = _MAX_IDLE_WITH_NEW_CONTROLS if fresh_controls else _MAX_IDLE
+        if self._idle.total() >= max_idle and (choice := self._get_unstuck(place)):
             return choice
-        for promise in _Promise:
-            if promise == _Promise.NEW_INPUT and (move := self._restart_for_the_unreached()):
+        for priority in _Priority:
+            if priority == _Priority.NEW_INPUT and (move := self._restart_for_the_unreached()):
                 return move, "Start again, to reach controls that were passed by."
-            if untried := self._untried(place, promise):
+            if untried := self._untried(place, priority):
                 return self._pick(untried), "Not tried here yet."
-            if move := self._way_to(place, promise):
+            if move := self._way_to(place, priority):
                 place.walks[move] += 1
                 return move, "On the way to something not tried yet."
         # A move that did nothing may work now: a door, once the key is found.
-        hopeful = self._idle.total() < _LULL
+        hopeful = self._idle.total() < _MAX_IDLE
         if hopeful and (move := self._repeat(place, proven=self._random.random() < 0.85)):
             return move, "This may lead somewhere new."
-        if choice := self._revive(place):
+        if choice := self._get_unstuck(place):
             return choice
         move = self._repeat(place, proven=False) if hopeful else None
         return (move, "This may work now.") if move else None
 
-    def _promise(self, place: _Place, move: _Move) -> _Promise | None:
+    def _priority(self, place: _Place, move: _Move) -> _Priority | None:
         if place.tries[move]:
             return None
         if move.covered:
-            return None if move in self._uncovered or self._tries[move] else _Promise.ALWAYS_COVERED
+            return (
+                None if move in self._uncovered or self._tries[move] else _Priority.ALWAYS_COVERED
+            )
         if move.control and not self._tries[move]:
-            return _Promise.NEW_CONTROL
+            return _Priority.NEW_CONTROL
         if move.control:
-            return _Promise.CONTROL_IN_A_NEW_PLACE if move in self._worked else None
+            return _Priority.CONTROL_IN_A_NEW_PLACE if move in self._worked else None
         if place.wants_input and (self._tries[move] < 2 or move in self._worked):
-            return _Promise.LIKELY_INPUT
-        return None if self._tries[move] else _Promise.NEW_INPUT
+            return _Priority.LIKELY_INPUT
+        return None if self._tries[move] else _Priority.NEW_INPUT
 
-    def _untried(self, place: _Place, promise: _Promise) -> list[_Move]:
-        return [move for move in place.moves if self._promise(place, move) == promise]
+    def _untried(self, place: _Place, priority: _Priority) -> list[_Move]:
+        return [move for move in place.moves if self._priority(place, move) == priority]
 
     def _pick(self, moves: list[_Move]) -> _Move:
-        turns = {move: _turn_of(move.control) for move in moves if move.control}
-        if moves[0] not in turns:
+        ranks = {move: _rank(move.control) for move in moves if move.control}
+        if moves[0] not in ranks:
             return moves[0]
         # Roughly in reading order: the game itself comes before its footer and its settings.
         order = {move: index + self._random.uniform(0, 3) for index, move in enumerate(moves)}
-        return min(turns, key=lambda move: (turns[move], order[move]))
+        return min(ranks, key=lambda move: (ranks[move], order[move]))
 
-    def _way_to(self, start: _Place, promise: _Promise) -> _Move | None:
+    def _way_to(self, start: _Place, priority: _Priority) -> _Move | None:
         """The first move of the shortest known way to a place with such a move."""
         first_moves: dict[_Place, _Move | None] = {start: None}
         queue = deque([start])
         while queue:
             place = queue.popleft()
-            if self._untried(place, promise):
+            if self._untried(place, priority):
                 return first_moves[place]
             for move in place.moves:
                 beyond = place.exits.get(move)
-                if beyond and beyond not in first_moves and place.walks[move] < _MOST_WALKS:
+                if beyond and beyond not in first_moves and place.walks[move] < _MAX_WALKS:
                     first_moves[beyond] = first_moves[place] or move
                     queue.append(beyond)
         return None
@@ -206,19 +232,19 @@ class Explorer:
         return self._random.choices(moves, weights)[0] if moves else None
 
     def _restart_for_the_unreached(self) -> _Move | None:
-        passed_by = any(self._untried(p, _Promise.NEW_CONTROL) for p in self._places.values())
+        passed_by = any(self._untried(p, _Priority.NEW_CONTROL) for p in self._places.values())
         return self._restart() if passed_by else None
 
     def _restart(self) -> _Move | None:
         """Only if something was tried for the first time since the last one."""
-        move = _Move("restart", Navigate(url=self._first_page))
+        move = _Move("restart", Navigate(url=self._first_path))
         known = sum(len(place.tries.keys() - {move, _WAIT}) for place in self._places.values())
         if known == self._known_at_restart:
             return None
         self._known_at_restart = known
         return move
 
-    def _revive(self, place: _Place) -> tuple[_Move, str] | None:
+    def _get_unstuck(self, place: _Place) -> tuple[_Move, str] | None:
         """The surest way to make something happen."""
         if self._idle.total() < _LAST_CHANCE and (move := self._repeat(place, proven=True)):
             return move, "This worked before."
@@ -230,19 +256,19 @@ class Explorer:
 
     def _notes(self, texts: list[str]) -> tuple[NoteAdded, ...]:
         fresh = [text for text in texts if text not in self._noted]
-        fresh = fresh[: _MOST_NOTES - len(self._noted)]
+        fresh = fresh[: _MAX_NOTES - len(self._noted)]
         self._noted.update(fresh)
         return tuple(NoteAdded(text=text, source="controller") for text in fresh)
 
 
 def _control_moves(screen: Screen) -> list[_Move]:
     moves = []
-    namesakes: Counter[str] = Counter()
+    same_name: Counter[str] = Counter()
     for control in screen.controls:
         if not control.disabled:
             name = f"{control.role} {re.sub(r'[0-9]+', '#', control.name)}"
-            namesakes[name] += 1
-            moves.append(_Move(f"{name} {namesakes[name]}", _use(control), control))
+            same_name[name] += 1
+            moves.append(_Move(f"{name} {same_name[name]}", _use(control), control))
     return moves
 
 
@@ -267,7 +293,7 @@ def _click_in(box: Box, across: float, down: float) -> Click:
     return Click(x=max(int(x + across * width), 0), y=max(int(y + down * height), 0))
 
 
-def _turn_of(control: Control) -> int:
+def _rank(control: Control) -> int:
     """Fields before the buttons that send them, and last what is likely to leave the screen."""
     if control.role in FIELD_ROLES:
         return 0
@@ -276,13 +302,13 @@ def _turn_of(control: Control) -> int:
     return 2 if control.role == "link" else 1
 
 
-def _arrival(screen: Screen) -> str:
+def _new_screen_note(screen: Screen) -> str:
     names = [f'"{control.name}"' for control in screen.controls if control.name]
     offered = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
     return f"Reached a new screen, with {offered or 'no named controls'}."
 
 
-def _disappointment(move: _Move, ended: ActionEnded) -> list[str]:
+def _dead_control_note(move: _Move, ended: ActionEnded) -> list[str]:
     if move.control and not (ended.changed or ended.fault or ended.detail):
         return [f'"{move.control.name or move.control.role}" did nothing that I could see.']
     return []

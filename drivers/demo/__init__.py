@@ -1,5 +1,5 @@
 """The bundled game and its simulated provider."""
 
 from runtally.drivers.demo._bill import simulated_bill
-from runtally.drivers.demo._demo import demo_plan
+from runtally.drivers.demo._demo import copy_game, demo_plan
 from runtally.drivers.demo._provider import simulated_provider

@@ -11,22 +11,22 @@ from runtally.projections.audit import Bill
 from runtally.projections.costs import charges
 
 
-def simulated_bill(made: Sequence[ServedCall]) -> Bill:
+def simulated_bill(served: Sequence[ServedCall]) -> Bill:
     lines = tuple(
         BilledLine(
             provider=RATE.provider,
-            day=charge.day,
+            day=call.day,
             model=MODEL,
             request_id=f"msg_simulated_{number}",
-            usd=sum(charges(charge.usage, RATE.prices[0]).values()) or None,
-            counts=(charge.usage.input, charge.usage.cache_read, charge.usage.output),
+            usd=sum(charges(call.usage, RATE.prices[0]).values()) or None,
+            counts=(call.usage.input, call.usage.cache_read, call.usage.output),
         )
-        for number, charge in enumerate(made, 1)
+        for number, call in enumerate(served, 1)
     )
     cover = Coverage(
         provider=RATE.provider,
-        first_day=made[0].day,
-        last_day=made[-1].day,
+        first_day=served[0].day,
+        last_day=served[-1].day,
         money=True,
         counted=("input", "cache_read", "output"),
         by_request=True,

@@ -8,11 +8,18 @@ from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from runtally.drivers.builds import resolve_target
-from runtally.drivers.controllers import DEFAULT_PERSONA, PERSONAS
+from runtally.drivers.controllers import (
+    DEFAULT_PERSONA,
+    PERSONAS,
+    Briefing,
+    ControllerOptions,
+    ControllerSettings,
+    ModelKind,
+)
 from runtally.drivers.demo._provider import MODEL, RATE, SimulatedProvider
 from runtally.drivers.models import Endpoint
 from runtally.drivers.play import Config, Plan, RunSpec, check
+from runtally.drivers.web import WebDriver
 from runtally.journal import Journal
 from runtally.projections.costs import Rates, no_catalogue
 from runtally.projections.providers import SIMULATED
@@ -24,23 +31,22 @@ _MAX_STEPS = 20
 
 @contextmanager
 def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
-    # Only what finds a browser: the demo reads no provider setting.
-    names = ("PATH", "HOME", "RUNTALLY_BROWSER", "PLAYWRIGHT_BROWSERS_PATH")
-    environ = {name: os.environ[name] for name in names if name in os.environ}
-    spec = RunSpec(
-        controller=MODEL,
-        persona=DEFAULT_PERSONA,
-        description=PERSONAS[DEFAULT_PERSONA],
-        seed=0,
-        steps=_MAX_STEPS,
-        requirements=check(journal.root, environ, Config()),
-        endpoint=Endpoint(SIMULATED, SIMULATED.name, MODEL, provider.url),
-    )
+    driver, rates = WebDriver(), Rates(no_catalogue, [RATE])
+    # An empty environment: the demo reads no provider setting.
+    settings = ControllerSettings(ControllerOptions(), journal, rates, {})
+    kind = ModelKind(MODEL, settings, Endpoint(SIMULATED, SIMULATED.name, MODEL, provider.url))
+    briefing = Briefing(game=driver.info, persona=PERSONAS[DEFAULT_PERSONA], steps=_MAX_STEPS)
+    needs = driver.requirements(os.environ), settings.billing_requirements(None)
+    spec = RunSpec(kind, DEFAULT_PERSONA, briefing, check(journal.root, {}, Config(), *needs))
     with TemporaryDirectory(prefix="runtally-demo-") as folder:
+        subject, target = driver.resolve(str(copy_game(Path(folder), provider.url)))
         yield Plan(
-            target=resolve_target(str(copy_game(Path(folder), provider.url))),
+            driver=driver,
+            subject=subject,
+            target=target,
             specs=(spec,),
-            rates=Rates(no_catalogue, [RATE]),
+            rates=rates,
+            environ=os.environ,
             max_usd=Decimal("0.25"),
             offline=True,
             simulated=True,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.play import Options, Settings, make_plan, play_plan
+from runtally.journal import JOBS, RUNS
 from runtally.journal.events import Event, RunStarted, WorkAssigned
 from runtally.projections.play import Report, report, requirements
 from runtally.projections.wallet import EXPLORER, Charge, Play, play
@@ -19,15 +20,15 @@ class AdmissionRunner:
         self._store, self._journal, self._environ = store, store.journal, environ
         # A runtally.toml could name variables, which a model would type into a client's game.
         self._options = replace(options, config=os.devnull, offline=True)
-        self._setting = Settings(self._options, self._journal, environ)
+        self._settings = Settings(self._options, self._journal, environ)
 
     def unready(self) -> dict[str, str]:
         """Why a controller cannot play on this machine, for each that cannot."""
-        setting, model = self._setting, self._options.model
-        needs = {EXPLORER: setting.requirements(None)}
-        if model:
-            needs[model] = setting.requirements(setting.endpoint(model))
-        return {name: why for name, had in needs.items() if (why := requirements(had).refusal)}
+        settings = self._settings
+        names = filter(None, (EXPLORER, self._options.model))
+        checks = {name: settings.requirements(settings.controller(name)) for name in names}
+        refusals = {name: requirements(checked).refusal for name, checked in checks.items()}
+        return {name: why for name, why in refusals.items() if why}
 
     async def play(self, charge: Charge, archive: Path, name: str) -> None:
         def assign(run_id: str, event: Event) -> None:
@@ -41,26 +42,27 @@ class AdmissionRunner:
                     )
                 )
 
-        plan = make_plan(str(archive), Settings(self._asked(charge), self._journal, self._environ))
-        plan = replace(plan, target=replace(plan.target, name=name))
-        await play_plan(plan, self._journal, assign)
+        plan = make_plan(
+            str(archive), Settings(self._options_for(charge), self._journal, self._environ)
+        )
+        await play_plan(replace(plan, subject=name), self._journal, assign)
 
     def plays(self, charge: Charge) -> dict[str, Play]:
-        rates = self._setting.rates
+        rates = self._settings.rates
         return {
             controller: play(
-                charge, at.run_id, list(self._journal.scan(f"runs/{at.run_id}")), rates
+                charge, at.run_id, list(self._journal.scan(RUNS.stream(at.run_id))), rates
             )
             for controller, at in charge.plays.items()
-            if self._journal.path(f"runs/{at.run_id}").exists()  # or the queue would stop here
+            if self._journal.path(RUNS.stream(at.run_id)).exists()  # or the queue would stop here
         }
 
     def report(self, charge: Charge) -> Report:
-        runs = [stream for stream in streams_of(charge) if stream.startswith("runs/")]
+        runs = [stream for stream in streams_of(charge) if RUNS.holds(stream)]
         entries = {stream: list(self._journal.scan(stream)) for stream in runs}
-        return report(report_id(charge), entries, self._setting.rates)
+        return report(report_id(charge), entries, self._settings.rates)
 
-    def _asked(self, charge: Charge) -> Options:
+    def _options_for(self, charge: Charge) -> Options:
         order, lines = charge.quote.order, charge.quote.lines
         model = next((name for name in order.controllers if name != EXPLORER), None)
         if model not in (None, self._options.model):
@@ -80,8 +82,8 @@ class AdmissionRunner:
 
 def streams_of(charge: Charge) -> list[str]:
     plays = charge.plays.values()
-    jobs = {f"jobs/{each.job_id}" for each in plays if each.job_id}
-    return sorted({*jobs, *(f"runs/{each.run_id}" for each in plays)})
+    jobs = {JOBS.stream(each.job_id) for each in plays if each.job_id}
+    return sorted({*jobs, *(RUNS.stream(each.run_id) for each in plays)})
 
 
 def report_id(charge: Charge) -> str:

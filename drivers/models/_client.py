@@ -61,9 +61,9 @@ class ModelClient:
     """`append` must show each stored event to `budget`."""
 
     def __init__(
-        self, endpoint: Endpoint, append: Append, budget: Budget, tariff: EndpointRates
+        self, endpoint: Endpoint, append: Append, budget: Budget, rates: EndpointRates
     ) -> None:
-        self._endpoint, self._append, self._budget, self._tariff = endpoint, append, budget, tariff
+        self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
         self._wire = _WIRES[endpoint.api]
         self._sees_images = True
         self._http = httpx.AsyncClient(
@@ -91,13 +91,15 @@ class ModelClient:
                 return attempt.answer
             ended = attempt.dispatch.ended
             status = ended.status or 0
-            blind = "image" in (ended.error or "").lower() and status >= 400 and self._sees_images
+            no_images = (
+                "image" in (ended.error or "").lower() and status >= 400 and self._sees_images
+            )
             if ended.outcome == "discarded":
                 nudge = Message("user", (f"Your last reply was not usable: {ended.error}.",))
                 prompt = replace(prompt, messages=(*prompt.messages, nudge))
-            elif blind or (status in (400, 413, 422) and not rejected):
+            elif no_images or (status in (400, 413, 422) and not rejected):
                 plain, rejected = True, True
-                self._sees_images &= not blind
+                self._sees_images &= not no_images
                 text = (
                     f"The provider rejected a turn, so it goes again as plain text: {ended.error}"
                 )
@@ -122,7 +124,7 @@ class ModelClient:
         self, prompt: Prompt, stage: str, number: int, parse: Callable[[dict[str, Any]], T]
     ) -> _Attempt[T]:
         request = self._request(prompt)
-        started = await self._start(stage, number, self._tariff.projection(prompt))
+        started = await self._start(stage, number, self._rates.projection(prompt))
         reply = Reply()
         meter = Meter(started.dispatch_id, self._endpoint.api, partial(self._wire.collect, reply))
         retry_after_s, answer = None, None
@@ -166,7 +168,7 @@ class ModelClient:
         if reached := self._budget.reserve(started):
             await self._append(reached)
             raise OverBudget(f"another call would not fit the {reached.scope}'s cap")
-        for recorded in self._tariff.unrecorded():
+        for recorded in self._rates.unrecorded():
             await self._append(recorded)
         await self._append(started)
         return started
@@ -185,7 +187,7 @@ class ModelClient:
         return _retry_after_s(response.headers)
 
     async def _end(self, started: DispatchStarted, ended: DispatchEnded) -> Dispatch:
-        for recorded in self._tariff.unrecorded(ended):
+        for recorded in self._rates.unrecorded(ended):
             await self._append(recorded)
         await self._append(ended)
         return Dispatch(started, ended)

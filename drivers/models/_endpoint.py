@@ -1,11 +1,14 @@
 """Where a model is, and who pays for calling it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from runtally.drivers.system import observe
 from runtally.journal import BadInput
 from runtally.journal.events import Billing
-from runtally.projections.providers import PROVIDERS, Api, Provider
+from runtally.projections import billing
+from runtally.projections.providers import PROVIDERS, Api, Provider, engine_at
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,31 @@ class Endpoint:
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
 
-def check_base_url(url: str) -> str:
+def resolve_endpoint(
+    provider: Provider, model: str, environ: Mapping[str, str], tier: str | None, *, tools: bool
+) -> Endpoint:
+    url = environ.get(provider.url_variable or "", "").strip() or provider.base_url
+    url, key = _check_base_url(url or ""), environ.get(provider.key_variable or "", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(f"{provider.key_variable} holds characters that no key has. Set it again.")
+    if tier is not None and tier not in provider.tiers:
+        takes = ", ".join(provider.tiers) or "none"
+        raise BadInput(f"{provider.name} cannot be sent that service tier. It takes {takes}.")
+    return Endpoint(
+        provider=provider,
+        engine=engine_at(urlsplit(url).hostname) or provider.name,
+        model=model,
+        base_url=url,
+        key=key or None,
+        billing=billing.resolve(provider.billing_modes, observe(billing.SETTING, environ)),
+        tier=tier,
+        tools=tools,
+    )
+
+
+def _check_base_url(url: str) -> str:
     try:
-        parts = urlsplit(url := url.strip())
+        parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url.rstrip("/")
     except ValueError:
@@ -47,10 +72,3 @@ def parse_model(spec: str) -> tuple[Provider, str]:
     if name not in playable or not model.strip():
         raise BadInput(f"A model is written {' or '.join(f'{name}:NAME' for name in playable)}.")
     return playable[name], model.strip()
-
-
-def check_tier(provider: Provider, tier: str | None) -> str | None:
-    if tier is not None and tier not in provider.tiers:
-        takes = ", ".join(provider.tiers) or "none"
-        raise BadInput(f"{provider.name} cannot be sent that service tier. It takes {takes}.")
-    return tier

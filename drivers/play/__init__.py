@@ -1,10 +1,10 @@
-"""Playtests: a controller plays a web game, and every step goes to the journal."""
+"""Playtests: a controller plays a game, and every step goes to the journal."""
 
 from runtally.drivers.play._config import Config
 from runtally.drivers.play._estimate import Estimate, estimate
-from runtally.drivers.play._gate import check
 from runtally.drivers.play._job import play, play_now, play_plan
-from runtally.drivers.play._options import Options, Settings
+from runtally.drivers.play._loop import JournalledGame
+from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
 from runtally.drivers.play._plan import (
     DEFAULT_MINUTES,
     DEFAULT_PARALLEL,
@@ -14,5 +14,6 @@ from runtally.drivers.play._plan import (
     make_plan,
 )
 from runtally.drivers.play._reclaim import reclaim
+from runtally.drivers.play._requirements import check
 
 __all__ = ["Options", "play"]

@@ -1,4 +1,4 @@
-"""Playing a plan: the gate, then its runs side by side, then the report."""
+"""Playing a plan: the requirements, then its runs side by side, then the report."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from runtally.drivers.play._plan import Plan, make_plan
 from runtally.drivers.play._run import PlayRun
 from runtally.drivers.reading import read_report, source_in
 from runtally.drivers.system import new_run_id
-from runtally.journal import Journal, Refused, WriteFailed
+from runtally.journal import JOBS, RUNS, Journal, Refused, WriteFailed
 from runtally.journal.events import JobStarted
 from runtally.projections.play import JobBudget, Report, requirements
 
@@ -26,7 +26,7 @@ def play(
     environ: Mapping[str, str] | None = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Playtest a URL, a folder, an HTML file or a ZIP, and give the report.
+    """Playtest the game at `target`, such as a URL or a folder, and give the report.
 
     `on_event(run_id, event)` is called with each event once it is durable. A run that fails is in
     the report, with its reason. `Refused` is raised when a requirement is missing.
@@ -55,30 +55,23 @@ def play_now(plan: Plan, journal: Journal, on_event: OnEvent | None = None) -> R
 
 
 async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = None) -> Report:
-    await _pass_gate(plan, journal, on_event)
+    await _refuse_unless_ready(plan, journal, on_event)
     name, alone = new_run_id(), len(plan.specs) == 1
+    ids = (name,) if alone else tuple(f"{name}-{n + 1}" for n in range(len(plan.specs)))
     runs = [
-        PlayRun(
-            name if alone else f"{name}-{number}",
-            None if alone else name,
-            plan,
-            spec,
-            journal,
-            on_event,
-        )
-        for number, spec in enumerate(plan.specs, 1)
+        PlayRun(run_id, plan, spec, journal, on_event, job_id=None if alone else name)
+        for run_id, spec in zip(ids, plan.specs, strict=True)
     ]
-    ids = tuple(run.id for run in runs)
     if not alone:
-        async with journal.async_writer(f"jobs/{name}") as writer:
+        async with journal.async_writer(JOBS.stream(name)) as writer:
             await writer.append(
-                JobStarted(subject=plan.target.name, run_ids=ids, max_usd=plan.max_total_usd)
+                JobStarted(subject=plan.subject, run_ids=ids, max_usd=plan.max_total_usd)
             )
-    budget = JobBudget(plan.max_total_usd, sum(bool(spec.endpoint) for spec in plan.specs))
-    room = asyncio.Semaphore(plan.parallel)
+    budget = JobBudget(plan.max_total_usd, sum(spec.kind.calls_model for spec in plan.specs))
+    slots = asyncio.Semaphore(plan.parallel)
 
     async def in_turn(run: PlayRun) -> None:
-        async with room:
+        async with slots:
             await run.play(budget)
 
     try:
@@ -87,13 +80,13 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
                 group.create_task(in_turn(run))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from failures.exceptions[0].__cause__
-    stream = f"runs/{name}" if alone else f"jobs/{name}"
+    stream = RUNS.stream(name) if alone else JOBS.stream(name)
     return read_report(source_in(journal, stream), plan.rates)
 
 
-async def _pass_gate(plan: Plan, journal: Journal, on_event: OnEvent | None) -> None:
+async def _refuse_unless_ready(plan: Plan, journal: Journal, on_event: OnEvent | None) -> None:
     for spec in plan.specs:
         if why := requirements(spec.requirements).refusal:
             with suppress(WriteFailed):  # The journal may be the very thing that is missing.
-                await PlayRun(new_run_id(), None, plan, spec, journal, on_event).refuse(why)
+                await PlayRun(new_run_id(), plan, spec, journal, on_event).refuse(why)
             raise Refused(why, code="requirement_missing")

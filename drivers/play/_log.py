@@ -26,15 +26,15 @@ class RunLog:
         on_event: OnEvent | None,
     ) -> None:
         self.events: list[Event] = []
-        self._run_id, self._journal, self._append = run_id, journal, append
-        self._budget, self._on_event = budget, on_event
+        self._run_id, self.journal, self._append = run_id, journal, append
+        self.budget, self._on_event = budget, on_event
         self._written = monotonic()
 
     async def append(self, event: Event) -> Event:
         stored = await self._append(event)
         self._written = monotonic()
         self.events.append(stored)
-        self._budget.step(stored)
+        self.budget.step(stored)
         try:
             if self._on_event:
                 self._on_event(self._run_id, stored)
@@ -51,6 +51,6 @@ class RunLog:
 
     def _warn(self, text: str) -> None:
         try:
-            warnings.warn(self._journal.scrub(text), RuntimeWarning, stacklevel=1)
+            warnings.warn(self.journal.scrub(text), RuntimeWarning, stacklevel=1)
         except RuntimeWarning:  # Warnings are set to raise, and even so the run must go on.
             self._on_event = None

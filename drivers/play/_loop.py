@@ -1,16 +1,19 @@
 """The play loop: observe, decide, act, until there is a reason to stop."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from time import monotonic
+from typing import cast
 
 from msgspec.structs import replace
 
-from runtally.drivers.controllers import Controller, Decision, Stop, Turn
+from runtally.drivers.controllers import Controller, Stop, Turn
+from runtally.drivers.games import Game, GameContext, Screen
 from runtally.drivers.play._log import RunLog
 from runtally.drivers.play._plan import Plan, RunSpec
 from runtally.drivers.system import new_dispatch_id
-from runtally.drivers.web import open_game
-from runtally.journal import Journal
+from runtally.journal import MARK, Append, Journal
 from runtally.journal.events import (
     Action,
     ActionEnded,
@@ -21,6 +24,7 @@ from runtally.journal.events import (
     Event,
     NavigationRefused,
     NoteAdded,
+    ScreenObserved,
     Type,
 )
 
@@ -28,55 +32,97 @@ HINT_EVERY = 4
 STUCK_AT = 12
 
 
-async def play_steps(
-    plan: Plan, spec: RunSpec, controller: Controller, journal: Journal, log: RunLog
-) -> Stop:
-    placeholders = _Placeholders(plan.variables)
-    deadline = monotonic() + plan.max_minutes * 60
-    last: ActionEnded | None = None
-    done = unchanged = told = 0
-    async with open_game(
-        plan.target,
-        journal,
-        lambda event: log.append(placeholders.restore(event)),
-        browser=plan.browser,
+async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: RunLog) -> Stop:
+    context = GameContext(
+        log.journal,
+        log.append,
+        plan.environ,
         offline=plan.offline,
         record_video=plan.record_video,
         hold_clock=plan.hold_clock,
-    ) as game:
+    )
+    variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
+    deadline = monotonic() + plan.max_minutes * 60
+    last: ActionEnded | None = None
+    done = unchanged = events_seen = 0
+    async with plan.driver.open(plan.target, context) as opened:
+        game = JournalledGame(opened, log.journal, log.append, variables)
         while True:
             screen = await game.observe(done)
-            if spec.steps is not None and done >= spec.steps:
+            if spec.briefing.steps is not None and done >= spec.briefing.steps:
                 return Stop("action_limit")
-            if unchanged >= STUCK_AT and spec.script is None:
+            if unchanged >= STUCK_AT and spec.kind.stops_when_stuck:
                 return Stop("stuck", f"{unchanged} actions in a row changed nothing")
             if monotonic() >= deadline:
                 return Stop("time_limit")
-            news, told = _news(log.events[told:], unchanged), len(log.events)
-            turn = Turn(screen, last, news)
-            decision = await (
-                controller.decide(turn)
-                if spec.endpoint
-                else _code_side(spec, controller, turn, log)
-            )
+            news, events_seen = _news(log.events[events_seen:], unchanged), len(log.events)
+            decision = await controller.decide(Turn(screen, last, news))
+            if not (spec.kind.calls_model or isinstance(decision.move, Stop)):
+                await _journal_free_dispatch(spec.kind.name, log)
             for note in decision.notes:
                 await log.append(note)
             if isinstance(decision.move, Stop):
                 return decision.move
             done += 1
-            last = await game.act(done, placeholders.fill(decision.move), decision.why)
+            last = await game.act(done, decision.move, decision.why)
             unchanged = 0 if last.changed else unchanged + 1
 
 
-async def _code_side(spec: RunSpec, controller: Controller, turn: Turn, log: RunLog) -> Decision:
-    decision = await controller.decide(turn)
-    if not isinstance(decision.move, Stop):
-        key = new_dispatch_id()
-        await log.append(
-            DispatchStarted(dispatch_id=key, engine=spec.controller, stage="play", code_side=True)
+@dataclass(repr=False)
+class JournalledGame:
+    """A game of any kind, whose steps go to the journal with no secret in them."""
+
+    game: Game
+    journal: Journal
+    append: Append
+    variables: Mapping[str, str]
+
+    async def observe(self, step: int) -> Screen:
+        screen = await self.game.observe()
+        frame = None
+        if screen.frame:
+            frame = await asyncio.to_thread(self.journal.keep_evidence, screen.frame, "png")
+        await self.append(
+            ScreenObserved(
+                step=step, url=screen.url, title=screen.title, text=screen.text, frame=frame
+            )
         )
-        await log.append(DispatchEnded(dispatch_id=key, outcome="completed"))
-    return decision
+        return screen
+
+    async def act(self, step: int, written: Action, why: str | None = None) -> ActionEnded:
+        """For `${NAME}`, the game gets the variable's value and the journal gets the name."""
+        action = self._filled(written)
+        secret = await self.game.is_secret(action)
+        shown = written
+        if isinstance(action, Type) and secret is not False:
+            if secret:
+                self.journal.add_secret(action.text)
+            if action == written:  # Scrubbing alone would leave a very short password.
+                shown = replace(action, text=MARK)
+        await self.append(ActionStarted(step=step, action=shown, why=why))
+        began = monotonic()
+        result = await self.game.act(action)
+        ended = ActionEnded(
+            step=step, elapsed_ms=round((monotonic() - began) * 1000), **vars(result)
+        )
+        if shown != action and isinstance(shown, Type) and isinstance(ended.again, Type):
+            ended = replace(ended, again=replace(ended.again, text=shown.text))
+        return cast(ActionEnded, await self.append(ended))
+
+    def _filled(self, action: Action) -> Action:
+        if not isinstance(action, Type):
+            return action
+        text = action.text
+        for name, value in self.variables.items():
+            text = text.replace(f"${{{name}}}", value)
+        return replace(action, text=text)
+
+
+async def _journal_free_dispatch(engine: str, log: RunLog) -> None:
+    """A decision made by code is a dispatch too, so that its cost is a known zero."""
+    key = new_dispatch_id()
+    await log.append(DispatchStarted(dispatch_id=key, engine=engine, stage="play", code_side=True))
+    await log.append(DispatchEnded(dispatch_id=key, outcome="completed"))
 
 
 def _news(events: Iterable[Event], unchanged: int) -> tuple[str, ...]:
@@ -92,30 +138,3 @@ def _news(events: Iterable[Event], unchanged: int) -> tuple[str, ...]:
             case NoteAdded(source="console" | "exception" | "page"):
                 news.append(f"The game had an error: <screen>{event.text[:200]}</screen>")
     return tuple(dict.fromkeys(news))
-
-
-class _Placeholders:
-    """`${NAME}` types a declared variable. The game gets the value and the journal the name."""
-
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._variables = variables
-        self._written: str | None = None
-
-    def fill(self, action: Action) -> Action:
-        self._written = None
-        if not isinstance(action, Type):
-            return action
-        text = action.text
-        for name, value in self._variables.items():
-            text = text.replace(f"${{{name}}}", value)
-        self._written = None if text == action.text else action.text
-        return replace(action, text=text)
-
-    def restore(self, event: Event) -> Event:
-        if self._written:
-            match event:
-                case ActionStarted(action=Type() as action):
-                    return replace(event, action=replace(action, text=self._written))
-                case ActionEnded(again=Type() as action):
-                    return replace(event, again=replace(action, text=self._written))
-        return event

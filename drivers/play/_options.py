@@ -2,34 +2,37 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from runtally.drivers.models import Endpoint, EndpointRates, check_base_url, check_tier, parse_model
+from runtally.drivers.controllers import (
+    ControllerKind,
+    ControllerOptions,
+    ControllerSettings,
+    ModelKind,
+    controller_named,
+)
+from runtally.drivers.games import GameDriver
 from runtally.drivers.play._config import Config, load_config, with_dotenv
-from runtally.drivers.play._gate import check
+from runtally.drivers.play._requirements import check
 from runtally.drivers.prices import load_rates
-from runtally.drivers.system import observe
+from runtally.drivers.web import WebDriver
 from runtally.journal import BadInput, Journal, keys_in
 from runtally.journal.events import RequirementsChecked
-from runtally.projections import billing
-from runtally.projections.providers import Provider, engine_at
+from runtally.projections.providers import Provider
 
 PathLike = str | os.PathLike[str]
 
+# The first to claim a target plays it. The last is the default, and claims every target left.
+GAME_DRIVERS: list[GameDriver] = [WebDriver()]
+
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(ControllerOptions):
     """The flags of `runtally play`. A limit left as None is `runtally.toml`'s, or a default."""
 
-    model: str | None = None
-    base_url: str | None = None
-    service_tier: str | None = None
-    no_tools: bool = False
-    script: PathLike | None = None
-    compare: str | None = None
     personas: Sequence[str] = ()
     brief: str | None = None
     seed: int = 0
@@ -59,51 +62,40 @@ class Settings:
         declared = (self.environ.get(name, "") for name in self.config.variables)
         for secret in (*keys_in(self.environ), *declared):
             journal.add_secret(secret)
+        self.for_controllers = ControllerSettings(options, journal, self.rates, self.environ)
 
-    def endpoint(self, spec: str) -> Endpoint:
-        provider, model = parse_model(spec)
-        environ = self._environ_for(provider)
-        url = environ.get(provider.url_variable or "", "").strip() or provider.base_url
-        url, key = check_base_url(url or ""), environ.get(provider.key_variable or "", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise BadInput(
-                f"{provider.key_variable} holds characters that no key has. Set it again."
-            )
-        self.journal.add_secret(key)
-        return Endpoint(
-            provider=provider,
-            engine=engine_at(urlsplit(url).hostname) or provider.name,
-            model=model,
-            base_url=url,
-            key=key or None,
-            billing=billing.resolve(provider.billing_modes, observe(billing.SETTING, environ)),
-            tier=check_tier(provider, self.options.service_tier),
-            tools=not self.options.no_tools,
-        )
+    def controller(self, name: str) -> ControllerKind:
+        return controller_named(name, self.for_controllers)
+
+    def endpoint(self, name: str) -> ModelKind:
+        return ModelKind.claim(name, self.for_controllers)
 
     def requirements(
-        self, endpoint: Endpoint | None, provider: Provider | None = None
+        self,
+        kind: ControllerKind | None,
+        engine: Provider | None = None,
+        driver: GameDriver | None = None,
     ) -> RequirementsChecked:
-        priced = None
-        if endpoint and (self.max_usd, self.max_total_usd) != (None, None):
-            priced = EndpointRates(endpoint, self.rates).usd(1, 1) is not None
-        provider = provider or (endpoint.provider if endpoint else None)
-        return check(
-            self.journal.root, self._environ_for(provider), self.config, provider, priced=priced
-        )
-
-    def _environ_for(self, provider: Provider | None) -> Mapping[str, str]:
-        url, variable = self.options.base_url, provider.url_variable if provider else None
-        return self.environ | {variable: url} if url and variable else self.environ
+        """With `engine`, that engine's settings are checked in place of the controller's."""
+        kind, driver = kind or self.controller("explorer"), driver or GAME_DRIVERS[-1]
+        parts = [
+            self.for_controllers.billing_requirements(engine) if engine else kind.requirements()
+        ]
+        if not (engine and engine.is_agent):  # Someone else's runner opens the game itself.
+            parts.insert(0, driver.requirements(self.environ))
+        capped = kind.calls_model and (self.max_usd, self.max_total_usd) != (None, None)
+        priced = kind.has_price if capped else None
+        return check(self.journal.root, self.environ, self.config, *parts, priced=priced)
 
 
 def _cap(name: str, flag: Decimal | str | None, configured: Decimal | None) -> Decimal | None:
     value = configured if flag is None else flag
-    try:
-        if value is None or 0 <= (usd := Decimal(str(value).removeprefix("$"))) < 10**9:
-            return None if value is None else usd
-    except InvalidOperation:
-        pass
+    if value is None:
+        return None
+    with suppress(InvalidOperation):
+        usd = Decimal(str(value).removeprefix("$"))
+        if 0 <= usd < 10**9:
+            return usd
     raise BadInput(f"{name.replace('_', '-')} must be an amount in dollars, such as 0.50.")
 
 

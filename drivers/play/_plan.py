@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from difflib import get_close_matches
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from runtally.drivers.builds import Target, resolve_target
-from runtally.drivers.controllers import DEFAULT_PERSONA, PERSONAS, read_script
-from runtally.drivers.models import Endpoint, parse_model
-from runtally.drivers.play._options import Options, Settings
-from runtally.drivers.web import find_browser
+from runtally.drivers.controllers import (
+    DEFAULT_PERSONA,
+    PERSONAS,
+    Briefing,
+    ControllerKind,
+    controllers_for,
+)
+from runtally.drivers.games import GameDriver
+from runtally.drivers.play._options import GAME_DRIVERS, Settings
 from runtally.journal import BadInput
-from runtally.journal.events import Action, RequirementsChecked
+from runtally.journal.events import RequirementsChecked
 from runtally.projections.costs import Rates
 
 T = TypeVar("T")
@@ -25,26 +28,24 @@ DEFAULT_PARALLEL = 2
 
 @dataclass(frozen=True)
 class RunSpec:
-    """One run of the plan. It has an `endpoint`, or a `script`, or else it is the explorer's."""
+    """One run of the plan."""
 
-    controller: str
+    kind: ControllerKind
     persona: str
-    description: str
-    seed: int
-    steps: int | None
+    briefing: Briefing
     requirements: RequirementsChecked
-    endpoint: Endpoint | None = None
-    script: tuple[Action, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    target: Target
+    """`subject` is the game's name, and `target` is what its driver needs to open it."""
+
+    driver: GameDriver
+    subject: str
+    target: Any
     specs: tuple[RunSpec, ...]
     rates: Rates
-    browser: str | None = None
-    brief: str | None = None
-    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    environ: Mapping[str, str] = field(repr=False)
     max_minutes: float = DEFAULT_MINUTES
     max_usd: Decimal | None = None
     max_total_usd: Decimal | None = None
@@ -55,55 +56,41 @@ class Plan:
     simulated: bool = False
 
 
-def make_plan(target: str, setting: Settings) -> Plan:
-    options, config = setting.options, setting.config
-    resolved = resolve_target(target)
-    steps = _limit("steps", options.steps, config.steps)
+def make_plan(target: str, settings: Settings) -> Plan:
+    options, config = settings.options, settings.config
+    driver = next(driver for driver in GAME_DRIVERS if driver.claims(target))
+    subject, resolved = driver.resolve(target)
+    steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
+    minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)
     personas = _personas(options.personas, PERSONAS | config.personas)
     specs = []
-    for controller in _controllers(options):
-        endpoint = setting.endpoint(controller) if ":" in controller else None
-        script = read_script(Path(options.script or "")) if controller == "script" else None
-        limit = steps or DEFAULT_STEPS if script is None else options.steps
-        needs = setting.requirements(endpoint)
-        specs += [
-            RunSpec(controller, name, description, options.seed + n, limit, needs, endpoint, script)
-            for n, (name, description) in enumerate(personas.items())
-        ]
+    for kind in controllers_for(settings.for_controllers):
+        checked = settings.requirements(kind, driver=driver)
+        for seed, (name, description) in enumerate(personas.items(), options.seed):
+            briefing = Briefing(
+                game=driver.info,
+                persona=description,
+                steps=options.steps or kind.step_limit(steps),
+                seed=seed,
+                brief=options.brief or config.brief,
+                variables=tuple(dict.fromkeys(config.variables)),
+            )
+            specs.append(RunSpec(kind, name, briefing, checked))
     return Plan(
+        driver=driver,
+        subject=subject,
         target=resolved,
         specs=tuple(specs),
-        rates=setting.rates,
-        browser=find_browser(setting.environ),
-        brief=options.brief or config.brief,
-        variables={name: setting.environ.get(name, "") for name in config.variables},
-        max_minutes=_limit("max_minutes", options.max_minutes, config.max_minutes)
-        or DEFAULT_MINUTES,
-        max_usd=setting.max_usd,
-        max_total_usd=setting.max_total_usd,
+        rates=settings.rates,
+        environ=settings.environ,
+        max_minutes=minutes or DEFAULT_MINUTES,
+        max_usd=settings.max_usd,
+        max_total_usd=settings.max_total_usd,
         parallel=_limit("parallel", options.parallel, config.parallel) or DEFAULT_PARALLEL,
         offline=options.offline,
         record_video=options.record_video,
         hold_clock=options.hold_clock,
     )
-
-
-def _controllers(options: Options) -> list[str]:
-    if options.model and options.script:
-        raise BadInput("Give --model or --script, not both.")
-    for spec in (options.model, None if options.compare == "explorer" else options.compare):
-        if spec is not None:
-            parse_model(spec)
-    first = options.model or ("script" if options.script else "explorer")
-    if options.compare == first:
-        raise BadInput("--compare needs a different controller: explorer, or another model.")
-    names = [first, options.compare] if options.compare else [first]
-    for flag in ("base_url", "service_tier", "no_tools"):
-        if getattr(options, flag) and not any(":" in name for name in names):
-            raise BadInput(f"--{flag.replace('_', '-')} is for a model. Name one with --model.")
-    if options.base_url and len({name.partition(":")[0] for name in names if ":" in name}) > 1:
-        raise BadInput("One --base-url cannot serve two vendors. Set each in its own variable.")
-    return names
 
 
 def _personas(names: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:

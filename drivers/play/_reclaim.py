@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from runtally.drivers.reading import as_of_now, hosts_streams, sources
-from runtally.drivers.web import is_gone, release
-from runtally.journal import Entry, Journal
+from runtally.drivers.receipts import is_gone, release
+from runtally.journal import RUNS, Entry, Journal
 from runtally.journal.events import ResourceAcquired, ResourceReleased
 from runtally.projections.runs import run_status
 
 
 class Reclaimed(Struct, frozen=True):
-    """What was not `released` is not plainly runtally's own, or not ours to remove."""
+    """`released` is False for what is not plainly runtally's own, or could not be removed."""
 
     run_id: str
     kind: str
@@ -25,7 +25,7 @@ class Reclaimed(Struct, frozen=True):
 def reclaim(journal: Journal) -> list[Reclaimed]:
     """Live runs, and runs of other machines or of a host, are left alone."""
     reclaimed, hosts = [], hosts_streams(journal)
-    for source in sources(journal, "runs"):
+    for source in sources(journal, RUNS):
         if source.stream in hosts or not (held := _held_here(source.scan())):
             continue
         run = as_of_now(run_status(source.stream, source.scan()))
@@ -42,7 +42,7 @@ def reclaim(journal: Journal) -> list[Reclaimed]:
 
 
 def _held_here(entries: Iterable[Entry]) -> list[ResourceAcquired]:
-    """Processes come first: a browser would write to its profile again."""
+    """Processes come first: a live one would write to its folder again."""
     held = {}
     for entry in entries:
         if isinstance(entry, ResourceAcquired) and entry.machine == socket.gethostname():

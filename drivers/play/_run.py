@@ -6,22 +6,15 @@ from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 
 from runtally.drivers.controllers import (
-    MEMORY,
     Controller,
-    Explorer,
-    ModelController,
-    Script,
-    debrief,
-    report_prompt,
-    system_prompt,
 )
-from runtally.drivers.models import EndpointRates, ModelClient, OverBudget, ProviderFailed
+from runtally.drivers.models import OverBudget
 from runtally.drivers.play._log import HEARTBEAT_WITHIN_S, OnEvent, RunLog
 from runtally.drivers.play._loop import play_steps
 from runtally.drivers.play._plan import Plan, RunSpec
 from runtally.drivers.system import this_runner
-from runtally.journal import DamagedJournal, Journal, RuntallyError, WriteFailed
-from runtally.journal.events import HeartbeatSent, ReportSkipped, RunEnded, RunStarted
+from runtally.journal import RUNS, DamagedJournal, Journal, RuntallyError, WriteFailed
+from runtally.journal.events import HeartbeatSent, RunEnded, RunStarted
 from runtally.projections.play import Budget, JobBudget, steps
 
 
@@ -29,91 +22,79 @@ class PlayRun:
     def __init__(
         self,
         run_id: str,
-        job_id: str | None,
         plan: Plan,
         spec: RunSpec,
         journal: Journal,
         on_event: OnEvent | None,
+        job_id: str | None = None,
     ) -> None:
         self.id, self._job_id, self._plan, self._spec = run_id, job_id, plan, spec
-        self._journal, self._on_event = journal, on_event
-        self._tariff = EndpointRates(spec.endpoint, plan.rates) if spec.endpoint else None
+        # A password that this run types must not be cut out of the text of any other run.
+        self._journal, self._on_event = journal.for_one_run(), on_event
 
     async def refuse(self, why: str) -> None:
-        async with self._started(self._budget(JobBudget())) as log:
+        async with self._started(JobBudget()) as log:
             await log.append(RunEnded(reason="refused", detail=why, code="requirement_missing"))
 
     async def play(self, job: JobBudget) -> None:
         """Raises only if it is cancelled, if the journal fails, or for a fault in runtally."""
-        budget = self._budget(job if self._spec.endpoint else JobBudget())
-        async with self._started(budget) as log:
+        async with self._started(job if self._spec.kind.calls_model else JobBudget()) as log:
             await log.append(HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
-            heart = asyncio.create_task(log.beat())
+            heartbeat = asyncio.create_task(log.beat())
             ended = RunEnded(reason="signal")
             try:
-                ended = await self._play_and_report(log, budget)
+                ended = await self._play_and_report(log)
             except Exception as error:
                 code = error.code if isinstance(error, RuntallyError) else "internal_error"
                 ended = RunEnded(reason="error", detail=str(error) or repr(error), code=code)
                 raise
             finally:
-                budget.release_report()
-                heart.cancel()
+                log.budget.release_report()
+                heartbeat.cancel()
                 with suppress(asyncio.CancelledError, RuntallyError):
-                    await heart
+                    await heartbeat
                 await log.append(ended)
 
-    def _budget(self, job: JobBudget) -> Budget:
-        report_usd = self._tariff and self._tariff.projection(report_prompt(self._spec.description))
-        return Budget(self._plan.max_usd, report_usd or Decimal(0), job, self._plan.rates)
-
     @asynccontextmanager
-    async def _started(self, budget: Budget) -> AsyncIterator[RunLog]:
+    async def _started(self, job: JobBudget) -> AsyncIterator[RunLog]:
         plan, spec = self._plan, self._spec
+        budget = Budget(
+            plan.max_usd, spec.kind.report_usd(spec.briefing) or Decimal(0), job, plan.rates
+        )
         started = RunStarted(
             kind="play",
-            subject=plan.target.name,
-            controller=spec.controller,
+            subject=plan.subject,
+            controller=spec.kind.name,
             persona=spec.persona,
-            brief=plan.brief,
+            brief=spec.briefing.brief,
             job_id=self._job_id,
-            seed=spec.seed,
-            max_actions=spec.steps,
+            seed=spec.briefing.seed,
+            max_actions=spec.briefing.steps,
             max_usd=plan.max_usd,
             offline=plan.offline,
             simulated=plan.simulated,
             runner=this_runner(),
         )
-        async with self._journal.async_writer(f"runs/{self.id}") as writer:
+        async with self._journal.async_writer(RUNS.stream(self.id)) as writer:
             log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)
             await log.append(started)
             await log.append(spec.requirements)
             yield log
 
-    async def _play_and_report(self, log: RunLog, budget: Budget) -> RunEnded:
-        plan, spec = self._plan, self._spec
-        if not (spec.endpoint and self._tariff):
-            own = Explorer(spec.seed) if spec.script is None else Script(spec.script)
-            return (await self._play(own, log))[0]
-        async with ModelClient(spec.endpoint, log.append, budget, self._tariff) as client:
-            system = system_prompt(spec.description, plan.brief, plan.variables)
-            controller = ModelController(client, system, MEMORY[spec.endpoint.tools])
-            ended, provider_failed = await self._play(controller, log)
-            played = steps(log.events)
-            if provider_failed:
-                await log.append(ReportSkipped(reason="it had already failed during play."))
-            elif len(played) > 1 or ended.reason == "quit":
-                await log.append(await debrief(client, spec.description, played))
+    async def _play_and_report(self, log: RunLog) -> RunEnded:
+        async with self._spec.kind.open(self._spec.briefing, log.append, log.budget) as controller:
+            ended = await self._play(controller, log)
+            if report := await controller.report(steps(log.events), ended.reason):
+                await log.append(report)
             return ended
 
-    async def _play(self, controller: Controller, log: RunLog) -> tuple[RunEnded, bool]:
+    async def _play(self, controller: Controller, log: RunLog) -> RunEnded:
         try:
-            stop = await play_steps(self._plan, self._spec, controller, self._journal, log)
+            stop = await play_steps(self._plan, self._spec, controller, log)
         except OverBudget as error:
-            return RunEnded(reason="budget", detail=str(error)), False
+            return RunEnded(reason="budget", detail=str(error))
         except (WriteFailed, DamagedJournal):
             raise
         except RuntallyError as error:
-            ended = RunEnded(reason="error", detail=str(error), code=error.code)
-            return ended, isinstance(error, ProviderFailed)
-        return RunEnded(reason=stop.reason, detail=stop.detail), False
+            return RunEnded(reason="error", detail=str(error), code=error.code)
+        return RunEnded(reason=stop.reason, detail=stop.detail)

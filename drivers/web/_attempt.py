@@ -10,32 +10,32 @@ from playwright.async_api import ElementHandle, Error
 
 from runtally.drivers.builds import without_query
 from runtally.drivers.games import FIELD_ROLES
-from runtally.drivers.web._aim import (
+from runtally.drivers.web._keys import press
+from runtally.drivers.web._locate import (
     Fault,
     Spot,
-    aim,
-    called,
+    click_point,
+    describe,
     element_of,
     find,
-    lasting_name,
     read_outline,
     spot_at,
+    stable_name,
     under_mouse,
 )
-from runtally.drivers.web._keys import press
 from runtally.drivers.web._outline import Node, Outline
-from runtally.drivers.web._survey import PageState, survey
+from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
 
 _FRAME_S = 0.04
-_SECOND_LOOK_S = 0.35
+_RECHECK_S = 0.35
 _ANIMATION_S = 0.4
 _REQUESTS_S = 3.0
 _PATIENCE_S = 1.0  # for a control that is still fading in, or an overlay that is fading out
-_PASSING_FAULTS = ("not_found", "hidden", "covered")
-_MOST_CHASES = 10
-_MOST_KEYSTROKES = 200
+_TRANSIENT_FAULTS = ("not_found", "hidden", "covered")
+_MAX_CHASES = 10
+_MAX_KEYSTROKES = 200
 _FIELD_KIND = """element =>
   element.localName === 'select' ? 'select'
   : element.isContentEditable ? 'text'
@@ -63,15 +63,15 @@ class Attempt:
             case Type():
                 await self._type(self._action)
             case Key(key=key, ms=ms):
-                await self._look_before()
+                await self._snapshot_before()
                 await press(self._page.keyboard, key, ms)
             case Wait(ms=ms):
-                await self._look_before()
+                await self._snapshot_before()
                 await asyncio.sleep(ms / 1000)
             case Navigate(url=url):
                 if not await self._navigate(url):
                     return
-        await self._look_after()
+        await self._detect_change()
         refused = self._tab.recorder.refusals > self._refusals
         if refused and self.node and self.node.role == "link":
             self.changed = False  # whatever moved meanwhile was not the link's doing
@@ -82,17 +82,17 @@ class Attempt:
         spot = self.spot = await self._hover(spot)
         if by_point:
             self.node = await under_mouse(self._page, await read_outline(self._page), spot)
-        await self._look_before()
+        await self._snapshot_before()
         await self._page.mouse.click(spot.x, spot.y, delay=20)
         if by_point and self.node and "disabled" in self.node.marks:
-            raise Fault("disabled", f"{called(self.node)} is disabled.")
+            raise Fault("disabled", f"{describe(self.node)} is disabled.")
 
     async def _hover(self, spot: Spot) -> Spot:
         """First, since what hovering does is not the click's doing. Follows a moving control."""
-        for chases_left in reversed(range(_MOST_CHASES)):
+        for chases_left in reversed(range(_MAX_CHASES)):
             await self._page.mouse.move(spot.x, spot.y)
             await asyncio.sleep(_FRAME_S)
-            now = await aim(self._page, self.node) if self.node and chases_left else spot
+            now = await click_point(self._page, self.node) if self.node and chases_left else spot
             if abs(now.x - spot.x) + abs(now.y - spot.y) <= 2:
                 break
             spot = now
@@ -101,11 +101,11 @@ class Attempt:
     async def _type(self, typing: Type) -> None:
         if typing.ref or typing.target:
             self.spot = await self._reach(typing)
-        await self._look_before()
+        await self._snapshot_before()
         if self.node and not await self._prepare_field(self.node, typing.text):
             return
         keyboard = self._page.keyboard
-        if len(typing.text) > _MOST_KEYSTROKES:
+        if len(typing.text) > _MAX_KEYSTROKES:
             await keyboard.insert_text(typing.text)
         else:
             await keyboard.type(typing.text)
@@ -113,13 +113,13 @@ class Attempt:
     async def _prepare_field(self, node: Node, text: str) -> bool:
         """Empty and focus a field that takes keystrokes, and say so. Set any other kind."""
         if not node.ref:
-            raise Fault("invalid", f"{called(node)} is not a field.")
+            raise Fault("invalid", f"{describe(node)} is not a field.")
         async with element_of(self._page, node) as field:
             kind = await field.evaluate(_FIELD_KIND)
             if not kind and node.role not in FIELD_ROLES:  # the controller's slip, not the game's
-                raise Fault("invalid", f"{called(node)} is not a field.")
+                raise Fault("invalid", f"{describe(node)} is not a field.")
             if not kind:
-                raise Fault("not_editable", f"{called(node)} cannot be typed into.")
+                raise Fault("not_editable", f"{describe(node)} cannot be typed into.")
             if kind == "select":
                 await _choose(field, node, text)
             else:
@@ -133,11 +133,11 @@ class Attempt:
                 outline = await read_outline(self._page)
                 self.node = await find(self._page, outline, action)
                 self.again = _again(action, outline, self.node, None)
-                spot = await aim(self._page, self.node)
+                spot = await click_point(self._page, self.node)
                 self.again = _again(action, outline, self.node, spot)
                 return spot
             except Fault as fault:
-                if fault.kind not in _PASSING_FAULTS or monotonic() > deadline:
+                if fault.kind not in _TRANSIENT_FAULTS or monotonic() > deadline:
                     raise
             await asyncio.sleep(0.2)
 
@@ -155,28 +155,28 @@ class Attempt:
             self.again = Navigate(url=build.portable(url))
         if url == without_query(build.url):
             url = build.url  # the journal keeps no query, and the game may need its own
-        await self._look_before()
+        await self._snapshot_before()
         with suppress(Error):  # a refused redirect or a failed load is journalled by its listener
             await self._page.goto(url, wait_until="commit")
         return True
 
-    async def _look_before(self) -> None:
-        self._before = (await survey(self._page)).digest
+    async def _snapshot_before(self) -> None:
+        self._before = (await read_state(self._page)).digest
         self._responses = self._tab.recorder.responses
         self._refusals = self._tab.recorder.refusals
         self._older_requests = set(self._tab.listeners.requests)
 
-    async def _look_after(self) -> None:
+    async def _detect_change(self) -> None:
         await asyncio.sleep(_FRAME_S)
-        await self._look()
+        await self._compare()
         if not self.changed and not isinstance(self._action, Wait):
-            await asyncio.sleep(_SECOND_LOOK_S)
+            await asyncio.sleep(_RECHECK_S)
             await _until(lambda: self._tab.listeners.requests <= self._older_requests, _REQUESTS_S)
-            await self._look()
+            await self._compare()
 
-    async def _look(self) -> None:
+    async def _compare(self) -> None:
         await self._tab.settle()
-        seen = await survey(self._page)
+        seen = await read_state(self._page)
         self.changed = seen.digest != self._before
         self.changed |= self._tab.recorder.responses != self._responses
         if self.changed:
@@ -190,15 +190,15 @@ class Attempt:
             if monotonic() > deadline:
                 return
             await asyncio.sleep(_FRAME_S)
-            earlier, seen = seen.digest, await survey(self._page)
+            earlier, seen = seen.digest, await read_state(self._page)
 
 
 def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
-    name, makeshift = lasting_name(outline, node, fields=isinstance(action, Type))
+    name, numbered = stable_name(outline, node, fields=isinstance(action, Type))
     if isinstance(action, Type):
         return Type(target=name, text=action.text) if name else None
     # A point that took scrolling to reach is somewhere else in a fresh run.
-    if spot and makeshift and not (spot.scrolled and name):
+    if spot and numbered and not (spot.scrolled and name):
         return Click(x=spot.x, y=spot.y)
     return Click(target=name) if name else None
 
@@ -207,11 +207,11 @@ async def _choose(field: ElementHandle, node: Node, text: str) -> None:
     options = [child.name for child in node.children if child.role == "option"]
     chosen = next((option for option in options if option.casefold() == text.casefold()), None)
     if chosen is None:
-        raise Fault("invalid", f"{called(node)} offers only: {', '.join(options[:20])}.")
+        raise Fault("invalid", f"{describe(node)} offers only: {', '.join(options[:20])}.")
     await field.select_option(label=chosen)
 
 
-async def _until(done: Callable[[], bool], most_s: float) -> None:
-    deadline = monotonic() + most_s
+async def _until(done: Callable[[], bool], timeout_s: float) -> None:
+    deadline = monotonic() + timeout_s
     while not done() and monotonic() < deadline:
         await asyncio.sleep(_FRAME_S)

@@ -22,13 +22,13 @@ _WINDOW_GRACE_S = 1.0
 
 
 class Containment:
-    """`home` is the last address on the build. `chores` are windows and exits being undone."""
+    """`home` is the last address on the build. `cleanups` are windows and exits being undone."""
 
     def __init__(
         self, page: Page, tab: CDPSession, build: BuildOrigins, recorder: Recorder
     ) -> None:
         self.home = build.url
-        self.chores: set[asyncio.Task[None]] = set()
+        self.cleanups: set[asyncio.Task[None]] = set()
         self._page = page
         self._tab = tab
         self._build = build
@@ -58,9 +58,9 @@ class Containment:
         await self._tab.send("Page.resetNavigationHistory")
 
     async def stop(self) -> None:
-        for chore in self.chores:
-            chore.cancel()
-        await asyncio.gather(*self.chores, return_exceptions=True)
+        for cleanup in self.cleanups:
+            cleanup.cancel()
+        await asyncio.gather(*self.cleanups, return_exceptions=True)
 
     async def _on_document(self, paused: dict[str, Any]) -> None:
         request = {"requestId": paused["requestId"]}
@@ -147,7 +147,7 @@ class Containment:
             await self._page.goto(self.home)
             await self.forget_history()
 
-    def _begin(self, chore: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(chore)
-        self.chores.add(task)
-        task.add_done_callback(self.chores.discard)
+    def _begin(self, cleanup: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(cleanup)
+        self.cleanups.add(task)
+        task.add_done_callback(self.cleanups.discard)

@@ -1,104 +1,74 @@
-"""An open game, to observe and act on. Everything goes to the journal as it happens."""
+"""A web game that is open in a browser of its own."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from time import monotonic
 from typing import Any, TypeVar, cast
 
-from msgspec import structs
 from playwright.async_api import Error
 
 from runtally.drivers.builds import BuildOrigins, Target
-from runtally.drivers.games import Screen
-from runtally.drivers.web._aim import Fault, is_password
+from runtally.drivers.games import ActionResult, GameContext, Screen
 from runtally.drivers.web._attempt import Attempt
-from runtally.drivers.web._browser import find_browser
-from runtally.drivers.web._launch import launch, scratch_folder
-from runtally.drivers.web._look import look
+from runtally.drivers.web._launch import launch
+from runtally.drivers.web._locate import Fault, is_password
 from runtally.drivers.web._offline_proxy import offline_switches
 from runtally.drivers.web._recorder import Recorder
+from runtally.drivers.web._screen import read_screen
 from runtally.drivers.web._server import serve
 from runtally.drivers.web._tab import Tab
 from runtally.drivers.web._video import recording
-from runtally.journal import MARK, Append, Journal, Refused, RuntallyError
-from runtally.journal.events import (
-    Action,
-    ActionEnded,
-    ActionStarted,
-    DriverFault,
-    GameFault,
-    ScreenObserved,
-    Type,
-)
+from runtally.journal import Journal, RuntallyError
+from runtally.journal.events import Action, DriverFault, GameFault, Type
 
 T = TypeVar("T")
 
-_MOST_TOLD = 5
+_MAX_DETAILS = 5
 
 
-class Game:
-    """Made by `open_game`."""
+class WebGame:
+    def __init__(self, tab: Tab, journal: Journal, *, hold_clock: bool) -> None:
+        self._tab, self._journal, self._hold_clock = tab, journal, hold_clock
 
-    def __init__(self, tab: Tab, journal: Journal, append: Append, *, hold_clock: bool) -> None:
-        self._tab = tab
-        self._journal = journal
-        self._append = append
-        self._hold_clock = hold_clock
-
-    async def observe(self, step: int) -> Screen:
+    async def observe(self) -> Screen:
         await self._check()
         try:
-            screen, png = await self._tab.watchdog.watch(look(self._tab, self._journal))
+            return await self._tab.watchdog.watch(read_screen(self._tab, self._journal))
         finally:
             await self._tab.recorder.flush()
-        frame = await asyncio.to_thread(self._journal.keep_evidence, png, "png") if png else None
-        await self._append(
-            ScreenObserved(
-                step=step, url=screen.url, title=screen.title, text=screen.text, frame=frame
-            )
-        )
-        return screen
 
-    async def act(self, step: int, action: Action, why: str | None = None) -> ActionEnded:
-        """A fault or a refusal is in the result. What ends play is raised by the next call."""
+    async def is_secret(self, action: Action) -> bool | None:
         await self._check()
-        secret = isinstance(action, Type) and await self._learn_password(action)
-        shown = _masked(action) if secret else action
-        await self._append(ActionStarted(step=step, action=shown, why=why))
-        began, recorder = monotonic(), self._tab.recorder
-        recorder.told.clear()
+        if not isinstance(action, Type):
+            return False
+        with suppress(Error, RuntallyError):
+            return await self._tab.watchdog.watch(is_password(self._tab.page, action))
+        return None
+
+    async def act(self, action: Action) -> ActionResult:
+        recorder = self._tab.recorder
+        recorder.details.clear()
         attempt = Attempt(self._tab, action)
         fault = await self._try(attempt)
-        told = [str(fault)] if fault else []
-        detail = " ".join([*told, *recorder.told][:_MOST_TOLD])
+        details = [str(fault)] if fault else []
+        detail = " ".join([*details, *recorder.details][:_MAX_DETAILS])
         await recorder.flush()
         node, spot = attempt.node, attempt.spot
-        ended = ActionEnded(
-            step=step,
+        return ActionResult(
             changed=attempt.changed,
-            again=_masked(attempt.again) if secret and attempt.again else attempt.again,
+            again=attempt.again,
             label=(node.label or None) if node else None,
             role=node.role if node and node.is_control else None,
             x=spot.x if spot else None,
             y=spot.y if spot else None,
             fault=fault.kind if fault else None,
             detail=self._tab.build.portable(detail) or None,
-            elapsed_ms=round((monotonic() - began) * 1000),
         )
-        return cast(ActionEnded, await self._append(ended))
 
     async def _check(self) -> None:
         await self._tab.recorder.flush()
         if self._tab.watchdog.ending:
             raise self._tab.watchdog.ending
-
-    async def _learn_password(self, typing: Type) -> bool:
-        secret = True  # where the page cannot be asked, keep the text out of this step at least
-        with suppress(Error, RuntallyError):
-            if secret := await self._tab.watchdog.watch(is_password(self._tab.page, typing)):
-                self._journal.add_secret(typing.text)
-        return secret
 
     async def _try(self, attempt: Attempt) -> Fault | None:
         watchdog = self._tab.watchdog
@@ -130,49 +100,33 @@ class Game:
 
 
 @asynccontextmanager
-async def open_game(
-    target: Target,
-    journal: Journal,
-    append: Append,
-    *,
-    browser: str | None = None,
-    offline: bool = False,
-    record_video: bool = False,
-    hold_clock: bool = False,
-) -> AsyncIterator[Game]:
-    """Load the game in a browser of its own, which is gone afterwards whatever happens."""
-    browser = browser or find_browser()
-    if browser is None:
-        raise Refused(
-            "No browser was found; install Chromium or Chrome, or set RUNTALLY_BROWSER to one.",
-            code="no_browser",
-        )
+async def open_game(target: Target, browser: str, run: GameContext) -> AsyncIterator[WebGame]:
+    """Load the game. The browser is gone afterwards, whatever happens."""
+    journal, append, offline = run.journal, run.append, run.offline
     stack = AsyncExitStack()
     try:
         origin = stack.enter_context(serve(target.files)) if target.files else ""
         build = BuildOrigins(origin + target.url, served=bool(origin))
         recorder = Recorder(append, build, journal.scrub)
         switches = await stack.enter_async_context(offline_switches(build)) if offline else []
-        folder = await _to_the_end(stack.enter_async_context(scratch_folder(append)))
-        context = await _to_the_end(
-            stack.enter_async_context(launch(browser, folder, switches, append))
-        )
+        launching = stack.enter_async_context(launch(browser, switches, append))
+        context, folder = await _run_even_if_cancelled(launching)
         try:
             page = context.pages[0]
             tab = Tab(page, await context.new_cdp_session(page), build, recorder, offline=offline)
             stack.push_async_callback(tab.stop)
-            if record_video:
+            if run.record_video:
                 await stack.enter_async_context(recording(tab, folder / "run.mp4", journal))
-            await tab.open(hold_clock=hold_clock)
+            await tab.open(hold_clock=run.hold_clock)
         except Error as error:
             message = "The browser failed while it opened the game; play again."
             raise RuntallyError(message, code="browser_failed") from error
-        yield Game(tab, journal, append, hold_clock=hold_clock)
+        yield WebGame(tab, journal, hold_clock=run.hold_clock)
     finally:
-        await _to_the_end(stack.aclose())
+        await _run_even_if_cancelled(stack.aclose())
 
 
-async def _to_the_end(work: Coroutine[Any, Any, T]) -> T:
+async def _run_even_if_cancelled(work: Coroutine[Any, Any, T]) -> T:
     """Put off cancellation until `work` is done: half a start or half a stop leaves a browser."""
     task = asyncio.create_task(work)
     cancelled = None
@@ -185,8 +139,3 @@ async def _to_the_end(work: Coroutine[Any, Any, T]) -> T:
         await asyncio.gather(task, return_exceptions=True)
         raise cancelled
     return task.result()
-
-
-def _masked(action: Action) -> Action:
-    """Scrubbing alone would leave a very short password."""
-    return structs.replace(action, text=MARK) if isinstance(action, Type) else action

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 
 from playwright.async_api import Error, Keyboard
 
-from runtally.drivers.web._aim import Fault
+from runtally.drivers.web._locate import Fault
 
 _TAP_MS = 40  # a game that reads the keyboard once a frame misses a shorter press
 _ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")

@@ -5,15 +5,16 @@ import json
 import os
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+import psutil
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from runtally.drivers.games import HEIGHT, WIDTH
-from runtally.drivers.web._receipts import browser_receipt, folder_receipt, make_folder, release
+from runtally.drivers.receipts import holding, process_receipt, scratch_folder
 from runtally.journal import Append, RuntallyError
-from runtally.journal.events import ResourceAcquired, ResourceReleased
+from runtally.journal.events import ResourceAcquired
 
 _PREFERENCES = {"net": {"network_prediction_options": 2}}  # no prefetch, no preconnect
 # Playwright's own switches turn off background networking; these turn off what is left.
@@ -29,49 +30,40 @@ _CLOSE_S = 5
 
 
 @asynccontextmanager
-async def scratch_folder(append: Append) -> AsyncIterator[Path]:
-    """The one folder that holds everything temporary of a run."""
-    receipt = folder_receipt()
-    await append(receipt)
-    try:
-        yield _prepare(receipt)
-    finally:
-        await asyncio.to_thread(release, receipt)
-        if not os.path.exists(str(receipt.path)):
-            await append(ResourceReleased(resource_id=receipt.resource_id))
-
-
-@asynccontextmanager
 async def launch(
-    browser: str, folder: Path, switches: list[str], append: Append
-) -> AsyncIterator[BrowserContext]:
-    async with async_playwright() as playwright:
-        context = await _start(playwright, browser, folder, switches)
-        receipt = browser_receipt(folder)
+    browser: str, switches: list[str], append: Append
+) -> AsyncIterator[tuple[BrowserContext, Path]]:
+    """Gives the running browser, and the scratch folder that holds its profile."""
+    async with AsyncExitStack() as stack:
         try:
-            if receipt:
-                await append(receipt)
-            yield context
-        finally:
-            if receipt:  # the profile is thrown away, so there is nothing to close gently
-                await asyncio.to_thread(release, receipt)
-            with suppress(Error, TimeoutError):
-                await asyncio.wait_for(context.close(), _CLOSE_S)
-            if receipt:
-                await append(ResourceReleased(resource_id=receipt.resource_id))
+            folder = await stack.enter_async_context(scratch_folder(append))
+            (folder / "profile/Default").mkdir(parents=True)
+            (folder / "profile/Default/Preferences").write_text(json.dumps(_PREFERENCES))
+        except OSError as error:
+            raise RuntallyError(
+                f"Cannot make {error.filename} ({error.strerror}); set TMPDIR to another folder.",
+                code="browser_failed",
+            ) from error
+        playwright = await stack.enter_async_context(async_playwright())
+        context = await _start(playwright, browser, folder, switches)
+        stack.push_async_callback(_close, context)
+        if receipt := _browser_receipt(folder):
+            # Killed before it is closed: the profile is thrown away, so nothing needs saving.
+            await stack.enter_async_context(holding(receipt, append))
+        yield context, folder
 
 
-def _prepare(receipt: ResourceAcquired) -> Path:
-    try:
-        folder = make_folder(receipt)
-        (folder / "profile/Default").mkdir(parents=True)
-        (folder / "profile/Default/Preferences").write_text(json.dumps(_PREFERENCES))
-    except OSError as error:
-        raise RuntallyError(
-            f"Cannot make {receipt.path} ({error.strerror}); set TMPDIR to a writable folder.",
-            code="browser_failed",
-        ) from error
-    return folder
+async def _close(context: BrowserContext) -> None:
+    with suppress(Error, TimeoutError):
+        await asyncio.wait_for(context.close(), _CLOSE_S)
+
+
+def _browser_receipt(folder: Path) -> ResourceAcquired | None:
+    for process in psutil.Process().children(recursive=True):  # parents come first
+        with suppress(psutil.Error):
+            if folder.name in " ".join(process.cmdline()):
+                return process_receipt(process, f"{folder.name}-browser")
+    return None
 
 
 async def _start(

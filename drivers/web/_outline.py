@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from runtally.drivers.games import FIELD_ROLES, Box, Control
-from runtally.drivers.web._survey import Clickable, PageState, Password
+from runtally.drivers.web._page_state import Clickable, PageState, Password
 
 MAX_TEXT_CHARS = 8_000
 _MAX_NAME_CHARS = 80
@@ -60,18 +60,18 @@ class Node:
 
 
 class Outline:
-    def __init__(self, snapshot: str, survey: PageState) -> None:
-        self._lines = _parse(snapshot, survey.passwords)
-        self._survey = survey
+    def __init__(self, snapshot: str, state: PageState) -> None:
+        self._lines = _parse(snapshot, state.passwords)
+        self._state = state
         self.nodes = [node for node in self._lines if node.ref]
-        for clickable in survey.clickables:
+        for clickable in state.clickables:
             self._adopt(clickable)
 
     def text(self) -> str:
         return "\n".join(node.line for node in self._lines if node.role != "/baseURI")
 
     def controls(self) -> tuple[Control, ...]:
-        return tuple(_control(node, self._survey) for node in self.nodes if node.is_control)
+        return tuple(_control(node, self._state) for node in self.nodes if node.is_control)
 
     def by_ref(self, ref: str) -> Node | None:
         return next((node for node in self.nodes if node.ref == ref), None)
@@ -164,14 +164,14 @@ def _holds(node: Node, password: Password) -> bool:
     return node.box == password.box or _plain(node.text) == _plain(password.value)
 
 
-def _control(node: Node, survey: PageState) -> Control:
+def _control(node: Node, state: PageState) -> Control:
     options = tuple(
         child.name
         for child in node.children
         if child.role == "option" and not child.marks.keys() & {"selected", "disabled"}
     )
-    disabled = "disabled" in node.marks or node.box in survey.read_only
-    covered = node.box in survey.covered
+    disabled = "disabled" in node.marks or node.box in state.read_only
+    covered = node.box in state.covered
     return Control(node.ref, node.role, node.label, node.box, disabled, covered, options)
 
 

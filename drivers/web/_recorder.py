@@ -31,12 +31,12 @@ _MAX_COUNTED_HOSTS = 10
 class Recorder:
     """Listeners cannot wait or raise, so their events queue here and `flush` does both.
 
-    `told` is what a controller should hear of the present action. `responses` counts what the game
-    did that leaves no trace on the page, such as a dialog.
+    `details` is what a controller should hear of the current action. `responses` counts what the
+    game did that leaves no trace on the page, such as a dialog.
     """
 
     def __init__(self, append: Append, build: BuildOrigins, scrub: Callable[[str], str]) -> None:
-        self.told: dict[str, None] = {}
+        self.details: dict[str, None] = {}
         self.responses = 0
         self.refusals = 0
         self._append = append
@@ -68,7 +68,7 @@ class Recorder:
             fits = (host, via) in self._unlisted or len(self._unlisted) < _MAX_COUNTED_HOSTS
             self._unlisted[host if fits else "other hosts", via] += 1
         text = f"Leaving the game for {host} was refused."
-        self.told[text] = None
+        self.details[text] = None
         self.note("refusal", text, "minor")
 
     def dialog(self, kind: str, text: str) -> None:
@@ -80,7 +80,7 @@ class Recorder:
 
     def response(self, text: str) -> None:
         self.responses += 1
-        self.told[text] = None
+        self.details[text] = None
 
     def undone(self, text: str) -> None:
         """The game did something reasonable that the driver does not follow."""

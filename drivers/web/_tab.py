@@ -11,8 +11,8 @@ from playwright.async_api import CDPSession, Error, Page
 from runtally.drivers.builds import BuildOrigins, host_of, without_query
 from runtally.drivers.web._containment import Containment
 from runtally.drivers.web._listeners import Listeners
+from runtally.drivers.web._page_state import MARKS_SCRIPT, read_state
 from runtally.drivers.web._recorder import Recorder
-from runtally.drivers.web._survey import MARKS_SCRIPT, survey
 from runtally.drivers.web._watchdog import Watchdog
 from runtally.journal import BadInput
 
@@ -50,7 +50,7 @@ class Tab:
             await self.watchdog.watch(self.pause_clock())
 
     async def stop(self) -> None:
-        self.watchdog.stand_down()
+        self.watchdog.expect_close()
         await self.containment.stop()
         await self.recorder.close()
 
@@ -86,8 +86,8 @@ class Tab:
             async with asyncio.timeout(_LOAD_MS / 1000):
                 while any(r in begun or r.redirected_from for r in self.listeners.navigations()):
                     await asyncio.sleep(0.02)
-        if self.containment.chores:
-            await asyncio.wait(self.containment.chores, timeout=_LOAD_MS / 1000)
+        if self.containment.cleanups:
+            await asyncio.wait(self.containment.cleanups, timeout=_LOAD_MS / 1000)
         if self._loading:
             self._loading = False  # a page that never ends loading is waited for only once
             with suppress(Error):
@@ -107,7 +107,7 @@ class Tab:
         return base64.b64decode(shot["data"])
 
     async def _is_blank(self) -> bool:
-        seen = await survey(self.page)
+        seen = await read_state(self.page)
         return not (seen.letters or seen.canvases or seen.clickables)
 
     def _on_navigated(self, frame: object) -> None:

@@ -16,7 +16,7 @@ HANG_S = 5.0
 _CALL_S = 45.0
 _SLOW_SERVER_S = 20.0
 _PING_EVERY_S = 0.5
-_MOST_RESCUES = 2  # within one call
+_MAX_RESCUES = 2  # within one call
 _ENDINGS = {
     "crash": "The game's tab crashed; replay the run to see what led to it.",
     "browser_closed": "The browser closed during the run; play again.",
@@ -58,12 +58,12 @@ class Watchdog:
             rescuer.cancel()
             await asyncio.gather(task, rescuer, return_exceptions=True)
 
-    def stand_down(self) -> None:
+    def expect_close(self) -> None:
         """The browser is about to be closed on purpose."""
         self._end("browser_closed")
 
     async def _rescue(self) -> None:
-        for _ in range(_MOST_RESCUES):
+        for _ in range(_MAX_RESCUES):
             await self._until_hung()
             self.hangs += 1
             text = f"The game stopped responding for more than {HANG_S:g} seconds."

@@ -118,7 +118,7 @@ def at_least(found: Iterable[Finding], severity: Severity) -> list[Finding]:
 
 
 def gist(kind: str, title: str) -> str:
-    """A fault's words, less what differs from one sighting to the next."""
+    """A fault's words, without what differs from one sighting to the next."""
     if kind in ("console", "exception"):
         return _VARYING_NUMBER.sub("0", without_ports(title))
     if kind == "player":

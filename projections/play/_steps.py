@@ -36,7 +36,7 @@ class Step(Struct):
 
     @property
     def again(self) -> Action | None:
-        """The action to play in another run. One that the driver could not aim did nothing."""
+        """The action to play in another run, or None if the driver could not carry it out."""
         if self.started is None or (self.ended and self.ended.fault in DRIVER_FAULTS):
             return None
         return (self.ended and self.ended.again) or self.started.action
@@ -70,8 +70,9 @@ def script(played: Iterable[Step]) -> list[Action]:
 def action_words(action: Action, label: str | None = None) -> str:
     match action:
         case Click(target=target, ref=ref, x=x, y=y):
-            name = label or target
-            return f'click "{name}"' if name else f"click {ref}" if ref else f"click at {x}, {y}"
+            if name := label or target:
+                return f'click "{name}"'
+            return f"click {ref}" if ref else f"click at {x}, {y}"
         case Key(key=key, ms=ms):
             return f"hold {key} for {ms} ms" if ms else f"press {key}"
         case Type(target=target, ref=ref, text=text):

@@ -61,7 +61,7 @@ def play(game, seed, steps):
     """The decisions, and a letter for each action: c where it changed something."""
 
     async def loop():
-        explorer, last, decisions, changes = Explorer(seed), None, [], ""
+        explorer, last, decisions, changes = Explorer(seed, (1280, 720)), None, [], ""
         for step in range(steps):
             screen = game.screen()
             decisions.append(await explorer.decide(Turn(screen, last)))

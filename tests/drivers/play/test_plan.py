@@ -2,13 +2,11 @@ from decimal import Decimal
 
 import pytest
 
-from runtally.drivers.controllers import read_script
 from runtally.drivers.play import Options
 from runtally.drivers.play._estimate import estimate
 from runtally.drivers.play._options import Settings
 from runtally.drivers.play._plan import make_plan
 from runtally.journal import BadInput
-from runtally.journal.events import Click, Key
 
 
 @pytest.fixture
@@ -26,7 +24,7 @@ def plan(tmp_path, journal, monkeypatch):
 
 def test_a_key_in_the_environment_never_starts_spending(plan):
     [spec] = plan({"ANTHROPIC_API_KEY": "a-key", "OPENAI_API_KEY": "a-key"}).specs
-    assert (spec.controller, spec.endpoint) == ("explorer", None)
+    assert (spec.kind.name, spec.kind.calls_model) == ("explorer", False)
 
 
 def test_a_comparison_plays_each_persona_with_each_controller(plan):
@@ -34,12 +32,12 @@ def test_a_comparison_plays_each_persona_with_each_controller(plan):
     made = plan(
         toml=toml, model="openai:gpt-4o", compare="explorer", personas=["child", "speedrunner"]
     )
-    assert [(spec.controller, spec.persona, spec.steps) for spec in made.specs] == [
+    assert [(spec.kind.name, spec.persona, spec.briefing.steps) for spec in made.specs] == [
         (controller, persona, 9)
         for controller in ("openai:gpt-4o", "explorer")
         for persona in ("child", "speedrunner")
     ]
-    assert (made.max_usd, made.specs[0].description) == (Decimal("0.10"), "You are six.")
+    assert (made.max_usd, made.specs[0].briefing.persona) == (Decimal("0.10"), "You are six.")
 
 
 def test_the_worst_case_is_bounded_by_the_caps_and_unknown_without_a_price(plan):
@@ -53,12 +51,18 @@ def test_the_worst_case_is_bounded_by_the_caps_and_unknown_without_a_price(plan)
     assert estimate(plan()).worst_case_usd == 0
 
 
+def test_a_script_is_cut_short_only_by_the_flag(plan, tmp_path):
+    (tmp_path / "script").write_text('{"kind":"wait","ms":1}\n' * 70)
+    assert estimate(plan(toml="steps = 9", script="script")).runs[0].steps == 70
+    assert estimate(plan(script="script", steps=5)).runs[0].steps == 5
+
+
 def test_dotenv_fills_what_the_environment_lacks(plan, tmp_path, journal):
     (tmp_path / "keys").write_text(
         'export OPENAI_API_KEY="from-file"\r\nTOKEN=ignored\r\n', "utf-16"
     )
     made = plan({"TOKEN": "real-token"}, 'variables = ["TOKEN"]', model="openai:x", dotenv="keys")
-    assert (made.specs[0].endpoint.key, made.variables) == ("from-file", {"TOKEN": "real-token"})
+    assert (made.specs[0].kind.endpoint.key, made.environ["TOKEN"]) == ("from-file", "real-token")
     assert journal.scrub("from-file real-token") == "[redacted] [redacted]"
     assert "from-file" not in repr(made) and "real-token" not in repr(made)
 
@@ -85,33 +89,11 @@ def test_a_bad_dotenv_line_is_named_and_not_shown(plan, tmp_path):
         ({"model": "openai:x", "base_url": "localhost:80"}, "whole http:// or https:// address"),
         ({"max_usd": "nan"}, "amount in dollars"),
         ({"max_usd": "-1"}, "amount in dollars"),
+        ({"model": "explorer"}, "anthropic:NAME or openai:NAME"),
+        ({"compare": "script"}, "anthropic:NAME or openai:NAME"),
         ({"steps": 0}, "more than zero"),
     ],
 )
 def test_a_bad_plan_says_what_to_change(plan, options, message):
     with pytest.raises(BadInput, match=message):
         plan(**options)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_script_is_read_as_editors_save_it(tmp_path, encoding):
-    lines = '{"kind":"click","target":"Café"}\n\n {"kind":"key","key":"a"} \n'
-    (tmp_path / "script").write_text(lines, encoding, newline="\r\n")
-    assert read_script(tmp_path / "script") == (Click(target="Café"), Key(key="a"))
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("click the door", "line 2 is not one JSON object"),
-        ('{"kind":"jump"}', 'line 2: an action is an object whose "kind" is one of'),
-        ('{"kind":"click","x":3}', "line 2: a click needs"),
-        ('{"kind":"click","taget":"Go"}', 'not "taget"'),
-        ('{"kind":"wait","ms":60000}', "<= 10000"),
-        ('{"kind":"key"}', "missing required field `key`"),
-    ],
-)
-def test_a_malformed_script_names_its_line(tmp_path, line, message):
-    (tmp_path / "script").write_text(f'{{"kind":"wait","ms":1}}\n{line}')
-    with pytest.raises(BadInput, match=message):
-        read_script(tmp_path / "script")

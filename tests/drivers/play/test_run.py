@@ -10,7 +10,7 @@ import pytest
 
 from fakes.provider import Reply, anthropic_events, anthropic_reply, error_reply, provider, sse
 from fakes.sites import Site
-from runtally.drivers.demo._demo import copy_game
+from runtally.drivers.demo import copy_game
 from runtally.drivers.play import Options, play
 from runtally.journal.events import ActionStarted, DialogAnswered
 from runtally.projections.costs import dispatches

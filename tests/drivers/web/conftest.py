@@ -1,4 +1,5 @@
 import asyncio
+import os
 from contextlib import AsyncExitStack, contextmanager
 from itertools import count
 
@@ -6,7 +7,9 @@ import pytest
 
 from fakes.sites import Site
 from runtally.drivers.builds import resolve_target
-from runtally.drivers.web._game import open_game
+from runtally.drivers.games import GameContext
+from runtally.drivers.play import JournalledGame
+from runtally.drivers.web import WebDriver
 from runtally.journal import Journal
 from runtally.journal.events import Navigate, NoteAdded, Wait
 
@@ -56,8 +59,10 @@ def _playing(folder, target, **options):
         player, stack = Player(runner.run, Journal(folder)), AsyncExitStack()
         try:
             writer = runner.run(stack.enter_async_context(player.journal.async_writer("runs/a")))
-            game = open_game(resolve_target(str(target)), player.journal, writer.append, **options)
-            player.game = runner.run(stack.enter_async_context(game))
+            context = GameContext(player.journal, writer.append, os.environ, **options)
+            opening = WebDriver().open(resolve_target(str(target)), context)
+            game = runner.run(stack.enter_async_context(opening))
+            player.game = JournalledGame(game, player.journal, writer.append, {})
             yield player
         finally:
             runner.run(stack.aclose())

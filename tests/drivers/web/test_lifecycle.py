@@ -11,12 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from msgspec.structs import replace
 
 from fakes.sites import Reply, Site
 from runtally.drivers.builds import resolve_target
-from runtally.drivers.web._game import open_game
-from runtally.drivers.web._receipts import folder_receipt, make_folder, release
+from runtally.drivers.games import GameContext
+from runtally.drivers.web import WebDriver
 from runtally.journal import Refused, RuntallyError, WriteFailed
 from runtally.journal.events import (
     ActionEnded,
@@ -30,18 +29,20 @@ from runtally.journal.events import (
 )
 
 RUNNER = """
-import asyncio, sys
-from runtally.drivers.web._game import open_game
+import asyncio, os, sys
+from runtally.drivers.games import GameContext
+from runtally.drivers.web import WebDriver
 from runtally.drivers.builds import resolve_target
 from runtally.journal import Journal
 from runtally.journal.events import Wait
 
 async def play(journal):
     async with journal.async_writer("runs/a") as writer:
-        async with open_game(resolve_target(sys.argv[1]), journal, writer.append) as game:
+        context = GameContext(journal, writer.append, os.environ)
+        async with WebDriver().open(resolve_target(sys.argv[1]), context) as game:
             print("playing", flush=True)
             while True:
-                await game.act(1, Wait(ms=10_000))
+                await game.act(Wait(ms=10_000))
 try:
     asyncio.run(play(Journal(sys.argv[2])))
 except KeyboardInterrupt:
@@ -167,9 +168,9 @@ def test_a_listeners_failed_append_is_raised_by_the_next_call(game, journal):
 
     async def play():
         target = resolve_target(str(game("Hello<script>console.error('x')</script>")))
-        async with open_game(target, journal, append) as opened:
+        async with WebDriver().open(target, GameContext(journal, append, os.environ)) as opened:
             with pytest.raises(WriteFailed):
-                await opened.observe(0)
+                await opened.observe()
 
     with pytest.raises(WriteFailed):  # and closing does not hide it
         asyncio.run(play())
@@ -191,39 +192,3 @@ def test_ctrl_c_leaves_nothing_and_prints_nothing(game, journal):
         assert runner.communicate() == (b"", b"")
         assert os.listdir(temp) == []
     assert_all_released(journal)
-
-
-def test_a_process_is_released_only_by_exact_identity(tmp_path):
-    ours = f"--user-data-dir={folder_receipt().path}/profile"
-    for argument, drift_ms, ends in [(ours, 0, True), (ours, 10, False), ("other", 0, False)]:
-        with subprocess.Popen([sys.executable, "-c", "input()", argument], stdin=-1) as process:
-            receipt = ResourceAcquired(
-                resource_id="browser",
-                kind="process",
-                machine=socket.gethostname(),
-                pid=process.pid,
-                started_ms=round(psutil.Process(process.pid).create_time() * 1000) + drift_ms,
-            )
-            release(receipt)
-            process.communicate(b"\n")
-        assert (process.returncode != 0) == ends
-
-
-def test_a_folder_is_released_only_if_plainly_ours(tmp_path):
-    receipt = replace(folder_receipt(), path=str(tmp_path / "runtally-0123456789ab"))
-    folder = make_folder(receipt)
-    lookalike = tmp_path / "runtally-aaaaaaaaaaaa"
-    lookalike.mkdir()
-    (lookalike / "work.txt").touch()
-    (folder / "link").symlink_to(lookalike)
-    (tmp_path / "runtally-bbbbbbbbbbbb").symlink_to(folder)
-
-    release(replace(receipt, machine="elsewhere"))
-    for path in (tmp_path, lookalike, tmp_path / "runtally-bbbbbbbbbbbb"):
-        release(replace(receipt, path=str(path)))
-    assert (folder / "link").exists()
-
-    release(receipt)
-    release(receipt)
-    assert not folder.exists()
-    assert (lookalike / "work.txt").exists()

@@ -11,7 +11,7 @@ from playwright.async_api import Error, Frame, Page
 from runtally.drivers.games import HEIGHT, WIDTH, Box
 
 MARKS_SCRIPT = files(__package__).joinpath("_marks.js").read_text("utf-8")
-_SCRIPT = files(__package__).joinpath("_survey.js").read_text("utf-8")
+_SCRIPT = files(__package__).joinpath("_page_state.js").read_text("utf-8")
 _FOCUS_RING_PX = 4
 _TRIES = 5
 
@@ -40,12 +40,12 @@ class PageState(Struct):
     passwords: list[Password] = field(default_factory=list)
 
 
-async def survey(page: Page) -> PageState:
+async def read_state(page: Page) -> PageState:
     for _ in range(_TRIES - 1):
         with suppress(Error):  # a navigation can take the document away mid-call
-            return await _survey(page)
+            return await _read_once(page)
         await asyncio.sleep(0.05)
-    return await _survey(page)
+    return await _read_once(page)
 
 
 def on_screen(box: Box, inset: int = 0) -> Box | None:
@@ -56,7 +56,7 @@ def on_screen(box: Box, inset: int = 0) -> Box | None:
     return (left, top, right - left, bottom - top) if left < right and top < bottom else None
 
 
-async def _survey(page: Page) -> PageState:
+async def _read_once(page: Page) -> PageState:
     whole = convert(await page.evaluate(_SCRIPT), PageState)
     for frame in page.frames:
         if frame.parent_frame and frame.url:  # a frame with no address has not begun to load

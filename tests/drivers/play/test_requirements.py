@@ -1,10 +1,11 @@
+import os
 import sys
 
 import msgspec
 import pytest
 
+from runtally.drivers.play import Options, Settings
 from runtally.drivers.play._config import Config, Need
-from runtally.drivers.play._gate import check
 from runtally.projections.play import requirements
 from runtally.projections.providers import provider_named
 
@@ -13,14 +14,20 @@ VERTEX, FOUNDRY, BEDROCK = (f"CLAUDE_CODE_USE_{name}" for name in ("VERTEX", "FO
 
 
 @pytest.fixture
-def rows(tmp_path):
-    def look(engine, environ, config=None, **more):
+def checked(journal):
+    def check(engine, environ, config=None, **options):
         environ = {"RUNTALLY_BROWSER": sys.executable, **environ}
-        return requirements(
-            check(tmp_path, environ, config or Config(), provider_named(engine), **more)
-        )
+        settings = Settings(Options(config=os.devnull, **options), journal, environ)
+        settings.config = config or Config()
+        kind = settings.controller(options.get("model", "explorer"))
+        return settings.requirements(kind, provider_named(engine))
 
-    return look
+    return check
+
+
+@pytest.fixture
+def rows(checked):
+    return lambda *given, **options: requirements(checked(*given, **options))
 
 
 def missing(view):
@@ -73,22 +80,21 @@ def test_the_cloud_row_names_a_switch_that_is_set_but_off(rows):
     assert (region.name, region.blocking, region.present) == ("AWS_REGION", False, True)
 
 
-def test_environments_that_differ_only_in_secrets_give_the_same_event(tmp_path):
+def test_environments_that_differ_only_in_secrets_give_the_same_event(checked):
     def stored(secret):
         environ = dict.fromkeys((BILLING, KEY, URL, VERTEX, "TOKEN", "AWS_PROFILE"), secret)
-        return msgspec.json.encode(
-            check(tmp_path, environ, Config(variables=("TOKEN",)), provider_named("anthropic"))
-        )
+        return msgspec.json.encode(checked("anthropic", environ, Config(variables=("TOKEN",))))
 
     assert stored("hunter2") == stored("sk-ant-a-much-longer-secret-value")
 
 
 def test_the_refusal_gives_the_first_missing_row_and_names_the_rest(rows):
     view = rows(
-        "anthropic",
+        None,
         {"RUNTALLY_BROWSER": "/nowhere"},
         Config(variables=("TOKEN", KEY)),
-        priced=False,
+        model="anthropic:homemade",
+        max_usd="1",
     )
     assert missing(view) == ["browser", KEY, "TOKEN", "price"]
     assert "RUNTALLY_BROWSER" in view.refusal

@@ -1,5 +1,9 @@
-"""Receipts for what would outlive a killed run, and releasing it by exact identity."""
+"""Receipts for the folders and processes that would outlive a killed run, and releasing them.
 
+A process counts as runtally's own if its command line or its TMPDIR names a scratch folder.
+"""
+
+import asyncio
 import os
 import re
 import secrets
@@ -7,53 +11,59 @@ import shutil
 import socket
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from runtally.drivers.system import started_ms
-from runtally.journal.events import ResourceAcquired
+from runtally.journal import Append
+from runtally.journal.events import ResourceAcquired, ResourceReleased
 
 _FOLDER = r"runtally-[0-9a-f]{12}"
 _MARKER = ".made-by-runtally"
-_OUR_BROWSER = re.compile(rf"--user-data-dir=.*{_FOLDER}[/\\]profile")
 # Chromium keeps a socket in its temporary folder, and a socket's path has about 100 bytes.
 _LONGEST_TEMP = 36
 
 
-def folder_receipt() -> ResourceAcquired:
-    """Names a folder that does not exist yet."""
+@asynccontextmanager
+async def scratch_folder(append: Append) -> AsyncIterator[Path]:
+    """A folder for everything temporary of a run. Its receipt is on disk before it exists."""
     name = f"runtally-{secrets.token_hex(6)}"
     temp = tempfile.gettempdir()
     if len(os.fsencode(temp)) > _LONGEST_TEMP and os.access("/tmp", os.W_OK):
         temp = "/tmp"
-    path = os.path.join(temp, name)
+    folder = Path(temp, name)
+    receipt = ResourceAcquired(
+        resource_id=name, kind="folder", machine=socket.gethostname(), path=str(folder)
+    )
+    async with holding(receipt, append):
+        folder.mkdir(mode=0o700)
+        (folder / _MARKER).touch()
+        yield folder
+
+
+def process_receipt(process: psutil.Process, resource_id: str) -> ResourceAcquired:
     return ResourceAcquired(
-        resource_id=name, kind="folder", machine=socket.gethostname(), path=path
+        resource_id=resource_id,
+        kind="process",
+        machine=socket.gethostname(),
+        pid=process.pid,
+        started_ms=started_ms(process),
     )
 
 
-def make_folder(receipt: ResourceAcquired) -> Path:
-    folder = Path(str(receipt.path))
-    folder.mkdir(mode=0o700)
-    (folder / _MARKER).touch()
-    return folder
-
-
-def browser_receipt(folder: Path) -> ResourceAcquired | None:
-    """For the browser that this process started in `folder`, if it is still there."""
-    for process in psutil.Process().children(recursive=True):  # parents come first
-        with suppress(psutil.Error):
-            if folder.name in " ".join(process.cmdline()):
-                return ResourceAcquired(
-                    resource_id=f"{folder.name}-browser",
-                    kind="process",
-                    machine=socket.gethostname(),
-                    pid=process.pid,
-                    started_ms=started_ms(process),
-                )
-    return None
+@asynccontextmanager
+async def holding(receipt: ResourceAcquired, append: Append) -> AsyncIterator[None]:
+    """Journal the receipt, and afterwards release what it names."""
+    try:
+        await append(receipt)
+        yield
+    finally:
+        await asyncio.to_thread(release, receipt)
+        if is_gone(receipt):
+            await append(ResourceReleased(resource_id=receipt.resource_id))
 
 
 def release(receipt: ResourceAcquired) -> None:
@@ -85,10 +95,16 @@ def _is_same(process: psutil.Process, receipt: ResourceAcquired) -> bool:
     return started_ms(process) == receipt.started_ms
 
 
-def _end(browser: psutil.Process, receipt: ResourceAcquired) -> None:
-    if not _is_same(browser, receipt) or not _OUR_BROWSER.search(" ".join(browser.cmdline())):
+def _is_ours(process: psutil.Process) -> bool:
+    in_scratch = re.compile(rf"[/\\]{_FOLDER}\b").search
+    command = " ".join(process.cmdline())
+    return bool(in_scratch(command) or in_scratch(process.environ().get("TMPDIR", "")))
+
+
+def _end(parent: psutil.Process, receipt: ResourceAcquired) -> None:
+    if not (_is_same(parent, receipt) and _is_ours(parent)):
         return
-    family = [browser, *browser.children(recursive=True)]
+    family = [parent, *parent.children(recursive=True)]
     for process in family:
         with suppress(psutil.Error):
             process.kill()

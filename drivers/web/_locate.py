@@ -9,10 +9,10 @@ from playwright.async_api import ElementHandle, Error, Page
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._outline import Node, Outline, contains
-from runtally.drivers.web._survey import survey
+from runtally.drivers.web._page_state import read_state
 from runtally.journal.events import Click, DriverFault, GameFault, Type
 
-_SCRIPT = files(__package__).joinpath("_aim.js").read_text("utf-8")
+_SCRIPT = files(__package__).joinpath("_click_point.js").read_text("utf-8")
 _MAX_CANDIDATES = 8
 
 
@@ -33,7 +33,7 @@ class Spot:
 
 async def read_outline(page: Page) -> Outline:
     snapshot = await page.aria_snapshot(mode="ai", boxes=True)
-    return Outline(snapshot, await survey(page))
+    return Outline(snapshot, await read_state(page))
 
 
 async def find(page: Page, outline: Outline, action: Click | Type) -> Node:
@@ -66,7 +66,7 @@ async def element_of(page: Page, node: Node) -> AsyncIterator[ElementHandle]:
         await handles[0].dispose()
 
 
-async def aim(page: Page, node: Node) -> Spot:
+async def click_point(page: Page, node: Node) -> Spot:
     if not node.ref:
         x, y, width, height = node.box
         return spot_at(x + width // 2, y + height // 2)
@@ -76,11 +76,11 @@ async def aim(page: Page, node: Node) -> Spot:
         if not box and not await element.evaluate("element => element.isConnected"):
             raise _gone(node)
     if cover := found.get("cover"):
-        raise Fault("covered", f"{called(node)} is covered by {cover}.")
+        raise Fault("covered", f"{describe(node)} is covered by {cover}.")
     if found.get("fault") == "disabled":
-        raise Fault("disabled", f"{called(node)} is disabled.")
+        raise Fault("disabled", f"{describe(node)} is disabled.")
     if "dx" not in found or not box:
-        raise Fault("hidden", f"{called(node)} is hidden or out of reach.")
+        raise Fault("hidden", f"{describe(node)} is hidden or out of reach.")
     return spot_at(int(box["x"] + found["dx"]), int(box["y"] + found["dy"]), found["scrolled"])
 
 
@@ -114,18 +114,18 @@ async def is_password(page: Page, action: Type) -> bool:
     return any([await frame.locator("input[type=password]:focus").count() for frame in frames])
 
 
-def lasting_name(outline: Outline, node: Node, *, fields: bool = False) -> tuple[str | None, bool]:
+def stable_name(outline: Outline, node: Node, *, fields: bool = False) -> tuple[str | None, bool]:
     """A name that finds this node in another run, and whether it had to be numbered."""
     name = node.label or node.role
-    namesakes = outline.named(name, fields=fields)
-    if node not in namesakes:
+    same_name = outline.named(name, fields=fields)
+    if node not in same_name:
         return None, True
-    if len(namesakes) == 1:
+    if len(same_name) == 1:
         return name, not node.label
-    return f"{name} #{namesakes.index(node) + 1}", True
+    return f"{name} #{same_name.index(node) + 1}", True
 
 
-def called(node: Node) -> str:
+def describe(node: Node) -> str:
     return f'"{node.label}"' if node.label else f"The {node.role}"
 
 
@@ -135,7 +135,7 @@ async def _matches(page: Page, node: Node, selector: str) -> bool:
 
 
 def _gone(node: Node) -> Fault:
-    return Fault("stale_ref", f"{called(node)} is no longer on the page.")
+    return Fault("stale_ref", f"{describe(node)} is no longer on the page.")
 
 
 def _candidate(node: Node) -> str:

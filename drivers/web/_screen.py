@@ -1,4 +1,4 @@
-"""One look at the game: the screen for a controller, and a lossless frame for the journal."""
+"""Reading the page as a `Screen`, with secrets taken out."""
 
 import asyncio
 from contextlib import suppress
@@ -8,30 +8,30 @@ from playwright.async_api import Error
 
 from runtally.drivers.games import HEIGHT, WIDTH, Screen
 from runtally.drivers.web._outline import Outline, capped
-from runtally.drivers.web._survey import PageState, survey
+from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._tab import Tab
 from runtally.journal import Journal
 
-_THIN_LETTERS = 40
-_MUCH_OF_THE_VIEW = 0.1
+_MIN_LETTERS = 40
+_MAX_CANVAS_SHARE = 0.1
 _JPEG_QUALITY = 70
 _TRIES = 4
 
 
-async def look(tab: Tab, journal: Journal) -> tuple[Screen, bytes | None]:
+async def read_screen(tab: Tab, journal: Journal) -> Screen:
     for _ in range(_TRIES):
         with suppress(Error):  # a navigation can take the document away mid-call
             await tab.settle()
-            return await _look(tab, journal)
+            return await _read_once(tab, journal)
         await asyncio.sleep(0.1)
     tab.recorder.note("driver", "The page could not be read.")
-    return Screen(journal.scrub(tab.page.url), "", "(The page could not be read.)", (), ""), None
+    return Screen(journal.scrub(tab.page.url), "", "(The page could not be read.)", (), "")
 
 
-async def _look(tab: Tab, journal: Journal) -> tuple[Screen, bytes]:
+async def _read_once(tab: Tab, journal: Journal) -> Screen:
     snapshot, seen, title, png = await asyncio.gather(
         tab.page.aria_snapshot(mode="ai", boxes=True),
-        survey(tab.page),
+        read_state(tab.page),
         tab.page.title(),
         tab.capture(format="png"),
     )
@@ -39,7 +39,7 @@ async def _look(tab: Tab, journal: Journal) -> tuple[Screen, bytes]:
         journal.add_secret(password.value)
     outline = Outline(snapshot, seen)
     jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if _needs_image(seen) else None
-    screen = Screen(
+    return Screen(
         url=journal.scrub(tab.page.url),
         title=journal.scrub(title)[:200],
         text=capped(journal.scrub(outline.text())),
@@ -47,10 +47,10 @@ async def _look(tab: Tab, journal: Journal) -> tuple[Screen, bytes]:
         fingerprint=seen.digest,
         image=jpeg,
         canvases=tuple(seen.canvases),
+        frame=png,
     )
-    return screen, png
 
 
 def _needs_image(seen: PageState) -> bool:
     drawn = sum(width * height for _, _, width, height in seen.canvases)
-    return seen.letters < _THIN_LETTERS or drawn >= _MUCH_OF_THE_VIEW * WIDTH * HEIGHT
+    return seen.letters < _MIN_LETTERS or drawn >= _MAX_CANVAS_SHARE * WIDTH * HEIGHT

@@ -4,9 +4,7 @@ from http.client import HTTPConnection
 import pytest
 
 from runtally.drivers.builds import resolve_target
-from runtally.drivers.web._browser import find_browser
 from runtally.drivers.web._server import serve
-from runtally.journal import BadInput
 
 FILES = {
     "index.html": "<h1>Game</h1>",
@@ -58,38 +56,3 @@ def test_a_build_is_served_and_nothing_else(build):
         for path in (".env", ".git/config", "link.txt", "env.txt", "%00", "../outside.txt"):
             assert get(origin, f"/{path}")[0] == 404
         assert get(origin, "/%2e%2e/outside.txt")[0] == 404
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "url"),
-    [
-        ("localhost:3000", "http://localhost:3000", "http://localhost:3000"),
-        ("https://a:b@x.test/play?k=1", "https://x.test/play", "https://a:b@x.test/play?k=1"),
-    ],
-)
-def test_urls(text, name, url):
-    target = resolve_target(text)
-    assert (target.name, target.url, target.files) == (name, url, None)
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["", "missing", "empty", "notes.txt", "bad.zip", "ftp://x/", "http://x:port", "http://["],
-)
-def test_bad_targets(text, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "empty").mkdir()
-    (tmp_path / "notes.txt").touch()
-    (tmp_path / "bad.zip").write_text("not a zip")
-    with pytest.raises(BadInput, match="; "):
-        resolve_target(text)
-
-
-def test_finding_a_browser(tmp_path):
-    for name in ("chromium", "mine"):
-        (tmp_path / name).touch(mode=0o755)
-    path = {"PATH": str(tmp_path)}
-    assert find_browser(path) == str(tmp_path / "chromium")
-    assert find_browser({**path, "RUNTALLY_BROWSER": "mine"}) == str(tmp_path / "mine")
-    assert find_browser({"RUNTALLY_BROWSER": str(tmp_path / "mine")}) == str(tmp_path / "mine")
-    assert find_browser({**path, "RUNTALLY_BROWSER": "wrong"}) is None

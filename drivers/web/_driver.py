@@ -1,9 +1,16 @@
-"""Finding a Chromium on this machine. It starts nothing and does not import Playwright."""
+"""The driver for web games, and how it finds a Chromium on this machine."""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+
+from runtally.drivers.builds import Target, resolve_target
+from runtally.drivers.games import Game, GameContext, GameInfo
+from runtally.drivers.system import require_found
+from runtally.journal import Refused
+from runtally.journal.events import RequirementsChecked
 
 _ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _INSTALLED = (
@@ -13,6 +20,33 @@ _INSTALLED = (
 )
 _WINDOWS_FOLDERS = ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")
 _IN_A_DOWNLOAD = ("chrome-linux*/chrome", "chrome-mac*/*.app/Contents/MacOS/*", "*/chrome.exe")
+_NO_BROWSER = (
+    "A Chromium or Chrome must be in RUNTALLY_BROWSER, on PATH, or installed by "
+    "`playwright install chromium`"
+)
+
+
+class WebDriver:
+    info = GameInfo("web game", rules="Links to other sites are refused.")
+
+    def claims(self, target: str) -> bool:
+        """Whatever no other driver wants, so that `resolve` can say what is wrong with it."""
+        return True
+
+    def resolve(self, target: str) -> tuple[str, Target]:
+        resolved = resolve_target(target)
+        return resolved.name, resolved
+
+    def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked:
+        return require_found("browser", bool(find_browser(environ)), _NO_BROWSER, at="start")
+
+    def open(self, resolved: Target, context: GameContext) -> AbstractAsyncContextManager[Game]:
+        from runtally.drivers.web._game import open_game  # Playwright is slow to load.
+
+        browser = find_browser(context.environ)
+        if browser is None:
+            raise Refused(f"{_NO_BROWSER}.", code="no_browser")
+        return open_game(resolved, browser, context)
 
 
 def find_browser(environ: Mapping[str, str] | None = None) -> str | None:

@@ -1,0 +1,34 @@
+"""The registry of kinds of player, and choosing among them."""
+
+from runtally.drivers.controllers._controller import ControllerKind, ControllerSettings
+from runtally.drivers.controllers._explorer import ExplorerKind
+from runtally.drivers.controllers._model import ModelKind
+from runtally.drivers.controllers._script import ScriptKind
+from runtally.journal import BadInput
+
+# The first to claim a name plays. The model is last, since it claims every name that is left.
+CONTROLLER_KINDS: list[type[ControllerKind]] = [ExplorerKind, ScriptKind, ModelKind]
+
+
+def controller_named(name: str, settings: ControllerSettings) -> ControllerKind:
+    return next(filter(None, (kind.claim(name, settings) for kind in CONTROLLER_KINDS)))
+
+
+def controllers_for(settings: ControllerSettings) -> list[ControllerKind]:
+    """The player that the options name, and the one to compare it with, if any."""
+    options = settings.options
+    if options.model and options.script:
+        raise BadInput("Give --model or --script, not both.")
+    first = options.model
+    if first is None:
+        first = "script" if options.script else "explorer"
+    if options.compare == first:
+        raise BadInput("--compare needs a different controller: explorer, or another model.")
+    names = [first] if options.compare is None else [first, options.compare]
+    kinds = [controller_named(name, settings) for name in names]
+    for flag in ("base_url", "service_tier", "no_tools"):
+        if getattr(options, flag) and not any(kind.calls_model for kind in kinds):
+            raise BadInput(f"--{flag.replace('_', '-')} is for a model. Name one with --model.")
+    if options.base_url and len({kind.provider.name for kind in kinds if kind.provider}) > 1:
+        raise BadInput("One --base-url cannot serve two vendors. Set each in its own variable.")
+    return kinds

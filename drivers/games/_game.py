@@ -1,0 +1,113 @@
+"""The interface between the play loop and a kind of game."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from runtally.journal import Append, Journal
+from runtally.journal.events import Action, DriverFault, GameFault, RequirementsChecked
+
+WIDTH, HEIGHT = 1280, 720
+
+Box = tuple[int, int, int, int]  # x, y, width, height
+
+FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
+
+
+@dataclass(frozen=True)
+class Control:
+    """Something on the screen that can be clicked or typed into.
+
+    The role `clickable` is an element that only its cursor or its listener marks as a control.
+    `ref` is empty where the outline has no line for it. `options` are a drop-down's other choices.
+    A read-only field is `disabled`.
+    """
+
+    ref: str
+    role: str
+    name: str
+    box: Box
+    disabled: bool = False
+    covered: bool = False
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What the game shows. Two screens with one `fingerprint` look the same to a player.
+
+    `text` is its outline with refs. `image` is a JPEG for the controller, given where text is not
+    enough, and `frame` is a PNG for the journal.
+    """
+
+    url: str
+    title: str
+    text: str
+    controls: tuple[Control, ...]
+    fingerprint: str
+    image: bytes | None = None
+    canvases: tuple[Box, ...] = ()
+    frame: bytes | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionResult:
+    """What an action did. The fields become those of the `action.ended` event."""
+
+    changed: bool
+    again: Action | None = None
+    label: str | None = None
+    role: str | None = None
+    x: int | None = None
+    y: int | None = None
+    fault: GameFault | DriverFault | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class GameInfo:
+    """What a player is told about a kind of game: its noun, its screen's size, its own rules."""
+
+    noun: str
+    size: tuple[int, int] = (WIDTH, HEIGHT)
+    rules: str = ""
+
+
+@dataclass(frozen=True)
+class GameContext:
+    """What a driver gets for one run. `append` takes its notes and receipts, but not the steps."""
+
+    journal: Journal
+    append: Append
+    environ: Mapping[str, str] = field(repr=False)
+    offline: bool = False
+    record_video: bool = False
+    hold_clock: bool = False
+
+
+class Game(Protocol):
+    """An open game. `observe` and `is_secret` raise `RuntallyError` once play cannot go on."""
+
+    async def observe(self) -> Screen: ...
+
+    async def is_secret(self, action: Action) -> bool | None:
+        """Whether the next action types a password, or None if the game cannot tell."""
+
+    async def act(self, action: Action) -> ActionResult:
+        """A fault is returned, not raised, so that every action that starts also ends."""
+
+
+class GameDriver(Protocol):
+    """A kind of game. A target is what the user typed: an address, a path or a command line."""
+
+    info: GameInfo
+
+    def claims(self, target: str) -> bool: ...
+
+    def resolve(self, target: str) -> tuple[str, Any]:
+        """The game's name, and what to give `open`. It starts nothing, and may raise `BadInput`."""
+
+    def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked: ...
+
+    def open(self, resolved: Any, context: GameContext) -> AbstractAsyncContextManager[Game]: ...
