@@ -45,7 +45,7 @@ def test_a_folder_is_released_only_if_plainly_ours(journal, tmp_path):
             journal.async_writer("runs/a") as writer,
             scratch_folder(writer.append) as folder,
         ):
-            [receipt] = journal.read("runs/a")
+            *_, receipt = journal.read("runs/a")
             (folder / "link").symlink_to(lookalike)
             link.symlink_to(folder)
 
