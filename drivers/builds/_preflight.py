@@ -12,8 +12,7 @@ from zipfile import ZipInfo
 
 from msgspec import Struct
 
-from runtally.drivers.builds._files import Archive
-from runtally.drivers.builds._target import first_page
+from runtally.drivers.builds._target import Archive, first_page
 from runtally.journal import BadInput
 from runtally.projections.wallet import ArchiveLimits
 

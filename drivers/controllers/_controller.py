@@ -124,6 +124,7 @@ class ControllerKind(ABC):
 
     name: str
     settings: ControllerSettings
+    provider: Provider | None = field(default=None, kw_only=True)
 
     calls_model = False  # If so, it journals its own dispatches and shares the job's cap.
     has_price = True  # A cap is refused without one.
@@ -138,10 +139,6 @@ class ControllerKind(ABC):
     def open(
         self, briefing: Briefing, append: Append, budget: Budget
     ) -> AbstractAsyncContextManager[Controller]: ...
-
-    @property
-    def provider(self) -> Provider | None:
-        return None
 
     def requirements(self) -> RequirementsChecked:
         return self.settings.billing_requirements(self.provider)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from math import prod
 from typing import Any, Self
@@ -80,10 +80,12 @@ _MEMORY_WITH_TOOLS, _MEMORY_WITHOUT = Memory(turns=40, screens=3), Memory(turns=
 @dataclass(repr=False)
 class ModelKind(ControllerKind):
     endpoint: Endpoint
+    provider: Provider = field(init=False)
 
     calls_model = True
 
     def __post_init__(self) -> None:
+        self.provider = self.endpoint.provider
         self._rates = EndpointRates(self.endpoint, self.settings.rates)
         self._memory = _MEMORY_WITH_TOOLS if self.endpoint.tools else _MEMORY_WITHOUT
         self.has_price = self._rates.usd(1, 1) is not None
@@ -105,10 +107,6 @@ class ModelKind(ControllerKind):
         rates = EndpointRates(self.endpoint, self.settings.rates)  # Each run journals its own.
         async with ModelClient(self.endpoint, append, budget, rates) as client:
             yield ModelController(client, briefing, self._memory)
-
-    @property
-    def provider(self) -> Provider:
-        return self.endpoint.provider
 
     def worst_case(self, briefing: Briefing) -> Decimal | None:
         """Every call as large as it can be, uncached, and tried as often as it can be."""

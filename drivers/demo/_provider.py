@@ -1,17 +1,22 @@
-"""A simulated provider on loopback. It speaks Anthropic Messages and loses two calls on purpose."""
+"""A simulated Anthropic Messages server that loses two calls on purpose, and its bill."""
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+import msgspec
+
 from runtally.drivers.demo import _player
-from runtally.journal.events import Prices, Rate, Usage
+from runtally.journal.events import BilledLine, Coverage, Prices, Rate, Statement, Usage
+from runtally.projections.audit import Bill
+from runtally.projections.costs import charges
 
 MODEL = "simulated-player"
 RATE = Rate(
@@ -104,3 +109,33 @@ def _texts(parts: list[dict[str, Any]]) -> Iterator[str]:
         if "text" in part:
             yield part["text"]
         yield from _texts(part.get("content", []))
+
+
+def simulated_bill(served: Sequence[ServedCall]) -> Bill:
+    """A line for each request, from the provider's own record and not from the journal."""
+    lines = tuple(
+        BilledLine(
+            provider=RATE.provider,
+            day=call.day,
+            model=MODEL,
+            request_id=f"msg_simulated_{number}",
+            usd=sum(charges(call.usage, RATE.prices[0]).values()) or None,
+            counts=(call.usage.input, call.usage.cache_read, call.usage.output),
+        )
+        for number, call in enumerate(served, 1)
+    )
+    cover = Coverage(
+        provider=RATE.provider,
+        first_day=served[0].day,
+        last_day=served[-1].day,
+        money=True,
+        counted=("input", "cache_read", "output"),
+        by_request=True,
+    )
+    statement = Statement(
+        name="the provider's own bill",
+        format="simulated",
+        sha256=sha256(msgspec.json.encode(lines)).hexdigest(),
+        covers=(cover,),
+    )
+    return Bill((statement,), lines)

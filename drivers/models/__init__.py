@@ -8,5 +8,4 @@ from runtally.drivers.models._client import (
     ProviderFailed,
 )
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
-from runtally.drivers.models._endpoint import Endpoint, parse_model, resolve_endpoint
-from runtally.drivers.models._rates import EndpointRates
+from runtally.drivers.models._endpoint import Endpoint, EndpointRates, parse_model, resolve_endpoint

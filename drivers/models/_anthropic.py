@@ -3,9 +3,8 @@
 from base64 import b64encode
 from typing import Any
 
-from runtally.drivers.models._conversation import Block, Image, Prompt, ToolCall, ToolResult
+from runtally.drivers.models._conversation import Block, Image, Prompt, Reply, ToolCall, ToolResult
 from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._reply import Reply
 from runtally.drivers.usage import Json, dig, items, text
 
 PATH = "/v1/messages"

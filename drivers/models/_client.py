@@ -14,10 +14,8 @@ import httpx
 from msgspec import structs
 
 from runtally.drivers.models import _anthropic, _openai
-from runtally.drivers.models._conversation import Message, Prompt, as_plain_text, repaired
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._rates import EndpointRates
-from runtally.drivers.models._reply import Reply
+from runtally.drivers.models._conversation import Message, Prompt, Reply, as_plain_text, repaired
+from runtally.drivers.models._endpoint import Endpoint, EndpointRates
 from runtally.drivers.system import is_loopback, new_dispatch_id
 from runtally.drivers.usage import Meter
 from runtally.journal import Append, RuntallyError

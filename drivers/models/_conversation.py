@@ -1,10 +1,12 @@
-"""A conversation in no provider's shape, and the repairs that make any provider accept it."""
+"""Prompts and replies in no provider's shape, and repairs that make providers accept a prompt."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+import msgspec
 
 CHARS_PER_TOKEN = 3.5
 PIXELS_PER_TOKEN = 750
@@ -151,3 +153,37 @@ def _words(block: Block) -> str:
         case ToolResult(text=text):
             return text
     return block if isinstance(block, str) else ""
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    arguments: str = ""
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    _calls: dict[str, _Call] = field(default_factory=dict)
+
+    def add_text(self, piece: str | None) -> None:
+        self.text += piece or ""
+
+    def add_call(self, index: object, call_id: str | None = None, arguments: object = None) -> None:
+        call = self._calls.setdefault(str(index), _Call())
+        call.id = call_id or call.id
+        if arguments is not None:
+            whole = not isinstance(arguments, str)
+            call.arguments += json.dumps(arguments, default=float) if whole else str(arguments)
+
+    @property
+    def call_id(self) -> str:
+        return next((call.id for call in self._calls.values()), "")
+
+    def answer(self) -> dict[str, Any]:
+        """The first tool call's arguments, else the JSON object in the text. Raises ValueError."""
+        raw = next((call.arguments for call in self._calls.values()), self.text)
+        try:
+            return msgspec.json.decode(raw[raw.find("{") : raw.rfind("}") + 1], type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError("it held no whole JSON object") from error

@@ -9,12 +9,12 @@ from runtally.drivers.models._conversation import (
     Image,
     Message,
     Prompt,
+    Reply,
     ToolCall,
     ToolResult,
     image_of,
 )
 from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._reply import Reply
 from runtally.drivers.usage import Json, dig, items, text
 
 PATH = "/chat/completions"

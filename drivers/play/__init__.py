@@ -1,7 +1,6 @@
 """Playtests: a controller plays a game, and every step goes to the journal."""
 
 from runtally.drivers.play._config import Config
-from runtally.drivers.play._estimate import Estimate, estimate
 from runtally.drivers.play._job import play, play_now, play_plan
 from runtally.drivers.play._loop import JournalledGame
 from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
@@ -9,8 +8,10 @@ from runtally.drivers.play._plan import (
     DEFAULT_MINUTES,
     DEFAULT_PARALLEL,
     DEFAULT_STEPS,
+    Estimate,
     Plan,
     RunSpec,
+    estimate,
     make_plan,
 )
 from runtally.drivers.play._reclaim import reclaim

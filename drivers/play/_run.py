@@ -5,9 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 
-from runtally.drivers.controllers import (
-    Controller,
-)
+from runtally.drivers.controllers import Controller
 from runtally.drivers.models import OverBudget
 from runtally.drivers.play._log import HEARTBEAT_WITHIN_S, OnEvent, RunLog
 from runtally.drivers.play._loop import play_steps

@@ -1,16 +1,16 @@
 """Doing one action, and finding out whether it changed anything."""
 
 import asyncio
+import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from time import monotonic
 from urllib.parse import urljoin, urlsplit
 
-from playwright.async_api import ElementHandle, Error
+from playwright.async_api import ElementHandle, Error, Keyboard
 
 from runtally.drivers.builds import without_query
 from runtally.drivers.games import FIELD_ROLES
-from runtally.drivers.web._keys import press
 from runtally.drivers.web._locate import (
     Fault,
     Spot,
@@ -42,6 +42,21 @@ _FIELD_KIND = """element =>
   : !element.matches('input,textarea') || element.readOnly ? null
   : /^(button|checkbox|file|image|radio|reset|submit)$/.test(element.type) ? null
   : /^(color|date.*|month|range|time|week)$/.test(element.type) ? 'value' : 'text'"""
+_TAP_MS = 40  # a game that reads the keyboard once a frame misses a shorter press
+_ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
+_NAMED = (
+    *_ARROWS,
+    *("Alt", "Backspace", "Control", "Delete", "End", "Enter", "Escape", "Home", "Meta"),
+    *("PageDown", "PageUp", "Shift", "Space", "Tab"),
+)
+_SPELLINGS = {
+    **{name.lower(): name for name in _NAMED},
+    **{name.removeprefix("Arrow").lower(): name for name in _ARROWS},
+    "cmd": "Meta",
+    "ctrl": "Control",
+    "esc": "Escape",
+    "return": "Enter",
+}
 
 
 class Attempt:
@@ -64,7 +79,7 @@ class Attempt:
                 await self._type(self._action)
             case Key(key=key, ms=ms):
                 await self._snapshot_before()
-                await press(self._page.keyboard, key, ms)
+                await _press(self._page.keyboard, key, ms)
             case Wait(ms=ms):
                 await self._snapshot_before()
                 await asyncio.sleep(ms / 1000)
@@ -215,3 +230,19 @@ async def _until(done: Callable[[], bool], timeout_s: float) -> None:
     deadline = monotonic() + timeout_s
     while not done() and monotonic() < deadline:
         await asyncio.sleep(_FRAME_S)
+
+
+async def _press(keyboard: Keyboard, chord: str, ms: int | None) -> None:
+    """Whatever went down comes up again, in reverse, even after an error."""
+    async with AsyncExitStack() as held:
+        for written in re.split(r"(?<=[^+])\+", chord):
+            key = _SPELLINGS.get(written.strip().lower(), written.strip() or written)
+            try:
+                await keyboard.down(key)
+            except Error as error:
+                if "Unknown key" not in error.message:
+                    raise
+                hint = "use a name such as a, Space, Enter or Shift+ArrowUp"
+                raise Fault("invalid", f'"{written}" is not a key; {hint}.') from error
+            held.push_async_callback(keyboard.up, key)
+        await asyncio.sleep((ms or _TAP_MS) / 1000)

@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from playwright.async_api import Error
 
 from runtally.drivers.builds import BuildOrigins, Target
-from runtally.drivers.games import ActionResult, GameContext, Screen
+from runtally.drivers.games import HEIGHT, WIDTH, ActionResult, GameContext, Screen
 from runtally.drivers.web._attempt import Attempt
 from runtally.drivers.web._launch import launch
 from runtally.drivers.web._locate import Fault, is_password
 from runtally.drivers.web._offline_proxy import offline_switches
+from runtally.drivers.web._outline import Outline, capped
+from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._recorder import Recorder
-from runtally.drivers.web._screen import read_screen
 from runtally.drivers.web._server import serve
 from runtally.drivers.web._tab import Tab
 from runtally.drivers.web._video import recording
@@ -24,6 +26,10 @@ from runtally.journal.events import Action, DriverFault, GameFault, Type
 T = TypeVar("T")
 
 _MAX_DETAILS = 5
+_MIN_LETTERS = 40
+_MAX_CANVAS_SHARE = 0.1
+_JPEG_QUALITY = 70
+_TRIES = 4
 
 
 class WebGame:
@@ -33,7 +39,7 @@ class WebGame:
     async def observe(self) -> Screen:
         await self._check()
         try:
-            return await self._tab.watchdog.watch(read_screen(self._tab, self._journal))
+            return await self._tab.watchdog.watch(_read_screen(self._tab, self._journal))
         finally:
             await self._tab.recorder.flush()
 
@@ -139,3 +145,41 @@ async def _run_even_if_cancelled(work: Coroutine[Any, Any, T]) -> T:
         await asyncio.gather(task, return_exceptions=True)
         raise cancelled
     return task.result()
+
+
+async def _read_screen(tab: Tab, journal: Journal) -> Screen:
+    for _ in range(_TRIES):
+        with suppress(Error):  # a navigation can take the document away mid-call
+            await tab.settle()
+            return await _read_once(tab, journal)
+        await asyncio.sleep(0.1)
+    tab.recorder.note("driver", "The page could not be read.")
+    return Screen(journal.scrub(tab.page.url), "", "(The page could not be read.)", (), "")
+
+
+async def _read_once(tab: Tab, journal: Journal) -> Screen:
+    snapshot, seen, title, png = await asyncio.gather(
+        tab.page.aria_snapshot(mode="ai", boxes=True),
+        read_state(tab.page),
+        tab.page.title(),
+        tab.capture(format="png"),
+    )
+    for password in seen.passwords:
+        journal.add_secret(password.value)
+    outline = Outline(snapshot, seen)
+    jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if _needs_image(seen) else None
+    return Screen(
+        url=journal.scrub(tab.page.url),
+        title=journal.scrub(title)[:200],
+        text=capped(journal.scrub(outline.text())),
+        controls=tuple(replace(c, name=journal.scrub(c.name)) for c in outline.controls()),
+        fingerprint=seen.digest,
+        image=jpeg,
+        canvases=tuple(seen.canvases),
+        frame=png,
+    )
+
+
+def _needs_image(seen: PageState) -> bool:
+    drawn = sum(width * height for _, _, width, height in seen.canvases)
+    return seen.letters < _MIN_LETTERS or drawn >= _MAX_CANVAS_SHARE * WIDTH * HEIGHT

@@ -16,8 +16,7 @@ from fakes.provider import (
 )
 from runtally.drivers.models._client import ModelClient, OverBudget, ProviderFailed
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
-from runtally.drivers.models._endpoint import Endpoint
-from runtally.drivers.models._rates import EndpointRates
+from runtally.drivers.models._endpoint import Endpoint, EndpointRates
 from runtally.drivers.prices import load_rates
 from runtally.journal.events import DispatchStarted, NoteAdded, RateRecorded
 from runtally.projections.costs import dispatches

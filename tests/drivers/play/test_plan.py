@@ -3,9 +3,8 @@ from decimal import Decimal
 import pytest
 
 from runtally.drivers.play import Options
-from runtally.drivers.play._estimate import estimate
 from runtally.drivers.play._options import Settings
-from runtally.drivers.play._plan import make_plan
+from runtally.drivers.play._plan import estimate, make_plan
 from runtally.journal import BadInput
 
 
