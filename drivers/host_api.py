@@ -1,10 +1,11 @@
-"""What client and host both need in order to talk: the token, the routes' root and the bodies."""
+"""What client and host share: the token, the routes' root, the JSON bodies and a lock."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 
-from runtally.journal import BadInput, Refused
+from runtally.journal import BadInput, Journal, Refused, WriteFailed
 from runtally.journal.events import (
     AdmissionState,
     BuildState,
@@ -80,12 +81,23 @@ def read_token(environ: Mapping[str, str]) -> str:
     token = environ.get(TOKEN_VARIABLE, "").strip()
     if not token:
         raise Refused(
-            f"{TOKEN_VARIABLE} is not set. A host and its clients need the same secret in it.",
+            f"{TOKEN_VARIABLE} is not set. Set it to the same secret for a host and its clients.",
             code="requirement_missing",
         )
     if not (token.isascii() and token.isprintable()):
-        raise BadInput(f"{TOKEN_VARIABLE} holds characters that a token cannot. Set it again.")
+        raise BadInput(f"{TOKEN_VARIABLE} must be printable ASCII. Set it again.")
     return token
+
+
+@contextmanager
+def money_lock(journal: Journal, place: str, busy: Exception, wait_s: float) -> Iterator[None]:
+    """As `Journal.lock`, but a journal that cannot be written is a refusal: nothing was spent."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(journal.lock(place, busy, wait_s))
+        except WriteFailed as error:
+            raise Refused(f"No money moved. {error}", code=error.code) from error
+        yield
 
 
 def check_game(game: str) -> str:

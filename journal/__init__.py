@@ -1,7 +1,6 @@
-"""What happened, and keeping it: fsynced, hash-chained streams of typed events."""
+"""The record of what happened: fsynced, hash-chained streams of typed events."""
 
-from runtally.journal._disk import Disk
-from runtally.journal._durable import write_file
+from runtally.journal._disk import Disk, write_file
 from runtally.journal._errors import (
     BadInput,
     Conflict,
@@ -10,14 +9,8 @@ from runtally.journal._errors import (
     RuntallyError,
     WriteFailed,
 )
-from runtally.journal._journal import Journal, scan_file
-from runtally.journal._layout import file_label, is_copy, is_stream_name
-from runtally.journal._line import EVENT_TYPES, FORMAT, GENESIS, MAX_LINE_BYTES, draft, seal
-from runtally.journal._reader import Entry, Head, Problem, scan
-from runtally.journal._remote import RemoteDisk, RemoteJournal
-from runtally.journal._salvage import Salvage, salvage
-from runtally.journal._scrub import MARK, Scrubber, keys_in
-from runtally.journal._stream_kinds import (
+from runtally.journal._journal import Journal, RemoteDisk, RemoteJournal, scan_file
+from runtally.journal._layout import (
     ADMISSIONS,
     CLOSES,
     EXPLANATIONS,
@@ -26,8 +19,15 @@ from runtally.journal._stream_kinds import (
     NOTES,
     RUNS,
     StreamKind,
+    file_label,
+    is_copy,
+    is_stream_name,
 )
-from runtally.journal._writer import Append, E, Writer
+from runtally.journal._line import EVENT_TYPES, FORMAT, GENESIS, MAX_LINE_BYTES, draft, seal
+from runtally.journal._reader import Entry, Head, Problem, scan
+from runtally.journal._salvage import Salvage, salvage
+from runtally.journal._scrub import MARK, Scrubber, keys_in
+from runtally.journal._writer import Append, Writer
 
 __all__ = [
     "BadInput",

@@ -62,7 +62,7 @@ class AsyncWriter:
         commit = partial(self._writer._commit, batch.drafts, batch.expected_seq)
         try:
             sent = self._loop.run_in_executor(None, commit)
-        except RuntimeError as error:  # No thread is to be had.
+        except RuntimeError as error:  # No thread can be started.
             self._settle(batch, error)
         else:
             sent.add_done_callback(lambda _: self._settle(batch, sent.exception()))

@@ -1,4 +1,7 @@
-"""Judging lines that do not verify: are they a torn tail, or damage, and of which kind?"""
+"""Classifying lines that do not verify, as a torn tail or as one kind of damage.
+
+A line's seal is its last field: `"hash":"…"}`.
+"""
 
 import re
 from hashlib import sha256
@@ -40,7 +43,7 @@ class BadLines(Struct):
         elif sealed:
             self.code, self.message = "malformed", "the line is not one event, or nests too deeply"
         elif event and event.seq != seq + 1:
-            self.code, self.message = "seq_gap", gap_words(seq, event)
+            self.code, self.message = "seq_gap", gap_message(seq, event)
         elif event or (ended and (has_seal or HASH_KEY in line)):
             self.code = "bad_hash"
             self.message = "the hash is wrong: this line or the one before it was changed"
@@ -50,14 +53,14 @@ class BadLines(Struct):
 
     def before(self, good_line: int) -> tuple[str, str]:
         """The code and the message, given that a good line follows."""
-        return self.code or "malformed", self._words(good_line - 1)
+        return self.code or "malformed", self._full_message(good_line - 1)
 
     def at_end(self, last_line: int, size: int) -> tuple[str, str]:
         if self.code:
-            return self.code, self._words(last_line)
+            return self.code, self._full_message(last_line)
         return "torn_tail", f"the last {size - self.offset:,} bytes are an unfinished write"
 
-    def _words(self, last_line: int) -> str:
+    def _full_message(self, last_line: int) -> str:
         more = f"; nothing verifies up to line {last_line}" if last_line > self.line else ""
         return self.message + more
 
@@ -75,5 +78,5 @@ def sealed_size(line: bytes, candidates: tuple[bytes, ...]) -> int:
     return 0
 
 
-def gap_words(seq: int, found: Event) -> str:
+def gap_message(seq: int, found: Event) -> str:
     return f"expected event {seq + 1} and found {found.seq}: a line was removed, added or moved"

@@ -2,7 +2,7 @@
 
 
 class RuntallyError(Exception):
-    """The base of them all. `code` is a stable word for programs; the message is for people."""
+    """The base class. `code` is a stable word for programs; the message is for people."""
 
     code = "failed"
 
@@ -31,7 +31,7 @@ class DamagedJournal(RuntallyError):
 
 
 class WriteFailed(RuntallyError):
-    """An append did not become durable, so what it announced must not be sent."""
+    """A write did not become durable, so the request that it announced must not be sent."""
 
     code = "write_failed"
 

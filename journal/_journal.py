@@ -1,4 +1,4 @@
-"""A journal folder: its streams, its evidence and the secrets that must stay out of both."""
+"""A journal folder: its streams, its other files, and the secrets that must stay out of both."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,12 +8,11 @@ from functools import partial
 from hashlib import file_digest, sha256
 from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 
-from runtally.journal._disk import Disk
-from runtally.journal._durable import held, make_folders, write_file
-from runtally.journal._errors import BadInput, DamagedJournal, WriteFailed
-from runtally.journal._layout import file_label, files_of, stream_names
+from runtally.journal._disk import Disk, locked_and_synced, make_folders, write_file
+from runtally.journal._errors import BadInput, Conflict, DamagedJournal, WriteFailed
+from runtally.journal._layout import file_label, files_of, is_copy, is_stream_name, stream_names
 from runtally.journal._line import GENESIS
 from runtally.journal._reader import Entry, Head, Problem, scan
 from runtally.journal._scrub import Scrubber, keys_in
@@ -54,13 +53,14 @@ class Journal:
         return self._scrubber.text(text)
 
     def scrub_event(self, event: E) -> E:
+        """The event with its text as it would be stored."""
         return self._scrubber.struct(event)
 
     def for_one_run(self) -> Self:
-        """The same journal, where secrets that are added from now on do not affect this one."""
-        twin = copy(self)
-        twin._scrubber = self._scrubber.copy()
-        return twin
+        """The same journal with its own copy of the secrets. Later additions are not shared."""
+        copied = copy(self)
+        copied._scrubber = self._scrubber.copy()
+        return copied
 
     def writer(self, stream: str) -> Writer:
         if self._scrubber.name(stream) != stream:
@@ -88,7 +88,7 @@ class Journal:
         """The stream's last durable event. Raises `DamagedJournal` for damage up to there."""
         path, head, seq, digest = self.path(stream), Head(), 0, GENESIS
         # A reader can see lines that are not synced yet, and a crash may honestly lose those.
-        with held(self._disk, path) as synced_bytes:
+        with _reading(path), locked_and_synced(self._disk, path) as synced_bytes:
             pass
         for entry in scan_file(path, stream, head, disk=self._disk):
             if isinstance(entry, Problem) and entry.is_damage:
@@ -132,11 +132,11 @@ class Journal:
 
     @contextmanager
     def lock(self, place: str, busy: Exception | None = None, wait_s: float = -1) -> Iterator[None]:
-        """Hold a lock between processes, which the system frees if its holder dies.
+        """Hold the lock file at `place` against other processes. It is freed if we die.
 
-        `busy` is raised after `wait_s` seconds. Without them, this waits for as long as it takes.
+        `busy` is raised if the lock is still taken after `wait_s`. By default the wait has no end.
         """
-        from filelock import FileLock, Timeout  # It loads asyncio, which is slow.
+        from filelock import FileLock, Timeout  # Here, since it is slow to import.
 
         path = self.root / place
         lock = FileLock(path, mode=0o600)
@@ -144,8 +144,8 @@ class Journal:
             make_folders(self._disk, self.root, path.parent)
             try:
                 lock.acquire(wait_s, poll_interval=0.02)
-            except Timeout as timeout:
-                raise busy or timeout from None
+            except Timeout:
+                raise busy or Conflict(f"Another process holds {path}. Try again later.") from None
         try:
             yield
         finally:
@@ -160,11 +160,16 @@ def scan_file(
     check_name: bool = True,
     disk: Disk = Journal._disk,
 ) -> Iterator[Entry]:
-    """As `Journal.scan`, for a file anywhere. It starts at `head`, and moves it on as it goes."""
+    """As `Journal.scan`, for a file anywhere. It starts at `head`, and advances it."""
+    with _reading(path), disk.read(path) as file:
+        label = file_label(path, stream)
+        yield from scan(file, stream, head or Head(), check_name=check_name, label=label)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with disk.read(path) as file:
-            label = file_label(path, stream)
-            yield from scan(file, stream, head or Head(), check_name=check_name, label=label)
+        yield
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", code="unreadable") from error
 
@@ -181,3 +186,38 @@ def _writing(path: Path) -> Iterator[None]:
 
 def _damaged(problem: Problem) -> DamagedJournal:
     return DamagedJournal(f"{problem}. Run `runtally verify` to see every problem.")
+
+
+class RemoteDisk(Disk):
+    """The calls that reading needs, for a universal-pathlib path."""
+
+    def read(self, path: Path) -> IO[bytes]:
+        return path.open("rb")
+
+    def exists(self, path: Path | str) -> bool:
+        return cast(Path, path).exists()
+
+    def list_folder(self, path: Path) -> list[str]:
+        return [entry.name for entry in path.iterdir()]
+
+
+class RemoteJournal(Journal):
+    """A read-only journal at an fsspec URL, such as a copy in a bucket."""
+
+    _disk = RemoteDisk()
+
+    def __init__(self, root: Path) -> None:
+        super().__init__("", environ={})
+        self.root = root
+
+    def streams(self, kind: str | None = None) -> list[str]:
+        root: Any = self.root
+        top = root.path.strip("/")
+        files = (Path(name.strip("/")).relative_to(top) for name in root.fs.find(root.path))
+        names = {
+            file.parent.as_posix().rpartition("+")[0] if is_copy(file) else file.as_posix()[:-6]
+            for file in files
+            if file.suffix == ".jsonl"
+        }
+        prefix = f"{kind}/" if kind else ""
+        return sorted(name for name in names if is_stream_name(name) and name.startswith(prefix))

@@ -1,7 +1,8 @@
-"""Which files hold which stream.
+"""The names of streams, and the files that hold them.
 
-A stream starts in `NAME.jsonl`. Each salvage adds a copy, `NAME+salvaged/1.jsonl` and so on, and
-the newest file is the stream. So a stream keeps its name for life, and is never read twice.
+A stream's name is its kind and an id, as in `runs/20260621-120000-1f`. It starts in `NAME.jsonl`.
+Each salvage adds a copy, `NAME+salvaged/1.jsonl` and so on, and the newest file is the stream. So a
+stream keeps its name for life, and is never read twice.
 """
 
 import os
@@ -15,6 +16,29 @@ _NAME = re.compile(r"\w[\w.-]{0,127}(/\w[\w.-]{0,127}){0,7}")
 _NOT_STREAMS = ("cache", "evidence")
 _COPIES = "+salvaged"  # No stream's name has a plus.
 _COPY = re.compile(r"[1-9][0-9]*\.jsonl")
+
+
+class StreamKind(str):
+    """The folder in the journal that holds the streams of one kind."""
+
+    def stream(self, stream_id: str) -> str:
+        return f"{self}/{stream_id}"
+
+    def holds(self, stream: str) -> bool:
+        return stream.startswith(f"{self}/")
+
+    def id_of(self, stream: str) -> str:
+        """A stream of another kind keeps its whole name."""
+        return stream.removeprefix(f"{self}/")
+
+
+RUNS = StreamKind("runs")
+JOBS = StreamKind("jobs")
+NOTES = StreamKind("notes")
+ADMISSIONS = StreamKind("admissions")
+CLOSES = StreamKind("closes")
+EXPLANATIONS = StreamKind("explanations")
+HOST = StreamKind("host")
 
 
 def files_of(disk: Disk, root: Path, stream: str) -> list[Path]:
@@ -52,9 +76,9 @@ def stream_names(disk: Disk, root: Path, kind: str | None) -> list[str]:
             subfolders.clear()
             continue
         seen.add(real)  # Links are followed, and may loop.
-        subfolders[:] = sorted(set(subfolders) - set(() if inside.parts else _NOT_STREAMS))
+        subfolders[:] = sorted(s for s in subfolders if inside.parts or s not in _NOT_STREAMS)
         prefix = "".join(f"{part}/" for part in inside.parts)
-        names.update(prefix + file[:-6] for file in files if file.endswith(".jsonl"))
+        names.update(prefix + f.removesuffix(".jsonl") for f in files if f.endswith(".jsonl"))
         if folder.endswith(_COPIES) and _copies(disk, Path(folder)):
             names.add(inside.as_posix().removesuffix(_COPIES))
     return sorted(filter(is_stream_name, names))
@@ -73,7 +97,7 @@ def _copies(disk: Disk, folder: Path) -> list[Path]:
 
 
 def _unlistable(error: OSError) -> None:
-    # Passing over a folder that is there would make every total wrong without a word.
+    # Skipping a folder that exists would silently make every total wrong.
     if not isinstance(error, FileNotFoundError):
         raise _unreadable(error)
 

@@ -9,12 +9,12 @@ from typing import IO
 
 from msgspec import Struct
 
-from runtally.journal._bad_lines import HOLE, BadLines, gap_words, sealed_size
+from runtally.journal._bad_lines import HOLE, BadLines, gap_message, sealed_size
 from runtally.journal._line import GENESIS, MAX_LINE_BYTES, SEAL_BYTES, decode
 from runtally.journal.events import Event, StreamOpened
 
 _READ_LIMIT = MAX_LINE_BYTES + len(BOM_UTF8 + b"\r\n")
-_PATIENCE_MIB = 32  # how far a reader looks for the end of a line that is too long
+_MAX_SKIPPED_MIB = 32  # how far a reader looks for the end of a line that is too long
 _SEAL_START = -SEAL_BYTES - len(b"\n")
 _LINE_ENDS = (b"\n", b"\r\n")
 
@@ -34,7 +34,7 @@ class Problem(Struct, frozen=True):
 
     @property
     def is_damage(self) -> bool:
-        """A torn tail is not: a crash or a live writer leaves one, and it was never promised."""
+        """False for a torn tail: an unfinished write, whose append never returned."""
         return self.code != "torn_tail"
 
     def __str__(self) -> str:
@@ -66,34 +66,38 @@ def scan(
     *,
     check_name: bool = True,
     label: str = "",
-    patient: bool = False,
+    unbounded: bool = False,
 ) -> Iterator[Entry]:
     """Give the events and problems from `head` on, and keep `head` at the last event given.
 
-    Only a `patient` scan goes on past a line of any length.
+    A scan gives up at a very long line, unless it is `unbounded`.
     """
-    doubted = None
+    retried_at = None
     while True:
-        for entry in _scan(file, stream, head, check_name, label or f"{stream}.jsonl", patient):
-            if type(entry) is Problem and entry.code != "line_too_long" and doubted != head.offset:
+        for entry in _scan(file, stream, head, check_name, label or f"{stream}.jsonl", unbounded):
+            if (
+                type(entry) is Problem
+                and entry.code != "line_too_long"
+                and retried_at != head.offset
+            ):
                 break
             yield entry
         else:
             return
         # A writer may have trimmed a torn tail between two of our reads, so look once more.
-        doubted = head.offset
+        retried_at = head.offset
         file.seek(0, os.SEEK_END)  # This empties the buffer.
 
 
 def _scan(
-    file: IO[bytes], stream: str, head: Head, check_name: bool, label: str, patient: bool
+    file: IO[bytes], stream: str, head: Head, check_name: bool, label: str, unbounded: bool
 ) -> Iterator[Entry]:
     file.seek(head.offset)
     number, end = head.line, head.offset
     bad: BadLines | None = None
     while raw := file.readline(_READ_LIMIT):
         start, end = end, end + len(raw)
-        # Nearly every line takes this short way. What follows it would give the same answer.
+        # The fast path, for nearly every line. The code after it would give the same answer.
         if start and bad is None and head.ends_line:
             digest = sha256(head.hash + raw[:_SEAL_START]).hexdigest().encode()
             event = decode(raw) if raw[_SEAL_START:] == digest + b'"}\n' else None
@@ -113,7 +117,7 @@ def _scan(
             bad = BadLines(number, start, "the line goes on after its event")
             skipped = max(raw.find(b'{"type":', 0, 10), 0)
         if len(raw) == _READ_LIMIT and not raw.endswith(b"\n"):
-            found_end, all_nul = _skip_line(file, patient)
+            found_end, all_nul = _skip_line(file, unbounded)
             end = file.tell()
             if not (found_end and all_nul and raw.endswith(HOLE)):  # as a large write can leave
                 bad = bad or BadLines(number, start)
@@ -134,8 +138,8 @@ def _scan(
             yield Problem(stream, bad.line, bad.offset, *bad.before(number), label)
             bad = None
         elif event.seq != head.seq + 1:
-            yield Problem(stream, number, start, "seq_gap", gap_words(head.seq, event), label)
-        if start == 0 and (why := _not_opening(event, stream if check_name else None)):
+            yield Problem(stream, number, start, "seq_gap", gap_message(head.seq, event), label)
+        if start == 0 and (why := _opening_problem(event, stream if check_name else None)):
             yield Problem(stream, number, start, "wrong_stream", why, label)
         head.seq, head.hash, head.line = event.seq, line[size - SEAL_BYTES : size - 2], number
         head.start, head.ends_line = start + skipped, size == len(line) and raw.endswith(b"\n")
@@ -148,7 +152,7 @@ def _scan(
         yield Problem(stream, bad.line, bad.offset, *bad.at_end(number, end), label)
 
 
-def _not_opening(event: Event, stream: str | None) -> str | None:
+def _opening_problem(event: Event, stream: str | None) -> str | None:
     if not isinstance(event, StreamOpened):
         return "the first line is not stream.opened"
     if stream not in (None, event.stream):
@@ -156,10 +160,10 @@ def _not_opening(event: Event, stream: str | None) -> str | None:
     return None
 
 
-def _skip_line(file: IO[bytes], patient: bool) -> tuple[bool, bool]:
+def _skip_line(file: IO[bytes], unbounded: bool) -> tuple[bool, bool]:
     """Whether the line's end was found, and whether all that was skipped is NUL."""
     all_nul = True
-    for _ in count() if patient else range(_PATIENCE_MIB):
+    for _ in count() if unbounded else range(_MAX_SKIPPED_MIB):
         piece = file.readline(1 << 20)
         all_nul = all_nul and piece.count(0) == len(piece)
         if not piece or piece.endswith(b"\n"):

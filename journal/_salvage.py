@@ -1,6 +1,6 @@
 """Copying what can be trusted out of a damaged stream.
 
-A kept line is copied byte for byte, but for its hash, and a `loss.recorded` stands in for each lost
+A kept line is copied byte for byte, except for its hash, and a `loss.recorded` replaces each lost
 one. So every event keeps its time, its `seq` and any field that this release does not know.
 """
 
@@ -10,7 +10,7 @@ from typing import IO
 
 from msgspec import Struct
 
-from runtally.journal._durable import held, make_folders, write_file
+from runtally.journal._disk import locked_and_synced, make_folders, write_file
 from runtally.journal._errors import BadInput, WriteFailed
 from runtally.journal._journal import Journal
 from runtally.journal._layout import file_label, next_copy
@@ -39,7 +39,7 @@ def salvage(journal: Journal, stream: str) -> Salvage | None:
     if not _is_damaged(journal, stream):  # Without the lock, which would stall a sound stream.
         return None
     try:
-        with held(disk, original):
+        with locked_and_synced(disk, original):
             if disk.exists(target) or not _is_damaged(journal, stream):
                 return None
             done = Salvage(stream, file_label(original, stream), file_label(target, stream))
@@ -49,7 +49,8 @@ def salvage(journal: Journal, stream: str) -> Salvage | None:
                 write_file(disk, target, lines)
     except OSError as error:
         raise WriteFailed(
-            f"Cannot salvage {original}: {error.strerror}. It is unchanged; mend that and retry."
+            f"Cannot salvage {original}: {error.strerror}. It is unchanged. "
+            "Check the folder's permissions and free space, and try again."
         ) from error
     return done
 
@@ -61,7 +62,7 @@ def _is_damaged(journal: Journal, stream: str) -> bool:
         if isinstance(entry, Problem) and entry.code == "wrong_stream":
             raise BadInput(
                 f"{entry.file} is not salvaged: {entry.message}. "
-                "Give it its name back, or move it out of the journal if it is a spare copy."
+                "Rename it to its old name, or move it out of the journal if it is a spare copy."
             )
         if isinstance(entry, Problem) and entry.is_damage:
             return True
@@ -77,20 +78,21 @@ class _Copy:
     def lines(self, scanning: IO[bytes], copying: IO[bytes], sha256: str) -> Iterator[bytes]:
         head, kept = Head(), Head()
         after_damage = ends_badly = False
-        for entry in scan(scanning, self._done.stream, head, patient=True):
+        for entry in scan(scanning, self._done.stream, head, unbounded=True):
             if isinstance(entry, Problem):
                 after_damage = entry.is_damage
                 ends_badly |= entry.is_damage
                 continue
             copying.seek(head.start)
             body = copying.read(head.offset - head.start).rstrip(b"\r\n")[:-SEAL_BYTES]
-            # Lines that start again from an earlier seq are doubles, or another stream's.
+            # Lines that start again from an earlier seq are duplicates, or another stream's.
             in_chain = after_damage or link(kept.hash, body) == head.hash
             after_damage, ends_badly = False, not (in_chain and 0 < entry.seq - kept.seq <= MAX_GAP)
             if not ends_badly:
                 yield from self._fill(entry.seq - 1, entry.at)
                 line, self._hash = chain(self._hash, body)
-                self._seq, self._at, self._done.kept = entry.seq, entry.at, self._done.kept + 1
+                self._seq, self._at = entry.seq, entry.at
+                self._done.kept += 1
                 kept = Head(head.seq, head.hash, head.line)
                 yield line
         now = datetime.now(UTC)
@@ -109,9 +111,9 @@ class _Copy:
             detail = f"event {self._seq + 1} was lost to damage"
             yield self._new(LossRecorded(lines=1, detail=detail, to_damage=True), next_at)
 
-    def _new(self, event: Event, otherwise: datetime) -> bytes:
+    def _new(self, event: Event, default_at: datetime) -> bytes:
         # It takes the time of the event before it, so that an old run does not seem to be alive.
-        self._seq, self._at = self._seq + 1, self._at or otherwise
+        self._seq, self._at = self._seq + 1, self._at or default_at
         line, self._hash = seal(draft(event, Scrubber()), self._seq, self._at, self._hash)
         return line
 

@@ -21,8 +21,8 @@ MAX_DEPTH = 32
 MIN_SECRET_CHARS = 4
 # A shorter secret can occur in an id or a model's name by chance. One this long was put there.
 MIN_SECRET_CHARS_IN_NAME = 12
-# By how their names end, so that a new provider needs no entry here.
-_KEY_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "RUNTALLY_HOST_TOKEN")
+# Variables are known by how their names end, so that a new provider needs no entry here.
+_KEY_SUFFIXES = ("_API_KEY", "_AUTH_TOKEN")
 MIN_KEY_CHARS = 8  # Shorter ones are placeholders such as "none", and occur in ordinary text.
 
 _SHAPES = re.compile(
@@ -65,8 +65,10 @@ Rule = Callable[["Scrubber", str], str]
 
 
 def keys_in(environ: Mapping[str, str]) -> list[str]:
-    values = (environ[name] for name in environ if name.endswith(_KEY_VARIABLES))
-    return [value for value in values if len(value.strip()) >= MIN_KEY_CHARS]
+    """The secrets in an environment: providers' keys, and a host's token even if it is short."""
+    values = (environ[name] for name in environ if name.endswith(_KEY_SUFFIXES))
+    keys = [value for value in values if len(value.strip()) >= MIN_KEY_CHARS]
+    return [*keys, environ.get("RUNTALLY_HOST_TOKEN", "")]
 
 
 class Scrubber:
@@ -88,10 +90,10 @@ class Scrubber:
             learn(secret)
 
     def copy(self) -> "Scrubber":
-        """One that knows the same secrets, and learns on its own from now on."""
-        twin = Scrubber()
-        twin._known().extend(self._known())
-        return twin
+        """A scrubber with the same secrets. Those that either learns later are not shared."""
+        copied = Scrubber()
+        copied._known().extend(self._known())
+        return copied
 
     def text(self, text: str) -> str:
         known, text = self._known(), _encodable(text)
@@ -100,19 +102,19 @@ class Scrubber:
         if len(text) >= _SHORTEST_SHAPE and _HINTS.search(text.lower()):
             spans += [found.span() for found in _SHAPES.finditer(text)]
         if spans:
-            text = _marked(text, spans)
+            text = _redact(text, spans)
         if "://" in text:
             text = _URL.sub(r"://\1", text)
         if len(text) > MAX_TEXT_CHARS:
             text = text[: MAX_TEXT_CHARS - 1] + "…"
-        return text if text is given else _without(known, text)
+        return text if text is given else _remove_leftovers(known, text)
 
     def name(self, name: str) -> str:
         name = _encodable(name)
         for secret in self._known():
             if secret in name:
                 known = [s for s in self._known() if len(s) >= MIN_SECRET_CHARS_IN_NAME]
-                return _without(known, _marked(name, _occurrences(known, name)))
+                return _remove_leftovers(known, _redact(name, _occurrences(known, name)))
         return name
 
     def struct(self, value: S, depth: int = 0) -> S:
@@ -168,7 +170,7 @@ def _occurrences(secrets: list[str], text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _marked(text: str, spans: list[tuple[int, int]]) -> str:
+def _redact(text: str, spans: list[tuple[int, int]]) -> str:
     pieces, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
@@ -177,8 +179,8 @@ def _marked(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _without(secrets: list[str], text: str) -> str:
-    """A mark or a cut can join what is left into a secret. This ends, as each round shortens."""
+def _remove_leftovers(secrets: list[str], text: str) -> str:
+    """Redacting or cutting can form a new secret. Each round shortens the text, so this ends."""
     while found := next((secret for secret in secrets if secret in text), None):
         text = text.replace(found, "*")
     return text

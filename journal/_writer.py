@@ -11,8 +11,7 @@ from secrets import token_hex
 from typing import Self, TypeVar, cast
 from weakref import WeakSet
 
-from runtally.journal._disk import READ_BUFFER_BYTES, Disk
-from runtally.journal._durable import make_folders, write_all, write_file
+from runtally.journal._disk import READ_BUFFER_BYTES, Disk, make_folders, write_all, write_file
 from runtally.journal._errors import BadInput, Conflict, DamagedJournal, WriteFailed
 from runtally.journal._layout import file_label, next_copy
 from runtally.journal._line import FORMAT, SEAL_BYTES, Draft, draft, seal
@@ -21,13 +20,13 @@ from runtally.journal._scrub import Scrubber
 from runtally.journal.events import Event, StreamOpened, StreamRecovered
 
 E = TypeVar("E", bound=Event)
-# Makes an event durable, and gives it as it was stored.
+# Makes an event durable, and returns it as it was stored.
 Append = Callable[[Event], Awaitable[Event]]
 _ENDING_BYTES = SEAL_BYTES + len(b"\r\n")
 
 
 class Writer:
-    """Made by `Journal.writer`. Opening verifies the whole stream and mends a torn tail."""
+    """Made by `Journal.writer`. Opening verifies the whole stream and repairs a torn tail."""
 
     def __init__(self, root: Path, stream: str, path: Path, scrubber: Scrubber, disk: Disk) -> None:
         self._root, self._stream, self._path = root, stream, path
@@ -100,7 +99,7 @@ class Writer:
             except OSError as error:
                 raise WriteFailed(
                     f"Cannot write {self._path}: {error.strerror}. "
-                    "Mend that, or choose another journal folder."
+                    "Check the folder's permissions and free space, or choose another journal."
                 ) from error
             seq = self._head.seq
         # Outside the locks, so that others can write while this waits for the disk.
@@ -149,13 +148,15 @@ class Writer:
                 if isinstance(entry, StreamOpened) and entry.format > FORMAT:
                     self._stopped = "a later release wrote it"
                     raise WriteFailed(f"A later release wrote {self._path}. Upgrade runtally.")
-        mends: list[Event] = [] if head.seq else [StreamOpened(stream=self._stream, format=FORMAT)]
+        repairs: list[Event] = (
+            [] if head.seq else [StreamOpened(stream=self._stream, format=FORMAT)]
+        )
         if size > head.offset:
-            mends.append(self._trim(file, size))
+            repairs.append(self._trim(file, size))
         if not head.ends_line:
             write_all(self._disk, file, b"\n")
             head.offset, head.ends_line = head.offset + 1, True
-        self._write(file, [draft(event, self._scrubber) for event in mends])
+        self._write(file, [draft(event, self._scrubber) for event in repairs])
 
     def _size(self, file: int) -> int:
         """The file's size, if it is still the stream and still holds our last line."""
@@ -200,7 +201,7 @@ class Writer:
         try:
             write_all(self._disk, file, data)
         except OSError:
-            # If this fails too, the next append finds a torn tail and mends it.
+            # If this fails too, the next append finds a torn tail and repairs it.
             with suppress(OSError):
                 self._cut_back(file)
             raise
@@ -223,7 +224,7 @@ class Writer:
     def _release_file(self) -> None:
         file, self._file = self._file, None
         if file is not None:
-            with suppress(OSError):  # All that was promised is already synced.
+            with suppress(OSError):  # Every append that returned is already synced.
                 self._disk.close(file)
 
 

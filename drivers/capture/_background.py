@@ -1,4 +1,4 @@
-"""Usage that arrives late: a poll for a background response mends the dispatch that began it."""
+"""Usage that arrives late: a poll for a background response corrects the dispatch that began it."""
 
 import threading
 from contextlib import suppress
@@ -8,38 +8,42 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runtally.drivers.reading import Source, source_in, sources
-from runtally.journal import MAX_LINE_BYTES, Conflict, Head, Journal, Writer
+from runtally.journal import MAX_LINE_BYTES, RUNS, Conflict, Head, Journal, Writer
 from runtally.journal.events import DispatchCorrected, DispatchEnded
 from runtally.projections.costs import Dispatch, Pairing
 
 
-class Background:
+class BackgroundResponses:
     """Finds the dispatch in any run of the journal, and corrects it once, whoever else polls."""
 
     def __init__(self, journal: Journal, stream: str) -> None:
         self._journal = journal
-        self._streams = {stream: _Awaiting(journal, source_in(journal, stream))}
+        self._streams = {stream: _StreamResponses(journal, source_in(journal, stream))}
         self._lock = threading.Lock()
 
     def settle(self, polled: DispatchEnded) -> None:
         if not (polled.usage_final and polled.response_id):
             return
         with self._lock:
-            if any(awaiting.settle(polled) for awaiting in self._streams.values()):
+            if any(responses.settle(polled) for responses in self._streams.values()):
                 return
-            for source in reversed(sources(self._journal, "runs")):
-                if source.stream not in self._streams and _holds(source.path, polled.response_id):
-                    awaiting = self._streams[source.stream] = _Awaiting(self._journal, source)
-                    if awaiting.settle(polled):
+            for source in reversed(sources(self._journal, RUNS)):
+                if source.stream not in self._streams and _mentions(
+                    source.path, polled.response_id
+                ):
+                    responses = self._streams[source.stream] = _StreamResponses(
+                        self._journal, source
+                    )
+                    if responses.settle(polled):
                         return
 
     def close(self) -> None:
         with self._lock:
-            for awaiting in self._streams.values():
-                awaiting.close()
+            for responses in self._streams.values():
+                responses.close()
 
 
-class _Awaiting:
+class _StreamResponses:
     """One stream's dispatches by response id: None once measured. Each line is read once."""
 
     def __init__(self, journal: Journal, source: Source) -> None:
@@ -87,7 +91,7 @@ def _correction(dispatch: Dispatch, polled: DispatchEnded) -> DispatchCorrected:
     )
 
 
-def _holds(path: Path, response_id: str) -> bool:
+def _mentions(path: Path, response_id: str) -> bool:
     """Far quicker than verifying every stream in the journal."""
     wanted = response_id.encode()
     with suppress(OSError), path.open("rb") as file:

@@ -1,12 +1,16 @@
-"""One request and its response, as the journal sees them. Every transport drives this."""
+"""One request and its response, as the journal sees them. Every transport drives this.
 
+Once a request has been sent, a failure to journal it must never break the caller.
+"""
+
+import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from msgspec.structs import replace
 
-from runtally.drivers.capture._guard import exclusively, safely
 from runtally.drivers.usage import Meter
 from runtally.journal.events import DispatchEnded, DispatchMetered, Outcome
 from runtally.projections.providers import Api
@@ -17,6 +21,7 @@ Decoder = Callable[[bytes], Iterable[bytes]]
 # By name, since httpx and httpx2 each have their own.
 _UNSENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
 _TIMEOUT = {"TimeoutException", "TimeoutError"}
+_log = logging.getLogger("runtally.capture")
 
 
 class Exchange:
@@ -48,7 +53,7 @@ class Exchange:
         self._decode = decode
 
     def feed(self, chunk: bytes) -> Work | None:
-        """Take bytes as they came off the wire. Gives what must be journalled before they go on."""
+        """Take raw bytes of the body. Returns work to do before the caller gets them."""
         if self.over or not self._readable:
             return None
         metered = None
@@ -59,18 +64,19 @@ class Exchange:
             self._readable = False
         if self._meter.reading.done:
             return self.end
-        return metered and partial(safely, partial(self._meter_now, metered))
+        return partial(safely, partial(self._meter_now, metered)) if metered else None
 
     def end(self, failure: Outcome | None = None, error: str | None = None) -> None:
-        """The first call counts."""
+        """Only the first call has any effect."""
         safely(partial(self._end, failure, error))
 
     def fail(self, error: BaseException) -> None:
         if not isinstance(error, Exception):
             return self.end("cancelled")
         kinds = {kind.__name__ for kind in type(error).__mro__}
-        failure: Outcome = "unsent" if kinds & _UNSENT else "timeout" if kinds & _TIMEOUT else "cut"
-        return self.end(failure, type(error).__name__)
+        if kinds & _UNSENT:
+            return self.end("unsent", type(error).__name__)
+        return self.end("timeout" if kinds & _TIMEOUT else "cut", type(error).__name__)
 
     def _start(self) -> None:
         with self._lock:
@@ -92,3 +98,35 @@ class Exchange:
             if reading.error:  # A provider's message may quote the prompt.
                 ended = replace(ended, error=reading.error_code)
             self._on_end(ended)
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.busy = False
+        self.waiting: deque[Callable[[], object]] = deque()
+
+
+_thread = _ThreadState()
+
+
+def exclusively(work: Callable[[], object]) -> None:
+    """Do work that takes locks, and then whatever `safely` put off meanwhile."""
+    was_busy, _thread.busy = _thread.busy, True
+    try:
+        work()
+    finally:
+        _thread.busy = was_busy
+        while _thread.waiting and not was_busy:
+            safely(_thread.waiting.popleft())
+
+
+def safely(work: Callable[[], object]) -> None:
+    """Do the work, and log a failure instead of raising it."""
+    if _thread.busy:
+        # The garbage collector is closing an abandoned stream, on a thread that holds our locks.
+        _thread.waiting.append(work)
+        return
+    try:
+        exclusively(work)
+    except Exception as error:
+        _log.warning("runtally could not journal all of a call, so it may be unmeasured: %s", error)

@@ -1,4 +1,4 @@
-"""What a request is: a dispatch, a look at an earlier response, or something that costs nothing."""
+"""Classifying a request: a dispatch, a poll for an earlier response, or a call that is free."""
 
 import re
 from collections.abc import Iterator
@@ -63,11 +63,11 @@ def model_request(request: "Request") -> ModelRequest | None:
     api = next((api for api, ending in _APIS.items() if ending.search(path)), None)
     retries = request.headers.get("x-stainless-retry-count", "")
     return ModelRequest(
-        api,
-        engine_at(host) or engine_speaking(api or _api_of_sdk(request)) or "unknown",
-        _model(request, path),
-        int(retries) + 1 if retries.isdecimal() else 1,
-        host.endswith(_CLOUD_HOSTS),
+        api=api,
+        engine=engine_at(host) or engine_speaking(api or _api_of_sdk(request)) or "unknown",
+        model=_model(request, path),
+        attempt=int(retries) + 1 if retries.isdecimal() else 1,
+        cloud=host.endswith(_CLOUD_HOSTS),
     )
 
 

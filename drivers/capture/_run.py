@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from runtally.drivers.capture import _requests as requests
-from runtally.drivers.capture._background import Background
-from runtally.drivers.capture._clients import past_sdks, watched
-from runtally.drivers.capture._exchange import Exchange
-from runtally.drivers.capture._guard import safely
-from runtally.drivers.capture._transport import Transport
+from runtally.drivers.capture._background import BackgroundResponses
+from runtally.drivers.capture._exchange import Exchange, safely
+from runtally.drivers.capture._transport import Transport, not_retried_by_sdks, watched
 from runtally.drivers.system import new_dispatch_id, new_run_id, observe, this_runner
-from runtally.journal import BadInput, Journal, RuntallyError, WriteFailed
+from runtally.journal import RUNS, BadInput, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import DispatchEnded, DispatchStarted, RunEnded, RunStarted
 from runtally.projections import billing
 
@@ -38,7 +36,7 @@ def record(
 
 
 class Run:
-    """Made by `record`. Threads and event loops may share it. `id` names it to the commands."""
+    """Made by `record`. Threads and event loops may share it. Commands take its `id`."""
 
     def __init__(self, journal: Journal, stage: str | None) -> None:
         self.id = new_run_id()
@@ -46,11 +44,11 @@ class Run:
         # An SDK or an HTTP client has the same billing modes whichever provider it calls.
         self._billing = billing.resolve(("api-key", "cloud"), observe(billing.SETTING, os.environ))
         self._open: dict[str, Exchange] = {}
-        self._learned: set[int] = set()
-        self._learning = threading.Lock()
+        self._key_hashes: set[int] = set()
+        self._keys_lock = threading.Lock()
         self._ended = False
-        self._background = Background(journal, f"runs/{self.id}")
-        self._writer = journal.writer(f"runs/{self.id}")
+        self._background = BackgroundResponses(journal, RUNS.stream(self.id))
+        self._writer = journal.writer(RUNS.stream(self.id))
         program = Path(sys.argv[0]).name if sys.argv and sys.argv[0].strip("-c") else "python"
         self._writer.append(RunStarted(kind="capture", subject=program, runner=this_runner()))
         atexit.register(self._at_exit)
@@ -94,7 +92,7 @@ class Run:
         safely(self._writer.close)
 
     def _watch(self, stage: str | None, engine: str | None, request: "Request") -> Exchange | None:
-        self._learn_keys(request)
+        self._add_secrets(request)
         if requests.is_poll(request):
             settle = self._background.settle
             return Exchange("", "responses", on_start=_ignore, on_metered=_ignore, on_end=settle)
@@ -116,12 +114,12 @@ class Run:
             on_end=self._end,
         )
 
-    def _learn_keys(self, request: "Request") -> None:
+    def _add_secrets(self, request: "Request") -> None:
         for key in requests.keys(request):
-            if hash(key) not in self._learned:
-                with self._learning:
+            if hash(key) not in self._key_hashes:
+                with self._keys_lock:
                     self._journal.add_secret(key)
-                    self._learned.add(hash(key))
+                    self._key_hashes.add(hash(key))
 
     def _start(self, started: DispatchStarted, exchange: Exchange) -> None:
         self._open[started.dispatch_id] = exchange
@@ -131,7 +129,7 @@ class Run:
             self._writer.append(started)
         except RuntallyError as error:
             del self._open[started.dispatch_id]
-            raise past_sdks(error) from error
+            raise not_retried_by_sdks(error) from error
 
     def _end(self, ended: DispatchEnded) -> None:
         try:
@@ -148,7 +146,5 @@ def _ending(error: BaseException | None) -> RunEnded:
     if error is None or (isinstance(error, SystemExit) and not error.code):
         return RunEnded(reason="finished")
     # Only its type, since its message may quote a prompt.
-    name = type(error).__name__
-    return RunEnded(
-        reason="signal" if isinstance(error, KeyboardInterrupt) else "error", detail=name
-    )
+    interrupted = isinstance(error, KeyboardInterrupt)
+    return RunEnded(reason="signal" if interrupted else "error", detail=type(error).__name__)

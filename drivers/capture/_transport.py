@@ -1,20 +1,24 @@
-"""A transport for httpx and httpx2, sync and async, that shows each exchange to the journal.
+"""A transport that journals each exchange, and copies of clients that use it.
 
-It imports neither library, but takes what it needs from the objects that it is handed.
+It serves httpx and httpx2, sync and async. It imports neither library, but takes what it needs from
+the objects that it is handed.
 """
 
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
+from copy import copy
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from runtally.drivers.capture._exchange import Decoder, Exchange, Work
+from runtally.journal import BadInput, RuntallyError
 
 if TYPE_CHECKING:
     from httpx import Request, Response
 
 Watch = Callable[["Request"], Exchange | None]
+_SDK_ERRORS = (("anthropic", "AnthropicError"), ("openai", "OpenAIError"))
 
 
 class Transport:
@@ -36,7 +40,7 @@ class Transport:
         except BaseException as error:
             exchange.fail(error)
             raise
-        if not _tap(response, exchange, _SyncBody):
+        if not _observe_body(response, exchange, _SyncBody):
             exchange.end()
         return response
 
@@ -44,7 +48,7 @@ class Transport:
         if (exchange := self._watch(request)) is None:
             return cast("Response", await self._inner.handle_async_request(request))
         try:
-            await _off_loop(exchange.start)
+            await _run_in_thread(exchange.start)
         except BaseException:
             exchange.end("unsent", "cancelled before it was sent")
             raise
@@ -53,7 +57,7 @@ class Transport:
         except BaseException as error:
             await _fail(exchange, error)
             raise
-        if not _tap(response, exchange, _AsyncBody):
+        if not _observe_body(response, exchange, _AsyncBody):
             await _run_even_if_cancelled(exchange.end)
         return response
 
@@ -129,7 +133,7 @@ class _AsyncBody(_Body):
                 await _run_even_if_cancelled(partial(self._exchange.end, "cancelled"))
 
 
-def _tap(response: "Response", exchange: Exchange, body: Any) -> bool:
+def _observe_body(response: "Response", exchange: Exchange, body: Any) -> bool:
     """Listen to the body as the caller reads it. False if it has been read already."""
     if response.is_closed:  # as from a cache or a mock
         exchange.open(response.status_code, response.headers, None)
@@ -155,15 +159,15 @@ def _decoder(library: Any, response: "Response") -> Decoder | None:
     def decode(chunk: bytes) -> Iterator[bytes]:
         nonlocal decoder
         if decoder is None:  # Made here, where a failure costs only the measurement.
-            twin = library.Response(200, headers={"content-encoding": encoding}, content=iter(()))
-            decoder = twin._get_content_decoder()
+            copied = library.Response(200, headers={"content-encoding": encoding}, content=iter(()))
+            decoder = copied._get_content_decoder()
         decoded = decoder.decode(chunk)
         yield from [decoded] if isinstance(decoded, bytes) else decoded
 
     return decode
 
 
-async def _off_loop(work: Work) -> None:
+async def _run_in_thread(work: Work) -> None:
     try:
         done = asyncio.get_running_loop().run_in_executor(None, work)
     except RuntimeError:  # under trio, or as the loop shuts down
@@ -173,7 +177,7 @@ async def _off_loop(work: Work) -> None:
 
 async def _run_even_if_cancelled(work: Work) -> None:
     try:
-        await _off_loop(work)
+        await _run_in_thread(work)
     except asyncio.CancelledError:
         work()  # It may not have begun, and does no harm if it has.
         raise
@@ -184,3 +188,46 @@ async def _fail(exchange: Exchange, error: BaseException) -> None:
         await _run_even_if_cancelled(partial(exchange.fail, error))
     else:  # A task that is being torn down cannot count on another await.
         exchange.fail(error)
+
+
+def watched(client: Any, watch: Watch) -> Any:
+    if _is_http(client):
+        return _watched_http(client, watch)
+    if _is_http(getattr(client, "_client", None)) and hasattr(client, "with_options"):
+        return client.with_options(http_client=_watched_http(client._client, watch))
+    name = f"the class {client.__name__}" if isinstance(client, type) else type(client).__name__
+    raise BadInput(
+        f"Cannot wrap {name}. Pass an Anthropic, OpenAI, httpx or httpx2 client, or give your "
+        "library an httpx client that is wrapped."
+    )
+
+
+def not_retried_by_sdks(error: RuntallyError) -> RuntallyError:
+    """The error in a form that an SDK lets through. Others it retries as "Connection error"."""
+    own = (getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS)
+    kind = type(type(error).__name__, (type(error), *filter(None, own)), {})
+    combined: RuntallyError = kind(f"The request was not sent. {error}", code=error.code)
+    return combined
+
+
+def _is_http(client: object) -> bool:
+    return hasattr(client, "_transport") and hasattr(client, "_mounts")
+
+
+def _watched_http(client: Any, watch: Watch) -> Any:
+    # httpx offers no way to read back a client's proxies, TLS settings or limits: share its pools.
+    copied = copy(client)
+    if hasattr(client, "__del__"):
+        copied.__class__ = _without_finalizer(client.__class__)
+    copied._transport = Transport(client._transport, watch, client)
+    copied._mounts = {
+        pattern: mounted and Transport(mounted, watch)
+        for pattern, mounted in client._mounts.items()
+    }
+    return copied
+
+
+@cache
+def _without_finalizer(kind: type) -> type:
+    """A copy that is collected must not close the connections of the client that it came from."""
+    return type(kind.__name__, (kind,), {"__del__": lambda _: None})

@@ -5,6 +5,10 @@ from runtally.drivers.host_client._host import Host, NoAnswer, what_happened
 from runtally.drivers.host_client._payment import check_may_pay, pay_for_run
 from runtally.drivers.host_client._polls import admissions_at, cancel, is_under_way, poll, wait
 from runtally.drivers.host_client._quoting import ask_for_quote, check_saved, read_offer
-from runtally.drivers.host_client._records import ImportedAdmission, import_files, record_outcome
-from runtally.drivers.host_client._resolve import resolve
+from runtally.drivers.host_client._unknowns import (
+    ImportedAdmission,
+    import_files,
+    record_outcome,
+    resolve,
+)
 from runtally.drivers.host_client._upload import plan_upload, upload

@@ -1,4 +1,4 @@
-"""Bringing a settled job's streams and evidence home, byte for byte, once all of it verifies."""
+"""Copying a settled job's streams and evidence into this journal, if all of them verify."""
 
 from hashlib import sha256
 from io import BytesIO
@@ -8,14 +8,7 @@ from msgspec import Struct
 from runtally.drivers.host_api import Manifest
 from runtally.drivers.host_client._host import Host
 from runtally.drivers.reading import read_admission
-from runtally.journal import (
-    Entry,
-    Head,
-    Journal,
-    Problem,
-    RuntallyError,
-    scan,
-)
+from runtally.journal import JOBS, RUNS, Entry, Head, Journal, Problem, RuntallyError, scan
 from runtally.journal.events import (
     AdmissionRequested,
     DownloadEnded,
@@ -36,7 +29,7 @@ MAX_STREAMS = 16
 MAX_STREAM_BYTES = 64 << 20
 MAX_EVIDENCE_BYTES = 256 << 20
 # From a host, these would add to our charges or take our own runs out of the books.
-_OURS_TO_SAY = (AdmissionRequested, DownloadStarted, GapExplained)
+_CLIENT_ONLY_EVENTS = (AdmissionRequested, DownloadStarted, GapExplained)
 
 
 class _Titled(Struct):
@@ -56,8 +49,8 @@ def has_download(admission: Admission) -> bool:
 def download(
     journal: Journal, host: Host, admission: Admission, rates: Rates
 ) -> tuple[Admission, Report, bool]:
-    """Also give the report that the streams make, and whether the host's has the same findings."""
-    if not (admission.poll and admission.poll.job):  # The poll is the host's word.
+    """Return the admission, a report from its streams, and whether the host's report agrees."""
+    if not (admission.poll and admission.poll.job):
         raise _refused("the host names no job for it")
     job_id = admission.poll.job.job_id
     manifest = host.get(f"jobs/{job_id}/journal", Manifest)
@@ -68,11 +61,11 @@ def download(
         files[head.stream], entries[head.stream] = data, _verified(journal, manifest, head, data)
     for name in sorted(set().union(*map(_evidence, entries.values()))):
         _keep_evidence(journal, host, job_id, name)
-    runs = {stream: read for stream, read in entries.items() if stream.startswith("runs/")}
+    runs = {stream: read for stream, read in entries.items() if RUNS.holds(stream)}
     ours = report(manifest.report_id, runs, rates)
     theirs = host.get(f"jobs/{job_id}/report", _StatedReport)
     with journal.writer(admission.stream) as writer:
-        # First, so that the host's dispatches are never in this journal as its own.
+        # First, so that the host's dispatches are never counted as our own cost.
         writer.append(DownloadStarted(report_id=manifest.report_id, heads=manifest.heads))
         for stream, data in files.items():
             if not journal.path(stream).exists():
@@ -83,36 +76,40 @@ def download(
 
 
 def _check_names(manifest: Manifest, job_id: str, run_ids: set[str]) -> None:
-    allowed = {f"jobs/{manifest.report_id}", *(f"runs/{run_id}" for run_id in run_ids)}
+    allowed = {JOBS.stream(manifest.report_id), *map(RUNS.stream, run_ids)}
     streams = {head.stream for head in manifest.heads}
     if manifest.job_id != job_id or len(manifest.heads) > MAX_STREAMS or not streams <= allowed:
         raise _refused("it lists streams that are not this job's")
-    if not streams & {f"jobs/{manifest.report_id}", f"runs/{manifest.report_id}"}:
+    if not streams & {JOBS.stream(manifest.report_id), RUNS.stream(manifest.report_id)}:
         raise _refused("its report is not named after its job or run")
 
 
 def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: bytes) -> list[Entry]:
     head, stream = Head(), stated.stream
     entries = list(scan(BytesIO(data), stream, head))
-    if damage := next((e for e in entries if isinstance(e, Problem) and e.is_damage), None):
-        raise _refused(str(damage))
+    for entry in entries:
+        if isinstance(entry, Problem) and entry.is_damage:
+            raise _refused(str(entry))
     if (head.seq, head.hash.decode()) != (stated.seq, stated.hash):
         raise _refused(f"{stream} does not end where the host says")
-    if any(isinstance(entry, _OURS_TO_SAY) for entry in entries):
+    if any(isinstance(entry, _CLIENT_ONLY_EVENTS) for entry in entries):
         raise _refused(f"{stream} holds events that are no part of a run")
     path = journal.path(stream)
     if path.exists() and path.read_bytes() != data:
         raise _refused(f"this journal already has a different {stream}")
     theirs = {each.stream for each in manifest.heads}
     for cited in _cited_streams(entries):
-        if cited not in theirs and (not is_id(cited[5:]) or journal.path(cited).exists()):
+        if cited not in theirs and (
+            not is_id(cited.partition("/")[2]) or journal.path(cited).exists()
+        ):
             raise _refused(f"{stream} claims a stream that is not its own")
     return entries
 
 
 def _cited_streams(entries: list[Entry]) -> list[str]:
-    runs = [f"runs/{run}" for e in entries if isinstance(e, JobStarted) for run in e.run_ids]
-    return runs + [f"jobs/{e.job_id}" for e in entries if isinstance(e, RunStarted) and e.job_id]
+    runs = [run for e in entries if isinstance(e, JobStarted) for run in e.run_ids]
+    jobs = [e.job_id for e in entries if isinstance(e, RunStarted) and e.job_id]
+    return [*map(RUNS.stream, runs), *map(JOBS.stream, jobs)]
 
 
 def _evidence(entries: list[Entry]) -> set[str]:

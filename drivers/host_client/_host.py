@@ -1,12 +1,14 @@
-"""One game's routes at one host. No request is retried here, and no redirect is followed."""
+"""The HTTP client for one game at one host. It retries no request and follows no redirect."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Self, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 
+from runtally.drivers.builds import host_of, origin_of
 from runtally.drivers.host_api import (
     ROOT,
     TOKEN_VARIABLE,
@@ -16,7 +18,6 @@ from runtally.drivers.host_api import (
     check_game,
     read_token,
 )
-from runtally.drivers.host_client._address import host_address
 from runtally.drivers.system import is_loopback
 from runtally.journal import BadInput, Refused, RuntallyError, Scrubber
 from runtally.projections.admissions import Account
@@ -35,29 +36,30 @@ _ADVICE = {
     "quote_not_accepted": "ask for a new quote",
     "not_found": "check --host and --game, and see `runtally build status`",
     "recorded_unavailable": "ask for something that the host offers",
-    "recorded_setup_required": "ask the host's operator to mend that",
+    "recorded_setup_required": "ask the host's operator to install or set what is missing",
     "hosted_global_capacity": "try again later",
     "too_many_active_hosted_runs": "wait for a run to end, or cancel one",
     "hosted_daily_capacity": "try again tomorrow",
     "hosted_build_too_large": "upload a smaller build",
     "hosted_build_safety_hold": "see `runtally build status`, or upload the build again",
 }
+_MAX_URL_CHARS = 300
 
 
 class HostRefused(Refused):
-    """A definite refusal."""
+    """A refusal with which the host promises that it charged nothing."""
 
     def __init__(self, failure: Failure) -> None:
         advice = _ADVICE[failure.code]
         if failure.top_up_cents:
             advice = advice.replace("funds", cents_text(failure.top_up_cents))
         self.failure = failure
-        self.said = f"The host refused: {failure.message.rstrip('.') or failure.code}."
-        super().__init__(f"{self.said} Nothing was charged; {advice}.", code=failure.code)
+        self.summary = f"The host refused: {failure.message.rstrip('.') or failure.code}."
+        super().__init__(f"{self.summary} Nothing was charged; {advice}.", code=failure.code)
 
 
 class NoAnswer(RuntallyError):
-    """Silence, or an answer that settles nothing. `status` is the HTTP status, if there was one."""
+    """No reply, or one that leaves the outcome open. `status` is the HTTP status, if any."""
 
     code = "no_answer"
 
@@ -67,8 +69,8 @@ class NoAnswer(RuntallyError):
 
 
 def what_happened(error: RuntallyError) -> str:
-    """Without a refusal's promise that nothing was charged, which is untrue after a payment."""
-    return error.said if isinstance(error, HostRefused) else str(error)
+    """The error's message without "Nothing was charged", which is untrue after a payment."""
+    return error.summary if isinstance(error, HostRefused) else str(error)
 
 
 class Host:
@@ -82,12 +84,12 @@ class Host:
         self._scrubber = Scrubber([token])
         import httpx  # Here, so that reading admissions from the journal loads no HTTP code.
 
-        self._no_answer = (httpx.HTTPError, httpx.InvalidURL)
+        self._http_errors = (httpx.HTTPError, httpx.InvalidURL)
         self._client = httpx.Client(
             headers={"authorization": f"Bearer {token}"},
             timeout=TIMEOUT_S,
             verify=self.url.startswith("https:"),  # Plain HTTP need not load the certificates.
-            # A kept connection may have died while a person decided, and would leave an unknown.
+            # An idle connection may die at the consent prompt, and leave the payment unknown.
             limits=httpx.Limits(max_keepalive_connections=0),
             trust_env=not is_loopback(self.url),  # A proxy would read the token in plain HTTP.
         )
@@ -143,9 +145,9 @@ class Host:
                     body += piece
                     if len(body) > limit_bytes:
                         raise NoAnswer(f"{self.url} sent over the limit of {limit_bytes:,} bytes.")
-        except self._no_answer as error:
-            said = self._line(str(error) or type(error).__name__).rstrip(".")
-            raise NoAnswer(f"{self.url} did not answer ({said}).") from error
+        except self._http_errors as error:
+            reason = self._safe_line(str(error) or type(error).__name__).rstrip(".")
+            raise NoAnswer(f"{self.url} did not answer ({reason}).") from error
         if not reply.is_success:
             raise self._failure(reply.status_code, bytes(body))
         return bytes(body)
@@ -153,15 +155,15 @@ class Host:
     def _failure(self, status: int, body: bytes) -> RuntallyError:
         if status == 401:
             return HostRefused(Failure("unauthorized", "The token is wrong."))
-        said = ""
+        reason = ""
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             failure = msgspec.json.decode(body, type=Failed).error
-            said = self._line(failure.message)
-            # A server that broke cannot vouch for its own words, and 401 alone says unauthorized.
-            is_sound = 400 <= status < 500 or status == 503
-            if is_sound and failure.code in _ADVICE.keys() - {"unauthorized"}:
-                return HostRefused(Failure(failure.code, said, failure.top_up_cents))
-        detail = f" ({said.rstrip('.')})" if said else ""
+            reason = self._safe_line(failure.message)
+            # After a server error no code can be trusted, and only a 401 means unauthorized.
+            is_trusted = 400 <= status < 500 or status == 503
+            if is_trusted and failure.code in _ADVICE.keys() - {"unauthorized"}:
+                return HostRefused(Failure(failure.code, reason, failure.top_up_cents))
+        detail = f" ({reason.rstrip('.')})" if reason else ""
         return NoAnswer(f"{self.url} answered {status}{detail}.", status)
 
     def _decode(self, body: bytes, shape: type[T]) -> T:
@@ -169,8 +171,22 @@ class Host:
             return msgspec.json.decode(body, type=shape)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise NoAnswer(
-                f"{self.url} sent an answer that cannot be read ({self._line(str(error))})."
+                f"{self.url} sent an answer that cannot be read ({self._safe_line(str(error))})."
             ) from error
 
-    def _line(self, text: str) -> str:
+    def _safe_line(self, text: str) -> str:
         return one_line(self._scrubber.text(text))
+
+
+def host_address(url: str) -> str:
+    """The address in its one standard spelling."""
+    url = url.strip()
+    origin = origin_of(url)
+    if origin is None or len(url) > _MAX_URL_CHARS or any(mark in url for mark in "@?#\\ "):
+        # The value is left out: it may hold a password.
+        raise BadInput(
+            "A host is a whole http:// or https:// address, with no password or query, "
+            "such as http://127.0.0.1:8750."
+        )
+    path = urlsplit(url).path.rstrip("/").removesuffix("/api/v1")
+    return f"{origin.scheme}://{host_of(url)}{path}"

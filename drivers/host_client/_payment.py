@@ -1,11 +1,14 @@
 """The one way that money leaves: decide, journal the intent, send once, journal the outcome.
 
-Payers of one game take turns, so an unknown that one of them finds is never merely in flight.
+Processes that pay for one game share a lock, so a payment with no outcome is never just in flight.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 
+from msgspec.structs import asdict
+
+from runtally.drivers.host_api import money_lock
 from runtally.drivers.host_client._host import Host, HostRefused, NoAnswer
 from runtally.drivers.reading import read_admission, read_admissions, stream_for
 from runtally.journal import ADMISSIONS, Journal, Refused, RuntallyError, WriteFailed, Writer
@@ -26,19 +29,19 @@ from runtally.journal.events import (
 from runtally.projections.admissions import Account, Admission, objection, payment_key
 from runtally.projections.wallet import PaymentRequest
 
-Taken = AdmissionState | BuildState
+Receipt = AdmissionState | BuildState
 
-_TURN_WAIT_S = 120
+_LOCK_WAIT_S = 120
 
 
 def check_may_pay(journal: Journal, account: Account, key: str | None = None) -> Admission | None:
-    """Spares a person the question when the answer would not matter. `pay` decides again.
+    """Raise now if `pay` would, so that nobody is asked for consent in vain.
 
-    Gives the admission if this journal has already paid under `key`.
+    Returns the admission if this journal has already paid under `key`.
     """
-    if not journal.streams("admissions"):
+    if not journal.streams(ADMISSIONS):
         return None
-    with _turn(journal, account):
+    with _payment_lock(journal, account):
         return _decide(journal, account, key)
 
 
@@ -64,11 +67,11 @@ def pay_for_run(
 
 
 def pay(
-    journal: Journal, request: AdmissionRequested, send: Callable[[], Taken]
+    journal: Journal, request: AdmissionRequested, send: Callable[[], Receipt]
 ) -> tuple[Admission, bool]:
-    """Give the accepted admission, and False if this journal had already paid for it."""
+    """Return the accepted admission, and False if this journal had already paid for it."""
     account, stream = Account(request.host, request.game, request.host_id), stream_for(request.key)
-    with _turn(journal, account):
+    with _payment_lock(journal, account):
         if paid := _decide(journal, account, request.key):
             return paid, False
         try:
@@ -80,14 +83,14 @@ def pay(
     return read_admission(journal, stream), True
 
 
-def acceptance(key: str, taken: Taken, by: Witness) -> list[Event]:
-    if taken.key != key:
+def acceptance_events(key: str, receipt: Receipt, by: Witness) -> list[Event]:
+    if receipt.key != key:
         raise NoAnswer("The host answered for another payment.")
-    if isinstance(taken, BuildState):
-        held = AdmissionAccepted(by=by, admission_id=taken.build_id, cents=taken.hold_cents)
-        return [held, BuildPolled(build=taken)]
-    paid = AdmissionAccepted(by=by, admission_id=taken.admission_id, cents=taken.charged_cents)
-    return [paid, AdmissionPolled(admission=taken)]
+    if isinstance(receipt, BuildState):
+        held = AdmissionAccepted(by=by, admission_id=receipt.build_id, cents=receipt.hold_cents)
+        return [held, BuildPolled(build=receipt)]
+    paid = AdmissionAccepted(by=by, admission_id=receipt.admission_id, cents=receipt.charged_cents)
+    return [paid, AdmissionPolled(admission=receipt)]
 
 
 def _decide(journal: Journal, account: Account, key: str | None) -> Admission | None:
@@ -97,23 +100,18 @@ def _decide(journal: Journal, account: Account, key: str | None) -> Admission | 
     return next((each for each in filter(account.holds, known) if each.name == key), None)
 
 
-def _send_once(writer: Writer, request: AdmissionRequested, send: Callable[[], Taken]) -> None:
+def _send_once(writer: Writer, request: AdmissionRequested, send: Callable[[], Receipt]) -> None:
     try:
         try:
-            writer.extend(acceptance(request.key, send(), "reply"))
+            writer.extend(acceptance_events(request.key, send(), "reply"))
         except HostRefused as refused:
-            said = refused.failure
-            writer.append(
-                AdmissionRefused(
-                    code=said.code, message=said.message, top_up_cents=said.top_up_cents
-                )
-            )
+            writer.append(AdmissionRefused(**asdict(refused.failure)))
             raise
     except HostRefused:
         raise
     except (Exception, KeyboardInterrupt) as error:
         reason = str(error) or "The client was stopped while it waited."
-        with suppress(RuntallyError):  # The intent alone already says that it is unknown.
+        with suppress(RuntallyError):  # A request with no outcome already reads as unknown.
             writer.append(AdmissionUnanswered(reason=reason))
         raise RuntallyError(
             f"{reason} Money may have moved, so run "
@@ -122,18 +120,10 @@ def _send_once(writer: Writer, request: AdmissionRequested, send: Callable[[], T
         ) from error
 
 
-@contextmanager
-def _turn(journal: Journal, account: Account) -> Iterator[None]:
+def _payment_lock(journal: Journal, account: Account) -> AbstractContextManager[None]:
     busy = RuntallyError(
         f"Nothing was sent, because another process is still paying for {account.game}. "
         "Wait for it, or stop it and run `runtally hosted resolve`.",
         code="payment_unknown",
     )
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(
-                journal.lock(f"{ADMISSIONS}/.{account.game}.lock", busy, _TURN_WAIT_S)
-            )
-        except WriteFailed as error:
-            raise Refused(f"No money moved. {error}", code=error.code) from error
-        yield
+    return money_lock(journal, f"{ADMISSIONS}/.{account.game}.lock", busy, _LOCK_WAIT_S)

@@ -1,4 +1,4 @@
-"""Asking a host how admissions stand, and journalling what changed."""
+"""Polling a host for the state of admissions, and journalling what changed."""
 
 import time
 from collections.abc import Callable
@@ -16,13 +16,14 @@ from runtally.journal.events import (
     BuildPolled,
     BuildState,
     CancelRequested,
+    Event,
     JobState,
 )
 from runtally.projections.admissions import Admission, status
 
 POLL_S = 0.5
-# How long a wait outlasts a host that is down, as during a restart.
-PATIENCE_S = 60
+# How long `wait` keeps trying a host that is down, as during a restart.
+MAX_DOWNTIME_S = 60
 
 
 def admissions_at(journal: Journal, host: Host) -> list[Admission]:
@@ -30,7 +31,7 @@ def admissions_at(journal: Journal, host: Host) -> list[Admission]:
 
 
 def is_under_way(admission: Admission, host: Host) -> bool:
-    """Whether the host can have news. A damaged stream could not take it."""
+    """Whether a poll could change anything. A damaged stream could not store the answer."""
     if admission.admission_id is None or admission.omitted["damaged"]:
         return False
     if admission.request and admission.request.host_id not in (None, host.capabilities.host_id):
@@ -44,13 +45,18 @@ def is_under_way(admission: Admission, host: Host) -> bool:
 
 
 def poll(journal: Journal, host: Host, admission: Admission) -> Admission:
-    news = _run_news(host, admission) if admission.is_run else _build_news(host, admission)
+    polled = _poll_run(host, admission) if admission.is_run else _poll_build(host, admission)
     last = admission.poll or admission.build
-    # As it would be stored, or a reason with a secret in it would be news every time.
-    if last and journal.scrub_event(news) == replace(last, seq=news.seq, at=news.at):
+    # Scrubbed first, or a reason with a secret in it would look changed at every poll.
+    if last and journal.scrub_event(polled) == replace(last, seq=polled.seq, at=polled.at):
         return admission
+    return append_to(journal, admission, polled)
+
+
+def append_to(journal: Journal, admission: Admission, event: Event) -> Admission:
+    """Return the admission as it stands with the event."""
     with journal.writer(admission.stream) as writer:
-        writer.append(news)
+        writer.append(event)
     return read_admission(journal, admission.stream)
 
 
@@ -62,7 +68,7 @@ def wait(
         try:
             admission, heard_at = poll(journal, host, admission), time.monotonic()
         except NoAnswer:
-            if time.monotonic() - heard_at > PATIENCE_S:
+            if time.monotonic() - heard_at > MAX_DOWNTIME_S:
                 raise
         else:
             on_poll(admission)
@@ -75,19 +81,18 @@ def cancel(journal: Journal, host: Host, admission: Admission) -> Admission:
     if admission.admission_id is None:
         raise BadInput(
             f"The payment of {admission.name} is {admission.payment}, so the host has no run to "
-            "cancel. `runtally hosted resolve` asks it about payments that are in doubt."
+            "cancel. `runtally hosted resolve` asks it about unknown payments."
         )
     if not admission.settled:
-        with journal.writer(admission.stream) as writer:
-            writer.append(CancelRequested())
+        append_to(journal, admission, CancelRequested())
         host.post(f"hosted/runs/{admission.admission_id}/cancel", {}, AdmissionState)
     return poll(journal, host, read_admission(journal, admission.stream))
 
 
-def _run_news(host: Host, admission: Admission) -> AdmissionPolled:
+def _poll_run(host: Host, admission: Admission) -> AdmissionPolled:
     state = host.get_if_there(f"hosted/runs/{admission.admission_id}", AdmissionState)
     if state is None:
-        raise _forgotten(host, admission)
+        raise _unknown_to_host(host, admission)
     _expect(admission, state.admission_id == admission.admission_id)
     job = host.get_if_there(f"jobs/{state.job_id}", JobState) if state.job_id else None
     if job is None:
@@ -98,10 +103,10 @@ def _run_news(host: Host, admission: Admission) -> AdmissionPolled:
     return AdmissionPolled(admission=state, job=job, runs=plays.runs)
 
 
-def _build_news(host: Host, admission: Admission) -> BuildPolled:
+def _poll_build(host: Host, admission: Admission) -> BuildPolled:
     build = host.get_if_there(f"hosted/builds/{admission.admission_id}", BuildState)
     if build is None:
-        raise _forgotten(host, admission)
+        raise _unknown_to_host(host, admission)
     _expect(admission, build.build_id == admission.admission_id)
     return BuildPolled(build=build)
 
@@ -115,7 +120,7 @@ def _expect(admission: Admission, is_ours: bool) -> None:
         )
 
 
-def _forgotten(host: Host, admission: Admission) -> RuntallyError:
+def _unknown_to_host(host: Host, admission: Admission) -> RuntallyError:
     return RuntallyError(
         f"{host.url} does not know {admission.admission_id}, which this journal paid for. "
         "Ask its operator whether its journal was replaced.",

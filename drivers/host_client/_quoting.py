@@ -61,8 +61,8 @@ def check_saved(offer: Offer, host: Host) -> None:
     _check(offer.quote, host, "it has expired" if expired else None)
 
 
-def _check(quote: HostQuote, host: Host, otherwise: str | None) -> None:
-    if why := flaw(quote) or otherwise:
+def _check(quote: HostQuote, host: Host, problem: str | None) -> None:
+    if why := flaw(quote) or problem:
         raise _unusable(why)
     if (quote.game, quote.host_id) != (host.game, host.capabilities.host_id):
         raise _unusable("it is for another host or game")
@@ -82,13 +82,14 @@ def _digest(offer: Offer) -> str:
 def _build(host: Host, wanted: str | None) -> BuildState:
     builds, now = host.get("hosted/builds", Builds).builds, datetime.now(UTC)
     if wanted is None:
-        fitting = [build for build in builds if build.state == "ready" and build.expires_at > now]
+        matching = [build for build in builds if build.state == "ready" and build.expires_at > now]
     else:
-        fitting = [build for build in builds if build.build_id == wanted]
-    if not fitting:
+        matching = [build for build in builds if build.build_id == wanted]
+    if not matching:
+        missing = f"build {wanted}" if wanted else "ready build"
         raise Refused(
-            f"{host.game} has no {f'build {wanted}' if wanted else 'ready build'} at {host.url}. "
+            f"{host.game} has no {missing} at {host.url}. "
             "Nothing was charged; send one with `runtally build upload`.",
             code="not_found",
         )
-    return max(fitting, key=lambda build: build.created_at)
+    return max(matching, key=lambda build: build.created_at)

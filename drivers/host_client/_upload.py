@@ -1,4 +1,4 @@
-"""Uploading a build: the hold is paid like any payment, then the bytes go, then the verdict."""
+"""Uploading a build: pay its hold, send its bytes, and wait for the host to validate it."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,23 +18,23 @@ from runtally.projections.admissions import Admission
 from runtally.projections.wallet import HoldRequest
 
 _PIECE_BYTES = 256 << 10
-_VERDICT_WAIT_S = 600
+_VALIDATION_WAIT_S = 600
 
 
 def plan_upload(host: Host, path: Path, wanted: str | None) -> tuple[Profile, Preflight]:
     profiles = host.capabilities.profiles
-    fitting = [profile for profile in profiles if wanted in (None, profile.name)]
-    if len(fitting) != 1:
+    matching = [profile for profile in profiles if wanted in (None, profile.name)]
+    if len(matching) != 1:
         names = ", ".join(profile.name for profile in profiles) or "none"
         raise BadInput(f"Choose one of the host's profiles with --profile. It has: {names}.")
-    checked = preflight(path, fitting[0].limits)
+    checked = preflight(path, matching[0].limits)
     if checked.problems:
         raise Refused(
             f"{path.name} cannot be played: {'; '.join(checked.problems)}. "
             "Nothing was sent or held; pack the build again.",
             code="bad_archive",
         )
-    return fitting[0], checked
+    return matching[0], checked
 
 
 def upload(
@@ -45,7 +45,7 @@ def upload(
     consent: Consent,
     on_sent: Callable[[int], object],
 ) -> BuildState:
-    """Give the build once the host has judged it and returned the hold."""
+    """Return the build once the host has validated it and returned the hold."""
     with path.open("rb") as file:
         digest, size = file_digest(file, "sha256").hexdigest(), file.tell()
     key, name = f"build-{token_hex(12)}", journal.scrub(path.name)[:200]
@@ -64,7 +64,7 @@ def upload(
     try:
         route = f"hosted/builds/{hold.admission_id}/archive"
         host.put(route, _pieces(path, size, on_sent), size, BuildState)
-        return _verdict(journal, host, hold)
+        return _wait_for_validation(journal, host, hold)
     except (NoAnswer, HostRefused) as error:
         with suppress(RuntallyError):
             # Resolving a hold ends its upload, if the host is still waiting for the bytes.
@@ -85,11 +85,11 @@ def _pieces(path: Path, size: int, on_sent: Callable[[int], object]) -> Iterator
             on_sent(len(piece))
 
 
-def _verdict(journal: Journal, host: Host, hold: Admission) -> BuildState:
-    deadline = time.monotonic() + _VERDICT_WAIT_S
+def _wait_for_validation(journal: Journal, host: Host, hold: Admission) -> BuildState:
+    deadline = time.monotonic() + _VALIDATION_WAIT_S
     while time.monotonic() < deadline:
         hold = poll(journal, host, hold)
         if hold.settled and hold.build:
             return hold.build.build
         time.sleep(POLL_S)
-    raise NoAnswer(f"{host.url} has not validated the build in {_VERDICT_WAIT_S // 60} minutes.")
+    raise NoAnswer(f"{host.url} has not validated the build in {_VALIDATION_WAIT_S // 60} minutes.")

@@ -1,6 +1,6 @@
 """The uploaded archives: receiving, validating and removing them, and returning their holds.
 
-An archive is one file under a name of the host's making, and is never unpacked.
+An archive is one file under a name that the host chooses, and is never unpacked.
 """
 
 import asyncio
@@ -29,39 +29,38 @@ class BuildStore:
     def path(self, build_id: str) -> Path:
         return self._store.journal.root / "builds" / f"{build_id}.zip"
 
-    def awaits(self, build: UploadedBuild) -> bool:
+    def expects_upload(self, build: UploadedBuild) -> bool:
         return build.state == "uploading" and build.id not in self._receiving
 
     async def receive(self, build: UploadedBuild, pieces: AsyncIterator[bytes]) -> None:
         """However it ends, the build is then awaiting validation or rejected."""
         self._receiving.add(build.id)
-        refusal: str | None = _UNFINISHED
+        reason: str | None = _UNFINISHED
         try:
-            refusal = await self._write(build, pieces)
+            reason = await self._write(build, pieces)
         except TimeoutError:
             pass
         except (OSError, WriteFailed):
-            refusal = "the host could not write it to its disk"
+            reason = "the host could not write it to its disk"
         finally:
             self._receiving.discard(build.id)
-            self._move(
-                build, "uploading", "rejected" if refusal else "awaiting_validation", refusal
-            )
+            state = "rejected" if reason else "awaiting_validation"
+            self._move(build, "uploading", state, reason)
 
     def abandon(self, build: UploadedBuild) -> None:
-        if self.awaits(build):
+        if self.expects_upload(build):
             self._move(build, "uploading", "rejected", _UNFINISHED)
 
-    async def tend(self) -> None:
-        """Take every build one step on. It is all the recovery that a restart needs."""
+    async def advance(self) -> None:
+        """Move every build to its next state. It is all the recovery that a restart needs."""
         ledger = self._store.read()
         for build in list(ledger.builds.values()):
             now = datetime.now(UTC)
             if build.hold.at < max(self._started_at, now - timedelta(seconds=SILENCE_S)):
                 self.abandon(build)
             if build.state == "awaiting_validation":
-                refusal = await asyncio.to_thread(rejection, self.path(build.id), self._limits)
-                self._move(build, build.state, "rejected" if refusal else "ready", refusal)
+                reason = await asyncio.to_thread(rejection, self.path(build.id), self._limits)
+                self._move(build, build.state, "rejected" if reason else "ready", reason)
             elif build.state == "ready" and build.hold.expires_at <= now:
                 if all(c.quote.order.build_id != build.id for c in ledger.active.values()):
                     self._move(build, "ready", "deleting")

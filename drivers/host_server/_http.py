@@ -32,15 +32,14 @@ _STATUSES = {
 
 
 class Refusal(Exception):
-    """Raised in a route, it is the answer."""
+    """A route raises this to answer with an error."""
 
     def __init__(self, code: str, message: str, top_up_cents: int | None = None) -> None:
-        self.response = answer(
-            Failed(Failure(code, message, top_up_cents)), _STATUSES.get(code, 409)
-        )
+        body = Failed(Failure(code, message, top_up_cents))
+        self.response = answer(body, _STATUSES.get(code, 409))
 
 
-class Guard:
+class RequireToken:
     """Lets nothing through without the token, not even to learn that a route is missing."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
@@ -56,7 +55,7 @@ class Guard:
 
     def _has_token(self, scope: Scope) -> bool:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        # Digests have one length, so the time taken says nothing of the token's either.
+        # Digests have one length, so the time taken does not reveal the token's length.
         digest = sha256(token.encode()).digest()
         return hmac.compare_digest(digest, self._digest) and scheme.lower() == "bearer"
 
@@ -75,6 +74,5 @@ async def read_body(request: Request, shape: type[T]) -> T:
                     raise Refusal("body_too_large", "A body may be 64 KiB at most.")
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError, TimeoutError) as error:
-        raise Refusal(
-            "bad_request", f"The body cannot be read: {str(error) or 'too slow'}."
-        ) from error
+        reason = str(error) or "too slow"
+        raise Refusal("bad_request", f"The body cannot be read: {reason}.") from error

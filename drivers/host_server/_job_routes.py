@@ -16,8 +16,8 @@ from runtally.projections.wallet import Charge, job
 
 
 class JobRoutes:
-    def __init__(self, store: LedgerStore, player: AdmissionRunner) -> None:
-        self._store, self._journal, self._player = store, store.journal, player
+    def __init__(self, store: LedgerStore, runner: AdmissionRunner) -> None:
+        self._store, self._journal, self._runner = store, store.journal, runner
         self.routes = [
             Route("/jobs/{job}", self.job),
             Route("/jobs/{job}/runs", self.runs),
@@ -29,15 +29,15 @@ class JobRoutes:
 
     async def job(self, request: Request) -> Response:
         charge = self._charge(request)
-        return answer(job(charge, self._player.plays(charge)))
+        return answer(job(charge, self._runner.plays(charge)))
 
     async def runs(self, request: Request) -> Response:
         charge = self._charge(request)
-        plays = self._player.plays(charge).values()
+        plays = self._runner.plays(charge).values()
         return answer(Plays(charge.job_id, tuple(each.state for each in plays)))
 
     async def report(self, request: Request) -> Response:
-        return answer(self._player.report(self._played(request)))
+        return answer(self._runner.report(self._played(request)))
 
     async def manifest(self, request: Request) -> Response:
         charge = self._played(request)
@@ -46,8 +46,8 @@ class JobRoutes:
 
     async def stream(self, request: Request) -> Response:
         stream = request.path_params["stream"]
-        is_its_own = stream in streams_of(self._played(request))
-        return _file(self._journal.path(stream) if is_its_own else None)
+        belongs = stream in streams_of(self._played(request))
+        return _file(self._journal.path(stream) if belongs else None)
 
     async def evidence(self, request: Request) -> Response:
         self._played(request)

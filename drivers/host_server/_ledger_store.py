@@ -1,16 +1,16 @@
-"""The host's ledger on disk. Every change is read, decide, append, against other processes too."""
+"""The host's ledger on disk. A change is appended only if no other process has appended first."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Self
 
 from runtally.drivers.host_api import check_game
-from runtally.journal import BadInput, Conflict, DamagedJournal, Head, Journal, scan_file
+from runtally.journal import HOST, BadInput, Conflict, DamagedJournal, Head, Journal, scan_file
 from runtally.journal.events import Event, StreamOpened, WalletFunded
 from runtally.projections.fold import omission
 from runtally.projections.wallet import Ledger, WalletStatement, statement
 
-LEDGER = "host/ledger"
+LEDGER = HOST.stream("ledger")
 
 
 class LedgerStore:
@@ -48,21 +48,21 @@ class LedgerStore:
     def read(self) -> Ledger:
         head = self._head
         if not head.ends_line:
-            self._writer.extend([])  # which waits for the line's end, or mends it
+            self._writer.extend([])  # which waits for the line's end, or repairs it
             head.offset, head.ends_line = head.offset + 1, True
-        for entry in () if self._fault else scan_file(self.journal.path(LEDGER), LEDGER, head):
+        if self._fault:
+            raise self._fault
+        for entry in scan_file(self.journal.path(LEDGER), LEDGER, head):
             if omitted := omission(entry):
                 self._fault = DamagedJournal(
                     f"{LEDGER}.jsonl has {omitted[0]} lines, so no balance can be trusted and no "
                     "money moves. Run `runtally verify`, and restore it or upgrade runtally."
                 )
-                break
+                raise self._fault
             if isinstance(entry, StreamOpened):
                 self.ledger.host_id = f"h_{head.hash[:24].decode()}"
             elif isinstance(entry, Event):
                 self.ledger.step(entry)
-        if self._fault:
-            raise self._fault
         return self.ledger
 
 

@@ -20,8 +20,8 @@ PROFILE = "web"
 
 
 class MoneyRoutes:
-    def __init__(self, store: LedgerStore, build_store: BuildStore, policy: Policy) -> None:
-        self._store, self._build_store, self._policy = store, build_store, policy
+    def __init__(self, store: LedgerStore, builds: BuildStore, policy: Policy) -> None:
+        self._store, self._builds, self._policy = store, builds, policy
         self.routes = [
             Route("/hosted/capabilities", self.capabilities),
             Route("/hosted/wallet", self.wallet),
@@ -56,9 +56,9 @@ class MoneyRoutes:
             raise Refusal("recorded_unavailable", f"This host's only profile is {PROFILE}.")
         new_id, now = f"hb_{token_hex(8)}", datetime.now(UTC)
         ledger = self._store.change(
-            lambda at: wallet.hold(at, self._policy, game, asked, new_id, now)
+            lambda current: wallet.hold(current, self._policy, game, asked, new_id, now)
         )
-        build = _taken(ledger, game, asked.key)
+        build = _paid_or_refuse(ledger, game, asked.key)
         if not isinstance(build, UploadedBuild) or build.hold.sha256 != asked.sha256:
             raise _reused()
         return answer(build.view())
@@ -68,9 +68,9 @@ class MoneyRoutes:
 
     async def receive(self, request: Request) -> Response:
         build = self._build(request)
-        if not self._build_store.awaits(build):
-            raise Refusal("not_uploading", "This build takes no more bytes. Upload it anew.")
-        await self._build_store.receive(build, request.stream())
+        if not self._builds.expects_upload(build):
+            raise Refusal("not_uploading", "This build takes no more bytes. Upload it again.")
+        await self._builds.receive(build, request.stream())
         return answer(build.view())
 
     async def quote(self, request: Request) -> Response:
@@ -89,9 +89,9 @@ class MoneyRoutes:
         game, asked = _game(request), await read_body(request, wallet.PaymentRequest)
         new_id, now = f"ha_{uuid4()}", datetime.now(UTC)
         ledger = self._store.change(
-            lambda at: wallet.admit(at, self._policy, game, asked, new_id, now)
+            lambda current: wallet.admit(current, self._policy, game, asked, new_id, now)
         )
-        charge = _taken(ledger, game, asked.key)
+        charge = _paid_or_refuse(ledger, game, asked.key)
         if not isinstance(charge, Charge) or charge.quote.plan_hash != asked.plan_hash:
             raise _reused()
         return answer(charge.view())
@@ -110,9 +110,7 @@ class MoneyRoutes:
             case Charge() as charge:
                 return answer(Resolution(key, void=False, admission=charge.view()))
             case UploadedBuild() as build:
-                self._build_store.abandon(
-                    build
-                )  # Its client never learned where to send the bytes.
+                self._builds.abandon(build)  # Its client never learned where to send the bytes.
                 return answer(Resolution(key, void=False, build=build.view()))
         return answer(Resolution(key, void=True))
 
@@ -137,7 +135,7 @@ def _game(request: Request) -> str:
     return game
 
 
-def _taken(ledger: Ledger, game: str, key: str) -> Charge | UploadedBuild:
+def _paid_or_refuse(ledger: Ledger, game: str, key: str) -> Charge | UploadedBuild:
     decided = ledger.keys[game, key]
     if isinstance(decided, KeyClosed):
         raise Refusal(decided.code, decided.message, decided.top_up_cents)
@@ -145,5 +143,5 @@ def _taken(ledger: Ledger, game: str, key: str) -> Charge | UploadedBuild:
 
 
 def _reused() -> Refusal:
-    """Not among the definite refusals, since money did move under this key."""
+    """A client must not take this for "nothing was charged": money did move under this key."""
     return Refusal("key_reused", "This key has already paid for something else.")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtally.drivers.host_api import read_token
+from runtally.drivers.host_api import money_lock, read_token
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.system import extra
-from runtally.journal import BadInput, Journal
+from runtally.journal import HOST, BadInput, Journal
 from runtally.projections.wallet import Policy
 
 
@@ -37,12 +37,12 @@ def serve(
     options = Options(model=policy.model, max_usd=cap, base_url=base_url, rates=rates)
     # A second host would settle the first one's runs as interrupted.
     busy = BadInput(f"Another host is serving {journal.root}. Stop it first.", code="host_running")
-    with journal.lock("host/.serve.lock", busy, 2), LedgerStore(journal) as store:
-        player = AdmissionRunner(store, options, os.environ)
-        policy = replace(policy, unready=player.unready())
+    with money_lock(journal, f"{HOST}/.serve.lock", busy, wait_s=2), LedgerStore(journal) as store:
+        runner = AdmissionRunner(store, options, os.environ)
+        policy = replace(policy, unready=runner.unready())
         reclaim(journal)
         with _listen(*address) as listener:
-            app = application(store, player, policy, workers, token)
+            app = application(store, runner, policy, workers, token)
             config = uvicorn.Config(
                 app,
                 log_level="warning",
@@ -51,7 +51,8 @@ def serve(
                 timeout_graceful_shutdown=3,
             )
             name, port = listener.getsockname()[:2]
-            on_ready(f"http://{f'[{name}]' if ':' in name else name}:{port}", policy)
+            hostname = f"[{name}]" if ":" in name else name
+            on_ready(f"http://{hostname}:{port}", policy)
             uvicorn.Server(config).run([listener])
 
 

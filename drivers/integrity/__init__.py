@@ -1,4 +1,4 @@
-"""Checking a whole journal, and the anchors that show what a chain cannot."""
+"""Verifying a whole journal, anchoring it, and salvaging its damaged streams."""
 
 from runtally.drivers.integrity._anchor import Anchor, load_anchor, save_anchor, take_anchor
 from runtally.drivers.integrity._salvage import salvage_all

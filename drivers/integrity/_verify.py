@@ -16,8 +16,7 @@ ANCHOR_CODES = ("anchored_gone", "anchored_changed")
 
 
 class Verification(Struct):
-    """`lost` counts, by stream, the events that it says are missing. `unknown` counts those that
-    verify but that this release cannot read."""
+    """`lost` is each stream's recorded losses. `unknown` events are from a later release."""
 
     streams: int = 0
     events: int = 0
@@ -42,69 +41,71 @@ class Verification(Struct):
 def verify(
     journal: Journal, anchor: Anchor | None = None, scheduler: str | None = None
 ) -> Verification:
-    verdict, marks = Verification(), dict(anchor.streams) if anchor else {}
-    # Against an anchor, a journal that is gone is the worst of answers and not a slip.
-    streams = [] if marks and not journal.root.exists() else sources(journal)
-    checked = each_stream(partial(_check, marks), streams, scheduler)
+    result, anchored = Verification(), dict(anchor.streams) if anchor else {}
+    # With an anchor, a missing journal is a loss to report, and not a mistyped path.
+    streams = [] if anchored and not journal.root.exists() else sources(journal)
+    checked = each_stream(partial(_check, anchored), streams, scheduler)
     for source, part in zip(streams, checked, strict=True):
-        verdict.add(part)
-        marks.pop(source.stream, None)
-    for stream, mark in marks.items():
-        words = f"the file is gone; the anchor has it up to event {mark.events}"
-        verdict.problems.append(Problem(stream, 1, 0, "anchored_gone", words, f"{stream}.jsonl"))
-    return verdict
+        result.add(part)
+        anchored.pop(source.stream, None)
+    for stream, expected in anchored.items():
+        message = f"the file is gone; the anchor has it up to event {expected.events}"
+        result.problems.append(Problem(stream, 1, 0, "anchored_gone", message, f"{stream}.jsonl"))
+    return result
 
 
-def _check(marks: Mapping[str, AnchoredHead], source: Source) -> Verification:
-    verdict = Verification()
-    _StreamCheck(source, marks.get(source.stream), verdict).run()
-    return verdict
+def _check(anchored: Mapping[str, AnchoredHead], source: Source) -> Verification:
+    return _StreamCheck(source, anchored.get(source.stream)).run()
 
 
 class _StreamCheck:
-    def __init__(self, source: Source, mark: AnchoredHead | None, into: Verification) -> None:
-        self._journal, self._source, self._mark, self._verdict = source.journal, source, mark, into
+    def __init__(self, source: Source, anchored: AnchoredHead | None) -> None:
+        self._journal, self._source, self._anchored = source.journal, source, anchored
+        self._result = Verification(streams=1)
         self._head, self._meaning = Head(), MeaningFold()
         self._evidence_seen: set[str] = set()
         self._salvage: StreamSalvaged | None = None
 
-    def run(self) -> None:
-        self._verdict.streams += 1
+    def run(self) -> Verification:
         try:
             for entry in self._source.scan(self._head):
                 if flaw := self._meaning.step(entry):
                     self._report(*flaw)
                 if isinstance(entry, Problem):
-                    self._verdict.problems.append(entry)
+                    self._result.problems.append(entry)
                 else:
                     self._step(entry)
         except BadInput as error:
             self._report("unreadable", str(error).rstrip("."), at_end=True)
-            return
-        if self._mark:
-            words = f"the stream ends at event {self._head.seq}; the anchor has {self._mark.events}"
-            self._report("anchored_gone", words, at_end=True)
+            return self._result
+        if self._anchored:
+            found, expected = self._head.seq, self._anchored.events
+            message = f"the stream ends at event {found}; the anchor has {expected}"
+            self._report("anchored_gone", message, at_end=True)
         if is_copy(self._source.path):
-            self._verdict.salvaged.append(self._source.stream)
+            self._result.salvaged.append(self._source.stream)
             self._check_original()
+        return self._result
 
     def _step(self, event: Event) -> None:
-        verdict, stream = self._verdict, self._source.stream
-        verdict.events += 1
-        verdict.unknown += isinstance(event, UnknownEvent)
-        if isinstance(event, LossRecorded) and (lost := verdict.lost.pop(stream, 0) + event.lines):
-            verdict.lost[stream] = lost
+        result, stream = self._result, self._source.stream
+        result.events += 1
+        result.unknown += isinstance(event, UnknownEvent)
+        if isinstance(event, LossRecorded):
+            lost = result.lost.pop(stream, 0) + event.lines  # It may cancel an earlier loss.
+            if lost:
+                result.lost[stream] = lost
         if isinstance(event, StreamSalvaged):
             self._salvage = event
         for name in cited_evidence(event):
             if name not in self._evidence_seen:
                 self._evidence_seen.add(name)
                 self._check_evidence(name)
-        if (mark := self._mark) and event.seq >= mark.events:
-            self._mark = None
-            if self._head.hash.decode() != mark.hash:
-                words = f"event {mark.events} or an earlier one is not what was anchored"
-                self._report("anchored_changed", words)
+        if self._anchored and event.seq >= self._anchored.events:
+            expected, self._anchored = self._anchored, None
+            if self._head.hash.decode() != expected.hash:
+                message = f"event {expected.events} or an earlier one is not what was anchored"
+                self._report("anchored_changed", message)
 
     def _check_evidence(self, name: str) -> None:
         try:
@@ -121,18 +122,18 @@ class _StreamCheck:
             return
         original = self._journal.root / salvage.original  # It may have been moved away.
         if original.is_file() and self._journal.file_sha256(original) != salvage.sha256:
-            words = f"{salvage.original} has changed since this copy was made from it"
-            self._report("bad_salvage", words, at_end=True)
+            message = f"{salvage.original} has changed since this copy was made from it"
+            self._report("bad_salvage", message, at_end=True)
 
     def _report(self, code: str, message: str, *, at_end: bool = False) -> None:
         head, stream = self._head, self._source.stream
         line, offset = (head.line + 1, head.offset) if at_end else (head.line, head.start)
         label = file_label(self._source.path, stream)
-        self._verdict.problems.append(Problem(stream, line, offset, code, message, label))
+        self._result.problems.append(Problem(stream, line, offset, code, message, label))
 
 
 def check_replaceable(journal: Journal, path: Path) -> None:
-    """A new anchor may replace only an older one that still holds, or it would bury the proof."""
+    """An anchor may be replaced only if the journal still matches it, or evidence is lost."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     try:

@@ -1,7 +1,7 @@
 """Token usage, read from providers' responses. It sends nothing, and loads no HTTP code."""
 
 from runtally.drivers.usage._meter import Meter
-from runtally.drivers.usage._objects import (
+from runtally.drivers.usage._readers import (
     MAX_COUNT,
     Json,
     anthropic_region,
@@ -15,6 +15,7 @@ from runtally.drivers.usage._objects import (
     openai_usage,
     responses_searches,
     short,
+    stated_charges,
     storable,
     text,
 )

@@ -11,9 +11,7 @@ from time import monotonic
 
 import msgspec
 
-from runtally.drivers.usage._objects import Json, dig, short, storable, text
-from runtally.drivers.usage._responses import READERS, Reading
-from runtally.drivers.usage._sse import MAX_EVENT_BYTES, EventSplitter
+from runtally.drivers.usage._readers import READERS, Json, Reading, dig, short, storable, text
 from runtally.journal.events import DispatchEnded, DispatchMetered, Outcome, Usage
 from runtally.projections.providers import Api
 
@@ -21,8 +19,9 @@ from runtally.projections.providers import Api
 METER_EVERY_S = 1.0
 MAX_ERROR_CHARS = 500
 
-_WORD = re.compile(r"[\w.]{1,64}", re.ASCII)
+_ERROR_CODE = re.compile(r"[\w.]{1,64}", re.ASCII)
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
+MAX_EVENT_BYTES = 64 << 20
 
 
 class Meter:
@@ -60,19 +59,19 @@ class Meter:
             return None
         try:
             for data in self._splitter.feed(chunk):
-                self._take(data)
+                self._read_message(data)
         except ValueError:
             self._splitter, self._misread = None, True
-        return self._news()
+        return self._metered_event()
 
     def end(self, failure: Outcome | None = None, error: str | None = None) -> DispatchEnded:
         """`failure` is what went wrong on the connection, if anything did."""
         reading = self.reading
         streamed = self._splitter is not None
         for data in self._splitter.finish() if self._splitter else ():
-            self._take(data, last=True)
+            self._read_message(data, last=True)
         if self._body:
-            reading.closed = self._take(bytes(self._body))
+            reading.closed = self._read_message(bytes(self._body))
         outcome: Outcome = "completed"
         if (self.status or 0) >= 400 or reading.error:
             outcome = "error"
@@ -101,7 +100,7 @@ class Meter:
             elapsed_ms=round((monotonic() - self._began) * 1000),
         )
 
-    def _take(self, data: bytes, *, last: bool = False) -> bool:
+    def _read_message(self, data: bytes, *, last: bool = False) -> bool:
         """Read one message, and say whether it was JSON."""
         if data.strip() == b"[DONE]":
             self.reading.closed = self.reading.done = True
@@ -124,7 +123,7 @@ class Meter:
                 self._on_message(message)
         return True
 
-    def _news(self) -> DispatchMetered | None:
+    def _metered_event(self) -> DispatchMetered | None:
         reading, (usage, when), now = self.reading, self._metered, monotonic()
         if reading.closed or reading.usage == usage:
             return None
@@ -142,15 +141,51 @@ class Meter:
 
 def _error(message: Json) -> str | None:
     if message.get("type") == "error" or message.get("error"):
-        said = (
-            text(message, "error", "message") or text(message, "error") or text(message, "message")
-        )
-        return said or "an error with no message"
+        reason = text(message, "error", "message") or text(message, "error")
+        return reason or text(message, "message") or "an error with no message"
     return None
 
 
 def _error_code(message: Json) -> str | None:
     if error := message.get("error") or dig(message, "response", "error"):
         words = (text(error, key) for key in ("code", "type", "status"))
-        return next((word for word in words if word and _WORD.fullmatch(word)), None)
+        return next((word for word in words if word and _ERROR_CODE.fullmatch(word)), None)
     return None
+
+
+class EventSplitter:
+    """Takes server-sent events in chunks of any size, and returns each whole event's data."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._held = 0
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """Raises ValueError once an event is over the limit."""
+        if not chunk:
+            return []
+        after_cr, self._after_cr = self._after_cr, chunk.endswith(b"\r")
+        events = []
+        for piece in (chunk.removeprefix(b"\n") if after_cr else chunk).splitlines(keepends=True):
+            self._line.append(piece)
+            self._held += len(piece)
+            if self._held > MAX_EVENT_BYTES:
+                raise ValueError("an event is over the limit of 64 MiB")
+            if piece.endswith((b"\n", b"\r")):
+                events += self._end_line()
+        return events
+
+    def finish(self) -> list[bytes]:
+        """The last event, where the body ends without the blank line that should close it."""
+        return self._end_line() + self._end_line()
+
+    def _end_line(self) -> list[bytes]:
+        line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
+        if line.startswith(b"data:"):
+            self._data.append(line[5:].removeprefix(b" "))
+        if line:
+            return []
+        data, self._data, self._held = self._data, [], 0
+        return [b"\n".join(data)] if data else []

@@ -1,116 +1,14 @@
 """The events of format 1, and the values inside them."""
 
-from runtally.journal.events._audit import (
-    BilledLine,
-    ClosePrepared,
-    Coverage,
-    Filter,
-    GapExplained,
-    ListedRate,
-    PeriodClosed,
-    Statement,
-    StreamHead,
-)
-from runtally.journal.events._base import UNSTAMPED, Count, Event, Evidence, Instant
-from runtally.journal.events._dispatches import (
-    Billing,
-    DispatchCorrected,
-    DispatchEnded,
-    DispatchMetered,
-    DispatchStarted,
-    Outcome,
-    Prices,
-    Rate,
-    RateRecorded,
-    Usage,
-)
-from runtally.journal.events._hosted import (
-    AdmissionAccepted,
-    AdmissionPolled,
-    AdmissionRefused,
-    AdmissionRequested,
-    AdmissionUnanswered,
-    AdmissionVoided,
-    BuildPolled,
-    CancelRequested,
-    Consent,
-    DownloadEnded,
-    DownloadStarted,
-    Witness,
-)
-from runtally.journal.events._hosted_parts import (
-    ID_PATTERN,
-    AdmissionState,
-    BuildState,
-    Cents,
-    Digest,
-    HostQuote,
-    Id,
-    JobState,
-    Order,
-    PlayState,
-    QuoteLine,
-    Word,
-    is_id,
-)
-from runtally.journal.events._imports import LineRejected, LineRestored, RowMerged, SourceOpened
-from runtally.journal.events._ledger import (
-    BuildMoved,
-    CancelReceived,
-    ChargeMade,
-    ChargeSettled,
-    HoldPlaced,
-    HoldReturned,
-    KeyClosed,
-    QuoteIssued,
-    WalletFunded,
-    WorkAssigned,
-    WorkStarted,
-)
-from runtally.journal.events._play import (
-    Action,
-    ActionEnded,
-    ActionStarted,
-    Click,
-    DialogAnswered,
-    DriverFault,
-    GameFault,
-    Key,
-    Navigate,
-    NavigationRefused,
-    ScreenObserved,
-    Type,
-    VideoRecorded,
-    Wait,
-)
-from runtally.journal.events._reports import Claim, NoteMoved, ReportSkipped, ReportWritten
-from runtally.journal.events._runs import (
-    EndReason,
-    HeartbeatSent,
-    JobStarted,
-    NoteAdded,
-    NoteSource,
-    ResourceAcquired,
-    ResourceReleased,
-    RunEnded,
-    Runner,
-    RunStarted,
-    Severity,
-)
-from runtally.journal.events._spending import (
-    BudgetReached,
-    Condition,
-    Observation,
-    RequirementsChecked,
-    Rule,
-)
-from runtally.journal.events._stream import (
-    LossRecorded,
-    StreamOpened,
-    StreamRecovered,
-    StreamSalvaged,
-    UnknownEvent,
-)
+# ruff: noqa: F403, F405 (`__all__` is the one list of names)
+from runtally.journal.events._audit import *
+from runtally.journal.events._base import *
+from runtally.journal.events._dispatches import *
+from runtally.journal.events._hosted import *
+from runtally.journal.events._imports import *
+from runtally.journal.events._ledger import *
+from runtally.journal.events._play import *
+from runtally.journal.events._runs import *
 
 __all__ = [
     "Action",

@@ -8,7 +8,7 @@ from runtally.journal.events._dispatches import Rate
 
 
 class Coverage(Part, frozen=True, kw_only=True):
-    """The days for which a statement speaks of one provider, and what it gives for them."""
+    """The days that a statement covers for one provider, and which figures it has for them."""
 
     provider: Name
     first_day: date
@@ -19,7 +19,7 @@ class Coverage(Part, frozen=True, kw_only=True):
 
 
 class Statement(Part, frozen=True, kw_only=True):
-    """A provider's export, known by the hash of its file."""
+    """A provider's billing export, identified by the hash of its file."""
 
     name: str
     format: Name
@@ -66,6 +66,8 @@ class GapExplained(Event, tag="gap.explained", frozen=True, kw_only=True):
 
 
 class StreamHead(Part, frozen=True, kw_only=True):
+    """The `seq` and the hash of a stream's last event."""
+
     stream: Name
     seq: Count
     hash: Name
@@ -83,7 +85,7 @@ class ListedRate(Part, frozen=True, kw_only=True):
 
 
 class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
-    """Some of what a close is worked out from. It takes many such events to stay within a line."""
+    """Part of the input to a close. The input is split over events to keep each under 1 MiB."""
 
     statements: tuple[Statement, ...] = ()
     filters: tuple[Filter, ...] = ()

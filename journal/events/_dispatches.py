@@ -26,8 +26,8 @@ Outcome = Literal[
 class Usage(Part, frozen=True, kw_only=True):
     """What one model used in one pass. The four token classes do not overlap.
 
-    `cache_write_1h` is the part of `cache_write` with the longer life, `reasoning` is what the
-    provider says of `output`, and `audio` is the part of all four that was sound.
+    `cache_write_1h` is the part of `cache_write` that is kept for an hour, `reasoning` is the part
+    of `output` that the provider reports as reasoning, and `audio` is the audio part of all four.
     """
 
     model: Name | None = None
@@ -42,7 +42,7 @@ class Usage(Part, frozen=True, kw_only=True):
 
 
 class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
-    """A request is about to leave. `model` is the one asked for.
+    """A request is about to be sent. `model` is the one asked for.
 
     `code_side` marks a step that calls no model. `called_at` is set when the call was made at
     another time than this event, as in an import.
@@ -60,7 +60,7 @@ class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
 
 
 class DispatchMetered(Event, tag="dispatch.metered", frozen=True, kw_only=True):
-    """Usage seen so far in a stream. It replaces any seen before."""
+    """Usage seen so far in a streamed response. It replaces any seen before."""
 
     dispatch_id: Name
     usage: tuple[Usage, ...]
@@ -97,9 +97,9 @@ class DispatchEnded(Event, tag="dispatch.ended", frozen=True, kw_only=True):
 
 
 class DispatchCorrected(Event, tag="dispatch.corrected", frozen=True, kw_only=True):
-    """Late or mended usage, in the dispatch's own stream.
+    """Usage that arrived late or was corrected. It goes in the dispatch's own stream.
 
-    It is a reversing entry: it carries what it takes back, so a fold need not remember dispatches.
+    It carries the end that it replaces, in `before`, so a reader need not remember dispatches.
     """
 
     started: DispatchStarted
@@ -110,7 +110,7 @@ class DispatchCorrected(Event, tag="dispatch.corrected", frozen=True, kw_only=Tr
 
 
 class Prices(Part, frozen=True, kw_only=True):
-    """Dollars for a million tokens, or for a thousand searches, past `above_tokens` of context."""
+    """Dollars per million tokens or per thousand searches, above `above_tokens` of context."""
 
     above_tokens: Count = 0
     input: Decimal | None = None
@@ -122,7 +122,7 @@ class Prices(Part, frozen=True, kw_only=True):
 
 
 class Rate(Part, frozen=True, kw_only=True):
-    """What one model costs on one tier, from `first_day` to `last_day`, and who says so."""
+    """What one model costs on one tier from `first_day` to `last_day`, and the price's source."""
 
     provider: Name
     model: Name

@@ -17,7 +17,7 @@ class SourceOpened(Event, tag="source.opened", frozen=True, kw_only=True):
 
 
 class RowMerged(Event, tag="row.merged", frozen=True, kw_only=True):
-    """A row spoke of a response that was already journalled, so it made no dispatch."""
+    """A row described a response that was already journalled, so it made no dispatch."""
 
     row: Name
 
@@ -32,6 +32,6 @@ class LineRejected(Event, tag="line.rejected", frozen=True, kw_only=True):
 
 
 class LineRestored(Event, tag="line.restored", frozen=True, kw_only=True):
-    """A later import found the rejected line finished, mended or removed."""
+    """A later import found that the rejected line had been completed, corrected or removed."""
 
     row: Name

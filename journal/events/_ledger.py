@@ -1,7 +1,7 @@
 """A host's ledger. Wallets, holds, charges and the queue are all folds over these events."""
 
 from runtally.journal.events._base import Count, Event, Instant
-from runtally.journal.events._hosted_parts import Cents, Digest, HostQuote, Id, Word
+from runtally.journal.events._hosted import Cents, Digest, HostQuote, Id, Word
 
 
 class WalletFunded(Event, tag="wallet.funded", frozen=True, kw_only=True):
@@ -34,7 +34,7 @@ class BuildMoved(Event, tag="build.moved", frozen=True, kw_only=True):
 
 
 class HoldReturned(Event, tag="hold.returned", frozen=True, kw_only=True):
-    """A build's validation was cleaned up, and its hold went back to the balance."""
+    """A build was accepted or rejected, and its hold went back to the balance."""
 
     build_id: Id
 
@@ -74,7 +74,7 @@ class WorkStarted(Event, tag="work.started", frozen=True, kw_only=True):
 class WorkAssigned(Event, tag="work.assigned", frozen=True, kw_only=True):
     """One controller's play for an admission is in `runs/<run_id>`.
 
-    In a comparison, `job_id` names the stream in `jobs/`, which is not the job of the routes.
+    In a comparison, `job_id` names the stream in `jobs/`, and is not the API's job id.
     """
 
     admission_id: Id

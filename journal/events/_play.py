@@ -1,15 +1,17 @@
-"""Events of a playtest: what was on the screen, what was done, and what was refused."""
+"""Events of a playtest: what was on the screen, what was done, and what was reported."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from runtally.journal.events._base import Count, Event, Evidence, Name, Part
+from runtally.journal.events._runs import Severity
 
 Milliseconds = Annotated[int, Meta(ge=0, le=10_000)]
 # Why an action did not work: the game's faults, which are evidence, and the driver's.
 GameFault = Literal["disabled", "hidden", "not_editable", "covered", "hang", "crash"]
 DriverFault = Literal["stale_ref", "not_found", "ambiguous", "invalid", "browser_closed"]
+Score = Annotated[int, Meta(ge=1, le=5)]
 
 
 class Click(Part, tag_field="kind", tag="click", frozen=True, kw_only=True):
@@ -109,3 +111,35 @@ class VideoRecorded(Event, tag="video.recorded", frozen=True, kw_only=True):
     """A recording of the whole run."""
 
     video: Evidence
+
+
+class Claim(Part, frozen=True, kw_only=True):
+    """A fault as a model reported it. `evidence` holds the `seq` of events in the same stream."""
+
+    title: str
+    severity: Severity
+    evidence: tuple[int, ...] = ()
+
+
+class ReportWritten(Event, tag="report.written", frozen=True, kw_only=True):
+    """How the persona felt, in the model's words. Scores run from 1 to 5."""
+
+    words: str
+    fun: Score
+    clarity: Score
+    frustration: Score
+    would_continue: bool
+    findings: tuple[Claim, ...] = ()
+
+
+class ReportSkipped(Event, tag="report.skipped", frozen=True, kw_only=True):
+    """The model could not write its report, so the report comes from the journal alone."""
+
+    reason: str
+
+
+class NoteMoved(Event, tag="note.moved", frozen=True, kw_only=True):
+    """An item on a game's tape, its list of notes, was closed or promoted to the punch list."""
+
+    item_id: Name
+    to: Literal["done", "dropped", "promoted"]

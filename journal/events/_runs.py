@@ -1,4 +1,4 @@
-"""Events that any run has, whether it plays a game, captures a program or imports a log."""
+"""Events of any run: its start and end, its notes, and why it could or could not spend."""
 
 from decimal import Decimal
 from typing import Literal
@@ -21,6 +21,7 @@ EndReason = Literal[
     "error",
     "signal",
 ]
+SettingState = Literal["unset", "blank", "set", "on", "off", "found", "unrecognised"]
 
 
 class Runner(Part, frozen=True, kw_only=True):
@@ -49,7 +50,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):
-    """A run ended in an orderly way. With an error, `code` is that error's stable word."""
+    """A run ended in an orderly way. With an error, `code` is that error's code."""
 
     reason: EndReason
     detail: str | None = None
@@ -71,9 +72,9 @@ class HeartbeatSent(Event, tag="heartbeat.sent", frozen=True, kw_only=True):
 
 
 class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True):
-    """A receipt for a folder or a process that would outlive a killed run.
+    """The run made a folder or a process that must be cleaned up if the run is killed.
 
-    A process is known by `pid` and `started_ms` together, since ids are used again.
+    A process is identified by `pid` and `started_ms` together, since ids are reused.
     """
 
     resource_id: Name
@@ -85,7 +86,7 @@ class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True
 
 
 class ResourceReleased(Event, tag="resource.released", frozen=True, kw_only=True):
-    """What a receipt named is gone."""
+    """The folder or process of a `resource.acquired` is gone."""
 
     resource_id: Name
 
@@ -99,3 +100,54 @@ class NoteAdded(Event, tag="note.added", frozen=True, kw_only=True):
     text: str
     source: NoteSource = "person"
     severity: Severity | None = None
+
+
+class Observation(Part, frozen=True, kw_only=True):
+    """The state of a setting. `word` is its value, kept only if a rule lists that value."""
+
+    name: Name
+    state: SettingState
+    word: Name | None = None
+
+
+class Condition(Part, frozen=True, kw_only=True):
+    """It holds when the setting's word, or else its state, is one of `accepts`."""
+
+    name: Name
+    accepts: tuple[Name, ...]
+
+
+class Rule(Part, frozen=True, kw_only=True):
+    """A requirement. It is met when all the conditions of any one of `ways` hold."""
+
+    name: Name
+    ways: tuple[tuple[Condition, ...], ...]
+    why: str
+    any_of: tuple[Name, ...] = ()
+    blocking: bool = True
+    at: Literal["start", "order"] = "order"
+
+
+class RequirementsChecked(Event, tag="requirements.checked", frozen=True, kw_only=True):
+    """The rules and what was seen. With both here, no later release can change the verdict."""
+
+    rules: tuple[Rule, ...]
+    observations: tuple[Observation, ...]
+
+
+class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
+    """A call was not made because of the budget. These are the figures that decided it.
+
+    `spent_usd` counts calls of unknown cost at their projected cost. `report_usd` is the projected
+    cost of the reports still to be written, and `waiting_usd` is the share of a job's cap that is
+    kept for runs that have not started.
+    """
+
+    scope: Literal["run", "job"]
+    stage: str
+    cap_usd: Decimal
+    spent_usd: Decimal
+    next_usd: Decimal
+    dearest_usd: Decimal
+    report_usd: Decimal
+    waiting_usd: Decimal

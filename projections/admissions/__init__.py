@@ -7,6 +7,12 @@ from runtally.projections.admissions._charges import (
     hosted_charge,
     hosted_charges,
 )
-from runtally.projections.admissions._permission import Account, objection, unreadable
-from runtally.projections.admissions._quotes import flaw, payment_key, plan_hash
+from runtally.projections.admissions._permission import (
+    Account,
+    flaw,
+    objection,
+    payment_key,
+    plan_hash,
+    unreadable,
+)
 from runtally.projections.admissions._status import ControllerRow, HostedStatus, phase_of, status

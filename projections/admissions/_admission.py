@@ -1,13 +1,13 @@
-"""One admission's stream, folded: what was asked for, and what is known of the money."""
+"""An admission is one payment to a host, for a run or a build's hold. This folds its stream."""
 
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct, field
 
-from runtally.journal import Entry
+from runtally.journal import ADMISSIONS, Entry
 from runtally.journal.events import (
     AdmissionAccepted,
     AdmissionPolled,
@@ -20,7 +20,7 @@ from runtally.journal.events import (
     DownloadEnded,
     DownloadStarted,
 )
-from runtally.projections.fold import omission
+from runtally.projections.fold import fold, omission
 
 Payment = Literal["unknown", "accepted", "refused", "void"]
 Outcome = AdmissionAccepted | AdmissionRefused | AdmissionVoided
@@ -51,7 +51,7 @@ class Admission(Struct):
             case AdmissionRequested():
                 self.request = self.request or entry
             case AdmissionAccepted() | AdmissionRefused() | AdmissionVoided():
-                if self.outcome is None or _weight(entry) > _weight(self.outcome):
+                if self.outcome is None or _rank(entry) > _rank(self.outcome):
                     self.outcome = entry
             case AdmissionUnanswered():
                 self.unanswered = entry
@@ -67,7 +67,11 @@ class Admission(Struct):
             case DownloadEnded():
                 self.downloaded = True
             case _ if omitted := omission(entry):
-                self.omitted[omitted[0]] += omitted[1]
+                cause, lines = omitted
+                self.omitted[cause] += lines
+
+    def view(self) -> Self:
+        return self
 
     @property
     def name(self) -> str:
@@ -126,20 +130,17 @@ class Admission(Struct):
 
 def admission_in(stream: str) -> Admission | None:
     """The state to fold a stream into, if it is an admission's."""
-    return Admission(stream) if stream.startswith("admissions/") else None
+    return Admission(stream) if ADMISSIONS.holds(stream) else None
 
 
 def admission(stream: str, entries: Iterable[Entry]) -> Admission:
-    state = Admission(stream)
-    for entry in entries:
-        state.step(entry)
-    return state
+    return fold(entries, Admission(stream))
 
 
 def _by_person(outcome: Outcome) -> bool:
     return not isinstance(outcome, AdmissionRefused) and outcome.by == "person"
 
 
-def _weight(outcome: Outcome) -> tuple[bool, bool]:
-    """The host's word outranks a person's, and word of a charge is never set aside for less."""
+def _rank(outcome: Outcome) -> tuple[bool, bool]:
+    """An outcome from the host outranks one recorded by hand. Then a charge outranks none."""
     return not _by_person(outcome), isinstance(outcome, AdmissionAccepted)

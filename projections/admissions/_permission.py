@@ -1,16 +1,20 @@
-"""Whether we may pay: one pure decision over every admission in the journal."""
+"""Whether we may pay: the checks on a quote, which a host shares, and on earlier payments."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
+import msgspec
+
 from runtally.journal import DamagedJournal, Refused, RuntallyError
+from runtally.journal.events import HostQuote
 from runtally.projections.admissions._admission import Admission
 
 _LOOPBACK_NAMES = ("://localhost", "://[::1]")
 
 
 class Account(NamedTuple):
-    """A game's wallet at a host. `host_id` tells the same host at another address."""
+    """A game's wallet at a host. `host_id` identifies the same host at another address."""
 
     host: str
     game: str
@@ -21,7 +25,7 @@ class Account(NamedTuple):
         if request is None or request.game != self.game:
             return False
         same_id = self.host_id is not None and request.host_id == self.host_id
-        return same_id or _place(request.host) == _place(self.host)
+        return same_id or _canonical(request.host) == _canonical(self.host)
 
 
 def objection(
@@ -44,40 +48,71 @@ def objection(
         if admission.name == key and admission.payment != "accepted":
             return Refused(
                 f"That quote's payment was {admission.payment}, and nothing was charged. "
-                "A quote is offered for payment once, so ask for a new one.",
+                "A quote can be sent for payment only once, so ask for a new one.",
                 code="quote_spent",
             )
     return None
 
 
-def unreadable(admissions: Iterable[Admission], so: str) -> RuntallyError | None:
-    """The first stream that may hide a payment. `so` starts the sentence, with what follows."""
-    return next(filter(None, (_unreadable(each, so) for each in admissions)), None)
+def unreadable(admissions: Iterable[Admission], effect: str) -> RuntallyError | None:
+    """The first stream that may hide a payment. `effect` starts the error message."""
+    return next(filter(None, (_unreadable(each, effect) for each in admissions)), None)
 
 
-def _unreadable(admission: Admission, so: str) -> RuntallyError | None:
+def _unreadable(admission: Admission, effect: str) -> RuntallyError | None:
     omitted, stream = +admission.omitted, admission.stream
     if omitted["damaged"]:
         return DamagedJournal(
-            f"{so}, because {stream}.jsonl is damaged and may hide a payment. "
+            f"{effect}, because {stream}.jsonl is damaged and may hide a payment. "
             "Run `runtally verify`."
         )
     if omitted["unknown"]:
         return Refused(
-            f"{so}, because a later release wrote to {stream}.jsonl. Upgrade runtally.",
+            f"{effect}, because a later release wrote to {stream}.jsonl. Upgrade runtally.",
             code="later_release",
         )
     # A stream holds one payment, so lines lost beside its outcome cannot hide another.
     if omitted["lost"] and admission.request is None and admission.outcome is None:
         return RuntallyError(
-            f"{so}, because lines of {stream}.jsonl were lost. Find out what was paid, and run "
+            f"{effect}, because lines of {stream}.jsonl were lost. Ask the host's operator whether "
+            "it was charged, and run "
             f"`runtally hosted resolve {admission.name} --record charged|void --reason TEXT`.",
             code="payment_unknown",
         )
     return None
 
 
-def _place(host: str) -> str:
+def _canonical(host: str) -> str:
     for name in _LOOPBACK_NAMES:
         host = host.replace(name, "://127.0.0.1")
     return host
+
+
+def plan_hash(quote: HostQuote) -> str:
+    """Over a fixed list of values, so that a field added later does not change it."""
+    order = quote.order
+    values = (
+        (quote.quote_id, quote.host_id, quote.game),
+        (order.build_id, order.controllers, order.steps, order.record_video),
+        [(line.kind, line.controller, line.cents, line.seconds) for line in quote.lines],
+        (quote.total_cents, quote.reserved_cents, quote.due_cents, quote.minimum_balance_cents),
+        (quote.price_version, quote.policy_version, quote.refund_terms, quote.expires_at),
+    )
+    return sha256(msgspec.json.encode(values)).hexdigest()
+
+
+def payment_key(quote: HostQuote) -> str:
+    return f"run-{quote.plan_hash[:24]}"
+
+
+def flaw(quote: HostQuote) -> str | None:
+    """How the quote contradicts itself, if it does."""
+    if sum(line.cents for line in quote.lines) != quote.total_cents:
+        return "its lines do not add up to its total"
+    if quote.due_cents != quote.total_cents - quote.reserved_cents:
+        return "the amount due is not its total minus the amount reserved"
+    if {line.controller for line in quote.lines} != set(quote.order.controllers):
+        return "its lines are not for its controllers"
+    if quote.plan_hash != plan_hash(quote):
+        return "its plan hash does not match its contents"
+    return None

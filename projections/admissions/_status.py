@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from runtally.journal.events import AdmissionPolled, AdmissionRefused, PlayState
+from runtally.journal.events import AdmissionPolled, AdmissionRefused
 from runtally.projections.admissions._admission import Admission, Payment
 from runtally.projections.wording import one_line
 
@@ -80,6 +80,7 @@ def phase_of(poll: AdmissionPolled) -> Phase:
 def status(admission: Admission, now: datetime) -> HostedStatus:
     request, poll = admission.request, admission.poll
     phase = phase_of(poll) if poll else _UNPOLLED.get(admission.payment)
+    host_is_canceling = poll is not None and poll.admission.cancel_requested
     download = admission.download if admission.downloaded else None
     return HostedStatus(
         key=admission.name,
@@ -94,8 +95,7 @@ def status(admission: Admission, now: datetime) -> HostedStatus:
         terminal=phase in ENDINGS and admission.settled,
         elapsed_s=_elapsed_s(poll, now) if poll else None,
         failure=_failure(admission) if phase == "failed" else None,
-        cancel_requested=admission.cancel_requested
-        or bool(poll and poll.admission.cancel_requested),
+        cancel_requested=admission.cancel_requested or host_is_canceling,
         quoted_cents=request.cents if request else None,
         charged_cents=admission.charged_cents,
         refunded_cents=admission.refunded_cents,
@@ -125,10 +125,15 @@ def _controllers(admission: Admission) -> list[ControllerRow]:
     quote = admission.request.quote if admission.request else None
     rows = {name: ControllerRow(name) for name in (quote.order.controllers if quote else ())}
     runs = admission.poll.runs if admission.poll else ()
-    played = (_row(run) for run in runs if run.module != AGGREGATE)
-    return list((rows | {row.controller: row for row in played}).values())
-
-
-def _row(run: PlayState) -> ControllerRow:
-    name = run.controller or run.module
-    return ControllerRow(name, run.state, run.run_id, run.findings, run.would_continue, run.video)
+    for run in runs:
+        if run.module != AGGREGATE:
+            name = run.controller or run.module
+            rows[name] = ControllerRow(
+                controller=name,
+                state=run.state,
+                run_id=run.run_id,
+                findings=run.findings,
+                would_continue=run.would_continue,
+                video=run.video,
+            )
+    return list(rows.values())

@@ -13,11 +13,12 @@ from runtally.projections.wallet._decisions import (
 )
 from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
 from runtally.projections.wallet._policy import EXPLORER, ArchiveLimits, Policy, price
-from runtally.projections.wallet._reconciliation import (
+from runtally.projections.wallet._statement import (
     Amounts,
     WalletReconciliation,
     WalletRow,
+    WalletStatement,
     reconcile_wallet,
+    statement,
 )
-from runtally.projections.wallet._statement import WalletStatement, statement
 from runtally.projections.wallet._work import Play, job, play, settlement

@@ -29,7 +29,7 @@ from runtally.projections.money import cents_text
 from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
 from runtally.projections.wallet._policy import BUILD_LIFE, Policy
 
-Objection = tuple[str, str]  # a code, and words for a person
+Objection = tuple[str, str]  # an error code and its message
 
 
 class PaymentRequest(Struct, frozen=True):
@@ -49,47 +49,46 @@ class HoldRequest(Struct, frozen=True):
 
 
 def admit(
-    ledger: Ledger, policy: Policy, game: str, asked: PaymentRequest, new_id: str, now: datetime
+    ledger: Ledger, policy: Policy, game: str, request: PaymentRequest, new_id: str, now: datetime
 ) -> list[Event]:
-    if (game, asked.key) in ledger.keys:
+    if (game, request.key) in ledger.keys:
         return []
-    close = partial(_closed, game, asked.key)
-    quote = ledger.quotes.get(asked.quote_id)
+    close = partial(_closed, game, request.key)
+    quote = ledger.quotes.get(request.quote_id)
     if quote is None or quote.game != game:
         return close("quote_not_accepted", "The quote is already paid, or not this host's.")
     if objection := (
-        _quote_objection(quote, asked, now)
+        _quote_objection(quote, request, now)
         or order_objection(ledger, policy, game, quote.order, now)
         or _capacity_objection(ledger, policy, game, now)
     ):
         return close(*objection)
     cents = quote.due_cents
-    return _unfunded(ledger, game, asked.key, cents) or [
-        ChargeMade(
-            game=game, key=asked.key, admission_id=new_id, quote_id=quote.quote_id, cents=cents
-        )
-    ]
+    charge = ChargeMade(
+        game=game, key=request.key, admission_id=new_id, quote_id=quote.quote_id, cents=cents
+    )
+    return _unfunded(ledger, game, request.key, cents) or [charge]
 
 
 def hold(
-    ledger: Ledger, policy: Policy, game: str, asked: HoldRequest, new_id: str, now: datetime
+    ledger: Ledger, policy: Policy, game: str, request: HoldRequest, new_id: str, now: datetime
 ) -> list[Event]:
-    if (game, asked.key) in ledger.keys:
+    if (game, request.key) in ledger.keys:
         return []
-    close = partial(_closed, game, asked.key)
-    if asked.size_bytes > (limit := policy.archive.archive_bytes):
+    close = partial(_closed, game, request.key)
+    if request.size_bytes > (limit := policy.archive.archive_bytes):
         return close("hosted_build_too_large", f"An archive may be {limit:,} bytes at most.")
-    if asked.hold_cents != policy.hold_cents:
+    if request.hold_cents != policy.hold_cents:
         return close("quote_not_accepted", f"The hold is {cents_text(policy.hold_cents)} now.")
-    return _unfunded(ledger, game, asked.key, policy.hold_cents) or [
+    return _unfunded(ledger, game, request.key, policy.hold_cents) or [
         HoldPlaced(
             game=game,
-            key=asked.key,
+            key=request.key,
             build_id=new_id,
             cents=policy.hold_cents,
-            name=asked.name,
-            size_bytes=asked.size_bytes,
-            sha256=asked.sha256,
+            name=request.name,
+            size_bytes=request.size_bytes,
+            sha256=request.sha256,
             expires_at=now + BUILD_LIFE,
         )
     ]
@@ -143,8 +142,8 @@ def order_objection(
     return None
 
 
-def _quote_objection(quote: HostQuote, asked: PaymentRequest, now: datetime) -> Objection | None:
-    if (asked.plan_hash, asked.due_cents) != (quote.plan_hash, quote.due_cents):
+def _quote_objection(quote: HostQuote, request: PaymentRequest, now: datetime) -> Objection | None:
+    if (request.plan_hash, request.due_cents) != (quote.plan_hash, quote.due_cents):
         return "quote_not_accepted", "The quote differs from the one that this host gave."
     if quote.expires_at <= now:
         return "quote_not_accepted", "The quote has expired."
@@ -155,12 +154,12 @@ def _capacity_objection(
     ledger: Ledger, policy: Policy, game: str, now: datetime
 ) -> Objection | None:
     if len(ledger.active) >= policy.max_active:
-        return "hosted_global_capacity", f"The host is at its {policy.max_active} active runs."
+        return "hosted_global_capacity", f"The host allows {policy.max_active} active runs."
     ours = sum(charge.made.game == game for charge in ledger.active.values())
     if ours >= policy.max_active_per_game:
-        return "too_many_active_hosted_runs", f"{game} is at its {ours} active runs."
+        return "too_many_active_hosted_runs", f"{game} already has {ours} active runs."
     if ledger.daily[game, now.date()] >= policy.max_daily:
-        return "hosted_daily_capacity", f"{game} is at its {policy.max_daily} runs for the UTC day."
+        return "hosted_daily_capacity", f"{game} may start {policy.max_daily} runs in a UTC day."
     return None
 
 
@@ -168,9 +167,9 @@ def _unfunded(ledger: Ledger, game: str, key: str, cents: int) -> list[Event]:
     balance = ledger.balances[game]
     if balance >= cents:
         return []
-    words = f"The wallet of {game} holds {cents_text(balance)}, and {cents_text(cents)} is due."
-    return _closed(game, key, "hosted_funding_required", words, cents - balance)
+    message = f"The wallet of {game} holds {cents_text(balance)}, and {cents_text(cents)} is due."
+    return _closed(game, key, "hosted_funding_required", message, cents - balance)
 
 
-def _closed(game: str, key: str, code: str, words: str, top_up: int | None = None) -> list[Event]:
-    return [KeyClosed(game=game, key=key, code=code, message=words, top_up_cents=top_up)]
+def _closed(game: str, key: str, code: str, message: str, top_up: int | None = None) -> list[Event]:
+    return [KeyClosed(game=game, key=key, code=code, message=message, top_up_cents=top_up)]

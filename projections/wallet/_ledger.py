@@ -104,9 +104,8 @@ class Ledger:
                 self.balances[event.game] += event.cents
             case HoldPlaced():
                 self.balances[event.game] -= event.cents
-                self.keys[event.game, event.key] = self.builds[event.build_id] = UploadedBuild(
-                    event
-                )
+                build = UploadedBuild(event)
+                self.keys[event.game, event.key] = self.builds[build.id] = build
             case events.BuildMoved():
                 build = self.builds[event.build_id]
                 build.state, build.reason = event.state, event.reason

@@ -30,7 +30,7 @@ class ArchiveLimits(Struct, frozen=True):
 
 
 class Policy(Struct, frozen=True, kw_only=True):
-    """`unready` says, for a controller that cannot play here, what the operator must mend."""
+    """`unready` says, for a controller that cannot play here, what is missing."""
 
     run_cents: int = 100
     minute_cents: int = 2

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from math import ceil
+from typing import Self
 
 from msgspec import Struct
 
-from runtally.journal import Entry
+from runtally.journal import RUNS, Entry
 from runtally.journal.events import (
     ChargeSettled,
     DispatchStarted,
@@ -17,6 +19,7 @@ from runtally.journal.events import (
     VideoRecorded,
 )
 from runtally.projections.costs import Rates
+from runtally.projections.fold import fold
 from runtally.projections.play import report
 from runtally.projections.runs import RunStatus, run_status
 from runtally.projections.wallet._ledger import Charge
@@ -24,7 +27,6 @@ from runtally.projections.wallet._ledger import Charge
 # Any other error is taken to be the host's own.
 _BUILD_FAULTS = ("crash", "hang", "target_status")
 _UNDER_WAY = ("launching", "playing", "reporting")
-_STOPPED = "The host stopped during the run."
 
 
 class Play(Struct, frozen=True):
@@ -44,20 +46,37 @@ class Play(Struct, frozen=True):
         return self.state.state in ("completed", "canceled") or self.run.code in _BUILD_FAULTS
 
 
+class _Progress(Struct):
+    """How far a play has got, in what its `RunStatus` does not say."""
+
+    saw_screen: bool = False
+    reporting: bool = False
+    has_video: bool = False
+
+    def step(self, entry: Entry) -> None:
+        self.saw_screen |= isinstance(entry, ScreenObserved)
+        self.reporting |= isinstance(entry, DispatchStarted) and entry.stage == "report"
+        self.has_video |= isinstance(entry, VideoRecorded)
+
+    def view(self) -> Self:
+        return self
+
+
 def play(charge: Charge, run_id: str, entries: Sequence[Entry], rates: Rates) -> Play:
-    stream = f"runs/{run_id}"
-    run, player = run_status(stream, entries), report(run_id, {stream: entries}, rates).runs[0]
+    stream = RUNS.stream(run_id)
+    run, progress = run_status(stream, entries), fold(entries, _Progress())
+    [reported] = report(run_id, {stream: entries}, rates).runs
     state = PlayState(
         run_id=run_id,
         module="play",
         controller=run.controller,
-        state=_play_state(charge, run, entries),
-        findings=player.findings if run.ended else None,
-        would_continue=player.would_continue,
-        video=any(isinstance(entry, VideoRecorded) for entry in entries),
+        state=_play_state(charge, run, progress),
+        findings=reported.findings if run.ended else None,
+        would_continue=reported.would_continue,
+        video=progress.has_video,
     )
     # What the host could not measure, it does not charge for.
-    return Play(run, state, player.cost.usd or Decimal(0))
+    return Play(run, state, reported.cost.usd or Decimal(0))
 
 
 def job(charge: Charge, plays: Mapping[str, Play]) -> JobState:
@@ -95,21 +114,21 @@ def settlement(charge: Charge, plays: Mapping[str, Play], fault: str | None) -> 
     )
 
 
-def _play_state(charge: Charge, run: RunStatus, entries: Sequence[Entry]) -> str:
+def _play_state(charge: Charge, run: RunStatus, progress: _Progress) -> str:
     if run.state == "stopped":
         return "canceled" if charge.cancel_requested else "interrupted"
     if run.state != "open":
         return "completed" if run.state == "finished" else "failed"
     if charge.settlement:
         return "interrupted"
-    if any(isinstance(entry, DispatchStarted) and entry.stage == "report" for entry in entries):
+    if progress.reporting:
         return "reporting"
-    return "playing" if any(isinstance(e, ScreenObserved) for e in entries) else "launching"
+    return "playing" if progress.saw_screen else "launching"
 
 
 def _used_cents(line: QuoteLine, used: Play) -> int:
     if line.kind == "machine" and line.seconds:
-        return min(line.cents, -(-line.cents * used.seconds // line.seconds))
+        return min(line.cents, ceil(Fraction(line.cents * used.seconds, line.seconds)))
     if line.kind == "model":
         return min(line.cents, ceil(used.model_usd * 100))
     return line.cents
@@ -128,4 +147,4 @@ def _outcome(
         return "failed", f"The build failed: {failed.run.detail}"
     if failed or fault:
         return "failed", f"The host failed: {failed.run.detail if failed else fault}"
-    return "interrupted", _STOPPED
+    return "interrupted", "The host stopped during the run."

@@ -16,6 +16,7 @@ from runtally.journal import BadInput, Journal
 from runtally.journal._line import EVENT_TYPES
 from runtally.journal._scrub import MAX_TEXT_CHARS, Scrubber
 from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded
+from runtally.projections.providers import PROVIDERS
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 PLAIN = {
@@ -190,6 +191,36 @@ def test_ids_model_names_words_and_amounts_are_not_altered(tmp_path):
 def test_provider_keys_are_known_without_being_declared(tmp_path):
     journal = Journal(tmp_path, secrets="one secret", environ={"OPENAI_API_KEY": " plain-value\n"})
     assert journal.scrub("plain-value, one secret") == "[redacted], [redacted]"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [*sorted({p.key_variable for p in PROVIDERS if p.key_variable}), "NEW_API_KEY", "X_AUTH_TOKEN"],
+)
+def test_every_key_variable_is_known_unless_it_holds_a_placeholder(tmp_path, name):
+    assert Journal(tmp_path, environ={name: "abcd5678"}).scrub("<abcd5678>") == "<[redacted]>"
+    assert Journal(tmp_path, environ={name: "none"}).scrub("none left") == "none left"
+
+
+@pytest.mark.parametrize("token", ["t0k1", "t0k1234", "a-long-token-for-a-host"])
+def test_a_hosts_token_is_known_even_if_it_is_short(tmp_path, token):
+    assert Journal(tmp_path, environ={"RUNTALLY_HOST_TOKEN": token}).scrub(token) == "[redacted]"
+
+
+def test_one_runs_secrets_do_not_reach_another_run(tmp_path):
+    journal = Journal(tmp_path, secrets=["shared"])
+    first, second = journal.for_one_run(), journal.for_one_run()
+    first.add_secret("door")
+    with first.writer("runs/a") as writer:
+        writer.append(NoteAdded(text="shared door"))
+    assert list(journal.read("runs/a"))[-1].text == "[redacted] [redacted]"
+    assert journal.scrub("shared door") == second.scrub("shared door") == "[redacted] door"
+
+
+def test_scrub_event_gives_the_text_that_would_be_stored(tmp_path):
+    journal, note = Journal(tmp_path, secrets=["hunter2"]), NoteAdded(text="hunter2 at x://y?z")
+    with journal.writer("runs/a") as writer:
+        assert journal.scrub_event(note).text == writer.append(note).text == "[redacted] at x://y"
 
 
 def test_a_secret_is_in_no_name_no_error_and_no_repr(tmp_path):

@@ -1,4 +1,4 @@
-"""What a host finds on its build_store when it starts, and what it does about each build."""
+"""What a host finds in its store of builds when it starts, and what it does about each build."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -24,7 +24,7 @@ def test_every_hold_comes_back_and_only_a_live_build_keeps_its_file(journal):
     assert (wallet(journal, "g").balance_cents, wallet(journal, "g").held_cents) == (0, 245)
 
     with LedgerStore(journal) as store:
-        asyncio.run(BuildStore(store, ArchiveLimits()).tend())
+        asyncio.run(BuildStore(store, ArchiveLimits()).advance())
         states = [build.state for build in store.read().builds.values()]
     assert states == ["rejected", "ready", "rejected", "deleted", "deleted"]
     assert [file.stem for file in (journal.root / "builds").iterdir()] == ["awaiting_validation"]

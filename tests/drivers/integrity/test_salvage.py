@@ -1,16 +1,15 @@
 """`runtally salvage`: the way on from damage, which neither counts twice nor hides the loss."""
 
 import shutil
+from hashlib import sha256
 
 import pytest
 
 from fakes.cli import runtally
 from fakes.streams import call, usage
-from runtally.drivers.integrity._anchor import take_anchor
-from runtally.drivers.integrity._verify import verify
+from runtally.drivers.integrity import take_anchor, verify
 from runtally.drivers.reading import find
 from runtally.journal import DamagedJournal, salvage
-from runtally.journal._line import chain
 from runtally.journal.events import LossRecorded, NoteAdded
 
 STREAM = "notes/game"
@@ -101,7 +100,9 @@ def test_unknown_events_and_fields_survive(journal):
         for pair in [(b"moon.rose", 4), (b"note.added", 5)]
     ]
     for body in bodies:
-        path.write_bytes((data := path.read_bytes()) + chain(data[-67:-3], body)[0])
+        data = path.read_bytes()
+        digest = sha256(data[-67:-3] + body).hexdigest().encode()
+        path.write_bytes(data + body + digest + b'"}\n')
     spoil(path, 2)
     salvage(journal, STREAM)
     assert [line[:-66] for line in journal.path(STREAM).read_bytes().splitlines()[3:5]] == bodies

@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from fakes.cli import runtally
-from runtally.drivers.integrity._anchor import take_anchor
-from runtally.drivers.integrity._verify import verify
+from runtally.drivers.integrity import take_anchor, verify
 from runtally.journal.events import (
     ActionEnded,
     DispatchEnded,

@@ -1,14 +1,19 @@
-"""Each provider's usage object, turned into classes that do not overlap.
+"""Reading usage from each API's messages: whole bodies, stream events and usage objects.
 
-Every function here raises ValueError for an object that holds no usage or an impossible count.
+Each `*_usage` function turns a provider's object into token counts that do not overlap. It raises
+ValueError for an object that holds no usage or an impossible count.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from runtally.journal.events import Usage
+from runtally.projections.providers import Api
 
 Json = dict[str, Any]
 MAX_COUNT = 10**15
@@ -19,6 +24,103 @@ MAX_RAW_USAGE_BYTES = 64 << 10
 MAX_RAW_USAGE_DEPTH = 8
 
 
+@dataclass
+class Reading:
+    """All that a response has said so far, apart from its content."""
+
+    usage: tuple[Usage, ...] = ()
+    raw_usage: dict[str, Any] = field(default_factory=dict)
+    closed: bool = False  # the closing usage or event arrived
+    done: bool = False  # and nothing can follow it
+    model: str | None = None
+    response_id: str | None = None
+    tier: str | None = None
+    region: str | None = None
+    reported_usd: Decimal | None = None
+    upstream_usd: Decimal | None = None
+    stop_reason: str | None = None
+    stop_category: str | None = None
+    error: str | None = None
+    error_code: str | None = None  # the provider's code, which never quotes the request
+
+    @property
+    def pending(self) -> bool:
+        """Whether the work goes on in the background, so that any usage is only a lower bound."""
+        return self.stop_reason in ("queued", "in_progress")
+
+    def identify(self, model: str | None, response_id: str | None, tier: str | None = None) -> None:
+        self.model, self.tier = model or self.model, tier or self.tier
+        self.response_id = response_id or self.response_id
+
+
+def _messages(reading: Reading, event: Json) -> None:
+    kind = event.get("type")
+    message = dig(event, "message") if kind == "message_start" else event
+    if kind in ("message", "message_start"):
+        reading.identify(text(message, "model"), text(message, "id"))
+    stop = dig(event, "delta") if kind == "message_delta" else message
+    reading.stop_reason = text(stop, "stop_reason") or reading.stop_reason
+    reading.stop_category = text(stop, "stop_details", "category") or reading.stop_category
+    if kind == "message_stop":
+        reading.closed = reading.done = True
+    if isinstance(raw := dig(message, "usage"), dict):
+        # Running totals: each field replaces the last, and one that is left out still stands.
+        raw = reading.raw_usage | {key: value for key, value in raw.items() if value is not None}
+        reading.raw_usage = raw
+        reading.tier, reading.region = anthropic_tier(raw), anthropic_region(raw)
+        reading.usage = anthropic_usage(raw, reading.model)
+
+
+def _chat_completions(reading: Reading, event: Json) -> None:
+    reading.identify(text(event, "model"), text(event, "id"), text(event, "service_tier"))
+    choices = items(event, "choices")
+    for choice in choices:
+        reading.stop_reason = text(choice, "finish_reason") or reading.stop_reason
+    if isinstance(raw := event.get("usage"), dict):
+        reading.raw_usage = raw
+        reading.reported_usd, reading.upstream_usd = stated_charges(raw)
+        reading.usage = openai_usage(raw, reading.model)
+        reading.closed |= bool(reading.stop_reason) and not choices
+
+
+def _responses(reading: Reading, event: Json) -> None:
+    streamed = str(event.get("type")).startswith("response.")
+    response = event.get("response") if streamed else event
+    if not isinstance(response, dict):
+        return
+    reading.identify(text(response, "model"), text(response, "id"), text(response, "service_tier"))
+    reading.stop_reason = text(response, "status") or reading.stop_reason
+    reading.error = text(response, "error", "message") or reading.error
+    reading.closed |= reading.stop_reason in ("completed", "incomplete", "failed", "cancelled")
+    reading.done = reading.closed
+    if isinstance(raw := response.get("usage"), dict):
+        reading.raw_usage = raw
+        reading.reported_usd, _ = stated_charges(raw)
+        reading.usage = openai_usage(raw, reading.model, responses_searches(response))
+
+
+def _generate_content(reading: Reading, event: Json) -> None:
+    raw = event.get("usageMetadata")
+    reading.identify(
+        text(event, "modelVersion"), text(event, "responseId"), text(raw, "serviceTier")
+    )
+    for candidate in items(event, "candidates"):
+        reading.stop_reason = text(candidate, "finishReason") or reading.stop_reason
+    reading.stop_reason = text(event, "promptFeedback", "blockReason") or reading.stop_reason
+    reading.closed |= bool(reading.stop_reason)
+    if isinstance(raw, dict) and "promptTokenCount" in raw:
+        reading.raw_usage = raw
+        reading.usage = gemini_usage(raw, reading.model)
+
+
+READERS: dict[Api, Callable[[Reading, Json], None]] = {
+    "messages": _messages,
+    "chat_completions": _chat_completions,
+    "responses": _responses,
+    "generate_content": _generate_content,
+}
+
+
 def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
     """Where there are iterations they are the bill, and the top level is only a part of it."""
     iterations = raw.get("iterations")
@@ -27,26 +129,22 @@ def anthropic_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
         raise ValueError("there are too many iterations")
     searches = count(raw, "server_tool_use", "web_search_requests") or 0
     thinking = count(raw, "output_tokens_details", "thinking_tokens")
-    return tuple(
-        _anthropic_pass(each, model, *((searches, thinking) if index == 0 else (0, None)))
-        for index, each in enumerate(passes)
-    )
+    first, *later = (_anthropic_pass(each, model) for each in passes)
+    return (replace(first, web_searches=searches, reasoning=thinking), *later)
 
 
-def _anthropic_pass(raw: Json, model: str | None, searches: int, thinking: int | None) -> Usage:
-    brief = count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
-    long = count(raw, "cache_creation", "ephemeral_1h_input_tokens") or 0
+def _anthropic_pass(raw: Json, model: str | None) -> Usage:
+    for_5m = count(raw, "cache_creation", "ephemeral_5m_input_tokens") or 0
+    for_1h = count(raw, "cache_creation", "ephemeral_1h_input_tokens") or 0
     written = count(raw, "cache_creation_input_tokens")
-    written = brief + long if written is None else written
+    written = for_5m + for_1h if written is None else written
     return Usage(
         model=short(text(raw, "model") or model),
         input=_required(raw, "input_tokens"),
         cache_read=count(raw, "cache_read_input_tokens") or 0,
         cache_write=written,
-        cache_write_1h=min(long, written),
+        cache_write_1h=min(for_1h, written),
         output=_required(raw, "output_tokens"),
-        reasoning=thinking,
-        web_searches=searches,
     )
 
 
@@ -95,6 +193,15 @@ def gemini_usage(raw: Json, model: str | None) -> tuple[Usage, ...]:
         audio=sum(count(d, "tokenCount") or 0 for d in details if d.get("modality") == "AUDIO"),
     )
     return (usage,)
+
+
+def stated_charges(raw: Json | None) -> tuple[Decimal | None, Decimal | None]:
+    """What a usage object says that its sender charges, and that the vendor behind it charges.
+
+    The second applies only when the caller's own key for that vendor was used ("BYOK").
+    """
+    upstream = dig(raw, "cost_details", "upstream_inference_cost")
+    return money(dig(raw, "cost")), money(upstream) if dig(raw, "is_byok") is True else None
 
 
 def anthropic_tier(raw: Json) -> str | None:
