@@ -1,12 +1,13 @@
 """The fault matrix: whatever is lost or killed, there is one charge at most, and it is known."""
 
+import ctypes
 import json
 import resource
 import subprocess
 import sys
 from contextlib import suppress
+from select import select
 
-import psutil
 import pytest
 
 from fakes.cli import environment
@@ -14,6 +15,7 @@ from fakes.hosts import ENV, Client, Served, pack, until
 
 PAY = ("hosted", "run", "--yes")
 PRICE = 112
+IN_OPEN = 0x20
 # A process for each command. They fork once the code is loaded, so they really start together.
 CROWD = """
 import json, os, sys
@@ -208,14 +210,13 @@ def test_processes_that_pay_one_saved_quote_make_one_charge(client, host, proxy,
 def test_a_payment_in_flight_makes_the_next_wait_its_turn(client, host, proxy):
     second = []
 
-    def has_reached_the_lock():
-        return any(
-            file.path.endswith(".lock") for file in psutil.Process(second[0].pid).open_files()
-        )
-
     def hold_the_first(forward):
-        second.append(client.spawn(*PAY))
-        until(lambda: second[0].poll() is not None or has_reached_the_lock())
+        # A waiter opens the lock's file only for an instant at each try, so ask inotify.
+        libc, lock = ctypes.CDLL(None), client.journal.root / f"admissions/.{client.game}.lock"
+        with open(libc.inotify_init(), "rb") as opens:
+            assert libc.inotify_add_watch(opens.fileno(), bytes(lock), IN_OPEN) >= 0
+            second.append(client.spawn(*PAY))
+            until(lambda: second[0].poll() is not None or select([opens], [], [], 0)[0])
         with suppress(subprocess.TimeoutExpired):  # Without the lock, it would find an unknown.
             second[0].wait(0.3)
         return forward()
