@@ -1,19 +1,22 @@
 import os
 import platform
 import sqlite3
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
+from runtally.tools.benchmarks._append import append
+from runtally.tools.benchmarks._capture import capture
+from runtally.tools.benchmarks._page import page
+from runtally.tools.benchmarks._read import growth, read, streams
 from runtally.tools.benchmarks._rounds import Bench
 
-SUITES = ("append", "read", "capture", "streams", "page", "growth")
+SUITES = {s.__name__: s for s in (append, read, capture, streams, page, growth)}
 
 
 @click.command()
-@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--rounds", default=7, show_default=True, help="Turns that each side takes.")
 @click.option("--scale", default=1.0, show_default=True, help="Multiplies every size.")
 @click.option(
@@ -25,11 +28,10 @@ def main(suites: tuple[str, ...], rounds: int, scale: float, folder: str | None)
         f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
         f"SQLite {sqlite3.sqlite_version}; median (least to most) of {rounds} rounds"
     )
-    for suite in suites or SUITES[:-1]:
+    for suite in suites or [name for name in SUITES if name != "growth"]:
         print(f"\n{suite}")
         with TemporaryDirectory(prefix="runtally-benchmark-", dir=folder) as scratch:
-            module = import_module(f"runtally.tools.benchmarks._{suite}")
-            module.run(Bench(Path(scratch), rounds, scale))
+            SUITES[suite](Bench(Path(scratch), rounds, scale))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from time import monotonic
 
 import msgspec
 
-from runtally.journal import GENESIS, Disk, Journal, Scrubber, draft, seal
+from runtally.journal import GENESIS, RUNS, Disk, Journal, Scrubber, draft, seal
 from runtally.tools.benchmarks._event_store import EventLog, open_store
 from runtally.tools.benchmarks._journals import dispatch_events
 from runtally.tools.benchmarks._rounds import Bench, seconds, tell, tell_ratio
@@ -29,7 +29,7 @@ LINE, _ = seal(draft(EVENT, Scrubber()), 100, datetime.now(UTC), GENESIS)
 OpenStore = Callable[[Path], AbstractContextManager[Callable[[], object]]]
 
 
-def run(bench: Bench) -> None:
+def append(bench: Bench) -> None:
     numbers, burst = count(), bench.size(400)
 
     def side(measure: Callable[[Path], float]) -> Callable[[], float]:
@@ -93,7 +93,7 @@ def _work(store: OpenStore, events: int, folder: Path, gate: Barrier) -> tuple[f
 def _tasks(each: int, folder: Path) -> float:
     async def main() -> float:
         clock = asyncio.get_running_loop().time
-        async with Journal(folder).async_writer("runs/a") as writer:
+        async with Journal(folder).async_writer(RUNS.stream("a")) as writer:
 
             async def task() -> None:
                 for _ in range(each):
@@ -108,7 +108,7 @@ def _tasks(each: int, folder: Path) -> float:
 
 @contextmanager
 def _ours(folder: Path) -> Iterator[Callable[[], object]]:
-    with Journal(folder).writer("runs/a") as writer:
+    with Journal(folder).writer(RUNS.stream("a")) as writer:
         yield partial(writer.append, EVENT)
 
 

@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def run(bench: Bench) -> None:
+def capture(bench: Bench) -> None:
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         serving = get_context("fork").Process(target=server.serve_forever, daemon=True)
         serving.start()

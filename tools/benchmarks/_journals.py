@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from runtally.journal import Journal
+from runtally.journal import RUNS, Journal
 from runtally.journal.events import DispatchEnded, DispatchStarted, Event, Usage
 
 MODELS = ("claude-haiku-4-5", "claude-sonnet-4-5", "claude-opus-4-8")
@@ -76,6 +76,6 @@ def write_journal(root: Path, streams: int, events: int) -> None:
 
 def _write(root: Path, number: int, events: int) -> None:
     source = islice(dispatch_events(number), events)
-    with Journal(root).writer(f"runs/run-{number:05}") as writer:
+    with Journal(root).writer(RUNS.stream(f"run-{number:05}")) as writer:
         while batch := list(islice(source, 20_000)):
             writer.extend(batch)

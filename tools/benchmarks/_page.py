@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web import find_browser
-from runtally.journal import Journal
+from runtally.journal import RUNS, Journal
 from runtally.journal.events import (
     ActionEnded,
     ActionStarted,
@@ -29,9 +29,9 @@ _PAINTED = """async () => {
 }"""
 
 
-def run(bench: Bench) -> None:
+def page(bench: Bench) -> None:
     journal, file = Journal(bench.folder), bench.folder / "run.html"
-    with journal.writer("runs/long") as writer:
+    with journal.writer(RUNS.stream("long")) as writer:
         writer.extend(_events(journal, bench.size(500)))
     tell("making the page", [runtally_seconds(journal.root, "replay", "--html", file)], " s")
     tell("its size", [file.stat().st_size / 2**20], " MiB")
@@ -39,8 +39,8 @@ def run(bench: Bench) -> None:
         browser = playwright.chromium.launch(executable_path=find_browser())
 
         def opening() -> float:
-            with browser.new_page(offline=True) as page:
-                return seconds(lambda: (page.goto(file.as_uri()), page.evaluate(_PAINTED)))
+            with browser.new_page(offline=True) as tab:
+                return seconds(lambda: (tab.goto(file.as_uri()), tab.evaluate(_PAINTED)))
 
         tell("opening it, to the first painted frame", bench.in_turns({"": opening})[""], " s")
 

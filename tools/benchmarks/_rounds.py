@@ -1,6 +1,5 @@
 """Taking turns, timing, and printing a figure with its spread."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -57,15 +56,7 @@ def peak_megabytes(journal: Path, *words: str) -> float:
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "runtally.tools",
-        *words,
-        "--journal",
-        os.fspath(journal),
-    ]
+    command = [sys.executable, "-P", "-m", "runtally.tools", *words, "--journal", str(journal)]
     peak = int(subprocess.check_output([sys.executable, "-c", probe, *command]))
     return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
@@ -73,9 +64,8 @@ def peak_megabytes(journal: Path, *words: str) -> float:
 def tell(what: str, figures: Iterable[float], unit: str = "") -> None:
     ordered = sorted(figures)
     low, middle, high = _short(ordered[0]), _short(median(ordered)), _short(ordered[-1])
-    print(
-        f"  {what:58} {middle}{unit}" + (f" ({low} to {high})" if low != high else ""), flush=True
-    )
+    spread = f" ({low} to {high})" if low != high else ""
+    print(f"  {what:58} {middle}{unit}{spread}", flush=True)
 
 
 def tell_ratio(what: str, ours: Iterable[float], theirs: Iterable[float]) -> None:

@@ -10,7 +10,7 @@ from runtally.tools.views.markdown import report_markdown
 
 
 def save_report(journal: Journal, report: Report) -> str:
-    """Write the Markdown and the JSON, and give the way to the Markdown from here."""
+    """Write the Markdown and the JSON, and return the path of the Markdown."""
     journal.store_file(f"reports/{report.id}.json", [f"{to_json(asdict(report))}\n".encode()])
     markdown = report_markdown(report, "../evidence").encode()
     return shortest(journal.store_file(f"reports/{report.id}.md", [markdown]))

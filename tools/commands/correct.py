@@ -11,7 +11,7 @@ from runtally.projections.costs import Rates
 from runtally.tools import options
 from runtally.tools.options.statements import StatementFiles, statement_options
 from runtally.tools.output import Result
-from runtally.tools.views.corrections import correction_view, explained_view
+from runtally.tools.views.closes import correction_view, explained_view
 
 
 def _not_blank(words: str) -> str:

@@ -43,16 +43,12 @@ def upload_bar(size_bytes: int) -> Iterator[Callable[[int], None]]:
 def builds_view(builds: Sequence[BuildState]) -> RenderableType:
     if not builds:
         return text("No builds yet. Send one with `runtally build upload`.")
-    rows = (
-        (
-            build.build_id,
-            build.name,
-            text(build.state.replace("_", " "), _TONES.get(build.state, "plain")),
-            "returned" if build.hold_returned else f"{cents_text(build.hold_cents)} to return",
-            f"{build.expires_at:%Y-%m-%d}" if build.state == "ready" else "",
-        )
-        for build in builds
-    )
+    rows = []
+    for build in builds:
+        state = text(build.state.replace("_", " "), _TONES.get(build.state, "plain"))
+        hold = "returned" if build.hold_returned else f"{cents_text(build.hold_cents)} to return"
+        expires = f"{build.expires_at:%Y-%m-%d}" if build.state == "ready" else ""
+        rows.append((build.build_id, build.name, state, hold, expires))
     reasons = [(b.build_id, text(one_line(b.reason), "bad")) for b in builds if b.reason]
     shape = table(("=build", "file", "state", "hold", "=expires"), rows)
     return Group(shape, text(""), facts(reasons)) if reasons else shape

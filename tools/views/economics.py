@@ -11,7 +11,7 @@ from runtally.projections.costs import CLASSES, NOT_RECORDED, TOKEN_CLASSES, Eco
 from runtally.projections.money import cents_text, cost_words, dollars
 from runtally.projections.providers import undated
 from runtally.projections.wording import counted
-from runtally.tools.views.csv import write_csv
+from runtally.tools.views.export import write_csv
 from runtally.tools.views.terminal import Cell, facts, heading, table, text
 
 MAX_LISTED = 10

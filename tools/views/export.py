@@ -1,7 +1,8 @@
-"""Exported rows as CSV, JSON Lines or Parquet, written as they come."""
+"""Rows as CSV, JSON Lines or Parquet, written as they come."""
 
+import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Context, Decimal
 from io import TextIOWrapper
@@ -12,11 +13,31 @@ from msgspec.structs import asdict, astuple
 
 from runtally.drivers.system import extra
 from runtally.projections.costs import ExportRow
-from runtally.tools.output import decimal_text
-from runtally.tools.views.csv import write_csv
+from runtally.tools.output import decimal_text, inert
 
 _ROWS_PER_GROUP = 20_000
 _DIGITS, _PLACES = 38, 24
+
+
+def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """For spreadsheets: figures stay figures, and text stays text."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, Decimal):
+        return decimal_text(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        value = inert(value)
+        # A spreadsheet would run these as formulas.
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return value
 
 
 def write_csv_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:

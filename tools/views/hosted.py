@@ -59,18 +59,12 @@ def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -
 
 
 def status_view(statuses: Sequence[HostedStatus], holds: Sequence[str]) -> RenderableType:
-    rows = (
-        (
-            short_key(now.key),
-            text(now.payment, "bad" if now.payment == "unknown" else "plain"),
-            _phase(now),
-            "yes" if now.settled else "no",
-            _clock(now.elapsed_s),
-            cents_text(now.charged_cents),
-            cents_text(now.refunded_cents),
-        )
-        for now in statuses
-    )
+    rows: list[list[Cell]] = []
+    for now in statuses:
+        payment = text(now.payment, "bad" if now.payment == "unknown" else "plain")
+        figures = _clock(now.elapsed_s), *map(cents_text, (now.charged_cents, now.refunded_cents))
+        settled = "yes" if now.settled else "no"
+        rows.append([short_key(now.key), payment, _phase(now), settled, *figures])
     headers = ("admission", "=payment", "=phase", "=settled", ">time", ">charged", ">refunded")
     parts = [table(headers, rows) if statuses else text("No hosted runs yet.")]
     notes = [(short_key(now.key), text(note, "bad")) for now in statuses for note in _notes(now)]

@@ -15,7 +15,7 @@ _ADVICE = {
         "can be trusted."
     ),
     ("wrong_stream",): "Give a renamed file its name back. Move a spare copy out of the journal.",
-    ("evidence_missing", "evidence_changed"): ("Restore evidence/ from a backup."),
+    ("evidence_missing", "evidence_changed"): "Restore evidence/ from a backup.",
     ("doubled_id", "end_without_start"): (
         "Check the program that wrote those ids. Totals count each dispatch by its id."
     ),

@@ -33,14 +33,11 @@ def post_mortem_view(
 
 
 def findings_view(findings: Sequence[Finding]) -> RenderableType:
-    rows = [
-        (
-            text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}"),
-            text(finding.title[:240])
-            + text(f" (step {finding.step})" if finding.step else " (on loading)", "quiet"),
-        )
-        for finding in findings[:MAX_FINDINGS]
-    ]
+    rows = []
+    for finding in findings[:MAX_FINDINGS]:
+        severity = text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}")
+        when = f" (step {finding.step})" if finding.step else " (on loading)"
+        rows.append((severity, text(finding.title[:240]) + text(when, "quiet")))
     if more := len(findings) - len(rows):
         rows.append((text(""), text(f"and {more} more in `runtally report`", "quiet")))
     return facts(rows)

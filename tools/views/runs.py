@@ -16,17 +16,13 @@ STATE_TONES = {"finished": "good", "running": "cyan", "open": "plain", "stopped"
 def runs_view(runs: Sequence[tuple[RunStatus, Economics]], older: int) -> RenderableType:
     if not runs:
         return text("No runs yet. Try `runtally demo`.")
-    rows = (
-        (
-            run.run_id,
-            text(run.state, STATE_TONES.get(run.state, "bad"))
-            + text("" if run.complete else ", incomplete", "bad"),
-            f"{run.subject or ''} (simulated)" if run.simulated else run.subject or "",
-            f"{view.dispatches['total']:,}",
-            cost_words(view.cost).replace("at least ", floor_sign()),
-        )
-        for run, view in runs
-    )
+    rows = []
+    for run, totals in runs:
+        state = text(run.state, STATE_TONES.get(run.state, "bad"))
+        state += text("" if run.complete else ", incomplete", "bad")
+        subject = (run.subject or "") + (" (simulated)" if run.simulated else "")
+        cost = cost_words(totals.cost).replace("at least ", floor_sign())
+        rows.append((run.run_id, state, subject, f"{totals.dispatches['total']:,}", cost))
     shape = table(("=run", "state", "subject", ">dispatches", ">cost"), rows)
     more = text(f"  and {older:,} older; --all lists them", "quiet")
     return Group(shape, more) if older else shape

@@ -28,15 +28,11 @@ def wallet_view(wallet: WalletStatement) -> RenderableType:
         ("Charged", cents_text(wallet.charged_cents)),
         ("Refunded", cents_text(wallet.refunded_cents)),
     ]
-    rows = (
-        (
-            f"{charge.at.astimezone(UTC):%Y-%m-%d %H:%M}",
-            charge.admission_id,
-            cents_text(charge.charged_cents),
-            cents_text(charge.refunded_cents) if charge.settled else "unsettled",
-        )
-        for charge in wallet.charges
-    )
+    rows = []
+    for charge in wallet.charges:
+        at = f"{charge.at.astimezone(UTC):%Y-%m-%d %H:%M}"
+        refunded = cents_text(charge.refunded_cents) if charge.settled else "unsettled"
+        rows.append((at, charge.admission_id, cents_text(charge.charged_cents), refunded))
     parts = [text(f"Wallet of {wallet.game}", "bold"), facts(totals)]
     if wallet.charges:
         parts += [text(""), table(("=UTC", "admission", ">charged", ">refunded"), rows)]
