@@ -1,4 +1,4 @@
-"""Small files that a person wrote: text and TOML."""
+"""Files that a person or another program wrote: their text, and TOML."""
 
-from runtally.drivers.files._text import encoding_of, plain_words, read_text
-from runtally.drivers.files._toml import read_toml
+from runtally.drivers.files._text import BAD_BYTE, NOT_TEXT, InputFile, open_input, read_text
+from runtally.drivers.files._toml import plain_words, read_toml

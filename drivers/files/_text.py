@@ -1,56 +1,159 @@
-"""Reading a small text file in whichever encoding an editor or a shell saved it."""
+"""The text of a file, in whichever encoding an editor, a shell or a spreadsheet saved it."""
 
 import codecs
+import hashlib
+import io
+import json
+import math
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import filterfalse, islice
 from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 from runtally.journal import BadInput
 
 MAX_TEXT_BYTES = 16 << 20
-_TYPE_WORDS = {
-    "array": "a list",
-    "bool": "true or false",
-    "decimal": "a number",
-    "float": "a number",
-    "int": "a whole number",
-    "object": "a table",
-    "str": "text",
-}
+MAX_LINE_CHARS = 4 << 20
+# A byte that cannot be decoded becomes a lone surrogate, which no valid text holds.
+BAD_BYTE = re.compile("[\udc80-\udcff]")
+NOT_TEXT = "it has bytes that are not valid text; remove them, or save the file as UTF-8"
+_SAMPLE_LINES = 100
 
 
 def read_text(path: Path) -> str:
-    """The text, with `\\n` for every line end."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    """A small file's text, with `\\n` for every line end. It may be a pipe."""
+    with _reading(path), path.open("rb") as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
+    return _decoded(path, data, _encoding(data, data.splitlines()))
+
+
+class Scan(NamedTuple):
+    sha256: str
+    lines: int
+    sample: list[bytes]  # The first lines that are not ASCII.
+
+
+class InputFile:
+    """A log or a statement, opened once. Bytes appended after that are left for the next time."""
+
+    def __init__(self, path: Path, handle: BinaryIO) -> None:
+        self.path, self.handle = path, handle
+        self.size = handle.seek(0, io.SEEK_END)
+        self.start = self._from_start().read(4096)
+        self.json_encoding = json.detect_encoding(self.start)
+
+    @cached_property
+    def scan(self) -> Scan:
+        """A pass of its own, since the encoding and the hash are needed before the first row."""
+        file, sha256, lines, sample = self._from_start(), hashlib.sha256(), 0, list[bytes]()
+        while block := file.read(1 << 20) + file.readline(MAX_LINE_CHARS):
+            sha256.update(block)
+            lines += block.count(b"\n")
+            if len(sample) < _SAMPLE_LINES and not block.isascii():
+                # A live file may stop in the middle of a character, which shows nothing.
+                whole = block.rstrip(bytes(range(128, 256)))
+                sample += islice(filterfalse(bytes.isascii, whole.splitlines()), _SAMPLE_LINES)
+        return Scan(sha256.hexdigest(), lines, sample)
+
+    @cached_property
+    def table_encoding(self) -> str:
+        return _encoding(self.start, self.scan.sample)
+
+    @cached_property
+    def json_text(self) -> str | None:
+        """The whole text, if it starts as a JSON object or list does."""
+        if self.start.decode(self.json_encoding, "replace").lstrip("\ufeff \t\r\n")[:1] not in (
+            "{",
+            "[",
+        ):
+            return None
+        return _decoded(self.path, self._from_start().read(MAX_TEXT_BYTES + 1), self.json_encoding)
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        """Each line with `\\n` for its end, and with a `BAD_BYTE` for what cannot be decoded."""
+        with io.TextIOWrapper(self._from_start(), encoding, "runtally.mark") as text:
+            while line := text.readline(MAX_LINE_CHARS + 1):
+                if len(line) > MAX_LINE_CHARS:
+                    raise BadInput(
+                        f"{self.path} has a line over the limit of 4 million characters."
+                    )
+                yield line.lstrip("\ufeff")
+
+    def _from_start(self) -> BinaryIO:
+        return io.BufferedReader(_Cursor(self), 1 << 16)
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[InputFile]:
+    with _reading(path):
+        handle = path.open("rb", buffering=0)
+    with handle:
+        if not handle.seekable():
+            raise BadInput(f"{path} is a pipe. Save its contents as a file, and pass that.")
+        yield InputFile(path, handle)
+
+
+class _Cursor(io.RawIOBase):
+    """A position of its own in the one handle, so that a reader can look ahead in mid-pass."""
+
+    def __init__(self, file: InputFile) -> None:
+        self._file, self._at = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _reading(self._file.path):
+            self._file.handle.seek(self._at)
+            data = self._file.handle.read(min(len(buffer), self._file.size - self._at))
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)
+
+
+def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
+    """Lines are judged one by one, so that a bad byte cannot outweigh a line of real UTF-8."""
+    from charset_normalizer import from_bytes
+
+    # charset-normalizer takes some short texts for UTF-16 and some "€" for Windows-1252. So it is
+    # asked only which of two encodings fit, and not which looks best.
+    fitting = {
+        match.encoding
+        for line in islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES)
+        for match in from_bytes(
+            line, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
+        )
+    }
+    unicode = json.detect_encoding(start)
+    return "cp1252" if unicode == "utf-8" and fitting == {"cp1252"} else unicode
+
+
+def _decoded(path: Path, data: bytes, encoding: str) -> str:
     if len(data) > MAX_TEXT_BYTES:
         raise BadInput(f"{path} is over the limit of 16 MiB for this kind of file.")
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, "runtally.mark").read()
+    if bad := BAD_BYTE.search(text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise BadInput(f"{path}, line {line}: {NOT_TEXT}.")
+    return text
+
+
+def _mark(error: Any) -> tuple[str | bytes, int]:
+    """Python's `surrogateescape`, which by itself raises for a cut or broken UTF-16 character."""
+    if error.encoding == "utf-8":
+        return codecs.lookup_error("surrogateescape")(error)
+    return "\udcff", error.end
+
+
+codecs.register_error("runtally.mark", _mark)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        text = data.decode(encoding_of(data))
-    except UnicodeError as error:
-        raise BadInput(f"{path} is not a text file. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoding_of(start: bytes) -> str:
-    """The encoding that a file's first bytes show."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-def plain_words(error: Exception) -> str:
-    """msgspec's account of a wrong value, for someone who does not write Python."""
-    words = re.sub(r" - at `\$\.?(.*)`", r" at \1", str(error.args[0])).replace(" | null", "")
-    words = re.sub(r"`(\w+)`", lambda found: _TYPE_WORDS.get(found[1], found[0]), words)
-    return words[0].lower() + words[1:] if words.startswith(("Expected", "Object")) else words
+        yield
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -1,44 +1,54 @@
 """Reading a TOML file that a person wrote, with errors that say what to type instead."""
 
+import re
 import tomllib
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, get_args, get_type_hints
 
 import msgspec
-from msgspec import inspect
 
-from runtally.drivers.files._text import plain_words, read_text
+from runtally.drivers.files._text import read_text
 from runtally.journal import BadInput
 
 T = TypeVar("T")
+_TYPE_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "decimal": "a number",
+    "float": "a number",
+    "int": "a whole number",
+    "object": "a table",
+    "str": "text",
+}
+_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", re.DOTALL)
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
+    """`shape` and the structs in it set `forbid_unknown_fields`."""
     try:
-        document = tomllib.loads(read_text(path), parse_float=Decimal)
+        # `msgspec.toml.decode` would pass a price through a float.
+        return msgspec.convert(tomllib.loads(read_text(path), parse_float=Decimal), shape)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from error
-    try:
-        _check_keys(document, inspect.type_info(shape), "")
-        return msgspec.convert(document, shape)
-    except (msgspec.ValidationError, LookupError) as error:
-        raise BadInput(f"{path}: {plain_words(error)}.") from error
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path}: {_wrong_key(error, shape) or plain_words(error)}.") from error
 
 
-def _check_keys(value: Any, shape: inspect.Type, where: str) -> None:
-    match shape, value:
-        case inspect.StructType(fields=fields), dict():
-            known = {field.encode_name: field.type for field in fields}
-            for key, item in value.items():
-                if key not in known:
-                    nearest = get_close_matches(key.lower(), known, 1, cutoff=0)[0]
-                    raise LookupError(f"{where}{key} is not a setting; the nearest is {nearest}")
-                _check_keys(item, known[key], f"{where}{key}.")
-        case inspect.DictType(value_type=inner), dict():
-            for key, item in value.items():
-                _check_keys(item, inner, f"{where}{key}.")
-        case inspect.CollectionType(item_type=inner), list():
-            for item in value:
-                _check_keys(item, inner, where)
+def plain_words(error: Exception) -> str:
+    """msgspec's account of a wrong value, for someone who does not write Python."""
+    words = re.sub(r" - at `\$\.?(.*)`", r" at \1", str(error.args[0])).replace(" | null", "")
+    words = re.sub(r"`(\w+)`", lambda found: _TYPE_WORDS.get(found[1], found[0]), words)
+    return words[0].lower() + words[1:] if words.startswith(("Expected", "Object")) else words
+
+
+def _wrong_key(error: Exception, shape: type) -> str | None:
+    if not (unknown := _UNKNOWN_KEY.fullmatch(str(error))):
+        return None
+    key, tables = unknown[1], re.findall(r"\.(\w+)", unknown[2] or "")
+    for table in tables:  # Each is a list of tables, such as [[rate]].
+        shape = get_args(get_type_hints(shape)[table])[0]
+    known = [field.encode_name for field in msgspec.structs.fields(shape)]
+    nearest = get_close_matches(key.lower(), known, 1, cutoff=0)[0]
+    return f"{'.'.join([*tables, key])} is not a setting; the nearest is {nearest}"

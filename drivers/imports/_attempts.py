@@ -1,12 +1,11 @@
 """Attempt-row folders: `_driver/<stage>.jsonl`, with a row for each attempt at that stage."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from runtally.drivers.files import InputFile
 from runtally.drivers.imports._json_lines import Times, json_rows
 from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow, call
 from runtally.drivers.usage import MAX_COUNT, Json, count, dig, short, text
@@ -17,7 +16,7 @@ FOLDER = "_driver"
 _TOKENS = ("input", "cacheRead", "cacheWrite", "output")
 
 
-def attempt_files(path: Path, hints: ImportOptions) -> list[LogFile]:
+def stage_paths(path: Path) -> list[Path]:
     """`path` is a run's folder, its `_driver`, or one file in that."""
     folder = path if path.name == FOLDER else path / FOLDER
     found = [path] if path.is_file() else sorted(folder.glob("*.jsonl"))
@@ -27,18 +26,18 @@ def attempt_files(path: Path, hints: ImportOptions) -> list[LogFile]:
             f"{path} holds no {FOLDER}/<stage>.jsonl. Give a run's folder, or a usage log's file.",
             code="no_calls",
         )
-    return [LogFile(file, file.stem, partial(_rows, file, hints)) for file in stages]
+    return stages
 
 
-def _rows(path: Path, hints: ImportOptions) -> Iterator[LogRow]:
-    return json_rows(path, _Stage(path, hints).read)
+def attempt_log(file: InputFile, hints: ImportOptions) -> LogFile:
+    return LogFile(file, file.path.stem, lambda: json_rows(file, _Stage(file, hints).read))
 
 
 class _Stage:
-    def __init__(self, path: Path, hints: ImportOptions) -> None:
-        self._stage, self._hints = path.stem, hints
-        self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        self._times = Times(path, hints.spelling.date_order, lambda found: found.get("ts"))
+    def __init__(self, file: InputFile, hints: ImportOptions) -> None:
+        self._stage, self._hints = file.path.stem, hints
+        self._at = datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
+        self._times = Times(file, hints.spelling.date_order, lambda found: found.get("ts"))
         self._last: Json = {}
 
     def read(self, row: LogRow, found: Json) -> LogRow:
@@ -68,8 +67,10 @@ def _ended(found: Json, model: str | None) -> DispatchEnded:
         bool(usage) and any(found["usage"].get(key, 0) is None for key in ("input", "output"))
     )
     outcome: Outcome = "completed"
-    if failure:
-        outcome = "discarded" if usage else "timeout" if "timeout" in failure.lower() else "error"
+    if failure and usage:
+        outcome = "discarded"
+    elif failure:
+        outcome = "timeout" if "timeout" in failure.lower() else "error"
     return DispatchEnded(
         dispatch_id="",
         outcome=outcome,
@@ -115,6 +116,5 @@ def _supersedes(found: Json, last: Json) -> bool:
 
 def _whole(value: Any, scale: int = 1) -> int | None:
     """For figures that no total rests on, where a bad one should not cost the row."""
-    return (
-        round(value * scale) if type(value) in (int, Decimal) and 0 <= value < MAX_COUNT else None
-    )
+    usable = type(value) in (int, Decimal) and 0 <= value < MAX_COUNT
+    return round(value * scale) if usable else None

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
-from runtally.drivers.imports._rows import digest
+from runtally.drivers.imports._rows import LogFile, LogRow, digest
 from runtally.drivers.reading import Source
 from runtally.journal import DamagedJournal, Problem
 from runtally.journal.events import (
@@ -32,16 +33,29 @@ class Held(NamedTuple):
     dispatch: Dispatch
 
 
+class _Name(NamedTuple):
+    chain: bytes
+    link: bytes
+
+    @property
+    def key(self) -> str:
+        return ROW_PREFIX + self.link.hex()
+
+
 class Index:
     def __init__(self) -> None:
         self.streams: dict[str | None, str] = {}  # by the first row of each file that they read
+        self.has_imports = False
         self.open: set[str] = set()
         self.rejected: dict[str, dict[str, LineRejected]] = defaultdict(dict)
         self.lost: Counter[str] = Counter()
         self.half_written: dict[str, str] = {}  # the stream of each start that lacks its end
         self._db = sqlite3.connect("")
-        for table in ("rows (key", "chains (key", "calls (key"):
-            self._db.execute(f"CREATE TABLE {table} PRIMARY KEY, a, b) WITHOUT ROWID")
+        self._db.executescript("""
+            CREATE TABLE rows (key PRIMARY KEY, counted) WITHOUT ROWID;
+            CREATE TABLE chains (key PRIMARY KEY, link) WITHOUT ROWID;
+            CREATE TABLE calls (key PRIMARY KEY, stream, dispatch) WITHOUT ROWID;
+        """)
 
     def close(self) -> None:
         self._db.close()
@@ -62,6 +76,7 @@ class Index:
                     self.hold(stream, dispatch)
             if imported:
                 self.step(stream, entry)
+        self.has_imports |= imported
         for dispatch in pairing.unfinished():
             if imported:
                 self.half_written[dispatch.started.dispatch_id] = stream
@@ -73,7 +88,7 @@ class Index:
             case RowMerged(row=row):
                 self._know(row)
             case LineRejected(row=row):
-                self._know(row)
+                self._know(row, counted=False)
                 self.rejected[stream][row] = event
             case LineRestored(row=row):
                 self.rejected[stream].pop(row, None)
@@ -99,29 +114,40 @@ class Index:
     def knows(self, row: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM rows WHERE key = ?", (row,)).fetchone())
 
+    def counted(self, row: str) -> bool:
+        """Known as a call, and not as a line that could not be read."""
+        query = "SELECT 1 FROM rows WHERE key = ? AND counted"
+        return bool(self._db.execute(query, (row,)).fetchone())
+
     def response(self, stream: str, response_id: str | None) -> Held | None:
         return self.attempt(_scoped(stream, response_id)) if response_id else None
 
     def attempt(self, key: str) -> Held | None:
-        found = self._db.execute("SELECT a, b FROM calls WHERE key = ?", (key,)).fetchone()
-        return Held(found[0], _decode(found[1])) if found else None
+        found = self._db.execute("SELECT * FROM calls WHERE key = ?", (key,)).fetchone()
+        return Held(found[1], _decode(found[2])) if found else None
 
-    def name_row(self, stage: str | None, content: bytes, response_id: str | None) -> str:
-        """A row's id. It covers the file's earlier rows with the same content or response id.
+    def named_rows(self, log: LogFile) -> Iterator[tuple[str, LogRow]]:
+        """Each row with its id, which covers the earlier rows with the same content or response id.
 
         So equal rows in one file each count, and a file that is read again gives the same ids.
         """
-        chain = f"{stage} {response_id or content.hex()}".encode(errors="replace")
-        last = self._db.execute("SELECT a FROM chains WHERE key = ?", (chain,)).fetchone()
-        link = digest((last[0] if last else chain) + content)
-        self._db.execute("REPLACE INTO chains VALUES (?, ?, 0)", (chain, link))
-        return ROW_PREFIX + link.hex()
-
-    def forget_names(self) -> None:
         self._db.execute("DELETE FROM chains")
+        for row in log.rows():
+            response_id = row.call.ended.response_id if row.call else None
+            name = self._name(log.stage, row.digest, response_id)
+            if row.aliases and self.has_imports and not self.counted(name.key):
+                aliases = (self._name(log.stage, *alias) for alias in row.aliases)
+                name = next((alias for alias in aliases if self.counted(alias.key)), name)
+            self._db.execute("REPLACE INTO chains VALUES (?, ?)", name)
+            yield name.key, row
 
-    def _know(self, row: str) -> None:
-        self._db.execute("REPLACE INTO rows VALUES (?, 0, 0)", (row,))
+    def _name(self, stage: str | None, content: bytes, response_id: str | None) -> _Name:
+        chain = f"{stage} {response_id or content.hex()}".encode(errors="replace")
+        last = self._db.execute("SELECT link FROM chains WHERE key = ?", (chain,)).fetchone()
+        return _Name(chain, digest((last[0] if last else chain) + content))
+
+    def _know(self, row: str, *, counted: bool = True) -> None:
+        self._db.execute("REPLACE INTO rows VALUES (?, ?)", (row, counted))
 
 
 def _scoped(stream: str, response_id: str) -> str:

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from runtally.drivers.imports._rows import LogRow, digest
-from runtally.drivers.tables import DateOrder, date_readings, text_lines, usual_order
+from runtally.drivers.files import BAD_BYTE, NOT_TEXT, InputFile
+from runtally.drivers.imports._rows import Alias, LogRow, digest, misreadings
+from runtally.drivers.tables import DateOrder, date_readings, usual_order
 from runtally.drivers.usage import Json
 from runtally.journal import BadInput
 
@@ -20,26 +21,41 @@ _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def json_rows(path: Path, read: Callable[[LogRow, Json], LogRow]) -> Iterator[LogRow]:
+def json_rows(
+    file: InputFile,
+    read: Callable[[LogRow, Json], LogRow],
+    response_id: Callable[[Json], str | None] = lambda _: None,
+) -> Iterator[LogRow]:
     """`read` fills in a row from its object, or raises ValueError with the reason."""
-    for number, line in enumerate(text_lines(path), 1):
+    for number, line in enumerate(file.lines(file.json_encoding), 1):
         if not (line := line.strip()):
             continue
+        aliases = () if line.isascii() else _aliases(line, response_id)
         try:
+            if aliases and BAD_BYTE.search(line):
+                raise ValueError(NOT_TEXT)
             found = json_object(line)
-            row = read(LogRow(number, _digest(found, line)), found)
+            row = read(LogRow(number, _digest(found, line), aliases=aliases), found)
         except (ValueError, ArithmeticError) as error:
-            row = LogRow(number, digest(line.encode()), problem=str(error))
+            content = digest(line.encode(errors="surrogateescape"))
+            row = LogRow(number, content, problem=str(error), aliases=aliases)
         except BadInput as error:
-            raise BadInput(f"{path}, line {number}: {error}", code=error.code) from None
+            raise BadInput(f"{file.path}, line {number}: {error}", code=error.code) from None
         yield row
 
 
-def json_objects(path: Path) -> Iterator[Json]:
-    """Those that can be read."""
-    for line in text_lines(path):
+def _aliases(line: str, response_id: Callable[[Json], str | None]) -> Iterator[Alias]:
+    for (text,) in misreadings([line]):
         with suppress(ValueError):
-            yield json_object(line)
+            found = json_object(text)
+            yield _digest(found, text), response_id(found)
+
+
+def json_objects(file: InputFile) -> Iterator[Json]:
+    """Those that can be read."""
+    for line in file.lines(file.json_encoding):
+        with suppress(ValueError):
+            yield json_object(BAD_BYTE.sub("?", line))
 
 
 def json_object(text: str) -> Json:
@@ -62,17 +78,17 @@ def _digest(found: Json, line: str) -> bytes:
         return digest(line.encode())
 
 
+@dataclass
 class Times:
     """Reads a file's times. As in a table, the other rows settle 03/04/2026 if they can."""
 
-    def __init__(
-        self, path: Path, stated: DateOrder | None, time_of: Callable[[Json], Any]
-    ) -> None:
-        self._path, self._stated, self._time_of = path, stated, time_of
+    file: InputFile
+    stated: DateOrder | None
+    time_of: Callable[[Json], Any]
 
     def read(self, value: Any) -> datetime:
         readings = date_readings(str(value))
-        times = {time for way, time in readings.items() if self._stated in (None, way)}
+        times = {time for way, time in readings.items() if self.stated in (None, way)}
         if not times:
             raise ValueError(f"its time is {str(value)[:60]!r}, which is not a date")
         if len(times) == 1:
@@ -88,5 +104,6 @@ class Times:
 
     @cached_property
     def _shown(self) -> set[DateOrder]:
-        found = (date_readings(str(self._time_of(each))) for each in json_objects(self._path))
+        """This takes another pass over the file, so it is asked only when a time is ambiguous."""
+        found = (date_readings(str(self.time_of(each))) for each in json_objects(self.file))
         return {way for ways in found if len(ways) == 1 for way in ways}

@@ -1,11 +1,11 @@
 """What every reader of a log gives: a row for each line, known by a digest of its content."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from hashlib import sha256
-from pathlib import Path
 from typing import NamedTuple
 
+from runtally.drivers.files import InputFile
 from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.drivers.usage import short
 from runtally.journal.events import Billing, DispatchEnded, DispatchStarted
@@ -13,9 +13,11 @@ from runtally.projections.billing import MODES
 from runtally.projections.costs import Dispatch
 from runtally.projections.providers import engine_serving
 
+Alias = tuple[bytes, str | None]
+
 
 class ImportOptions(NamedTuple):
-    """What the person has said of a log. `names` gives the log's own name for a field."""
+    """The flags of `runtally import`. `names` gives the log's own name for a field."""
 
     names: Mapping[str, str] = {}
     engine: str | None = None
@@ -27,7 +29,8 @@ class ImportOptions(NamedTuple):
 class LogRow(NamedTuple):
     """A call, which has no id yet; or a `problem`; or neither, for a row about something else.
 
-    `supersedes` says that this attempt replaced the one before it.
+    `supersedes` says that this attempt replaced the one before it. `aliases` lazily gives the
+    digest and response id that the row has under each of its `misreadings`.
     """
 
     line: int
@@ -35,14 +38,26 @@ class LogRow(NamedTuple):
     call: Dispatch | None = None
     problem: str | None = None
     supersedes: bool = False
+    aliases: Iterable[Alias] = ()
 
 
 class LogFile(NamedTuple):
     """`stage` is set for the files of a folder. `rows` may be called more than once."""
 
-    path: Path
+    file: InputFile
     stage: str | None
     rows: Callable[[], Iterator[LogRow]]
+
+
+def misreadings(texts: list[str]) -> Iterator[list[str]]:
+    """The texts as release 0.1 may have read them, since journals know its rows by that reading.
+
+    It read all of a UTF-8 file as Windows-1252 if it met one bad byte, or else replaced the byte.
+    """
+    for encoding in ("cp1252", "utf-8"):
+        old = [text.encode(errors="surrogateescape").decode(encoding, "replace") for text in texts]
+        if old != texts:
+            yield old
 
 
 def digest(content: bytes) -> bytes:

@@ -1,27 +1,32 @@
 """Usage logs in JSONL, CSV or .xlsx: a time, a model and the usage on each row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import msgspec
-
-from runtally.drivers.imports._counts import logged_usage, shape_of
-from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
+from runtally.drivers import tables
+from runtally.drivers.files import BAD_BYTE, InputFile
+from runtally.drivers.imports._fields import (
+    TOKEN_FIELDS,
+    Cells,
+    Fields,
+    layout,
+    logged_usage,
+    shape_of,
+)
 from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
-from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow, call, digest
-from runtally.drivers.tables import (
-    MAX_TITLE_LINES,
-    BadRow,
-    Header,
-    NoHeader,
-    Table,
-    is_total,
-    is_workbook,
-    open_table,
-    text_lines,
+from runtally.drivers.imports._rows import (
+    Alias,
+    ImportOptions,
+    LogFile,
+    LogRow,
+    call,
+    digest,
+    misreadings,
 )
 from runtally.drivers.usage import (
     Json,
@@ -41,35 +46,40 @@ _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
 
 
-def usage_log(path: Path, hints: ImportOptions) -> LogFile:
-    if not is_workbook(path) and _is_json_lines(path):
-        _check_names(path, hints, (Fields(found, hints).layout for found in json_objects(path)))
-        times = Times(path, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
-        return LogFile(path, None, partial(json_rows, path, partial(_json_row, hints, times)))
-    try:
-        table = open_table(path, partial(_is_header, hints), hints.spelling)
-    except NoHeader:
-        raise _not_a_log(path) from None
+def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
+    path = file.path
+    if _is_json_lines(file):
+        _check_names(path, hints, (Fields(found, hints).layout for found in json_objects(file)))
+        times = Times(file, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
+        read = partial(_json_row, hints, times)
+        return LogFile(
+            file, None, partial(json_rows, file, read, lambda row: _response_id(Fields(row, hints)))
+        )
+    if not (table := tables.open_table(file, partial(_is_header, hints), hints.spelling)):
+        raise _not_a_log(path)
     if "num_model_requests" in table.header:
         raise BadInput(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
-    _check_names(path, hints, iter([_layout(table.header, hints)]))
-    return LogFile(path, None, partial(_table_rows, table, hints))
+    _check_names(path, hints, [_layout(table.header, hints)])
+    return LogFile(file, None, partial(_table_rows, file, table, hints))
 
 
-def _is_json_lines(path: Path) -> bool:
-    return any(line.lstrip().startswith('{"') for line in islice(text_lines(path), MAX_TITLE_LINES))
+def _is_json_lines(file: InputFile) -> bool:
+    first = islice(file.lines(file.json_encoding), tables.MAX_TITLE_LINES)
+    return not file.start.startswith(tables.ZIP) and any(
+        line.lstrip().startswith('{"') for line in first
+    )
 
 
-def _layout(header: Header, hints: ImportOptions) -> dict[str, list[str]]:
+def _layout(header: tables.Header, hints: ImportOptions) -> dict[str, list[str]]:
     return layout(tuple(header.places), tuple(hints.names.items()))
 
 
-def _is_header(hints: ImportOptions, header: Header) -> bool:
+def _is_header(hints: ImportOptions, header: tables.Header) -> bool:
     found = _layout(header, hints)
     return bool(found["time"]) and any(found[field] for field in _USAGE_FIELDS)
 
 
-def _check_names(path: Path, hints: ImportOptions, layouts: Iterator[dict[str, list[str]]]) -> None:
+def _check_names(path: Path, hints: ImportOptions, layouts: Iterable[dict[str, list[str]]]) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
     seen: set[str] = set()
     for found in layouts:
@@ -94,27 +104,45 @@ def _json_row(hints: ImportOptions, times: Times, row: LogRow, found: Json) -> L
     return row._replace(call=_call(fields, lambda key: times.read(fields.values[key])))
 
 
-def _table_rows(table: Table, hints: ImportOptions) -> Iterator[LogRow]:
+def _table_rows(file: InputFile, table: tables.Table, hints: ImportOptions) -> Iterator[LogRow]:
+    names, start = table.header.names, file.start.decode(errors="surrogateescape")
+    if start.startswith("\ufeff") and BAD_BYTE.search(start):
+        names = ["\ufeff" + names[0], *names[1:]]  # Release 0.1 then misread the mark as letters.
     for each in table:
+        aliases = () if "".join(names + each.cells).isascii() else _aliases(each, names, hints)
         try:
             cells = Cells(each, hints)
-            content = msgspec.json.encode(cells.content(), order="sorted")
-            row = LogRow(each.line, digest(content), _call(cells, cells.moment))
-        except (BadRow, ValueError, ArithmeticError) as error:
-            reason = error.reason if isinstance(error, BadRow) else str(error)
-            row = LogRow(each.line, digest(repr(each.cells).encode()), problem=reason)
+            row = LogRow(each.line, cells.digest(), _call(cells, cells.moment), aliases=aliases)
+        except (tables.BadRow, ValueError, ArithmeticError) as error:
+            reason = error.reason if isinstance(error, tables.BadRow) else str(error)
+            content = digest(repr(each.cells).encode())
+            row = LogRow(each.line, content, problem=reason, aliases=aliases)
         yield row
+
+
+def _aliases(row: tables.Row, names: list[str], hints: ImportOptions) -> Iterator[Alias]:
+    for texts in misreadings(names + row.cells):
+        table = replace(row.table, header=tables.Header(texts[: len(names)]))
+        with suppress(BadInput, ValueError, ArithmeticError):
+            cells = Cells(tables.Row(table, tables.RawLine(row.line, texts[len(names) :])), hints)
+            yield cells.digest(), _response_id(cells)
+
+
+def _response_id(fields: Fields) -> str | None:
+    """A bare number is not one: it counts the log's rows, and starts again with the program."""
+    found = fields.text("id")
+    return None if (found or "").isdecimal() else short(found)
 
 
 def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | None:
     model, raw = short(fields.text("model")), fields.usage()
     engine = fields.hints.engine or _engine(fields, model, raw)
     usage = logged_usage(fields, raw, model, engine)
-    if is_total(model) or not (model or usage or fields.layout["usage"]):
+    if tables.is_total(model) or not (model or usage or fields.layout["usage"]):
         return None
     if (time_key := fields.key("time")) is None:
         raise ValueError("it has no time")
-    status, response_id = str(fields.value("status")), fields.text("id")
+    status = str(fields.value("status"))
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
     provider = provider_named(engine)
     upstream = dig(raw, "cost_details", "upstream_inference_cost")
@@ -125,8 +153,7 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         usage=usage,
         usage_final=bool(usage),
         raw_usage=storable(raw),
-        # A bare number counts the log's rows, and starts again when the program does.
-        response_id=None if (response_id or "").isdecimal() else short(response_id),
+        response_id=_response_id(fields),
         tier=short(anthropic_tier(raw or {}) or fields.text("tier")),
         region=short(anthropic_region(raw or {})),
         reported_usd=money(dig(raw, "cost")) if provider and provider.states_charge else None,

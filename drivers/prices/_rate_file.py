@@ -20,7 +20,7 @@ from runtally.projections.providers import PROVIDERS
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 
 
-class _Band(Struct, kw_only=True):
+class _Band(Struct, kw_only=True, forbid_unknown_fields=True):
     input: Decimal
     output: Decimal
     cache_read: Decimal | None = None
@@ -51,7 +51,7 @@ class _Entry(_Band, kw_only=True):
     long_context: list[_LongContext] = []
 
 
-class _RateFile(Struct):
+class _RateFile(Struct, forbid_unknown_fields=True):
     rate: list[_Entry]
 
 

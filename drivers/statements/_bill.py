@@ -1,12 +1,14 @@
 """Several exports as one bill, refused if together they would count too much or too little."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, time
 from decimal import localcontext
 from itertools import combinations
 from pathlib import Path
 
+import msgspec
+
+from runtally.drivers.files import InputFile, open_input
 from runtally.drivers.statements._export import (
     OWNERS,
     Selection,
@@ -19,11 +21,55 @@ from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.journal import BadInput
 from runtally.journal.events import Coverage, Filter, Statement
 from runtally.projections.audit import DIGITS, Bill
+from runtally.projections.wallet import WalletStatement
+
+
+def read_statements(
+    paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED
+) -> Bill | WalletStatement:
+    """Providers' exports as one bill, or else a host's statement of a wallet."""
+    exports = []
+    for path in paths:
+        with open_input(path) as file, localcontext(prec=DIGITS):
+            if wallet := _wallet(file, paths):
+                return wallet
+            exports.append(read_export(file, selection, spelling))
+    return _bill(exports, selection)
 
 
 def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED) -> Bill:
-    with localcontext(prec=DIGITS):
-        exports = [read_export(path, selection, spelling) for path in paths]
+    if isinstance(bill := read_statements(paths, selection, spelling), Bill):
+        return bill
+    raise BadInput(
+        f"{paths[0]} is a wallet's statement. Give it to `runtally reconcile`.",
+        code="unknown_columns",
+    )
+
+
+def read_wallet(paths: Sequence[Path]) -> WalletStatement | None:
+    for path in filter(Path.is_file, paths):
+        with open_input(path) as file:
+            if wallet := _wallet(file, paths):
+                return wallet
+    return None
+
+
+def _wallet(file: InputFile, paths: Sequence[Path]) -> WalletStatement | None:
+    text = file.json_text or ""
+    if not (text.lstrip().startswith("{") and '"runtally-wallet' in text):
+        return None
+    if len(paths) > 1:
+        raise BadInput("A wallet's statement is reconciled by itself. Give one file.")
+    try:
+        return msgspec.json.decode(text, type=WalletStatement)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(
+            f"{file.path} is not a whole wallet statement ({error}). "
+            "Save it again from `runtally hosted wallet --json`."
+        ) from error
+
+
+def _bill(exports: Sequence[StatementFile], selection: Selection) -> Bill:
     for export in exports:
         _name_idle(export, exports)
     for export in exports:
@@ -130,13 +176,15 @@ def _statement(
         for provider in sorted(export.providers)
         if first <= last
     )
-    with export.path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     warnings = (
-        (*_warnings(export, covers[0]), *_uncounted(export, exports, selection)) if covers else ()
+        [*_warnings(export, covers[0]), *_uncounted(export, exports, selection)] if covers else []
     )
     return Statement(
-        name=export.path.name, format=form.name, sha256=sha256, covers=covers, warnings=warnings
+        name=export.path.name,
+        format=form.name,
+        sha256=export.sha256,
+        covers=covers,
+        warnings=tuple(warnings),
     )
 
 

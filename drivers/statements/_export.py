@@ -8,15 +8,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.statements._formats import Format, format_of
-from runtally.drivers.statements._items import BillItem, focus_provider, required
+from runtally.drivers.files import InputFile
+from runtally.drivers.statements._formats import (
+    BillItem,
+    Format,
+    focus_provider,
+    format_of,
+    required,
+)
 from runtally.drivers.statements._reports import JsonTable
 from runtally.drivers.tables import (
-    NoHeader,
     Row,
     Spelling,
-    Table,
-    first_character,
     is_total,
     not_dollars,
     open_table,
@@ -56,6 +59,7 @@ class StatementFile:
     """`start` and `end` span all its rows. `names` has the owners on them, chosen or not."""
 
     path: Path
+    sha256: str
     format: Format
     start: datetime = _LATEST
     end: datetime = _EARLIEST
@@ -73,9 +77,17 @@ class StatementFile:
         return (self.end - _INSTANT).date()
 
 
-def read_export(path: Path, selection: Selection, spelling: Spelling) -> StatementFile:
-    table, form = _open(path, spelling)
-    export, sums = StatementFile(path, form), _Sums(form)
+def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> StatementFile:
+    path, text = file.path, file.json_text
+    table = JsonTable(path, text) if text else open_table(file, format_of, spelling)
+    if not (table and (form := format_of(table.header))):
+        raise BadInput(
+            f"{path} does not have the columns of an Anthropic, OpenAI, OpenRouter or FOCUS "
+            "export. Use the file as it was downloaded; for a log of your own calls, use "
+            "`runtally import`.",
+            code="unknown_columns",
+        )
+    export, sums = StatementFile(path, file.scan.sha256, form), _Sums(form)
     for row in table:
         day = _note_time(export, row)
         items = [i for i in form.items(row) if not (is_total(i.model) or is_total(i.token_type))]
@@ -94,20 +106,6 @@ def read_export(path: Path, selection: Selection, spelling: Spelling) -> Stateme
         raise BadInput(f"{path} has no rows. Export it again, for days on which there was use.")
     export.lines = sums.lines()
     return export
-
-
-def _open(path: Path, spelling: Spelling) -> tuple[Table, Format]:
-    try:
-        is_json = first_character(path) in ("{", "[")
-        table = JsonTable(path) if is_json else open_table(path, format_of, spelling)
-        if form := format_of(table.header):
-            return table, form
-    except NoHeader:
-        pass
-    raise NoHeader(
-        f"{path} does not have the columns of an Anthropic, OpenAI, OpenRouter or FOCUS export. "
-        "Use the file as it was downloaded; for a log of your own calls, use `runtally import`."
-    )
 
 
 def _note_time(export: StatementFile, row: Row) -> date:

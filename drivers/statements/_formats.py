@@ -1,11 +1,174 @@
-"""Each export that runtally knows, and the columns that show it."""
+"""Each export that runtally knows: the columns that show it, and what one of its rows says."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from typing import NamedTuple, TypeVar
 
-from runtally.drivers.statements import _items as items
-from runtally.drivers.statements._items import BillItem
-from runtally.drivers.tables import Header, Row
+from runtally.drivers.tables import Header, Row, column_key
+from runtally.projections.audit import NOT_USAGE, REQUESTS
+from runtally.projections.providers import PROVIDERS
+
+_Value = TypeVar("_Value")
+
+
+class BillItem(NamedTuple):
+    model: str | None = None
+    token_type: str | None = None
+    usd: Decimal | None = None
+    counts: tuple[int, ...] = ()
+    request_id: str | None = None
+
+
+_TOKEN_TYPES = {
+    "input": ("input_no_cache", "uncached_input_tokens", "uncached input"),
+    "cache_read": ("input_cache_read", "cache_read_input_tokens", "cached input"),
+    "cache_write": (
+        "input_cache_write_5m",
+        "cache_creation.ephemeral_5m_input_tokens",
+        "cache writes",
+    ),
+    "cache_write_1h": ("input_cache_write_1h", "cache_creation.ephemeral_1h_input_tokens"),
+    "output": ("output_tokens",),
+    "web_searches": ("web_search",),
+}
+_OUR_TYPE = {
+    column_key(name): ours for ours, theirs in _TOKEN_TYPES.items() for name in (ours, *theirs)
+}
+CONSOLE_COUNTS = {
+    "input": "usage_input_tokens_no_cache",
+    "cache_read": "usage_input_tokens_cache_read",
+    "cache_write": "usage_input_tokens_cache_write_5m",
+    "cache_write_1h": "usage_input_tokens_cache_write_1h",
+    "output": "usage_output_tokens",
+    "web_searches": "web_search_count",
+}
+REPORT_COUNTS = {
+    "input": "uncached_input_tokens",
+    "cache_read": "cache_read_input_tokens",
+    "cache_write": "cache_creation.ephemeral_5m_input_tokens",
+    "cache_write_1h": "cache_creation.ephemeral_1h_input_tokens",
+    "output": "output_tokens",
+    "web_searches": "server_tool_use.web_search_requests",
+}
+_TIMES = ("start_time", "end_time", "start_time_iso", "end_time_iso", "starting_at", "ending_at")
+
+
+def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Value:
+    if (value := read(column)) is None:
+        raise row.error(f"it has no {column}")
+    return value
+
+
+def focus_provider(row: Row) -> str:
+    """A model vendor, or else `cloud`: the journal does not say which cloud billed a call."""
+    name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
+    return next((p.vendor for p in PROVIDERS if name.startswith(column_key(p.vendor))), "cloud")
+
+
+def _charge(model: str | None, kind: str | None, usd: Decimal) -> BillItem:
+    if re.search(r"\b(tax(es)?|vat)\b", (kind or "").lower().replace("_", " ")):
+        return BillItem(None, "tax", usd)
+    if usd < 0:
+        return BillItem(None, "credit", usd)
+    return BillItem(model, kind and _OUR_TYPE.get(column_key(kind), kind.lower()), usd)
+
+
+def _anthropic_kind(row: Row) -> str | None:
+    cost_type = row.text("cost_type")
+    other = None if (cost_type or "token").lower().startswith("token") else cost_type
+    return other or row.text("token_type")
+
+
+def console_cost(row: Row) -> Iterator[BillItem]:
+    yield _charge(row.text("model"), _anthropic_kind(row), required(row, row.money, "cost_usd"))
+
+
+def anthropic_cost(row: Row) -> Iterator[BillItem]:
+    if not _is_idle(row):
+        cents = required(row, row.money, "amount")
+        yield _charge(row.text("model"), _anthropic_kind(row), cents.scaleb(-2))
+
+
+def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterator[BillItem]]:
+    def items(row: Row) -> Iterator[BillItem]:
+        if not _is_idle(row):
+            for token_type, column in columns.items():
+                yield BillItem(
+                    row.text(model), token_type, counts=(_tokens(row, column, token_type),)
+                )
+
+    return items
+
+
+def openai_cost(row: Row) -> Iterator[BillItem]:
+    if row.text("amount_value") is None and row.text("line_item") is None:
+        return
+    usd, item = required(row, row.money, "amount_value"), row.text("line_item")
+    # Such as "gpt-4o-2024-08-06, cached input" or "batch | gpt-4o-2024-08-06, output".
+    model, *words = (item or "").rpartition("|")[2].split(",")
+    kind = next((word for word in words if column_key(word) in _OUR_TYPE), None)
+    if "websearch" in column_key(item or ""):
+        yield _charge(None, "web_searches", usd)
+    elif kind or re.fullmatch(r"\S*\d\S*", item or ""):
+        yield _charge(model.strip(), kind, usd)
+    else:
+        yield _charge(None, item, usd)
+
+
+def openai_usage(row: Row) -> Iterator[BillItem]:
+    if _is_idle(row):
+        return
+    read, written = row.count("input_cached_tokens"), row.count("input_cache_write_tokens")
+    counts = {
+        "input": _uncached(row, "input_tokens", (read or 0) + (written or 0)),
+        "cache_read": read,
+        "cache_write": written,
+        "output": _tokens(row, "output_tokens", "output"),
+        REQUESTS: row.count("num_model_requests"),
+    }
+    for token_type, count in counts.items():
+        if count is not None:
+            yield BillItem(row.text("model"), token_type, counts=(count,))
+
+
+def openrouter(row: Row) -> Iterator[BillItem]:
+    read, output = row.count("tokens_cached") or 0, row.count("tokens_completion")
+    counts: tuple[int, ...] = ()  # A request with a count missing is compared by its money.
+    if output is not None and row.count("tokens_prompt") is not None:
+        counts = (_uncached(row, "tokens_prompt", read), read, output)
+    usd, request = required(row, row.money, "cost_total"), required(row, row.text, "generation_id")
+    yield BillItem(row.text("model_permaslug") or row.text("model"), None, usd, counts, request)
+
+
+def focus(row: Row) -> Iterator[BillItem]:
+    category = required(row, row.text, "ChargeCategory").lower()
+    if category != "usage" and category not in NOT_USAGE:
+        raise row.error(f"ChargeCategory is {category[:60]!r}, which FOCUS does not define")
+    kind = None if category == "usage" else category
+    yield BillItem(None, kind, required(row, row.money, "BilledCost"))
+
+
+def _tokens(row: Row, column: str, token_type: str) -> int:
+    """A dash is zero. An empty cell is too, but not for input or output, which every call has."""
+    if token_type in ("input", "output") and column in row.table.header and not row.is_dash(column):
+        return required(row, row.count, column)
+    return row.count(column) or 0
+
+
+def _uncached(row: Row, column: str, cached: int) -> int:
+    if (whole := _tokens(row, column, "input")) < cached:
+        raise row.error(f"{column} is less than the cached tokens that it includes")
+    return whole - cached
+
+
+def _is_idle(row: Row) -> bool:
+    names = row.table.header.names
+    return not any(row.text(name) for name in names if not _is_time(name))
+
+
+def _is_time(name: str) -> bool:
+    return column_key(name) in map(column_key, _TIMES)
 
 
 class Format(NamedTuple):
@@ -30,31 +193,31 @@ _CONSOLE = ("anthropic", "usage_date_utc", None)
 _REPORT = ("anthropic", "starting_at", "ending_at")
 _OPENAI = ("openai", "start_time", "end_time")
 FORMATS = (
-    Format("Anthropic Console cost", *_CONSOLE, ("cost_usd",), items.console_cost, places=2),
+    Format("Anthropic Console cost", *_CONSOLE, ("cost_usd",), console_cost, places=2),
     Format(
         "Anthropic Console tokens",
         *_CONSOLE,
         ("usage_input_tokens_no_cache", "usage_output_tokens"),
-        items.counts_in("model_version", items.CONSOLE_COUNTS),
-        counted=tuple(items.CONSOLE_COUNTS),
+        counts_in("model_version", CONSOLE_COUNTS),
+        counted=tuple(CONSOLE_COUNTS),
     ),
-    Format("Anthropic cost report", *_REPORT, ("amount",), items.anthropic_cost, places=2),
+    Format("Anthropic cost report", *_REPORT, ("amount",), anthropic_cost, places=2),
     Format(
         "Anthropic usage report",
         *_REPORT,
         ("uncached_input_tokens", "output_tokens"),
-        items.counts_in("model", items.REPORT_COUNTS),
-        counted=tuple(items.REPORT_COUNTS),
+        counts_in("model", REPORT_COUNTS),
+        counted=tuple(REPORT_COUNTS),
     ),
-    Format("OpenAI cost", *_OPENAI, ("amount_value",), items.openai_cost, places=2),
-    Format("OpenAI usage", *_OPENAI, ("input_tokens",), items.openai_usage, counted=_TOKENS),
+    Format("OpenAI cost", *_OPENAI, ("amount_value",), openai_cost, places=2),
+    Format("OpenAI usage", *_OPENAI, ("input_tokens",), openai_usage, counted=_TOKENS),
     Format(
         "OpenRouter activity",
         "openrouter",
         "created_at",
         None,
         ("generation_id", "cost_total", "tokens_prompt", "tokens_completion"),
-        items.openrouter,
+        openrouter,
         places=6,
         counted=_TOKENS,
         by_request=True,
@@ -65,18 +228,18 @@ FORMATS = (
         "ChargePeriodStart",
         "ChargePeriodEnd",
         ("BilledCost", "BillingCurrency", "ChargeCategory"),
-        items.focus,
+        focus,
         places=2,
     ),
 )
 # An export of days on which nothing was used has no columns to show which kind it is.
 IDLE = (
-    Format("Anthropic report of idle days", *_REPORT, (), items.anthropic_cost, places=2),
-    Format("OpenAI export of idle days", *_OPENAI, (), items.openai_cost, places=2),
+    Format("Anthropic report of idle days", *_REPORT, (), anthropic_cost, places=2),
+    Format("OpenAI export of idle days", *_OPENAI, (), openai_cost, places=2),
 )
 
 
 def format_of(header: Header) -> Format | None:
-    choices = IDLE if all(map(items.is_time, header.names)) else FORMATS
+    choices = IDLE if all(map(_is_time, header.names)) else FORMATS
     fitting = (f for f in choices if all(column in header for column in (f.start, *f.needs)))
     return next(fitting, None)

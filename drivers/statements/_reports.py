@@ -1,36 +1,33 @@
 """A provider's JSON report as a table: a row for each result, with its bucket's times."""
 
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from runtally.drivers.files import read_text
 from runtally.drivers.tables import Header, RawLine, Row, Spelling, Table
 from runtally.journal import BadInput
 
 _TIMES = ("starting_at", "ending_at", "start_time", "end_time")
 
 
-class _Result(Row):
-    @property
-    def place(self) -> str:
-        return f"{self.table.path}, bucket {self.line}"
-
-
 class JsonTable(Table):
     """`unfinished` has the last bucket of each page that says there are more."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str) -> None:
         records: list[tuple[int, dict[str, str]]] = []
         starts, unfinished = set[str](), set[int]()
         try:
-            for page in _pages(read_text(path)):
+            for page in _pages(text):
                 for bucket in page["data"]:
                     times = dict(_flat({key: bucket[key] for key in _TIMES if key in bucket}))
                     if (start := str(times)) in starts:
-                        raise BadInput(_TWICE.format(path), code="overlap")
+                        raise BadInput(
+                            f"{path} holds the same days twice. Keep each page once.",
+                            code="overlap",
+                        )
                     starts.add(start)
                     results = bucket["results"] or [{}]
                     records += [(len(starts), dict(_flat(item)) | times) for item in results]
@@ -45,29 +42,22 @@ class JsonTable(Table):
             records = []  # JSON of some other shape, which no format will claim.
         names = list(dict.fromkeys(name for _, record in records for name in record))
         lines = [RawLine(n, [record.get(name, "") for name in names]) for n, record in records]
-        super().__init__(path, Header(names), lines.__iter__, Spelling(decimal="point"), None)
+        super().__init__(
+            path, Header(names), lines.__iter__, Spelling(decimal="point"), None, "bucket"
+        )
         self.unfinished = unfinished
 
     def __iter__(self) -> Iterator[Row]:
-        return (_Result(self, line) for line in self._lines())
-
-
-_TWICE = "{} holds the same days twice, which would be counted twice. Keep each page once."
+        return (Row(self, line) for line in self.lines())
 
 
 def _pages(text: str) -> Iterator[Any]:
     """From one page, pages one after another, a list of pages, or a list of buckets."""
     decoder, at = json.JSONDecoder(parse_float=Decimal), 0
-    while (at := _next_value(text, at)) < len(text):
-        value, at = decoder.raw_decode(text, at)
+    while start := re.compile(r"\S").search(text, at):
+        value, at = decoder.raw_decode(text, start.start())
         for item in value if isinstance(value, list) else [value]:
             yield item if "data" in item else {"data": [item]}
-
-
-def _next_value(text: str, at: int) -> int:
-    while at < len(text) and text[at].isspace():
-        at += 1
-    return at
 
 
 def _flat(record: Any, prefix: str = "") -> Iterator[tuple[str, str]]:

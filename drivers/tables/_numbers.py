@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Literal
 
-from runtally.drivers.tables._files import Figure
+from runtally.drivers.tables._cells import Figure
 
 DecimalMark = Literal["point", "comma"]
 MAX_DIGITS = 15  # before the decimal mark

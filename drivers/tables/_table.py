@@ -1,41 +1,27 @@
-"""A table in a CSV, TSV or .xlsx file, as a person saved it, read in constant memory.
+"""A table's rows, whose cells are read as text, numbers, money or dates.
 
-    table = open_table(path, lambda header: "model" in header, spelling)
-    for row in table:
-        row.line, row.text("model"), row.moment("created_at"), row.count("input_tokens")
-
-The header is the first line that the function accepts; `NoHeader` is raised if none is. Column
-names are compared without case, spaces or punctuation, so `cost_usd` finds "Cost (USD)";
-`table.header.names` has them as written. Blank rows, total rows and repeats of the header are
-passed over. A blank cell or an absent column reads as None.
-
-A cell or a row that cannot be read raises `BadRow`, which names its line; the rows after it can
-still be read. Any other `BadInput` is about the whole file, such as 03/04/2026 where no other
-cell shows whether the day comes first. `spelling` settles that, and comes from the flags in
-`tools/_table_options.py`. `_files.text_lines` reads other text, such as JSONL, in any encoding.
+A blank cell or an absent column reads as None. A cell or a row that cannot be read raises `BadRow`,
+and the rows after it can still be read. Any other `BadInput` is about the whole file, such as
+03/04/2026 where neither another cell nor the `Spelling` shows whether the day comes first.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from runtally.drivers.tables import _files as files
+from runtally.drivers.files import BAD_BYTE, NOT_TEXT
+from runtally.drivers.tables._cells import BLANKS, DASHES, Header, RawLine, column_key, trimmed
 from runtally.drivers.tables._dates import DateOrder, date_readings, usual_order
-from runtally.drivers.tables._files import BLANKS, DASHES, RawLine, trimmed
-from runtally.drivers.tables._header import Header, column_key
 from runtally.drivers.tables._numbers import DecimalMark, number_readings, other_currency
 from runtally.drivers.tables._totals import data_lines
 from runtally.journal import BadInput
 
-MAX_TITLE_LINES = 50
-
 
 class Spelling(NamedTuple):
-    """What the person has said of a file that does not show it."""
+    """How a file writes dates and numbers, as given by `--date-order` and `--decimal`."""
 
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
@@ -44,31 +30,24 @@ class Spelling(NamedTuple):
 UNSTATED = Spelling()
 
 
-class NoHeader(BadInput):
-    code = "unknown_columns"
-
-
+@dataclass
 class Table:
-    def __init__(
-        self,
-        path: Path,
-        header: Header,
-        lines: Callable[[], Iterator[RawLine]],
-        spelling: Spelling,
-        delimiter: str | None,
-    ) -> None:
-        self.path = path
-        self.header = header
-        self.spelling = spelling
-        self.delimiter = delimiter
-        self._lines = lines
-        self._shown: dict[tuple[object, str], set[str]] = {}
+    path: Path
+    header: Header
+    lines: Callable[[], Iterator[RawLine]]
+    spelling: Spelling
+    delimiter: str | None
+    unit: str = "line"  # What a message calls a row.
+    _shown: dict[tuple[object, str], set[str]] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator["Row"]:
-        return (Row(self, line) for line in data_lines(self._lines, self.header))
+        return (Row(self, line) for line in data_lines(self.lines, self.header))
 
     def shown(self, read: Callable[[str], Mapping[Any, object]], column: str) -> set[str]:
-        """The ways of writing that the column's cells prove, or else that any cell does."""
+        """The ways of writing that the column's cells prove, or else that any cell does.
+
+        This takes another pass over the file, so it is asked only when a cell is ambiguous.
+        """
         if (read, column) not in self._shown:
             places = self.header.places[column_key(column)]
             here, anywhere = set[str](), set[str]()
@@ -80,44 +59,6 @@ class Table:
         return self._shown[read, column]
 
 
-def open_table(
-    path: Path, is_header: Callable[[Header], object], spelling: Spelling = UNSTATED
-) -> Table:
-    find = _sheets if files.is_workbook(path) else _delimited
-    tables = list(find(path, is_header, spelling))
-    if len(tables) > 1:
-        raise BadInput(f"{path} has {len(tables)} sheets of such rows. Save each as its own file.")
-    if not tables:
-        raise NoHeader(f"{path} has no header with the columns needed in its first 50 lines.")
-    return tables[0]
-
-
-def _delimited(
-    path: Path, is_header: Callable[[Header], object], spelling: Spelling
-) -> Iterator[Table]:
-    for number, line in enumerate(islice(files.text_lines(path), MAX_TITLE_LINES), 1):
-        for delimiter in sorted(files.DELIMITERS, key=line.count, reverse=True):
-            if is_header(header := Header(files.split(line, delimiter))):
-                lines = partial(files.delimited_lines, path, delimiter, number)
-                yield Table(path, header, lines, spelling, delimiter)
-                return
-
-
-def _sheets(
-    path: Path, is_header: Callable[[Header], object], spelling: Spelling
-) -> Iterator[Table]:
-    for name, lines in files.sheet_lines(path):
-        for line in islice(lines, MAX_TITLE_LINES):
-            if is_header(header := Header(line.cells)):
-                yield Table(path, header, partial(_below, path, name, line.number), spelling, None)
-                break
-
-
-def _below(path: Path, sheet: str, number: int) -> Iterator[RawLine]:
-    for _, lines in files.sheet_lines(path, sheet):
-        yield from islice(lines, number, None)
-
-
 _Way = TypeVar("_Way", bound=str)
 _Value = TypeVar("_Value")
 
@@ -125,30 +66,31 @@ _Value = TypeVar("_Value")
 class BadRow(BadInput):
     code = "bad_row"
 
-    def __init__(self, place: str, line: int, reason: str) -> None:
-        super().__init__(f"{place}: {reason}. Mend it, or export the file again.")
-        self.line = line
+    def __init__(self, place: str, reason: str) -> None:
+        super().__init__(f"{place}: {reason}. Correct that row, or export the file again.")
         self.reason = reason
 
 
 class Row:
-    def __init__(self, table: "Table", line: RawLine) -> None:
+    def __init__(self, table: Table, line: RawLine) -> None:
         self.table = table
         self.line = line.number
         self.cells = line.cells
         width = len(table.header.names)
         self._flaw = None
-        if table.delimiter and any(cell.strip() for cell in line.cells[width:]):
+        if len(line.cells) != width and any(map(BAD_BYTE.search, line.cells)):
+            self._flaw = NOT_TEXT
+        elif table.delimiter and any(cell.strip() for cell in line.cells[width:]):
             self._flaw = f"it has {len(line.cells)} cells, and the header has {width}"
         elif len(line.cells) < width and not line.ended:
             self._flaw = "the file stops in the middle of it"
 
     @property
     def place(self) -> str:
-        return f"{self.table.path}, line {self.line}"
+        return f"{self.table.path}, {self.table.unit} {self.line}"
 
     def error(self, reason: str) -> BadRow:
-        return BadRow(self.place, self.line, reason)
+        return BadRow(self.place, reason)
 
     def text(self, column: str) -> str | None:
         cell = self._cell(column)
@@ -189,7 +131,10 @@ class Row:
         cells = {trimmed(self.cells[place]) for place in places if place < len(self.cells)}
         if len(cells) > 1:
             raise self.error(f"two columns are named {column}, and they differ")
-        return cells.pop() if cells else ""
+        cell = cells.pop() if cells else ""
+        if not cell.isascii() and BAD_BYTE.search(cell):
+            raise self.error(NOT_TEXT)
+        return cell
 
     def _figure(self, column: str, *, whole: bool) -> Decimal | None:
         if (cell := self.text(column)) is None:

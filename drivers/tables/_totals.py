@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
+from runtally.drivers.tables._cells import BLANKS, Header, RawLine, trimmed
 from runtally.drivers.tables._dates import date_readings
-from runtally.drivers.tables._files import BLANKS, RawLine, trimmed
-from runtally.drivers.tables._header import Header
 from runtally.drivers.tables._numbers import DecimalMark, number_readings
 
 _TOTAL_WORD = r"((sub-? ?)?total(s|e|es)?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totaal)"
@@ -60,6 +59,7 @@ def _is_bare_sum(last: RawLine, lines: Callable[[], Iterator[RawLine]]) -> bool:
         (place, mark): Decimal(0) for place, readings in figures.items() for mark in readings
     }
     always: set[int] | None = None
+    # A second pass, which only a last row with nothing but numbers in it needs.
     for line in lines():
         if line.number < last.number:
             cells = _filled(line)

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import ImportOptions
+from runtally.drivers.imports import ImportOptions, import_log
 from runtally.projections.costs import dispatches
 
 

@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 
 from fakes.wire import message, response, tokens
 from runtally.drivers.capture import record
+from runtally.drivers.imports import ImportOptions, import_log
 from runtally.drivers.imports._batches import BATCH_EVENTS
-from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import ImportOptions
 from runtally.journal import DamagedJournal, Journal
 from runtally.projections.costs import dispatches
 

@@ -5,8 +5,7 @@ import openpyxl
 import pytest
 
 from fakes.wire import OWN, REAL, tokens
-from runtally.drivers.imports._import import import_log
-from runtally.drivers.imports._rows import ImportOptions
+from runtally.drivers.imports import ImportOptions, import_log
 from runtally.drivers.tables import Spelling
 from runtally.journal import BadInput
 

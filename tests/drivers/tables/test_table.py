@@ -1,6 +1,7 @@
 import csv
 import io
 import random
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -9,19 +10,29 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runtally.drivers.tables._table import BadRow, NoHeader, Spelling, open_table
+from runtally.drivers.files import open_input
+from runtally.drivers.tables import BadRow, Spelling, open_table
 from runtally.journal import BadInput
 
 
-def rows(path, **spelling):
-    return list(open_table(path, lambda header: "cost_usd" in header, Spelling(**spelling)))
+@contextmanager
+def table_in(path, **spelling):
+    with open_input(path) as file:
+        yield open_table(file, lambda header: "cost_usd" in header, Spelling(**spelling))
+
+
+def column(path, kind, name, **spelling):
+    """The first row's cell."""
+    with table_in(path, **spelling) as table:
+        return getattr(next(iter(table)), kind)(name)
 
 
 def read(path, **spelling):
-    return [
-        (row.moment("day"), row.text("name"), row.count("tokens"), row.money("cost_usd"))
-        for row in rows(path, **spelling)
-    ]
+    with table_in(path, **spelling) as table:
+        return table and [
+            (row.moment("day"), row.text("name"), row.count("tokens"), row.money("cost_usd"))
+            for row in table
+        ]
 
 
 @pytest.fixture
@@ -57,19 +68,19 @@ def utc(*parts):
     ],
 )
 def test_money(saved, written, value):
-    assert rows(saved(f"name;cost_usd\nx;{written}\n"))[0].money("cost_usd") == Decimal(value)
+    assert column(saved(f"name;cost_usd\nx;{written}\n"), "money", "cost_usd") == Decimal(value)
 
 
 @pytest.mark.parametrize("written", ["NaN", "inf", "1e999", "1.2.3", "12 34", "5%", "#REF!", "1_0"])
 def test_what_is_not_a_number_names_its_line(saved, written):
     with pytest.raises(BadRow, match="line 3: cost_usd is"):
-        rows(saved(f"name;cost_usd\n\nx;{written}\n"))[0].money("cost_usd")
+        column(saved(f"name;cost_usd\n\nx;{written}\n"), "money", "cost_usd")
 
 
 @pytest.mark.parametrize("written", ["€1,50", "1.50 EUR", "£2", "CA$3.00"])
 def test_another_currency_is_refused(saved, written):
     with pytest.raises(BadInput, match="converts no currency"):
-        rows(saved(f"name;cost_usd\nx;{written}\n"))[0].money("cost_usd")
+        column(saved(f"name;cost_usd\nx;{written}\n"), "money", "cost_usd")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +103,7 @@ def test_another_currency_is_refused(saved, written):
     ],
 )
 def test_dates(saved, written, moment):
-    assert rows(saved(f"name;day;cost_usd\nx;{written};1\n"))[0].moment("day") == moment
+    assert column(saved(f"name;day;cost_usd\nx;{written};1\n"), "moment", "day") == moment
 
 
 @pytest.mark.parametrize("written", ["2026-02-30", "13/13/2026", "1.77612E+09", "June 2026", "7"])
@@ -111,7 +122,7 @@ def test_an_unsettled_date_names_the_flag(saved, others):
     path = saved(f"day,cost_usd\n03/04/2026,1\n{others}")
     with pytest.raises(BadInput, match="--date-order dmy for 3 April 2026 or --date-order mdy"):
         read(path)
-    assert rows(path, date_order="mdy")[0].moment("day") == utc(2026, 3, 4)
+    assert column(path, "moment", "day", date_order="mdy") == utc(2026, 3, 4)
 
 
 def test_a_flag_that_the_file_contradicts_is_an_error(saved):
@@ -132,7 +143,8 @@ def test_a_decimal_mark_is_settled_by_the_file_or_by_the_flag(saved):
 
 def test_only_rows_of_totals_are_passed_over(saved):
     text = "name,day,cost_usd\ntotal,2026-06-21,1\nGrand Total,,1\n,,\nname,day,cost_usd\n,,2\n"
-    assert [row.line for row in rows(saved(text))] == [2, 6]
+    with table_in(saved(text)) as table:
+        assert [row.line for row in table] == [2, 6]
 
 
 @pytest.mark.parametrize(
@@ -176,8 +188,7 @@ def test_spaces_at_a_lines_end_are_dropped_only_outside_quotes(saved):
 
 
 def test_no_header(saved):
-    with pytest.raises(NoHeader):
-        read(saved(""))
+    assert read(saved("")) is None
 
 
 RECORDS = st.lists(
