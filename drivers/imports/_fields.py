@@ -138,6 +138,8 @@ class Cells(Fields):
         return digest(msgspec.json.encode(content, order="sorted"))
 
     def count(self, field: str) -> int | None:
+        if not self.layout[field]:
+            return None
         # A blank is asked for too, so that the table can say if the row stops short of it.
         key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
         return self._row.count(self._as_written(key)) if key else None
@@ -245,15 +247,11 @@ def _check_for_strays(fields: Fields) -> None:
     """Cached tokens under a name that we do not know would be priced wrongly, without a word."""
     if fields.hints.names.keys() & {"cache_read", "cache_write"}:
         return
-    known = {key for field in TOKEN_FIELDS for key in fields.layout[field]}
-    for key, value in fields.values.items():
+    for key in filter(_CACHE_COUNT.search, fields.values):
+        value = fields.values[key]
         counted = isinstance(value, int | Decimal | str) and str(value).strip("0.,")[:1].isdigit()
-        if (
-            counted
-            and key not in known
-            and _CACHE_COUNT.search(key)
-            and not _NOT_A_CLASS.search(key)
-        ):
+        known = any(key in fields.layout[field] for field in TOKEN_FIELDS)
+        if counted and not known and not _NOT_A_CLASS.search(key):
             raise BadInput(
                 f"The log counts cached tokens under a name that is not known ({key}). Pass "
                 f"--map cache_read={key} or --map cache_write={key}.",

@@ -15,7 +15,12 @@ from typing import Any, NamedTuple, TypeVar
 from runtally.drivers.files import BAD_BYTE, NOT_TEXT
 from runtally.drivers.tables._cells import BLANKS, DASHES, Header, RawLine, column_key, trimmed
 from runtally.drivers.tables._dates import DateOrder, date_readings, usual_order
-from runtally.drivers.tables._numbers import DecimalMark, number_readings, other_currency
+from runtally.drivers.tables._numbers import (
+    MAX_DIGITS,
+    DecimalMark,
+    number_readings,
+    other_currency,
+)
 from runtally.drivers.tables._totals import data_lines
 from runtally.journal import BadInput
 
@@ -142,6 +147,8 @@ class Row:
             if places and self.table.delimiter and places[0] >= len(self.cells):
                 raise self.error(f"it ends before its {column}")
             return None
+        if cell.isascii() and cell.isdecimal() and len(cell) <= MAX_DIGITS:  # as most cells are
+            return Decimal(cell)
         readings = number_readings(cell)
         wholes = [mark for mark, value in readings.items() if whole and value == int(value)]
         # Where the comma is the decimal mark, spreadsheets do not put it between cells too.
