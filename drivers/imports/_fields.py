@@ -138,8 +138,6 @@ class Cells(Fields):
         return digest(msgspec.json.encode(content, order="sorted"))
 
     def count(self, field: str) -> int | None:
-        if not self.layout[field]:
-            return None
         # A blank is asked for too, so that the table can say if the row stops short of it.
         key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
         return self._row.count(self._as_written(key)) if key else None
@@ -196,7 +194,7 @@ def logged_usage(
             case "gemini":
                 return gemini_usage({_camel(key): value for key, value in raw.items()}, model)
         fields = Fields(raw, fields.hints)
-    counts = {field: fields.count(field) for field in TOKEN_FIELDS}
+    counts = {f: fields.count(f) if fields.layout[f] else None for f in TOKEN_FIELDS}
     sent = counts["prompt"] if counts["input"] is None else counts["input"]
     if sent is None and counts["output"] is None:
         if any(counts.values()) or (raw and any(raw.values())):

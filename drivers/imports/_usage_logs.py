@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +44,7 @@ from runtally.projections.providers import engine_named, engine_serving, provide
 
 _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
+_engine_serving = lru_cache(engine_serving)  # A log has many rows and few models.
 
 
 def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
@@ -180,4 +181,4 @@ def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
         return engine_named(named)
     shape = shape_of(raw)
     # Many providers answer in OpenAI's shape.
-    return engine_serving(model) or (None if shape == "openai" and model else shape)
+    return _engine_serving(model) or (None if shape == "openai" and model else shape)
