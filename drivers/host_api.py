@@ -5,17 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 
-from runtally.journal import BadInput, Journal, Refused, WriteFailed
-from runtally.journal.events import (
-    AdmissionState,
-    BuildState,
-    Cents,
-    Id,
-    PlayState,
-    StreamHead,
-    Word,
-    is_id,
-)
+from runtally.journal import BadInput, Journal, Refused, WriteFailed, events
 from runtally.projections.wallet import ArchiveLimits
 
 TOKEN_VARIABLE = "RUNTALLY_HOST_TOKEN"
@@ -25,52 +15,52 @@ ROOT = "/api/v1/games/{game}/playtest"
 class Profile(Struct, frozen=True):
     """A kind of build that a host takes."""
 
-    name: Word
-    hold_cents: Cents
+    name: events.Word
+    hold_cents: events.Cents
     limits: ArchiveLimits
 
 
 class Capabilities(Struct, frozen=True):
-    host_id: Id
+    host_id: events.Id
     profiles: list[Profile]
-    controllers: list[Word]
+    controllers: list[events.Word]
     max_steps: int
 
 
 class Builds(Struct, frozen=True):
-    builds: list[BuildState]
+    builds: list[events.BuildState]
 
 
 class Plays(Struct, frozen=True):
-    job_id: Id
-    runs: tuple[PlayState, ...]
+    job_id: events.Id
+    runs: tuple[events.PlayState, ...]
 
 
 class PaymentKey(Struct, frozen=True):
-    key: Word
+    key: events.Word
 
 
 class Resolution(Struct, frozen=True):
     """What became of a key. `void` promises that it was not charged and never will be."""
 
-    key: Word
+    key: events.Word
     void: bool
-    admission: AdmissionState | None = None
-    build: BuildState | None = None
+    admission: events.AdmissionState | None = None
+    build: events.BuildState | None = None
 
 
 class Manifest(Struct, frozen=True):
     """The streams of a settled job."""
 
-    job_id: Id
-    report_id: Id
-    heads: tuple[StreamHead, ...]
+    job_id: events.Id
+    report_id: events.Id
+    heads: tuple[events.StreamHead, ...]
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
-    code: Word
+    code: events.Word
     message: str = ""
-    top_up_cents: Cents | None = None
+    top_up_cents: events.Cents | None = None
 
 
 class Failed(Struct, frozen=True):
@@ -101,7 +91,7 @@ def money_lock(journal: Journal, place: str, busy: Exception, wait_s: float) -> 
 
 
 def check_game(game: str) -> str:
-    if not is_id(game):
+    if not events.is_id(game):
         raise BadInput(
             f"{game!r} cannot name a game. Use up to 100 ASCII letters, digits, "
             "dots, dashes and underscores."

@@ -4,18 +4,7 @@ from functools import cache
 
 from msgspec.structs import fields
 
-from runtally.journal import Entry, Problem
-from runtally.journal.events import (
-    ActionEnded,
-    ActionStarted,
-    DispatchEnded,
-    DispatchMetered,
-    DispatchStarted,
-    Event,
-    Evidence,
-    LossRecorded,
-    UnknownEvent,
-)
+from runtally.journal import Entry, Problem, events
 
 Flaw = tuple[str, str]  # a problem's code and its message
 
@@ -30,19 +19,19 @@ class MeaningFold:
 
     def step(self, entry: Entry) -> Flaw | None:
         match entry:
-            case DispatchStarted():
+            case events.DispatchStarted():
                 return _once(self._started, f"dispatch {entry.dispatch_id}", entry.seq, "started")
-            case DispatchMetered():
+            case events.DispatchMetered():
                 return self._needs_start(f"dispatch {entry.dispatch_id}")
-            case DispatchEnded():
+            case events.DispatchEnded():
                 what = f"dispatch {entry.dispatch_id}"
                 return _once(self._ended, what, entry.seq, "ended") or self._needs_start(what)
-            case ActionStarted():
+            case events.ActionStarted():
                 return _once(self._started, f"step {entry.step}", entry.seq, "started")
-            case ActionEnded():
+            case events.ActionEnded():
                 what = f"step {entry.step}"
                 return _once(self._ended, what, entry.seq, "ended") or self._needs_start(what)
-            case LossRecorded() | UnknownEvent() | Problem():
+            case events.LossRecorded() | events.UnknownEvent() | Problem():
                 self._has_gaps = True  # A start may be in what cannot be read, which is reported.
         return None
 
@@ -59,11 +48,15 @@ def _once(seen: dict[str, int], what: str, seq: int, verb: str) -> Flaw | None:
     return None
 
 
-def cited_evidence(event: Event) -> list[str]:
+def cited_evidence(event: events.Event) -> list[str]:
     """The files in evidence/ that this event cites."""
     return [name for field in _evidence_fields(type(event)) if (name := getattr(event, field))]
 
 
 @cache
-def _evidence_fields(kind: type[Event]) -> list[str]:
-    return [field.name for field in fields(kind) if field.type in (Evidence, Evidence | None)]
+def _evidence_fields(kind: type[events.Event]) -> list[str]:
+    return [
+        field.name
+        for field in fields(kind)
+        if field.type in (events.Evidence, events.Evidence | None)
+    ]

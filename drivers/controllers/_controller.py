@@ -10,15 +10,7 @@ from typing import Self
 
 from runtally.drivers.games import GameInfo, Screen
 from runtally.drivers.system import observe, observe_rules
-from runtally.journal import Append, Journal
-from runtally.journal.events import (
-    Action,
-    ActionEnded,
-    EndReason,
-    Event,
-    NoteAdded,
-    RequirementsChecked,
-)
+from runtally.journal import Append, Journal, events
 from runtally.projections import billing
 from runtally.projections.costs import Rates
 from runtally.projections.play import Budget, Step
@@ -66,7 +58,7 @@ class ControllerSettings:
             return {**self.environ, provider.url_variable: self.options.base_url}
         return self.environ
 
-    def billing_requirements(self, provider: Provider | None) -> RequirementsChecked:
+    def billing_requirements(self, provider: Provider | None) -> events.RequirementsChecked:
         environ = self.environ_for(provider)
         names = (billing.SETTING, *(provider.cloud_options if provider else ()))
         rules = billing.billing_rules(provider, {name: observe(name, environ) for name in names})
@@ -90,21 +82,21 @@ class Turn:
     """`last` is how the previous action ended. `news` is what else happened, in plain words."""
 
     screen: Screen
-    last: ActionEnded | None = None
+    last: events.ActionEnded | None = None
     news: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Stop:
-    reason: EndReason
+    reason: events.EndReason
     detail: str | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
-    move: Action | Stop
+    move: events.Action | Stop
     why: str | None = None
-    notes: tuple[NoteAdded, ...] = ()
+    notes: tuple[events.NoteAdded, ...] = ()
 
 
 class Controller(ABC):
@@ -113,7 +105,7 @@ class Controller(ABC):
     @abstractmethod
     async def decide(self, turn: Turn) -> Decision: ...
 
-    async def report(self, played: Sequence[Step], reason: EndReason) -> Event | None:
+    async def report(self, played: Sequence[Step], reason: events.EndReason) -> events.Event | None:
         """`report.written` or `report.skipped`. With None, the journal alone gives the report."""
         return None
 
@@ -140,7 +132,7 @@ class ControllerKind(ABC):
         self, briefing: Briefing, append: Append, budget: Budget
     ) -> AbstractAsyncContextManager[Controller]: ...
 
-    def requirements(self) -> RequirementsChecked:
+    def requirements(self) -> events.RequirementsChecked:
         return self.settings.billing_requirements(self.provider)
 
     def worst_case(self, briefing: Briefing) -> Decimal | None:

@@ -8,19 +8,7 @@ from msgspec import Struct
 from runtally.drivers.host_api import Manifest
 from runtally.drivers.host_client._host import Host
 from runtally.drivers.reading import read_admission
-from runtally.journal import JOBS, RUNS, Entry, Head, Journal, Problem, RuntallyError, scan
-from runtally.journal.events import (
-    AdmissionRequested,
-    DownloadEnded,
-    DownloadStarted,
-    GapExplained,
-    JobStarted,
-    RunStarted,
-    ScreenObserved,
-    StreamHead,
-    VideoRecorded,
-    is_id,
-)
+from runtally.journal import JOBS, RUNS, Entry, Head, Journal, Problem, RuntallyError, events, scan
 from runtally.projections.admissions import Admission
 from runtally.projections.costs import Rates
 from runtally.projections.play import Report, report
@@ -29,7 +17,7 @@ MAX_STREAMS = 16
 MAX_STREAM_BYTES = 64 << 20
 MAX_EVIDENCE_BYTES = 256 << 20
 # From a host, these would add to our charges or take our own runs out of the books.
-_CLIENT_ONLY_EVENTS = (AdmissionRequested, DownloadStarted, GapExplained)
+_CLIENT_ONLY_EVENTS = (events.AdmissionRequested, events.DownloadStarted, events.GapExplained)
 
 
 class _Titled(Struct):
@@ -66,11 +54,11 @@ def download(
     theirs = host.get(f"jobs/{job_id}/report", _StatedReport)
     with journal.writer(admission.stream) as writer:
         # First, so that the host's dispatches are never counted as our own cost.
-        writer.append(DownloadStarted(report_id=manifest.report_id, heads=manifest.heads))
+        writer.append(events.DownloadStarted(report_id=manifest.report_id, heads=manifest.heads))
         for stream, data in files.items():
             if not journal.path(stream).exists():
                 journal.store_file(journal.path(stream), [data])
-        writer.append(DownloadEnded())
+        writer.append(events.DownloadEnded())
     agrees = [f.title for f in theirs.findings] == [f.title for f in ours.findings]
     return read_admission(journal, admission.stream), ours, agrees
 
@@ -84,7 +72,9 @@ def _check_names(manifest: Manifest, job_id: str, run_ids: set[str]) -> None:
         raise _refused("its report is not named after its job or run")
 
 
-def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: bytes) -> list[Entry]:
+def _verified(
+    journal: Journal, manifest: Manifest, stated: events.StreamHead, data: bytes
+) -> list[Entry]:
     head, stream = Head(), stated.stream
     entries = list(scan(BytesIO(data), stream, head))
     for entry in entries:
@@ -100,21 +90,21 @@ def _verified(journal: Journal, manifest: Manifest, stated: StreamHead, data: by
     theirs = {each.stream for each in manifest.heads}
     for cited in _cited_streams(entries):
         if cited not in theirs and (
-            not is_id(cited.partition("/")[2]) or journal.path(cited).exists()
+            not events.is_id(cited.partition("/")[2]) or journal.path(cited).exists()
         ):
             raise _refused(f"{stream} claims a stream that is not its own")
     return entries
 
 
 def _cited_streams(entries: list[Entry]) -> list[str]:
-    runs = [run for e in entries if isinstance(e, JobStarted) for run in e.run_ids]
-    jobs = [e.job_id for e in entries if isinstance(e, RunStarted) and e.job_id]
+    runs = [run for e in entries if isinstance(e, events.JobStarted) for run in e.run_ids]
+    jobs = [e.job_id for e in entries if isinstance(e, events.RunStarted) and e.job_id]
     return [*map(RUNS.stream, runs), *map(JOBS.stream, jobs)]
 
 
 def _evidence(entries: list[Entry]) -> set[str]:
-    frames = {e.frame for e in entries if isinstance(e, ScreenObserved) and e.frame}
-    return frames | {e.video for e in entries if isinstance(e, VideoRecorded)}
+    frames = {e.frame for e in entries if isinstance(e, events.ScreenObserved) and e.frame}
+    return frames | {e.video for e in entries if isinstance(e, events.VideoRecorded)}
 
 
 def _keep_evidence(journal: Journal, host: Host, job_id: str, name: str) -> None:

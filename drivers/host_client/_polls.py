@@ -9,16 +9,7 @@ from msgspec.structs import replace
 from runtally.drivers.host_api import Plays
 from runtally.drivers.host_client._host import Host, NoAnswer
 from runtally.drivers.reading import read_admission, read_admissions
-from runtally.journal import BadInput, Journal, RuntallyError
-from runtally.journal.events import (
-    AdmissionPolled,
-    AdmissionState,
-    BuildPolled,
-    BuildState,
-    CancelRequested,
-    Event,
-    JobState,
-)
+from runtally.journal import BadInput, Journal, RuntallyError, events
 from runtally.projections.admissions import Admission, status
 
 POLL_S = 0.5
@@ -53,7 +44,7 @@ def poll(journal: Journal, host: Host, admission: Admission) -> Admission:
     return append_to(journal, admission, polled)
 
 
-def append_to(journal: Journal, admission: Admission, event: Event) -> Admission:
+def append_to(journal: Journal, admission: Admission, event: events.Event) -> Admission:
     """Return the admission as it stands with the event."""
     with journal.writer(admission.stream) as writer:
         writer.append(event)
@@ -84,31 +75,31 @@ def cancel(journal: Journal, host: Host, admission: Admission) -> Admission:
             "cancel. `runtally hosted resolve` asks it about unknown payments."
         )
     if not admission.settled:
-        append_to(journal, admission, CancelRequested())
-        host.post(f"hosted/runs/{admission.admission_id}/cancel", {}, AdmissionState)
+        append_to(journal, admission, events.CancelRequested())
+        host.post(f"hosted/runs/{admission.admission_id}/cancel", {}, events.AdmissionState)
     return poll(journal, host, read_admission(journal, admission.stream))
 
 
-def _poll_run(host: Host, admission: Admission) -> AdmissionPolled:
-    state = host.get_if_there(f"hosted/runs/{admission.admission_id}", AdmissionState)
+def _poll_run(host: Host, admission: Admission) -> events.AdmissionPolled:
+    state = host.get_if_there(f"hosted/runs/{admission.admission_id}", events.AdmissionState)
     if state is None:
         raise _unknown_to_host(host, admission)
     _expect(admission, state.admission_id == admission.admission_id)
-    job = host.get_if_there(f"jobs/{state.job_id}", JobState) if state.job_id else None
+    job = host.get_if_there(f"jobs/{state.job_id}", events.JobState) if state.job_id else None
     if job is None:
-        return AdmissionPolled(admission=state)
+        return events.AdmissionPolled(admission=state)
     _expect(admission, (job.admission_id, job.job_id) == (state.admission_id, state.job_id))
     plays = host.get_if_there(f"jobs/{job.job_id}/runs", Plays) or Plays(job.job_id, ())
     _expect(admission, plays.job_id == job.job_id)
-    return AdmissionPolled(admission=state, job=job, runs=plays.runs)
+    return events.AdmissionPolled(admission=state, job=job, runs=plays.runs)
 
 
-def _poll_build(host: Host, admission: Admission) -> BuildPolled:
-    build = host.get_if_there(f"hosted/builds/{admission.admission_id}", BuildState)
+def _poll_build(host: Host, admission: Admission) -> events.BuildPolled:
+    build = host.get_if_there(f"hosted/builds/{admission.admission_id}", events.BuildState)
     if build is None:
         raise _unknown_to_host(host, admission)
     _expect(admission, build.build_id == admission.admission_id)
-    return BuildPolled(build=build)
+    return events.BuildPolled(build=build)
 
 
 def _expect(admission: Admission, is_ours: bool) -> None:

@@ -19,15 +19,7 @@ from runtally.drivers.host_client._host import (
 from runtally.drivers.host_client._payment import acceptance_events
 from runtally.drivers.host_client._polls import admissions_at, append_to
 from runtally.drivers.reading import read_admission, read_admissions, stream_for
-from runtally.journal import BadInput, Journal, RuntallyError
-from runtally.journal.events import (
-    AdmissionAccepted,
-    AdmissionRequested,
-    AdmissionVoided,
-    Event,
-    Id,
-    Word,
-)
+from runtally.journal import BadInput, Journal, RuntallyError, events
 from runtally.projections.admissions import Account, Admission, unreadable
 
 ImportResult = Literal["imported", "already_there", "skipped"]
@@ -62,12 +54,12 @@ def _ask_about(journal: Journal, host: Host, admission: Admission) -> Admission 
     return read_admission(journal, admission.stream)
 
 
-def _outcome(host: Host, key: str) -> list[Event]:
+def _outcome(host: Host, key: str) -> list[events.Event]:
     answer = host.post("hosted/resolutions", PaymentKey(key), Resolution)
     if receipt := answer.admission or answer.build:
         return acceptance_events(key, receipt, "resolve")
     if answer.void and answer.key == key:
-        return [AdmissionVoided(by="resolve")]
+        return [events.AdmissionVoided(by="resolve")]
     raise NoAnswer(f"{host.url} neither showed the payment nor voided it.")
 
 
@@ -85,10 +77,10 @@ def _raise_if_unknown(journal: Journal, host: Host, why: str) -> None:
 class AdmissionFile(Struct, frozen=True, rename="camel"):
     schema: Literal["ravensight-hosted-admission-journal/v1"]
     api_url: str
-    game_id: Id
-    quote_id: Word
-    plan_hash: Word
-    idempotency_key: Word
+    game_id: events.Id
+    quote_id: events.Word
+    plan_hash: events.Word
+    idempotency_key: events.Word
     phase: str
     created_at: datetime
 
@@ -107,9 +99,9 @@ def record_outcome(journal: Journal, admission: Admission, charged: bool, reason
         raise BadInput("Say how you know the outcome, with --reason.")
     cents = admission.request.cents if admission.request else None
     if charged:
-        accepted = AdmissionAccepted(by="person", cents=cents, reason=reason)
+        accepted = events.AdmissionAccepted(by="person", cents=cents, reason=reason)
         return append_to(journal, admission, accepted)
-    return append_to(journal, admission, AdmissionVoided(by="person", reason=reason))
+    return append_to(journal, admission, events.AdmissionVoided(by="person", reason=reason))
 
 
 def import_files(journal: Journal, paths: list[Path]) -> list[ImportedAdmission]:
@@ -126,7 +118,7 @@ def import_files(journal: Journal, paths: list[Path]) -> list[ImportedAdmission]
     ]
 
 
-def _read(path: Path) -> tuple[AdmissionRequested, str]:
+def _read(path: Path) -> tuple[events.AdmissionRequested, str]:
     try:
         file = msgspec.json.decode(read_text(path), type=AdmissionFile)
         host = host_address(file.api_url)
@@ -135,7 +127,7 @@ def _read(path: Path) -> tuple[AdmissionRequested, str]:
             f"{path} is not an admission file ({str(error).rstrip('.')}). Nothing was imported."
         ) from error
     at = file.created_at
-    request = AdmissionRequested(
+    request = events.AdmissionRequested(
         key=file.idempotency_key,
         kind="run",
         host=host,
@@ -148,7 +140,7 @@ def _read(path: Path) -> tuple[AdmissionRequested, str]:
     return request, file.phase
 
 
-def _add(journal: Journal, request: AdmissionRequested, phase: str) -> ImportResult:
+def _add(journal: Journal, request: events.AdmissionRequested, phase: str) -> ImportResult:
     if phase != "admission_unknown":
         return "skipped"
     stream = stream_for(request.key)

@@ -11,7 +11,7 @@ from runtally.drivers.system import observe
 from runtally.journal import BadInput
 from runtally.journal.events import Billing, DispatchEnded, Rate, RateRecorded, Usage
 from runtally.projections import billing
-from runtally.projections.costs import Pricer, RateKey, Rates, charges, key_for
+from runtally.projections.costs import RateKey, Rates, key_for
 from runtally.projections.providers import PROVIDERS, Api, Provider, engine_at
 
 
@@ -80,7 +80,7 @@ def parse_model(spec: str) -> tuple[Provider, str]:
 
 class EndpointRates:
     def __init__(self, endpoint: Endpoint, rates: Rates) -> None:
-        self._endpoint, self._rates, self._pricer = endpoint, rates, Pricer(rates)
+        self._endpoint, self._rates = endpoint, rates
         self._recorded: list[Rate] = []
 
     def projection(self, prompt: Prompt) -> Decimal | None:
@@ -88,8 +88,7 @@ class EndpointRates:
 
     def usd(self, input_tokens: int, output_tokens: int) -> Decimal | None:
         usage = Usage(input=input_tokens, cache_read=0, cache_write=0, output=output_tokens)
-        prices = self._pricer.price_at(self._key(), usage).prices
-        return sum(charges(usage, prices).values(), Decimal(0)) if prices else None
+        return self._rates.price(self._key(), usage).usd(usage)
 
     def unrecorded(self, ended: DispatchEnded | None = None) -> list[RateRecorded]:
         """The rates for the model asked for, or for those that served, that are new to this run."""

@@ -81,7 +81,7 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from failures.exceptions[0].__cause__
     stream = RUNS.stream(name) if alone else JOBS.stream(name)
-    return read_report(source_in(journal, stream), plan.rates)
+    return read_report(source_in(journal, stream), plan.rates)[0]
 
 
 async def _refuse_unless_ready(plan: Plan, journal: Journal, on_event: OnEvent | None) -> None:

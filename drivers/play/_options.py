@@ -11,7 +11,6 @@ from runtally.drivers.controllers import (
     ControllerKind,
     ControllerOptions,
     ControllerSettings,
-    ModelKind,
     controller_named,
 )
 from runtally.drivers.games import GameDriver
@@ -66,9 +65,6 @@ class Settings:
 
     def controller(self, name: str) -> ControllerKind:
         return controller_named(name, self.for_controllers)
-
-    def endpoint(self, name: str) -> ModelKind:
-        return ModelKind.claim(name, self.for_controllers)
 
     def requirements(
         self,

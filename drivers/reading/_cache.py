@@ -11,7 +11,6 @@ from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
-from threading import Thread
 
 import msgspec
 
@@ -68,33 +67,22 @@ def _save(journal: Journal, path: Path, version: bytes, kept: Kept) -> None:
 
 
 def _fingerprints(streams: Sequence[Source]) -> list[bytes]:
-    found: dict[Source, bytes] = {}
-    large = []
-    for source in streams:
-        if (fingerprint := _fingerprint(source, _THREADS_ABOVE_BYTES)) is None:
-            large.append(source)
-        else:
-            found[source] = fingerprint
-    queue = iter(large)
+    found = {source: _fingerprint(source, _THREADS_ABOVE_BYTES) for source in streams}
+    if large := [source for source, fingerprint in found.items() if not fingerprint]:
+        from concurrent.futures import ThreadPoolExecutor
 
-    def drain() -> None:
-        for source in queue:
-            found[source] = _fingerprint(source) or b""
-
-    threads = [Thread(target=drain, daemon=True) for _ in range(min(usable_cores(), len(large)))]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            found |= zip(large, pool.map(_fingerprint, large), strict=True)
     return [found[source] for source in streams]
 
 
-def _fingerprint(source: Source, most_bytes: float = float("inf")) -> bytes | None:
+def _fingerprint(source: Source, most_bytes: float = float("inf")) -> bytes:
+    """Empty for a file that is larger than `most_bytes`."""
     try:
         with open(source.path, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             if status.st_size > most_bytes:
-                return None
+                return b""
             digest = sha256(repr((source, status.st_ino, status.st_ctime_ns)).encode())
             while piece := file.read(min(status.st_size + 1, _READ_BYTES)):
                 digest.update(piece)

@@ -1,19 +1,15 @@
 """Following a live run or job, until it ends or its runner is gone."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from io import BytesIO
-
-import aiofiles
+from collections.abc import Iterator
+from time import sleep
 
 from runtally.drivers.reading import Source, as_of_now, present
 from runtally.drivers.system import is_alive
-from runtally.journal import MAX_LINE_BYTES, Entry, Head, Problem, scan
+from runtally.journal import Entry, Head, Problem
 from runtally.projections.replay import belonging
 from runtally.projections.runs import RunFold
 
 POLL_S = 0.2
-_READ_BYTES = 4 * MAX_LINE_BYTES
 
 
 class _Tail:
@@ -22,19 +18,9 @@ class _Tail:
         self._head = Head()
         self._told: set[int] = set()
 
-    async def read(self) -> list[Entry]:
+    def read(self) -> list[Entry]:
         """What is new. A half-written line is left until its end arrives."""
-        # From one byte back, since the reader takes offset 0 for the start of the stream.
-        head, start = self._head, max(self._head.offset - 1, 0)
-        async with aiofiles.open(self.source.path, "rb") as file:
-            await file.seek(start)
-            data = await file.read(_READ_BYTES)
-        head.offset -= start
-        lines = BytesIO(data[: data.rfind(b"\n") + 1])
-        entries = list(
-            filter(self._is_news, scan(lines, self.source.stream, head, check_name=False))
-        )
-        head.offset += start
+        entries = list(filter(self._is_news, self.source.scan(self._head)))
         for entry in entries:
             self.run.step(entry)
         return entries
@@ -48,20 +34,19 @@ class _Tail:
         return news
 
 
-async def follow(source: Source) -> AsyncIterator[tuple[str, Entry]]:
+def follow(source: Source) -> Iterator[tuple[str, Entry]]:
     """Each entry with its stream's name, from the first on."""
     tails, planned, over = {source.stream: _Tail(source)}, list[str](), False
     while True:
         tails |= {s.stream: _Tail(s) for s in present(source, planned) if s.stream not in tails}
-        news = [(stream, entry) for stream, tail in tails.items() for entry in await tail.read()]
-        for item in news:
-            yield item
+        news = [(stream, entry) for stream, tail in tails.items() for entry in tail.read()]
+        yield from news
         planned += belonging([entry for _, entry in news])
         if over and not news:
             return
         # One more round follows, for what was written just before the runner went.
         over = _is_over([tails.get(stream) for stream in planned or [source.stream]])
-        await asyncio.sleep(0 if news or over else POLL_S)
+        sleep(0 if news or over else POLL_S)
 
 
 def _is_over(tails: list[_Tail | None]) -> bool:

@@ -6,15 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from runtally.drivers.builds import BuildOrigins, host_of, origin_of, without_query
-from runtally.journal import Append
-from runtally.journal.events import (
-    DialogAnswered,
-    Event,
-    NavigationRefused,
-    NoteAdded,
-    NoteSource,
-    Severity,
-)
+from runtally.journal import Append, events
 from runtally.projections.play import gist
 
 Via = Literal["navigate", "page", "window", "redirect"]
@@ -42,7 +34,7 @@ class Recorder:
         self._append = append
         self._build = build
         self._scrub = scrub
-        self._queue: deque[Event] = deque()
+        self._queue: deque[events.Event] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._closed = False
@@ -50,20 +42,22 @@ class Recorder:
         self._counts: Counter[str] = Counter()
         self._unlisted: Counter[tuple[str, Via]] = Counter()
 
-    def note(self, source: NoteSource, text: str, severity: Severity | None = None) -> None:
+    def note(
+        self, source: events.NoteSource, text: str, severity: events.Severity | None = None
+    ) -> None:
         # Scrubbed before it is cut, or half of a secret would stay.
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
         said = gist(source, text) if source in ("console", "exception") else text
         if said not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
             self._noted.add(said)
-            self.post(NoteAdded(text=text, source=source, severity=severity))
+            self.post(events.NoteAdded(text=text, source=source, severity=severity))
 
     def refusal(self, url: str, via: Via) -> None:
         host = host_of(url)
         self.refusals += 1
         if self.refusals <= MAX_REFUSALS:
             shown = without_query(url)[:MAX_NOTE_CHARS] if origin_of(url) else None
-            self.post(NavigationRefused(host=host, via=via, url=shown))
+            self.post(events.NavigationRefused(host=host, via=via, url=shown))
         else:
             fits = (host, via) in self._unlisted or len(self._unlisted) < _MAX_COUNTED_HOSTS
             self._unlisted[host if fits else "other hosts", via] += 1
@@ -76,7 +70,7 @@ class Recorder:
         if kind != "beforeunload":
             self.response(f'A dialog said "{text}", and was accepted.')
         if self._has_room("dialogs", MAX_DIALOGS):
-            self.post(DialogAnswered(kind=kind, text=text, accepted=True))
+            self.post(events.DialogAnswered(kind=kind, text=text, accepted=True))
 
     def response(self, text: str) -> None:
         self.responses += 1
@@ -87,7 +81,7 @@ class Recorder:
         self.response(text)
         self.note("driver", text)
 
-    def post(self, event: Event) -> None:
+    def post(self, event: events.Event) -> None:
         if not (self._failure or self._closed):
             self._queue.append(event)
             self._draining = self._draining or asyncio.create_task(self._drain())
@@ -108,7 +102,7 @@ class Recorder:
 
     def _post_counts(self) -> None:
         for (host, via), count in self._unlisted.items():
-            self.post(NavigationRefused(host=host, via=via, count=count))
+            self.post(events.NavigationRefused(host=host, via=via, count=count))
         self._unlisted.clear()
 
     async def _drain(self) -> None:
@@ -124,5 +118,5 @@ class Recorder:
         self._counts[kind] += 1
         if self._counts[kind] == most + 1:
             text = f"There were more than {most} {kind}; the rest are not listed."
-            self.post(NoteAdded(text=text, source="driver"))
+            self.post(events.NoteAdded(text=text, source="driver"))
         return self._counts[kind] <= most

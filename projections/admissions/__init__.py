@@ -1,6 +1,6 @@
 """A client's payments to a host: whether one may be made, and how each stands."""
 
-from runtally.projections.admissions._admission import Admission, admission, admission_in
+from runtally.projections.admissions._admission import Admission, admission
 from runtally.projections.admissions._charges import (
     HostedCharge,
     HostedCharges,

@@ -7,28 +7,16 @@ from typing import Literal, Self
 
 from msgspec import Struct, field
 
-from runtally.journal import ADMISSIONS, Entry
-from runtally.journal.events import (
-    AdmissionAccepted,
-    AdmissionPolled,
-    AdmissionRefused,
-    AdmissionRequested,
-    AdmissionUnanswered,
-    AdmissionVoided,
-    BuildPolled,
-    CancelRequested,
-    DownloadEnded,
-    DownloadStarted,
-)
+from runtally.journal import Entry, events
 from runtally.projections.fold import fold, omission
 
 Payment = Literal["unknown", "accepted", "refused", "void"]
-Outcome = AdmissionAccepted | AdmissionRefused | AdmissionVoided
+Outcome = events.AdmissionAccepted | events.AdmissionRefused | events.AdmissionVoided
 
 _PAYMENTS: dict[type, Payment] = {
-    AdmissionAccepted: "accepted",
-    AdmissionRefused: "refused",
-    AdmissionVoided: "void",
+    events.AdmissionAccepted: "accepted",
+    events.AdmissionRefused: "refused",
+    events.AdmissionVoided: "void",
 }
 
 
@@ -36,35 +24,35 @@ class Admission(Struct):
     """`request` is None if the client died before it could ask, or if that line is lost."""
 
     stream: str
-    request: AdmissionRequested | None = None
+    request: events.AdmissionRequested | None = None
     outcome: Outcome | None = None
-    unanswered: AdmissionUnanswered | None = None
-    poll: AdmissionPolled | None = None
-    build: BuildPolled | None = None
+    unanswered: events.AdmissionUnanswered | None = None
+    poll: events.AdmissionPolled | None = None
+    build: events.BuildPolled | None = None
     cancel_requested: bool = False
-    download: DownloadStarted | None = None
+    download: events.DownloadStarted | None = None
     downloaded: bool = False
     omitted: Counter[str] = field(default_factory=Counter)
 
     def step(self, entry: Entry) -> None:
         match entry:
-            case AdmissionRequested():
+            case events.AdmissionRequested():
                 self.request = self.request or entry
-            case AdmissionAccepted() | AdmissionRefused() | AdmissionVoided():
+            case events.AdmissionAccepted() | events.AdmissionRefused() | events.AdmissionVoided():
                 if self.outcome is None or _rank(entry) > _rank(self.outcome):
                     self.outcome = entry
-            case AdmissionUnanswered():
+            case events.AdmissionUnanswered():
                 self.unanswered = entry
             # Two processes may poll at once, and the slower must not unsettle the money.
-            case AdmissionPolled() if entry.admission.settled or not self.settled:
+            case events.AdmissionPolled() if entry.admission.settled or not self.settled:
                 self.poll = entry
-            case BuildPolled() if entry.build.hold_returned or not self.settled:
+            case events.BuildPolled() if entry.build.hold_returned or not self.settled:
                 self.build = entry
-            case CancelRequested():
+            case events.CancelRequested():
                 self.cancel_requested = True
-            case DownloadStarted():
+            case events.DownloadStarted():
                 self.download = entry
-            case DownloadEnded():
+            case events.DownloadEnded():
                 self.downloaded = True
             case _ if omitted := omission(entry):
                 cause, lines = omitted
@@ -100,7 +88,11 @@ class Admission(Struct):
 
     @property
     def admission_id(self) -> str | None:
-        return self.outcome.admission_id if isinstance(self.outcome, AdmissionAccepted) else None
+        return (
+            self.outcome.admission_id
+            if isinstance(self.outcome, events.AdmissionAccepted)
+            else None
+        )
 
     @property
     def settled(self) -> bool:
@@ -110,14 +102,17 @@ class Admission(Struct):
 
     @property
     def took_nothing(self) -> bool:
-        return isinstance(self.outcome, AdmissionRefused | AdmissionVoided) and not self.poll
+        return (
+            isinstance(self.outcome, events.AdmissionRefused | events.AdmissionVoided)
+            and not self.poll
+        )
 
     @property
     def charged_cents(self) -> int | None:
         """None when it is not known."""
         if self.poll:
             return self.poll.admission.charged_cents
-        if isinstance(self.outcome, AdmissionAccepted):
+        if isinstance(self.outcome, events.AdmissionAccepted):
             return self.outcome.cents
         return 0 if self.outcome else None
 
@@ -128,19 +123,14 @@ class Admission(Struct):
         return 0 if self.outcome else None
 
 
-def admission_in(stream: str) -> Admission | None:
-    """The state to fold a stream into, if it is an admission's."""
-    return Admission(stream) if ADMISSIONS.holds(stream) else None
-
-
 def admission(stream: str, entries: Iterable[Entry]) -> Admission:
     return fold(entries, Admission(stream))
 
 
 def _by_person(outcome: Outcome) -> bool:
-    return not isinstance(outcome, AdmissionRefused) and outcome.by == "person"
+    return not isinstance(outcome, events.AdmissionRefused) and outcome.by == "person"
 
 
 def _rank(outcome: Outcome) -> tuple[bool, bool]:
     """An outcome from the host outranks one recorded by hand. Then a charge outranks none."""
-    return not _by_person(outcome), isinstance(outcome, AdmissionAccepted)
+    return not _by_person(outcome), isinstance(outcome, events.AdmissionAccepted)

@@ -9,13 +9,12 @@ from runtally.projections.admissions._admission import Admission
 
 
 class HostedCharge(Struct, frozen=True):
-    """One admission's part in a tally. `streams` are the runs that were downloaded for it."""
+    """One admission's part in a tally."""
 
     day: date
     charged_cents: int | None
     refunded_cents: int
     settled: bool
-    streams: tuple[str, ...]
 
 
 class HostedCharges(Struct, frozen=True):
@@ -38,7 +37,6 @@ def hosted_charge(admission: Admission) -> HostedCharge | None:
         charged_cents=admission.charged_cents,
         refunded_cents=admission.refunded_cents or 0,
         settled=admission.settled,
-        streams=admission.hosts_streams,
     )
 
 

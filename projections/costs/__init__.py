@@ -28,7 +28,6 @@ from runtally.projections.costs._priced import (
 )
 from runtally.projections.costs._prices import (
     Catalogue,
-    Pricer,
     RateKey,
     Rates,
     amounts,

@@ -84,11 +84,6 @@ class Rates:
         return band_for(usage, self.bands(key))
 
 
-class Pricer:
-    def __init__(self, rates: Rates) -> None:
-        self.price_at = rates.price
-
-
 def key_for(
     engine: str, model: str, day: date, tier: str | None = None, region: str | None = None
 ) -> RateKey:

@@ -13,9 +13,9 @@ from typing import Self
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
-from runtally.journal import Entry
+from runtally.journal import ADMISSIONS, Entry
 from runtally.journal.events import DispatchStarted, Prices, Usage
-from runtally.projections.admissions import HostedCharge, admission_in, hosted_charge
+from runtally.projections.admissions import Admission, HostedCharge, hosted_charge
 from runtally.projections.costs._dispatches import DispatchClass
 from runtally.projections.costs._priced import Item, Priced, PricedDispatch
 from runtally.projections.costs._prices import NOTHING_USED, Pricing, Rates, charges
@@ -97,7 +97,7 @@ class Tally(StreamSums, kw_only=True):
 class TallyFold:
     def __init__(self, stream: str) -> None:
         self._tally = Tally(stream=stream)
-        self._admission = admission_in(stream)
+        self._admission = Admission(stream) if ADMISSIONS.holds(stream) else None
         self._sums: dict[tuple[TallyRow, Prices | None], Sums] = {}
         # Making a row is slow, so each row's sums are also kept under the values that decide it.
         self._shortcuts: dict[tuple[object, ...], Sums] = {}

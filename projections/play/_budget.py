@@ -32,7 +32,7 @@ class Budget:
     def __init__(
         self, cap_usd: Decimal | None, report_usd: Decimal, job: JobBudget, rates: Rates
     ) -> None:
-        self._cap_usd, self._report_usd, self._job = cap_usd, report_usd, job
+        self._cap_usd, self.report_usd, self._job = cap_usd, report_usd, job
         self._dispatches = DispatchStream(rates, self._book)
         self._booked: dict[str, Decimal] = {}
         self._recent: deque[Decimal] = deque(maxlen=RECENT_TURNS)
@@ -58,7 +58,7 @@ class Budget:
                 spent_usd=sum((run.spent_usd for run in runs), ZERO),
                 next_usd=started.projected_usd or ZERO,
                 dearest_usd=max(self._recent, default=ZERO),
-                report_usd=sum((run._report_usd for run in runs), ZERO),
+                report_usd=sum((run.report_usd for run in runs), ZERO),
                 waiting_usd=self._job.waiting_usd if scope == "job" else ZERO,
             )
             if not fits(figures):
@@ -68,7 +68,7 @@ class Budget:
 
     def release_report(self) -> None:
         """Stop keeping money back for this run's report."""
-        self._report_usd = ZERO
+        self.report_usd = ZERO
 
     def step(self, event: Event) -> None:
         self._dispatches.step(event)

@@ -5,37 +5,24 @@ from typing import get_args
 
 from msgspec import Struct, field
 
-from runtally.journal import Entry
-from runtally.journal.events import (
-    Action,
-    ActionEnded,
-    ActionStarted,
-    Click,
-    DialogAnswered,
-    DriverFault,
-    Key,
-    Navigate,
-    NavigationRefused,
-    NoteAdded,
-    ScreenObserved,
-    Type,
-    Wait,
-)
+from runtally.journal import Entry, events
 
-DRIVER_FAULTS = get_args(DriverFault)
+DRIVER_FAULTS = get_args(events.DriverFault)
 
 
 class Step(Struct):
     """Step 0 is the first load. `aftermath` is all that followed, up to the next action."""
 
     number: int
-    started: ActionStarted | None = None
-    ended: ActionEnded | None = None
-    screen: ScreenObserved | None = None
-    aftermath: list[NoteAdded | NavigationRefused | DialogAnswered] = field(default_factory=list)
+    started: events.ActionStarted | None = None
+    ended: events.ActionEnded | None = None
+    screen: events.ScreenObserved | None = None
+    aftermath: list[events.NoteAdded | events.NavigationRefused | events.DialogAnswered] = field(
+        default_factory=list
+    )
 
     @property
-    def again(self) -> Action | None:
+    def again(self) -> events.Action | None:
         """The action to play in another run, or None if the driver could not carry it out."""
         if self.started is None or (self.ended and self.ended.fault in DRIVER_FAULTS):
             return None
@@ -52,33 +39,33 @@ def steps(entries: Iterable[Entry]) -> list[Step]:
     found = [Step(0)]
     for entry in entries:
         match entry:
-            case ActionStarted():
+            case events.ActionStarted():
                 found.append(Step(entry.step, entry))
-            case ActionEnded() if entry.step == found[-1].number:
+            case events.ActionEnded() if entry.step == found[-1].number:
                 found[-1].ended = entry
-            case ScreenObserved() if entry.step == found[-1].number:
+            case events.ScreenObserved() if entry.step == found[-1].number:
                 found[-1].screen = entry
-            case NoteAdded() | NavigationRefused() | DialogAnswered():
+            case events.NoteAdded() | events.NavigationRefused() | events.DialogAnswered():
                 found[-1].aftermath.append(entry)
     return found
 
 
-def script(played: Iterable[Step]) -> list[Action]:
+def script(played: Iterable[Step]) -> list[events.Action]:
     return [action for step in played if (action := step.again)]
 
 
-def action_words(action: Action, label: str | None = None) -> str:
+def action_words(action: events.Action, label: str | None = None) -> str:
     match action:
-        case Click(target=target, ref=ref, x=x, y=y):
+        case events.Click(target=target, ref=ref, x=x, y=y):
             if name := label or target:
                 return f'click "{name}"'
             return f"click {ref}" if ref else f"click at {x}, {y}"
-        case Key(key=key, ms=ms):
+        case events.Key(key=key, ms=ms):
             return f"hold {key} for {ms} ms" if ms else f"press {key}"
-        case Type(target=target, ref=ref, text=text):
+        case events.Type(target=target, ref=ref, text=text):
             field = label or target or ref
             return f'type "{text}" into "{field}"' if field else f'type "{text}"'
-        case Navigate(url=url):
+        case events.Navigate(url=url):
             return f"go to {url}"
-        case Wait(ms=ms):
+        case events.Wait(ms=ms):
             return f"wait {ms} ms"

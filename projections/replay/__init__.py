@@ -12,8 +12,8 @@ from runtally.projections.replay._script import script_of
 from runtally.projections.replay._slides import slides
 from runtally.projections.replay._timeline import (
     Cut,
+    LiveTimeline,
     TimelineEntry,
     TimelineFilter,
     is_after,
 )
-from runtally.projections.replay._timeline import LiveTimeline as TimelineFold

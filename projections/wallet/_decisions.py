@@ -9,22 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from runtally.journal.events import (
-    BuildMoved,
-    CancelReceived,
-    Cents,
-    ChargeMade,
-    ChargeSettled,
-    Digest,
-    Event,
-    HoldPlaced,
-    HoldReturned,
-    HostQuote,
-    Id,
-    KeyClosed,
-    Order,
-    Word,
-)
+from runtally.journal import events
 from runtally.projections.money import cents_text
 from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
 from runtally.projections.wallet._policy import BUILD_LIFE, Policy
@@ -33,24 +18,24 @@ Objection = tuple[str, str]  # an error code and its message
 
 
 class PaymentRequest(Struct, frozen=True):
-    key: Word
-    quote_id: Id
-    plan_hash: Digest
-    due_cents: Cents
+    key: events.Word
+    quote_id: events.Id
+    plan_hash: events.Digest
+    due_cents: events.Cents
 
 
 class HoldRequest(Struct, frozen=True):
-    key: Word
-    profile: Word
+    key: events.Word
+    profile: events.Word
     name: Annotated[str, Meta(max_length=200)]
     size_bytes: Annotated[int, Meta(ge=1)]
-    sha256: Digest
-    hold_cents: Cents
+    sha256: events.Digest
+    hold_cents: events.Cents
 
 
 def admit(
     ledger: Ledger, policy: Policy, game: str, request: PaymentRequest, new_id: str, now: datetime
-) -> list[Event]:
+) -> list[events.Event]:
     if (game, request.key) in ledger.keys:
         return []
     close = partial(_closed, game, request.key)
@@ -64,7 +49,7 @@ def admit(
     ):
         return close(*objection)
     cents = quote.due_cents
-    charge = ChargeMade(
+    charge = events.ChargeMade(
         game=game, key=request.key, admission_id=new_id, quote_id=quote.quote_id, cents=cents
     )
     return _unfunded(ledger, game, request.key, cents) or [charge]
@@ -72,7 +57,7 @@ def admit(
 
 def hold(
     ledger: Ledger, policy: Policy, game: str, request: HoldRequest, new_id: str, now: datetime
-) -> list[Event]:
+) -> list[events.Event]:
     if (game, request.key) in ledger.keys:
         return []
     close = partial(_closed, game, request.key)
@@ -81,7 +66,7 @@ def hold(
     if request.hold_cents != policy.hold_cents:
         return close("quote_not_accepted", f"The hold is {cents_text(policy.hold_cents)} now.")
     return _unfunded(ledger, game, request.key, policy.hold_cents) or [
-        HoldPlaced(
+        events.HoldPlaced(
             game=game,
             key=request.key,
             build_id=new_id,
@@ -94,36 +79,40 @@ def hold(
     ]
 
 
-def void(ledger: Ledger, game: str, key: str) -> list[Event]:
+def void(ledger: Ledger, game: str, key: str) -> list[events.Event]:
     """Nothing for a key that is decided. Any other is closed, so that it can never be charged."""
     if (game, key) in ledger.keys:
         return []
     return _closed(game, key, "quote_not_accepted", "This payment was voided before it arrived.")
 
 
-def cancel(charge: Charge) -> list[Event]:
+def cancel(charge: Charge) -> list[events.Event]:
     """Work that has started is settled when it has stopped."""
     if charge.settlement:
         return []
-    asked: list[Event] = [] if charge.cancel_requested else [CancelReceived(admission_id=charge.id)]
-    refund = ChargeSettled(
+    asked: list[events.Event] = (
+        [] if charge.cancel_requested else [events.CancelReceived(admission_id=charge.id)]
+    )
+    refund = events.ChargeSettled(
         admission_id=charge.id, outcome="canceled", refunded_cents=charge.made.cents, metered_s=0
     )
     return asked if charge.started_at else [*asked, refund]
 
 
-def move(build: UploadedBuild, before: str, to: str, reason: str | None = None) -> list[Event]:
-    moved = BuildMoved(build_id=build.id, state=to, reason=reason)
+def move(
+    build: UploadedBuild, before: str, to: str, reason: str | None = None
+) -> list[events.Event]:
+    moved = events.BuildMoved(build_id=build.id, state=to, reason=reason)
     return [moved] if build.state == before else []
 
 
-def return_hold(build: UploadedBuild) -> list[Event]:
+def return_hold(build: UploadedBuild) -> list[events.Event]:
     validating = build.state in ("uploading", "awaiting_validation")
-    return [] if validating or build.hold_returned else [HoldReturned(build_id=build.id)]
+    return [] if validating or build.hold_returned else [events.HoldReturned(build_id=build.id)]
 
 
 def order_objection(
-    ledger: Ledger, policy: Policy, game: str, order: Order, now: datetime
+    ledger: Ledger, policy: Policy, game: str, order: events.Order, now: datetime
 ) -> Objection | None:
     build = ledger.builds.get(order.build_id)
     if build is None or build.hold.game != game or build.hold.expires_at <= now:
@@ -142,7 +131,9 @@ def order_objection(
     return None
 
 
-def _quote_objection(quote: HostQuote, request: PaymentRequest, now: datetime) -> Objection | None:
+def _quote_objection(
+    quote: events.HostQuote, request: PaymentRequest, now: datetime
+) -> Objection | None:
     if (request.plan_hash, request.due_cents) != (quote.plan_hash, quote.due_cents):
         return "quote_not_accepted", "The quote differs from the one that this host gave."
     if quote.expires_at <= now:
@@ -163,7 +154,7 @@ def _capacity_objection(
     return None
 
 
-def _unfunded(ledger: Ledger, game: str, key: str, cents: int) -> list[Event]:
+def _unfunded(ledger: Ledger, game: str, key: str, cents: int) -> list[events.Event]:
     balance = ledger.balances[game]
     if balance >= cents:
         return []
@@ -171,5 +162,7 @@ def _unfunded(ledger: Ledger, game: str, key: str, cents: int) -> list[Event]:
     return _closed(game, key, "hosted_funding_required", message, cents - balance)
 
 
-def _closed(game: str, key: str, code: str, message: str, top_up: int | None = None) -> list[Event]:
-    return [KeyClosed(game=game, key=key, code=code, message=message, top_up_cents=top_up)]
+def _closed(
+    game: str, key: str, code: str, message: str, top_up: int | None = None
+) -> list[events.Event]:
+    return [events.KeyClosed(game=game, key=key, code=code, message=message, top_up_cents=top_up)]

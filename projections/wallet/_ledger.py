@@ -6,21 +6,10 @@ from datetime import date, datetime
 from msgspec import Struct, field
 
 from runtally.journal import events
-from runtally.journal.events import (
-    AdmissionState,
-    BuildState,
-    ChargeMade,
-    ChargeSettled,
-    Event,
-    HoldPlaced,
-    HostQuote,
-    KeyClosed,
-    WorkAssigned,
-)
 
 
 class UploadedBuild(Struct):
-    hold: HoldPlaced
+    hold: events.HoldPlaced
     state: str = "uploading"
     reason: str | None = None
     hold_returned: bool = False
@@ -29,9 +18,9 @@ class UploadedBuild(Struct):
     def id(self) -> str:
         return self.hold.build_id
 
-    def view(self) -> BuildState:
+    def view(self) -> events.BuildState:
         hold = self.hold
-        return BuildState(
+        return events.BuildState(
             build_id=hold.build_id,
             key=hold.key,
             name=hold.name,
@@ -45,12 +34,12 @@ class UploadedBuild(Struct):
 
 
 class Charge(Struct):
-    made: ChargeMade
-    quote: HostQuote
+    made: events.ChargeMade
+    quote: events.HostQuote
     started_at: datetime | None = None
-    plays: dict[str, WorkAssigned] = field(default_factory=dict)
+    plays: dict[str, events.WorkAssigned] = field(default_factory=dict)
     cancel_requested: bool = False
-    settlement: ChargeSettled | None = None
+    settlement: events.ChargeSettled | None = None
 
     @property
     def id(self) -> str:
@@ -64,10 +53,10 @@ class Charge(Struct):
     def refunded_cents(self) -> int:
         return self.settlement.refunded_cents if self.settlement else 0
 
-    def view(self) -> AdmissionState:
+    def view(self) -> events.AdmissionState:
         end = self.settlement
         working = "dispatched" if self.started_at else None
-        return AdmissionState(
+        return events.AdmissionState(
             admission_id=self.id,
             key=self.made.key,
             state="settled" if end else "admitted",
@@ -92,17 +81,17 @@ class Ledger:
         self.balances: Counter[str] = Counter()
         self.daily: Counter[tuple[str, date]] = Counter()
         self.builds: dict[str, UploadedBuild] = {}
-        self.quotes: dict[str, HostQuote] = {}
+        self.quotes: dict[str, events.HostQuote] = {}
         self.charges: dict[str, Charge] = {}
         self.active: dict[str, Charge] = {}
-        self.keys: dict[tuple[str, str], Charge | UploadedBuild | KeyClosed] = {}
+        self.keys: dict[tuple[str, str], Charge | UploadedBuild | events.KeyClosed] = {}
 
-    def step(self, event: Event) -> None:
+    def step(self, event: events.Event) -> None:
         match event:
             case events.WalletFunded():
                 self.funded[event.game] += event.cents
                 self.balances[event.game] += event.cents
-            case HoldPlaced():
+            case events.HoldPlaced():
                 self.balances[event.game] -= event.cents
                 build = UploadedBuild(event)
                 self.keys[event.game, event.key] = self.builds[build.id] = build
@@ -115,9 +104,9 @@ class Ledger:
                 self.balances[build.hold.game] += build.hold.cents
             case events.QuoteIssued():
                 self.quotes[event.quote.quote_id] = event.quote
-            case KeyClosed():
+            case events.KeyClosed():
                 self.keys[event.game, event.key] = event
-            case ChargeMade():
+            case events.ChargeMade():
                 charge = Charge(event, self.quotes.pop(event.quote_id))  # A quote is paid once.
                 self.balances[event.game] -= event.cents
                 self.daily[event.game, event.at.date()] += 1
@@ -125,11 +114,11 @@ class Ledger:
                 self.charges[charge.id] = self.active[charge.id] = charge
             case events.WorkStarted():
                 self.charges[event.admission_id].started_at = event.at
-            case WorkAssigned():
+            case events.WorkAssigned():
                 self.charges[event.admission_id].plays[event.controller] = event
             case events.CancelReceived():
                 self.charges[event.admission_id].cancel_requested = True
-            case ChargeSettled():
+            case events.ChargeSettled():
                 charge = self.active.pop(event.admission_id)
                 charge.settlement = event
                 self.balances[charge.made.game] += event.refunded_cents

@@ -8,16 +8,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from runtally.journal import RUNS, Entry
-from runtally.journal.events import (
-    ChargeSettled,
-    DispatchStarted,
-    JobState,
-    PlayState,
-    QuoteLine,
-    ScreenObserved,
-    VideoRecorded,
-)
+from runtally.journal import RUNS, Entry, events
 from runtally.projections.costs import Rates
 from runtally.projections.fold import fold
 from runtally.projections.play import report
@@ -33,7 +24,7 @@ class Play(Struct, frozen=True):
     """A run's stream, folded. `state` is what the client is told."""
 
     run: RunStatus
-    state: PlayState
+    state: events.PlayState
     model_usd: Decimal
 
     @property
@@ -54,9 +45,9 @@ class _Progress(Struct):
     has_video: bool = False
 
     def step(self, entry: Entry) -> None:
-        self.saw_screen |= isinstance(entry, ScreenObserved)
-        self.reporting |= isinstance(entry, DispatchStarted) and entry.stage == "report"
-        self.has_video |= isinstance(entry, VideoRecorded)
+        self.saw_screen |= isinstance(entry, events.ScreenObserved)
+        self.reporting |= isinstance(entry, events.DispatchStarted) and entry.stage == "report"
+        self.has_video |= isinstance(entry, events.VideoRecorded)
 
     def view(self) -> Self:
         return self
@@ -66,7 +57,7 @@ def play(charge: Charge, run_id: str, entries: Sequence[Entry], rates: Rates) ->
     stream = RUNS.stream(run_id)
     run, progress = run_status(stream, entries), fold(entries, _Progress())
     [reported] = report(run_id, {stream: entries}, rates).runs
-    state = PlayState(
+    state = events.PlayState(
         run_id=run_id,
         module="play",
         controller=run.controller,
@@ -79,7 +70,7 @@ def play(charge: Charge, run_id: str, entries: Sequence[Entry], rates: Rates) ->
     return Play(run, state, reported.cost.usd or Decimal(0))
 
 
-def job(charge: Charge, plays: Mapping[str, Play]) -> JobState:
+def job(charge: Charge, plays: Mapping[str, Play]) -> events.JobState:
     end, states = charge.settlement, {each.state.state for each in plays.values()}
     if end:
         state = end.outcome
@@ -88,7 +79,7 @@ def job(charge: Charge, plays: Mapping[str, Play]) -> JobState:
     else:
         over = states.isdisjoint(_UNDER_WAY) and len(plays) == len(charge.quote.order.controllers)
         state = "aggregating" if over else "running"
-    return JobState(
+    return events.JobState(
         job_id=charge.job_id,
         admission_id=charge.id,
         state=state,
@@ -99,13 +90,15 @@ def job(charge: Charge, plays: Mapping[str, Play]) -> JobState:
     )
 
 
-def settlement(charge: Charge, plays: Mapping[str, Play], fault: str | None) -> ChargeSettled:
+def settlement(
+    charge: Charge, plays: Mapping[str, Play], fault: str | None
+) -> events.ChargeSettled:
     """`plays` are by controller. `fault` is what went wrong in the host outside any play."""
     paid = {name: each for name, each in plays.items() if each.is_paid_for}
     lines = (line for line in charge.quote.lines if line.controller in paid)
     used = sum(_used_cents(line, paid[line.controller]) for line in lines)
     outcome, reason = _outcome(charge, plays, fault)
-    return ChargeSettled(
+    return events.ChargeSettled(
         admission_id=charge.id,
         outcome=outcome,
         refunded_cents=charge.made.cents - used,
@@ -126,7 +119,7 @@ def _play_state(charge: Charge, run: RunStatus, progress: _Progress) -> str:
     return "playing" if progress.saw_screen else "launching"
 
 
-def _used_cents(line: QuoteLine, used: Play) -> int:
+def _used_cents(line: events.QuoteLine, used: Play) -> int:
     if line.kind == "machine" and line.seconds:
         return min(line.cents, ceil(Fraction(line.cents * used.seconds, line.seconds)))
     if line.kind == "model":

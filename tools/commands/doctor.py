@@ -23,12 +23,11 @@ def command(engine: str | None, journal: Journal, **flags: Any) -> Result:
 
     It shows whether each setting is there, and never what it holds.
     """
-    setting = Settings(Options(**flags), journal, os.environ)
-    endpoint = setting.endpoint(flags["model"]) if flags["model"] else None
-    provider = provider_named(engine)
-    if provider and endpoint and provider.vendor != endpoint.provider.vendor:
-        raise click.UsageError(f"--engine {engine} does not run {endpoint.provider.name}'s models.")
-    view = requirements(setting.requirements(endpoint, provider))
+    settings, provider = Settings(Options(**flags), journal, os.environ), provider_named(engine)
+    kind = settings.controller(flags["model"] or "explorer")
+    if provider and kind.provider and provider.vendor != kind.provider.vendor:
+        raise click.UsageError(f"--engine {engine} does not run {kind.provider.name}'s models.")
+    view = requirements(settings.requirements(kind, provider))
     verdict = "A run can start." if view.ok else "A run would be refused."
     status = Exit.DONE if view.ok else Exit.REFUSED
     return Result(view, lambda: requirements_view(view, verdict), status)

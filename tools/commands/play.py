@@ -81,6 +81,6 @@ def _play(plan: play.Plan, journal: Journal) -> Report:
         return play.play_now(plan, journal, progress)
     except KeyboardInterrupt:
         if progress.streams:
-            report = read_report(job_of(source_in(journal, progress.streams[0])), plan.rates)
+            report = read_report(job_of(source_in(journal, progress.streams[0])), plan.rates)[0]
             warn(f"The report so far is in {save_report(journal, report)}.")
         raise

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import sys
 from functools import partial
@@ -64,7 +63,7 @@ def command(
     source = find_story(journal, run)
     wanted = TimelineFilter(types, stages, first, last, quiet=whole)
     if follow:
-        asyncio.run(_tail(source, rates, wanted, stderr=options.wants_json() or actions))
+        _tail(source, rates, wanted, stderr=options.wants_json() or actions)
     read, now = recordings(source, at)
     if actions:
         return _script(read, wanted)
@@ -86,11 +85,11 @@ def command(
     return Result(document, lambda: post_mortem_view(view, shown, whole=narrowed), status)
 
 
-async def _tail(source: Source, rates: Rates, wanted: TimelineFilter, *, stderr: bool) -> None:
+def _tail(source: Source, rates: Rates, wanted: TimelineFilter, *, stderr: bool) -> None:
     if ADMISSIONS.holds(source.stream):
         raise BadInput("A hosted run is followed with `runtally hosted status --wait`.")
     progress = Progress(rates, wanted, named=JOBS.holds(source.stream), stderr=stderr)
-    async for stream, entry in follow_streams(source):
+    for stream, entry in follow_streams(source):
         progress.step(stream, entry)
     progress.finish()
 

@@ -1,6 +1,6 @@
 import click
 
-from runtally.drivers.reading import Source, find, job_of, read_report, run_start, runs_of, sources
+from runtally.drivers.reading import Source, find, job_of, read_report, run_start, sources
 from runtally.journal import JOBS, RUNS, BadInput, Journal
 from runtally.journal.events import Severity
 from runtally.projections.costs import Rates
@@ -23,8 +23,8 @@ def command(run: str | None, fail_on: Severity | None, rates: Rates, journal: Jo
     source = find(journal, run, (RUNS, JOBS)) if run else job_of(_latest_playtest(journal))
     if not _may_be_playtest(source):
         raise BadInput(f"{source.id} is not a playtest. See `runtally replay {source.id}`.")
-    view = read_report(source, rates)
-    damaged = warn_of_damage(entry for run in runs_of(source) for entry in run.scan())
+    view, entries = read_report(source, rates)
+    damaged = warn_of_damage(entries)
     evidence = shortest(source.journal.root / "evidence")
     status = exit_if(damaged=damaged, no=fail_on and view.fails(fail_on))
     return Result(view, lambda: print(report_markdown(view, evidence), end=""), status)
@@ -41,6 +41,7 @@ def _latest_playtest(journal: Journal) -> Source:
 
 
 def _may_be_playtest(source: Source) -> bool:
-    """A job has no start of this kind, and a damaged run may have lost it."""
+    """A job has no start of this kind, and a damaged run may have lost it. This reads
+    only as far as the start."""
     start = run_start(source)
     return start is None or start.kind == "play"

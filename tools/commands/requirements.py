@@ -1,7 +1,8 @@
 import click
 
 from runtally.drivers.reading import find
-from runtally.journal import BadInput, Journal
+from runtally.journal import BadInput, Journal, Problem
+from runtally.journal.events import RequirementsChecked
 from runtally.projections.play import recorded_requirements
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if, warn_of_damage
@@ -14,8 +15,8 @@ from runtally.tools.views.runs import requirements_view
 def command(run: str, journal: Journal) -> Result:
     """Show what a past run needed and had, from the journal."""
     source = find(journal, run)
-    damaged = warn_of_damage(source.scan())
-    view = recorded_requirements(source.scan())
+    entries = [entry for entry in source.scan() if isinstance(entry, RequirementsChecked | Problem)]
+    damaged, view = warn_of_damage(entries), recorded_requirements(entries)
     if view is None:
         raise BadInput(f"{source.id} holds no requirements: only playtests record them.")
     verdict = f"{source.id} {'had all it needed' if view.ok else 'was refused'}."

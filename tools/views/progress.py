@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from runtally.journal import RUNS, Entry
 from runtally.journal.events import ActionStarted, Event, RunEnded
 from runtally.projections.costs import Rates
-from runtally.projections.replay import TimelineEntry, TimelineFilter, TimelineFold
+from runtally.projections.replay import LiveTimeline, TimelineEntry, TimelineFilter
 from runtally.tools.views.terminal import console, show, text
 from runtally.tools.views.timeline import timeline_view
 
@@ -26,7 +26,7 @@ class Progress:
     ) -> None:
         self._rates, self._wanted = rates, wanted or TimelineFilter()
         self._named, self._stderr = named, stderr
-        self._folds: dict[str, TimelineFold] = {}
+        self._folds: dict[str, LiveTimeline] = {}
         self._start: datetime | None = None
 
     def __call__(self, run_id: str, event: Event) -> None:
@@ -43,7 +43,7 @@ class Progress:
 
     def step(self, stream: str, entry: Entry) -> None:
         if stream not in self._folds:
-            self._folds[stream] = TimelineFold(stream, self._rates)
+            self._folds[stream] = LiveTimeline(stream, self._rates)
         self._show(self._folds[stream].step(entry))
 
     def finish(self) -> None:

@@ -9,7 +9,7 @@ from genai_prices.data import providers
 from fakes.streams import NOON, usage
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.drivers.prices._rate_file import load_rates
-from runtally.projections.costs import Pricer, charges, key_for
+from runtally.projections.costs import charges, key_for
 
 DECEMBER, JUNE = date(2026, 12, 2), date(2026, 6, 21)
 
@@ -47,14 +47,14 @@ def test_what_the_catalogue_would_guess_is_unpriced_with_a_reason(key, reason):
 
 @pytest.mark.parametrize("sent", [1000, 300_000])
 def test_our_sums_agree_with_the_catalogues_own(sent):
-    pricer, compared = Pricer(load_rates()), 0
+    rates, compared = load_rates(), 0
     ours = usage(sent, 70, cache_read=500, cache_write=30)
     theirs = TheirUsage(
         input_tokens=sent + 530, output_tokens=70, cache_read_tokens=500, cache_write_tokens=30
     )
     for provider in (p for p in providers if p.id in ("anthropic", "openai", "google")):
         for model in provider.models:
-            if prices := pricer.price_at(key_for(provider.id, model.id, JUNE), ours).prices:
+            if prices := rates.price(key_for(provider.id, model.id, JUNE), ours).prices:
                 price = calc_price(
                     theirs, model.id, provider_id=provider.id, genai_request_timestamp=NOON
                 )
