@@ -43,7 +43,6 @@ class InputFile:
         self.path, self.handle = path, handle
         self.size = handle.seek(0, io.SEEK_END)
         self.start = self._from_start().read(4096)
-        self.json_encoding = json.detect_encoding(self.start)
 
     @cached_property
     def scan(self) -> Scan:
@@ -59,22 +58,20 @@ class InputFile:
         return Scan(sha256.hexdigest(), lines, sample)
 
     @cached_property
-    def table_encoding(self) -> str:
+    def encoding(self) -> str:
         return _encoding(self.start, self.scan.sample)
 
     @cached_property
     def json_text(self) -> str | None:
         """The whole text, if it starts as a JSON object or list does."""
-        if self.start.decode(self.json_encoding, "replace").lstrip("\ufeff \t\r\n")[:1] not in (
-            "{",
-            "[",
-        ):
+        start = self.start.decode(self.encoding, "replace").lstrip("\ufeff \t\r\n")
+        if not start.startswith(("{", "[")):
             return None
-        return _decoded(self.path, self._from_start().read(MAX_TEXT_BYTES + 1), self.json_encoding)
+        return _decoded(self.path, self._from_start().read(MAX_TEXT_BYTES + 1), self.encoding)
 
-    def lines(self, encoding: str) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         """Each line with `\\n` for its end, and with a `BAD_BYTE` for what cannot be decoded."""
-        with io.TextIOWrapper(self._from_start(), encoding, "runtally.mark") as text:
+        with io.TextIOWrapper(self._from_start(), self.encoding, "runtally.mark") as text:
             while line := text.readline(MAX_LINE_CHARS + 1):
                 if len(line) > MAX_LINE_CHARS:
                     raise BadInput(

@@ -27,7 +27,7 @@ def json_rows(
     response_id: Callable[[Json], str | None] = lambda _: None,
 ) -> Iterator[LogRow]:
     """`read` fills in a row from its object, or raises ValueError with the reason."""
-    for number, line in enumerate(file.lines(file.json_encoding), 1):
+    for number, line in enumerate(file.lines(), 1):
         if not (line := line.strip()):
             continue
         aliases = () if line.isascii() else _aliases(line, response_id)
@@ -53,7 +53,7 @@ def _aliases(line: str, response_id: Callable[[Json], str | None]) -> Iterator[A
 
 def json_objects(file: InputFile) -> Iterator[Json]:
     """Those that can be read."""
-    for line in file.lines(file.json_encoding):
+    for line in file.lines():
         with suppress(ValueError):
             yield json_object(BAD_BYTE.sub("?", line))
 

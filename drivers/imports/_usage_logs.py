@@ -32,9 +32,8 @@ from runtally.drivers.usage import (
     Json,
     anthropic_region,
     anthropic_tier,
-    dig,
-    money,
     short,
+    stated_charges,
     storable,
 )
 from runtally.journal import BadInput
@@ -65,7 +64,7 @@ def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
 
 
 def _is_json_lines(file: InputFile) -> bool:
-    first = islice(file.lines(file.json_encoding), tables.MAX_TITLE_LINES)
+    first = islice(file.lines(), tables.MAX_TITLE_LINES)
     return not file.start.startswith(tables.ZIP) and any(
         line.lstrip().startswith('{"') for line in first
     )
@@ -146,7 +145,7 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
     status = str(fields.value("status"))
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
     provider = provider_named(engine)
-    upstream = dig(raw, "cost_details", "upstream_inference_cost")
+    reported, upstream = stated_charges(raw)
     ended = DispatchEnded(
         dispatch_id="",
         outcome="error" if refused or fields.value("error") not in _NO_ERROR else "completed",
@@ -157,8 +156,8 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         response_id=_response_id(fields),
         tier=short(anthropic_tier(raw or {}) or fields.text("tier")),
         region=short(anthropic_region(raw or {})),
-        reported_usd=money(dig(raw, "cost")) if provider and provider.states_charge else None,
-        upstream_usd=money(upstream) if dig(raw, "is_byok") is True else None,
+        reported_usd=reported if provider and provider.states_charge else None,
+        upstream_usd=upstream,
         stop_reason=short(fields.text("stop_reason")),
     )
     billing, stage = fields.text("billing"), fields.text("stage")

@@ -1,4 +1,4 @@
 """Providers' exports, read into the lines of a bill, and a host's statement of a wallet."""
 
-from runtally.drivers.statements._bill import read_bill, read_statements, read_wallet
+from runtally.drivers.statements._bill import read_statements
 from runtally.drivers.statements._export import Selection

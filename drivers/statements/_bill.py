@@ -37,23 +37,6 @@ def read_statements(
     return _bill(exports, selection)
 
 
-def read_bill(paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED) -> Bill:
-    if isinstance(bill := read_statements(paths, selection, spelling), Bill):
-        return bill
-    raise BadInput(
-        f"{paths[0]} is a wallet's statement. Give it to `runtally reconcile`.",
-        code="unknown_columns",
-    )
-
-
-def read_wallet(paths: Sequence[Path]) -> WalletStatement | None:
-    for path in filter(Path.is_file, paths):
-        with open_input(path) as file:
-            if wallet := _wallet(file, paths):
-                return wallet
-    return None
-
-
 def _wallet(file: InputFile, paths: Sequence[Path]) -> WalletStatement | None:
     text = file.json_text or ""
     if not (text.lstrip().startswith("{") and '"runtally-wallet' in text):

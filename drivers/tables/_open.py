@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from runtally.drivers.files import BAD_BYTE, InputFile, open_input
+from runtally.drivers.files import BAD_BYTE, InputFile
 from runtally.drivers.tables._cells import Figure, Header, RawLine
 from runtally.drivers.tables._table import UNSTATED, Spelling, Table
 from runtally.journal import BadInput
@@ -32,22 +32,12 @@ def open_table(
         raise BadInput(f"{file.path} is an old or locked Excel file. Save it as .xlsx or CSV.")
     if file.start.startswith(ZIP):
         return _in_workbook(file, is_header, spelling)
-    for number, line in enumerate(islice(file.lines(file.table_encoding), MAX_TITLE_LINES), 1):
+    for number, line in enumerate(islice(file.lines(), MAX_TITLE_LINES), 1):
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             if is_header(header := Header(_split(line, delimiter))):
                 lines = partial(_delimited_lines, file, delimiter, number)
                 return Table(file.path, header, lines, spelling, delimiter)
     return None
-
-
-def is_workbook(path: Path) -> bool:
-    with open_input(path) as file:
-        return file.start.startswith(ZIP)
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    with open_input(path) as file:
-        yield from file.lines(file.json_encoding)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -64,7 +54,7 @@ def _delimited_lines(file: InputFile, delimiter: str, after: int) -> Iterator[Ra
     def lines() -> Iterator[str]:
         nonlocal last
         in_quotes = False
-        for last in islice(file.lines(file.table_encoding), after, None):
+        for last in islice(file.lines(), after, None):
             in_quotes ^= last.count('"') % 2 == 1
             # A space after a closing quote would be an error to a strict reader.
             yield last if in_quotes else last.rstrip(" \n") + "\n"

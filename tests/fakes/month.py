@@ -8,7 +8,7 @@ from itertools import count
 
 from runtally.drivers.audit import reconcile
 from runtally.drivers.reading import sources
-from runtally.drivers.statements import Selection, read_bill
+from runtally.drivers.statements import Selection, read_statements
 from runtally.journal.events import DispatchEnded, DispatchStarted, Prices, Rate, Usage
 from runtally.projections.costs import Rates
 
@@ -63,7 +63,7 @@ def costs(path, *rows, key="ours"):
 
 
 def bill(*paths, first_day=date.min, last_day=date.max, **owners):
-    return read_bill(paths, Selection(first_day, last_day, owners))
+    return read_statements(paths, Selection(first_day, last_day, owners))
 
 
 def reconciled(journal, *paths, **selection):

@@ -42,7 +42,7 @@ def command(path: Path, journal: Journal, **flags: Any) -> Result:
     """
     names, spelling = dict(flags["map"]), Spelling(flags["date_order"], flags["decimal"])
     hints = ImportOptions(names, flags["engine"], flags["billing"], flags["stage"], spelling)
-    with import_bar() as on_line:
-        imported = import_log(journal, path, hints, on_line)
+    with import_bar() as (on_file, on_line):
+        imported = import_log(journal, path, hints, on_line, on_file=on_file)
     warn_of_unreadable(imported)
     return Result(imported, lambda: imported_view(imported))

@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 
 from runtally.drivers.audit import closes_with_late_events, reconcile
 from runtally.drivers.reading import read_admissions, sources
-from runtally.drivers.statements import read_wallet
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
@@ -40,11 +39,11 @@ def command(
     CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1 unless every line matches or
     has an explanation from `runtally correct gap`.
     """
-    if wallet := read_wallet(statements.paths):
+    if isinstance(statement := statements.read(), WalletStatement):
         if html:
             raise click.UsageError("--html is for a provider's statement, and not a wallet's.")
-        return _reconcile_wallet(wallet, journal, statements.period)
-    view = reconcile(statements.read_bill(), sources(journal), rates, scheduler)
+        return _reconcile_wallet(statement, journal, statements.period)
+    view = reconcile(statement, sources(journal), rates, scheduler)
     late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
     if html:
         from runtally.tools.pages import reconcile_page  # Jinja is slow to load.

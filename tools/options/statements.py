@@ -9,9 +9,11 @@ from typing import Any
 
 import click
 
-from runtally.drivers.statements import Selection, read_bill
+from runtally.drivers.statements import Selection, read_statements
 from runtally.drivers.tables import Spelling
+from runtally.journal import BadInput
 from runtally.projections.audit import Bill
+from runtally.projections.wallet import WalletStatement
 from runtally.tools.options._flags import date_order_and_decimal, period, together
 from runtally.tools.options._types import FILE
 from runtally.tools.output import Result
@@ -32,10 +34,16 @@ class StatementFiles:
     owners: dict[str, Any]
     spelling: Spelling
 
-    def read_bill(self) -> Bill:
+    def read(self) -> Bill | WalletStatement:
         if not self.paths:
             raise click.UsageError("Give a STATEMENT: a cost or usage export from your provider.")
-        return read_bill(self.paths, Selection(*self.period, self.owners), self.spelling)
+        return read_statements(self.paths, Selection(*self.period, self.owners), self.spelling)
+
+    def read_bill(self) -> Bill:
+        if isinstance(bill := self.read(), Bill):
+            return bill
+        message = f"{self.paths[0]} is a wallet's statement. Give it to `runtally reconcile`."
+        raise BadInput(message, code="unknown_columns")
 
 
 def statement_options(command: Callable[..., Result]) -> Callable[..., Result]:

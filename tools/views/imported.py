@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from runtally.drivers.imports import ImportResult
-from runtally.drivers.tables import is_workbook, text_lines
 from runtally.tools.output import inert, warn
 from runtally.tools.views.progress import progress_bar
 from runtally.tools.views.terminal import facts, text
@@ -30,22 +28,20 @@ _ROWS = {
 
 
 @contextmanager
-def import_bar() -> Iterator[Callable[[Path, int], None]]:
-    @cache
-    def begin(file: Path) -> None:
-        # A second reading of the file, but only for a person who is watching.
-        total = None if is_workbook(file) else sum(1 for _ in text_lines(file))
-        bar.reset(task, total=total, description=inert(file.name)[:30])
+def import_bar() -> Iterator[
+    tuple[Callable[[Path, int | None], None], Callable[[Path, int], None]]
+]:
+    def on_file(file: Path, lines: int | None) -> None:
+        bar.reset(task, total=lines, description=inert(file.name)[:30])
 
     def on_line(file: Path, line: int) -> None:
         if not bar.disable:
-            begin(file)
             bar.update(task, completed=line)
 
     name = TextColumn("{task.description}", markup=False)
     with progress_bar(name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()) as bar:
         task = bar.add_task("reading the journal", total=None)
-        yield on_line
+        yield on_file, on_line
 
 
 def warn_of_unreadable(imported: ImportResult) -> None:

@@ -46,7 +46,7 @@ def test_the_hash_and_the_lines_are_of_the_same_bytes_though_the_file_grows(tmp_
     (path := tmp_path / "log").write_text("a\n")
     with open_input(path) as file:
         path.write_text("a\nb\n")
-        assert list(file.lines("utf-8")) == ["a\n"]
+        assert list(file.lines()) == ["a\n"]
         assert file.scan.sha256 == hashlib.sha256(b"a\n").hexdigest()
 
 
@@ -54,7 +54,7 @@ def test_a_large_file_is_read_in_flat_memory(tmp_path):
     (path := tmp_path / "log").write_text(("x" * 999 + "\n") * 30_000 + "é\n", "cp1252")
     tracemalloc.start()
     with open_input(path) as file:
-        assert sum("é" in line for line in file.lines(file.table_encoding)) == 1
+        assert sum("é" in line for line in file.lines()) == 1
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10 << 20

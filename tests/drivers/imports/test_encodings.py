@@ -81,10 +81,10 @@ def test_a_replacement_character_that_was_logged_is_not_a_bad_byte(counts):
     assert counts(log("jsonl", "\ufffd").encode()) == {"added": 1}
 
 
-def test_an_accent_of_windows_1252_in_jsonl_is_named_and_never_guessed(counts):
+def test_jsonl_in_windows_1252_reads_like_the_same_log_in_utf_8(counts):
     text = log("jsonl", "plain", "café")
-    assert counts(text.encode("cp1252")) == {"added": 1, "unreadable": 1}
-    assert counts(text.encode()) == {"known": 1, "added": 1}
+    assert counts(text.encode("cp1252")) == {"added": 2}
+    assert counts(text.encode()) == {"known": 2}
 
 
 # What release 0.1 called the row whose stage it read as each of these.
