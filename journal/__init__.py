@@ -18,7 +18,6 @@ from runtally.journal._layout import (
     JOBS,
     NOTES,
     RUNS,
-    StreamKind,
     file_label,
     is_copy,
     is_stream_name,

@@ -9,31 +9,19 @@ from runtally.drivers.audit._reconcile import FoldedStream, fold_streams, reconc
 from runtally.drivers.reading import Source, source_in, sources
 from runtally.journal import CLOSES, BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
-from runtally.projections.audit import (
-    DAY,
-    Bill,
-    Close,
-    CloseInputs,
-    GapTotals,
-    Reconciliation,
-    figures_sha256,
-    inputs_of,
-    merge_books,
-    merge_late,
-    parts_of,
-)
+from runtally.projections import audit
 from runtally.projections.costs import Catalogue, Rates, no_catalogue
 
 
 def close_period(
     journal: Journal,
-    bill: Bill,
+    bill: audit.Bill,
     catalogue: Catalogue,
     own_rates: Sequence[Rate] = (),
     *,
     name: str | None = None,
     author: str | None = None,
-) -> Close:
+) -> audit.Close:
     name = name or _period_name(
         min(cover.first_day for cover in bill.covers), max(cover.last_day for cover in bill.covers)
     )
@@ -46,9 +34,9 @@ def close_period(
                 "or close it again under another --name.",
                 code="already_closed",
             )
-        parts = stream.extend(parts_of(inputs), expected_seq=events[-1].seq)
+        parts = stream.extend(audit.parts_of(inputs), expected_seq=events[-1].seq)
         # A second pass, from the inputs as stored: scrubbing may have changed a name in them.
-        result, problems = _work_out(journal, inputs_of(parts), catalogue)
+        result, problems = _work_out(journal, audit.inputs_of(parts), catalogue)
         if problems:
             raise DamagedJournal(f"{problems[0]} Nothing was closed; run `runtally verify`.")
         closed = PeriodClosed(
@@ -56,19 +44,19 @@ def close_period(
             last_day=result.last_day,
             parts=len(parts),
             result=journal.keep_evidence(msgspec.json.encode(result), "json"),
-            figures_sha256=figures_sha256(result),
+            figures_sha256=audit.figures_sha256(result),
             billed_usd=result.billed_usd,
             journal_usd=result.journal_usd,
             unexplained_usd=result.unexplained_usd,
             author=author,
         )
         closed = stream.append(closed, expected_seq=parts[-1].seq)
-    return Close(
+    return audit.Close(
         name, closed, reproduced=True, problems=[], result=result, late=[], now=None, changed=[]
     )
 
 
-def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
+def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
     known = closes(journal, name)
     if name not in known:
         names = ", ".join(closes(journal)) or "none yet"
@@ -76,21 +64,21 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> Close:
     closed = known[name]
     inputs = _recorded(journal, name, closed)
     result, problems = _work_out(journal, inputs, catalogue)
-    reproduced = figures_sha256(result) == closed.figures_sha256
+    reproduced = audit.figures_sha256(result) == closed.figures_sha256
     if not reproduced:
         kept = journal.evidence_path(closed.result)
         problems.append(f"The result below is not the one that was closed, which is in {kept}.")
 
     # A second pass, to the end of each stream, finds what has come since.
     folded = _since(journal, inputs, catalogue)
-    now, added = reconciled(inputs.bill, folded), merge_late([part.late for part in folded])
+    now, added = reconciled(inputs.bill, folded), audit.merge_late([part.late for part in folded])
     if now.damaged and not result.damaged:
         problems.append("The journal is damaged past this close, so more may be late.")
     before, after = ({line.key: line for line in view.lines} for view in (result, now))
     changed = [line for key, line in after.items() if line != before.get(key)]
-    totals = GapTotals(*(getattr(now, field) for field in GapTotals.__struct_fields__))
+    totals = audit.GapTotals(*(getattr(now, field) for field in audit.GapTotals.__struct_fields__))
     since = totals if added or before != after else None
-    return Close(name, closed, reproduced, problems, result, added, since, changed)
+    return audit.Close(name, closed, reproduced, problems, result, added, since, changed)
 
 
 def closes(journal: Journal, only: str | None = None) -> dict[str, PeriodClosed]:
@@ -115,16 +103,16 @@ def _audited(journal: Journal) -> list[Source]:
     return [source for source in sources(journal) if not CLOSES.holds(source.stream)]
 
 
-def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> CloseInputs:
+def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> audit.CloseInputs:
     events = journal.read(CLOSES.stream(name))
-    return inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
+    return audit.inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
 
 
-def _has_late_events(journal: Journal, inputs: CloseInputs) -> bool:
-    return bool(merge_late([part.late for part in _since(journal, inputs, no_catalogue)]))
+def _has_late_events(journal: Journal, inputs: audit.CloseInputs) -> bool:
+    return bool(audit.merge_late([part.late for part in _since(journal, inputs, no_catalogue)]))
 
 
-def _since(journal: Journal, inputs: CloseInputs, catalogue: Catalogue) -> list[FoldedStream]:
+def _since(journal: Journal, inputs: audit.CloseInputs, catalogue: Catalogue) -> list[FoldedStream]:
     heads = {head.stream: head.seq for head in inputs.heads}
     rates = inputs.rates(catalogue)
     return fold_streams(_audited(journal), inputs.bill.covers, rates, late_after=heads)
@@ -135,10 +123,10 @@ def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
 
 
 def _gather_inputs(
-    journal: Journal, bill: Bill, catalogue: Catalogue, own: Sequence[Rate]
-) -> CloseInputs:
+    journal: Journal, bill: audit.Bill, catalogue: Catalogue, own: Sequence[Rate]
+) -> audit.CloseInputs:
     folded = fold_streams(_audited(journal), bill.covers, Rates(catalogue, own))
-    books = merge_books(part.books for part in folded)
+    books = audit.merge_books(part.books for part in folded)
     if books.left_out["damaged"]:
         raise DamagedJournal(
             "The journal is damaged, so nothing was closed. Run `runtally verify`."
@@ -148,12 +136,12 @@ def _gather_inputs(
         for key in sorted(books.rate_keys, key=str)
     )
     heads = (part.head for part in folded if part.head.seq)
-    return CloseInputs(bill, tuple(own), tuple(listed), tuple(heads))
+    return audit.CloseInputs(bill, tuple(own), tuple(listed), tuple(heads))
 
 
 def _work_out(
-    journal: Journal, inputs: CloseInputs, catalogue: Catalogue
-) -> tuple[Reconciliation, list[str]]:
+    journal: Journal, inputs: audit.CloseInputs, catalogue: Catalogue
+) -> tuple[audit.Reconciliation, list[str]]:
     """The result from the streams up to their recorded heads, and which of them have changed."""
     up_to = {head.stream: head.seq for head in inputs.heads}
     streams = [source for name in up_to if (source := source_in(journal, name)).path.exists()]
@@ -168,5 +156,5 @@ def _work_out(
 
 
 def _period_name(first: date, last: date) -> str:
-    whole_month = first == last.replace(day=1) and (last + DAY).day == 1
+    whole_month = first == last.replace(day=1) and (last + audit.DAY).day == 1
     return f"{first:%Y-%m}" if whole_month else f"{first}_{last}"

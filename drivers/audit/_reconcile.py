@@ -8,16 +8,7 @@ from msgspec import Struct
 from runtally.drivers.reading import Source, each_stream
 from runtally.journal import Entry, Head
 from runtally.journal.events import Coverage, StreamHead
-from runtally.projections.audit import (
-    Bill,
-    Books,
-    BooksFold,
-    LateEvents,
-    LateFold,
-    Reconciliation,
-    merge_books,
-    reconciliation,
-)
+from runtally.projections import audit
 from runtally.projections.costs import Rates, priced
 from runtally.projections.fold import fold
 
@@ -25,19 +16,19 @@ Seqs = Mapping[str, int]  # an event's number in each stream
 
 
 class FoldedStream(Struct):
-    books: Books
+    books: audit.Books
     head: StreamHead
-    late: LateEvents
+    late: audit.LateEvents
 
 
 def reconcile(
-    bill: Bill, streams: Sequence[Source], rates: Rates, scheduler: str | None = None
-) -> Reconciliation:
+    bill: audit.Bill, streams: Sequence[Source], rates: Rates, scheduler: str | None = None
+) -> audit.Reconciliation:
     return reconciled(bill, fold_streams(streams, bill.covers, rates, scheduler=scheduler))
 
 
-def reconciled(bill: Bill, folded: Sequence[FoldedStream]) -> Reconciliation:
-    return reconciliation(bill, merge_books(part.books for part in folded))
+def reconciled(bill: audit.Bill, folded: Sequence[FoldedStream]) -> audit.Reconciliation:
+    return audit.reconciliation(bill, audit.merge_books(part.books for part in folded))
 
 
 def fold_streams(
@@ -57,9 +48,9 @@ def _fold(
     covers: Sequence[Coverage], rates: Rates, up_to: Seqs, late_after: Seqs | None, source: Source
 ) -> FoldedStream:
     stream, head = source.stream, Head()
-    late = LateFold(stream, (late_after or {}).get(stream, 0), covers)
+    late = audit.LateFold(stream, (late_after or {}).get(stream, 0), covers)
     items = priced(_entries(source, head, up_to.get(stream)), rates)
-    books = fold(items, BooksFold(stream, covers), *([] if late_after is None else [late]))
+    books = fold(items, audit.BooksFold(stream, covers), *([] if late_after is None else [late]))
     reached = StreamHead(stream=stream, seq=head.seq, hash=head.hash.decode())
     return FoldedStream(books, reached, late.view())
 

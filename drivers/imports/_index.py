@@ -9,17 +9,7 @@ import msgspec
 
 from runtally.drivers.imports._rows import LogFile, LogRow, digest
 from runtally.drivers.reading import Source
-from runtally.journal import DamagedJournal, Problem
-from runtally.journal.events import (
-    Event,
-    LineRejected,
-    LineRestored,
-    LossRecorded,
-    RowMerged,
-    RunEnded,
-    RunStarted,
-    SourceOpened,
-)
+from runtally.journal import DamagedJournal, Problem, events
 from runtally.projections.costs import Dispatch, Pairing
 
 ROW_PREFIX = "i_"
@@ -47,7 +37,7 @@ class Index:
         self.streams: dict[str | None, str] = {}  # by the first row of each file that they read
         self.has_imports = False
         self.open: set[str] = set()
-        self.rejected: dict[str, dict[str, LineRejected]] = defaultdict(dict)
+        self.rejected: dict[str, dict[str, events.LineRejected]] = defaultdict(dict)
         self.lost: Counter[str] = Counter()
         self.half_written: dict[str, str] = {}  # the stream of each start that lacks its end
         self._db = sqlite3.connect("")
@@ -70,7 +60,7 @@ class Index:
                         "run `runtally verify`."
                     )
                 continue
-            imported |= isinstance(entry, RunStarted) and entry.kind == "import"
+            imported |= isinstance(entry, events.RunStarted) and entry.kind == "import"
             for dispatch in pairing.step(entry):
                 if dispatch.sign > 0:
                     self.hold(stream, dispatch)
@@ -83,22 +73,22 @@ class Index:
             else:
                 self.hold(stream, dispatch)
 
-    def step(self, stream: str, event: Event) -> None:
+    def step(self, stream: str, event: events.Event) -> None:
         match event:
-            case RowMerged(row=row):
+            case events.RowMerged(row=row):
                 self._know(row)
-            case LineRejected(row=row):
+            case events.LineRejected(row=row):
                 self._know(row, counted=False)
                 self.rejected[stream][row] = event
-            case LineRestored(row=row):
+            case events.LineRestored(row=row):
                 self.rejected[stream].pop(row, None)
-            case LossRecorded(lines=lines, to_damage=False):
+            case events.LossRecorded(lines=lines, to_damage=False):
                 self.lost[stream] += lines
-            case SourceOpened(first_row=first_row):
+            case events.SourceOpened(first_row=first_row):
                 self.streams.setdefault(first_row, stream)
-            case RunStarted():
+            case events.RunStarted():
                 self.open.add(stream)
-            case RunEnded():
+            case events.RunEnded():
                 self.open.discard(stream)
 
     def hold(self, stream: str, dispatch: Dispatch) -> None:

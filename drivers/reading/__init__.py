@@ -8,7 +8,6 @@ from runtally.drivers.reading._admissions import (
     stream_for,
 )
 from runtally.drivers.reading._export import ExportedRows
-from runtally.drivers.reading._reports import read_report
 from runtally.drivers.reading._sources import (
     Source,
     chosen,
@@ -21,5 +20,5 @@ from runtally.drivers.reading._sources import (
     source_in,
     sources,
 )
-from runtally.drivers.reading._summaries import StreamSummary, as_of_now, summarize
+from runtally.drivers.reading._summaries import StreamSummary, as_of_now, read_report, summarize
 from runtally.drivers.reading._workers import each_stream

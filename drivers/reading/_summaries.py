@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Struct
 
 from runtally.drivers.reading._cache import through_cache
-from runtally.drivers.reading._sources import Source
+from runtally.drivers.reading._sources import Source, job_start, runs_of
 from runtally.drivers.reading._workers import each_stream
 from runtally.drivers.system import is_alive
-from runtally.journal import Journal
+from runtally.journal import Entry, Journal
 from runtally.projections.costs import Priced, Rates, Tally, TallyFold
 from runtally.projections.fold import fold
+from runtally.projections.play import Report, report
 from runtally.projections.runs import RunFold, RunStatus, as_of
 
 
@@ -35,6 +36,14 @@ def summarize(
     else:
         packed = through_cache(cache_in, streams, msgspec.msgpack.encode(rates.own), work)
     return list(map(msgspec.msgpack.Decoder(StreamSummary).decode, packed))
+
+
+def read_report(source: Source, rates: Rates) -> tuple[Report, list[Entry]]:
+    """With the entries that it was made from."""
+    job = job_start(source)
+    streams = {run.stream: list(run.scan()) for run in runs_of(source)}
+    made = report(source.id, streams, rates, job.run_ids if job else ())
+    return made, [entry for entries in streams.values() for entry in entries]
 
 
 def as_of_now(run: RunStatus) -> RunStatus:

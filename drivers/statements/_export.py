@@ -17,13 +17,7 @@ from runtally.drivers.statements._formats import (
     required,
 )
 from runtally.drivers.statements._reports import JsonTable
-from runtally.drivers.tables import (
-    Row,
-    Spelling,
-    is_total,
-    not_dollars,
-    open_table,
-)
+from runtally.drivers.tables import Row, Spelling, is_total, not_dollars, open_table
 from runtally.journal import BadInput
 from runtally.journal.events import BilledLine
 from runtally.projections.audit import DAY, LineKey, plus

@@ -2,7 +2,6 @@
 
 from runtally.drivers.tables._cells import Header, RawLine, column_key
 from runtally.drivers.tables._dates import DateOrder, date_readings, usual_order
-from runtally.drivers.tables._numbers import DecimalMark
 from runtally.drivers.tables._open import MAX_TITLE_LINES, ZIP, open_table
 from runtally.drivers.tables._table import UNSTATED, BadRow, Row, Spelling, Table, not_dollars
 from runtally.drivers.tables._totals import is_total

@@ -8,10 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from runtally.journal.events import (
-    Coverage,
-    GapExplained,
-)
+from runtally.journal.events import Coverage, GapExplained
 from runtally.projections.costs import (
     FREE,
     Dispatch,

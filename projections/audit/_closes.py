@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -122,19 +123,14 @@ def parts_of(inputs: CloseInputs) -> Iterator[ClosePrepared]:
             yield replace(ClosePrepared(), **{name: items[start : start + _ITEMS_IN_A_PART]})
 
 
-def inputs_of(events: Iterable[Event]) -> CloseInputs:
-    parts = [event for event in events if isinstance(event, ClosePrepared)]
-    bill = Bill(
-        tuple(item for part in parts for item in part.statements),
-        tuple(item for part in parts for item in part.lines),
-        tuple(item for part in parts for item in part.filters),
-    )
-    return CloseInputs(
-        bill,
-        tuple(item for part in parts for item in part.own_rates),
-        tuple(item for part in parts for item in part.listed_rates),
-        tuple(item for part in parts for item in part.heads),
-    )
+def inputs_of(stored: Iterable[Event]) -> CloseInputs:
+    parts = [event for event in stored if isinstance(event, ClosePrepared)]
+
+    def joined(name: str) -> tuple[Any, ...]:
+        return tuple(item for part in parts for item in getattr(part, name))
+
+    bill = Bill(joined("statements"), joined("lines"), joined("filters"))
+    return CloseInputs(bill, joined("own_rates"), joined("listed_rates"), joined("heads"))
 
 
 class LateEvents(StreamSums, kw_only=True):
