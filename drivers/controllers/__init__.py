@@ -1,5 +1,6 @@
 """The kinds of player: the explorer, a script and a model."""
 
+from runtally.drivers.controllers._actions import read_script
 from runtally.drivers.controllers._controller import (
     DEFAULT_PERSONA,
     PERSONAS,
@@ -14,4 +15,3 @@ from runtally.drivers.controllers._controller import (
 )
 from runtally.drivers.controllers._kinds import CONTROLLER_KINDS, controller_named, controllers_for
 from runtally.drivers.controllers._model import ModelKind
-from runtally.drivers.controllers._script import read_script

@@ -79,9 +79,8 @@ class _Place:
 class ExplorerKind(ControllerKind):
     @classmethod
     def claim(cls, name: str, settings: ControllerSettings) -> Self | None:
-        return (
-            cls(name, settings) if name == "explorer" and settings.options.model != name else None
-        )
+        is_ours = name == "explorer" and settings.options.model != name
+        return cls(name, settings) if is_ours else None
 
     def open(self, briefing: Briefing, append: Append, budget: Budget) -> nullcontext[Controller]:
         return nullcontext(Explorer(briefing.seed, briefing.game.size))
@@ -185,9 +184,8 @@ class Explorer(Controller):
         if place.tries[move]:
             return None
         if move.covered:
-            return (
-                None if move in self._uncovered or self._tries[move] else _Priority.ALWAYS_COVERED
-            )
+            known = move in self._uncovered or self._tries[move]
+            return None if known else _Priority.ALWAYS_COVERED
         if move.control and not self._tries[move]:
             return _Priority.NEW_CONTROL
         if move.control:

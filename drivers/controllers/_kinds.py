@@ -1,9 +1,9 @@
 """The registry of kinds of player, and choosing among them."""
 
+from runtally.drivers.controllers._actions import ScriptKind
 from runtally.drivers.controllers._controller import ControllerKind, ControllerSettings
 from runtally.drivers.controllers._explorer import ExplorerKind
 from runtally.drivers.controllers._model import ModelKind
-from runtally.drivers.controllers._script import ScriptKind
 from runtally.journal import BadInput
 
 # The first to claim a name plays. The model is last, since it claims every name that is left.

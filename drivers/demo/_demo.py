@@ -12,13 +12,12 @@ from runtally.drivers.controllers import (
     DEFAULT_PERSONA,
     PERSONAS,
     Briefing,
-    ControllerOptions,
     ControllerSettings,
     ModelKind,
 )
 from runtally.drivers.demo._provider import MODEL, RATE, SimulatedProvider
 from runtally.drivers.models import Endpoint
-from runtally.drivers.play import Config, Plan, RunSpec, check
+from runtally.drivers.play import Config, Options, Plan, RunSpec, check
 from runtally.drivers.web import WebDriver
 from runtally.journal import Journal
 from runtally.projections.costs import Rates, no_catalogue
@@ -31,11 +30,15 @@ _MAX_STEPS = 20
 
 @contextmanager
 def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
-    driver, rates = WebDriver(), Rates(no_catalogue, [RATE])
+    driver, rates, options = WebDriver(), Rates(no_catalogue, [RATE]), Options(offline=True)
     # An empty environment: the demo reads no provider setting.
-    settings = ControllerSettings(ControllerOptions(), journal, rates, {})
+    settings = ControllerSettings(options, journal, rates, {})
     kind = ModelKind(MODEL, settings, Endpoint(SIMULATED, SIMULATED.name, MODEL, provider.url))
-    briefing = Briefing(game=driver.info, persona=PERSONAS[DEFAULT_PERSONA], steps=_MAX_STEPS)
+    briefing = Briefing(
+        game=driver.info,
+        persona=PERSONAS[DEFAULT_PERSONA],
+        steps=_MAX_STEPS,
+    )
     needs = driver.requirements(os.environ), settings.billing_requirements(None)
     spec = RunSpec(kind, DEFAULT_PERSONA, briefing, check(journal.root, {}, Config(), *needs))
     with TemporaryDirectory(prefix="runtally-demo-") as folder:
@@ -44,11 +47,11 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
             driver=driver,
             subject=subject,
             target=target,
+            options=options,
             specs=(spec,),
             rates=rates,
             environ=os.environ,
             max_usd=Decimal("0.25"),
-            offline=True,
             simulated=True,
         )
 

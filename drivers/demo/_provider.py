@@ -1,6 +1,10 @@
-"""A simulated Anthropic Messages server that loses two calls on purpose, and its bill."""
+"""A simulated Anthropic Messages server that loses two calls on purpose, and its bill.
+
+It is no model: its answers follow a route through the demo game.
+"""
 
 import json
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +17,6 @@ from typing import Any
 
 import msgspec
 
-from runtally.drivers.demo import _player
 from runtally.journal.events import BilledLine, Coverage, Prices, Rate, Statement, Usage
 from runtally.projections.audit import Bill
 from runtally.projections.costs import charges
@@ -27,6 +30,15 @@ RATE = Rate(
 )
 CUT_CALL, DROPPED_CALL = 2, 7
 _CHARS_PER_TOKEN = 4
+# Each stop: the control to click, why, and what to note about the one before.
+_ROUTE = (
+    ("Start the watch", "It is the only thing on the screen.", None),
+    ("Hint", "I am not sure which lantern to try.", None),
+    ("Ring the bell", "The bell might call the boat.", "I wanted help, and Hint gave me none."),
+    ("Soundtrack", "I would like some music.", None),
+    ("Lantern 2", "That should light the left side.", None),
+    ("Lantern 4", "That should light the right side.", "The boat moves with each light. Nice."),
+)
 
 
 @dataclass(frozen=True)
@@ -65,9 +77,7 @@ class _ProviderHandler(BaseHTTPRequestHandler):
         tool, messages = request["tools"][0]["name"], request["messages"]
         heard = "\n".join(_texts(messages))
         turns_taken = sum(message["role"] == "assistant" for message in messages)
-        answer = json.dumps(
-            _player.act(heard, turns_taken) if tool == "act" else _player.report(heard)
-        )
+        answer = json.dumps(_act(heard, turns_taken) if tool == "act" else _report(heard))
         sent = len(heard + json.dumps([request["system"], request["tools"]])) // _CHARS_PER_TOKEN
         usage = Usage(
             input=sent, cache_read=0, cache_write=0, output=len(answer) // _CHARS_PER_TOKEN
@@ -139,3 +149,25 @@ def simulated_bill(served: Sequence[ServedCall]) -> Bill:
         covers=(cover,),
     )
     return Bill((statement,), lines)
+
+
+def _act(conversation: str, turns_taken: int) -> dict[str, Any]:
+    if turns_taken >= len(_ROUTE):
+        return {"why": "The boat is home.", "action": {"kind": "quit"}}
+    name, why, note = _ROUTE[turns_taken]
+    screen = conversation.rpartition("<screen>")[2]
+    ref = re.search(rf'"{name}".*?\[ref=(\w+)\]', screen)
+    aim = {"ref": ref[1]} if ref else {"target": name}
+    return {"why": why, "action": {"kind": "click", **aim}} | ({"note": note} if note else {})
+
+
+def _report(account: str) -> dict[str, Any]:
+    hint = [int(seq) for seq in re.findall(r'^(\d+)\. click "Hint"', account, re.MULTILINE)]
+    return {
+        "words": "(Simulated.) A calm puzzle that took two moves, once I gave up on the hint.",
+        "fun": 4,
+        "clarity": 3,
+        "frustration": 2,
+        "would_continue": True,
+        "findings": [{"title": "No hint ever comes", "severity": "major", "evidence": hint}],
+    }

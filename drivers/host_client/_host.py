@@ -8,16 +8,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from runtally.drivers import host_api
 from runtally.drivers.builds import host_of, origin_of
-from runtally.drivers.host_api import (
-    ROOT,
-    TOKEN_VARIABLE,
-    Capabilities,
-    Failed,
-    Failure,
-    check_game,
-    read_token,
-)
 from runtally.drivers.system import is_loopback
 from runtally.journal import BadInput, Refused, RuntallyError, Scrubber
 from runtally.projections.admissions import Account
@@ -31,7 +23,7 @@ MAX_ANSWER_BYTES = 64 << 20
 
 # The only answers which promise that nothing was charged, and what to do about each.
 _ADVICE = {
-    "unauthorized": f"check {TOKEN_VARIABLE}",
+    "unauthorized": f"check {host_api.TOKEN_VARIABLE}",
     "hosted_funding_required": "ask the host's operator to add funds",
     "quote_not_accepted": "ask for a new quote",
     "not_found": "check --host and --game, and see `runtally build status`",
@@ -49,7 +41,7 @@ _MAX_URL_CHARS = 300
 class HostRefused(Refused):
     """A refusal with which the host promises that it charged nothing."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: host_api.Failure) -> None:
         advice = _ADVICE[failure.code]
         if failure.top_up_cents:
             advice = advice.replace("funds", cents_text(failure.top_up_cents))
@@ -75,12 +67,12 @@ def what_happened(error: RuntallyError) -> str:
 
 class Host:
     def __init__(self, url: str, game: str, environ: Mapping[str, str]) -> None:
-        self.url, self.game = host_address(url), check_game(game)
+        self.url, self.game = host_address(url), host_api.check_game(game)
         if self.url.startswith("http:") and not is_loopback(self.url):
             raise BadInput(
                 f"The token is not sent to {self.url} unencrypted. Give an https:// address."
             )
-        token = read_token(environ)
+        token = host_api.read_token(environ)
         self._scrubber = Scrubber([token])
         import httpx  # Here, so that reading admissions from the journal loads no HTTP code.
 
@@ -101,8 +93,8 @@ class Host:
         self._client.close()
 
     @cached_property
-    def capabilities(self) -> Capabilities:
-        return self.get("hosted/capabilities", Capabilities)
+    def capabilities(self) -> host_api.Capabilities:
+        return self.get("hosted/capabilities", host_api.Capabilities)
 
     @property
     def account(self) -> Account:
@@ -138,7 +130,7 @@ class Host:
         headers: Mapping[str, str] | None = None,
         limit_bytes: int = MAX_ANSWER_BYTES,
     ) -> bytes:
-        url, body = f"{self.url}{ROOT.format(game=self.game)}/{route}", bytearray()
+        url, body = f"{self.url}{host_api.ROOT.format(game=self.game)}/{route}", bytearray()
         try:
             with self._client.stream(method, url, content=content, headers=headers) as reply:
                 for piece in reply.iter_bytes():
@@ -154,15 +146,15 @@ class Host:
 
     def _failure(self, status: int, body: bytes) -> RuntallyError:
         if status == 401:
-            return HostRefused(Failure("unauthorized", "The token is wrong."))
+            return HostRefused(host_api.Failure("unauthorized", "The token is wrong."))
         reason = ""
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            failure = msgspec.json.decode(body, type=Failed).error
+            failure = msgspec.json.decode(body, type=host_api.Failed).error
             reason = self._safe_line(failure.message)
             # After a server error no code can be trusted, and only a 401 means unauthorized.
             is_trusted = 400 <= status < 500 or status == 503
             if is_trusted and failure.code in _ADVICE.keys() - {"unauthorized"}:
-                return HostRefused(Failure(failure.code, reason, failure.top_up_cents))
+                return HostRefused(host_api.Failure(failure.code, reason, failure.top_up_cents))
         detail = f" ({reason.rstrip('.')})" if reason else ""
         return NoAnswer(f"{self.url} answered {status}{detail}.", status)
 

@@ -33,19 +33,17 @@ class AdmissionRunner:
     async def play(self, charge: Charge, archive: Path, name: str) -> None:
         def assign(run_id: str, event: Event) -> None:
             if isinstance(event, RunStarted) and event.controller:
-                self._store.append(
-                    WorkAssigned(
-                        admission_id=charge.id,
-                        controller=event.controller,
-                        run_id=run_id,
-                        job_id=event.job_id,
-                    )
+                assigned = WorkAssigned(
+                    admission_id=charge.id,
+                    controller=event.controller,
+                    run_id=run_id,
+                    job_id=event.job_id,
                 )
+                self._store.append(assigned)
 
-        plan = make_plan(
-            str(archive), Settings(self._options_for(charge), self._journal, self._environ)
-        )
-        await play_plan(replace(plan, subject=name), self._journal, assign)
+        settings = Settings(self._options_for(charge), self._journal, self._environ)
+        plan = replace(make_plan(str(archive), settings), subject=name)
+        await play_plan(plan, self._journal, assign)
 
     def plays(self, charge: Charge) -> dict[str, Play]:
         rates = self._settings.rates

@@ -13,9 +13,8 @@ _NOT_IN_OUTPUT_SCHEMAS = ("maxLength", "maxItems", "minimum", "maximum")
 
 
 def headers(endpoint: Endpoint) -> dict[str, str]:
-    return {"anthropic-version": "2023-06-01"} | (
-        {"x-api-key": endpoint.key} if endpoint.key else {}
-    )
+    key = {"x-api-key": endpoint.key} if endpoint.key else {}
+    return {"anthropic-version": "2023-06-01", **key}
 
 
 def body(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
@@ -62,19 +61,11 @@ def _start(reply: Reply, index: object, block: Any) -> None:
 def _block(block: Block) -> dict[str, Any]:
     match block:
         case Image(jpeg=jpeg):
-            source = {
-                "type": "base64",
-                "media_type": "image/jpeg",
-                "data": b64encode(jpeg).decode(),
-            }
+            data = b64encode(jpeg).decode()
+            source = {"type": "base64", "media_type": "image/jpeg", "data": data}
             return {"type": "image", "source": source}
-        case ToolCall():
-            return {
-                "type": "tool_use",
-                "id": block.id,
-                "name": block.name,
-                "input": block.arguments,
-            }
+        case ToolCall(id=call_id, name=name, arguments=arguments):
+            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         case ToolResult():
             content = [_block(part) for part in (block.text, block.image) if part]
             result = {"type": "tool_result", "tool_use_id": block.call_id, "content": content}

@@ -39,10 +39,8 @@ def body(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
         form = {"name": prompt.name, "schema": prompt.schema}
         return request | {"response_format": {"type": "json_schema", "json_schema": form}}
     function = {"name": prompt.name, "description": prompt.description, "parameters": prompt.schema}
-    return request | {
-        "tools": [{"type": "function", "function": function}],
-        "tool_choice": "required",
-    }
+    tool = {"type": "function", "function": function}
+    return request | {"tools": [tool], "tool_choice": "required"}
 
 
 def collect(reply: Reply, message: Json) -> None:

@@ -1,7 +1,6 @@
 """Playtests: a controller plays a game, and every step goes to the journal."""
 
-from runtally.drivers.play._config import Config
-from runtally.drivers.play._job import play, play_now, play_plan
+from runtally.drivers.play._config import Config, check
 from runtally.drivers.play._loop import JournalledGame
 from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
 from runtally.drivers.play._plan import (
@@ -15,6 +14,6 @@ from runtally.drivers.play._plan import (
     make_plan,
 )
 from runtally.drivers.play._reclaim import reclaim
-from runtally.drivers.play._requirements import check
+from runtally.drivers.play._run import play, play_now, play_plan
 
 __all__ = ["Options", "play"]

@@ -1,8 +1,9 @@
 """The play loop: observe, decide, act, until there is a reason to stop."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import cast
 
@@ -10,26 +11,57 @@ from msgspec.structs import replace
 
 from runtally.drivers.controllers import Controller, Stop, Turn
 from runtally.drivers.games import Game, GameContext, Screen
-from runtally.drivers.play._log import RunLog
 from runtally.drivers.play._plan import Plan, RunSpec
 from runtally.drivers.system import new_dispatch_id
-from runtally.journal import MARK, Append, Journal
-from runtally.journal.events import (
-    Action,
-    ActionEnded,
-    ActionStarted,
-    DialogAnswered,
-    DispatchEnded,
-    DispatchStarted,
-    Event,
-    NavigationRefused,
-    NoteAdded,
-    ScreenObserved,
-    Type,
-)
+from runtally.journal import MARK, Append, Journal, events
+from runtally.journal.events import Action, ActionEnded, DispatchEnded, DispatchStarted, Event, Type
+from runtally.projections.play import Budget
 
+OnEvent = Callable[[str, Event], object]
+
+HEARTBEAT_EVERY_S = 10
+# Long enough that a busy machine does not make a live run look dead.
+HEARTBEAT_WITHIN_S = 30
 HINT_EVERY = 4
 STUCK_AT = 12
+
+
+@dataclass(repr=False)
+class RunLog:
+    """A live run's stream. Each event is made durable, and then shown to whoever follows it."""
+
+    run_id: str
+    journal: Journal
+    write: Append
+    budget: Budget
+    on_event: OnEvent | None
+    written: list[Event] = field(default_factory=list)
+    _written_at: float = field(default_factory=monotonic)
+
+    async def append(self, event: Event) -> Event:
+        stored = await self.write(event)
+        self._written_at = monotonic()
+        self.written.append(stored)
+        self.budget.step(stored)
+        try:
+            if self.on_event:
+                self.on_event(self.run_id, stored)
+        except Exception as error:
+            self._warn(f"on_event raised {type(error).__name__}: {error}")
+        return stored
+
+    async def beat(self) -> None:
+        """Until cancelled, write whenever nothing else has been written for a while."""
+        while True:
+            await asyncio.sleep(self._written_at + HEARTBEAT_EVERY_S - monotonic())
+            if monotonic() - self._written_at >= HEARTBEAT_EVERY_S:
+                await self.append(events.HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
+
+    def _warn(self, text: str) -> None:
+        try:
+            warnings.warn(self.journal.scrub(text), RuntimeWarning, stacklevel=1)
+        except RuntimeWarning:  # Warnings are set to raise, and even so the run must go on.
+            self.on_event = None
 
 
 async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: RunLog) -> Stop:
@@ -37,9 +69,9 @@ async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: Run
         log.journal,
         log.append,
         plan.environ,
-        offline=plan.offline,
-        record_video=plan.record_video,
-        hold_clock=plan.hold_clock,
+        offline=plan.options.offline,
+        record_video=plan.options.record_video,
+        hold_clock=plan.options.hold_clock,
     )
     variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
     deadline = monotonic() + plan.max_minutes * 60
@@ -55,7 +87,7 @@ async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: Run
                 return Stop("stuck", f"{unchanged} actions in a row changed nothing")
             if monotonic() >= deadline:
                 return Stop("time_limit")
-            news, events_seen = _news(log.events[events_seen:], unchanged), len(log.events)
+            news, events_seen = _news(log.written[events_seen:], unchanged), len(log.written)
             decision = await controller.decide(Turn(screen, last, news))
             if not (spec.kind.calls_model or isinstance(decision.move, Stop)):
                 await _journal_free_dispatch(spec.kind.name, log)
@@ -83,7 +115,7 @@ class JournalledGame:
         if screen.frame:
             frame = await asyncio.to_thread(self.journal.keep_evidence, screen.frame, "png")
         await self.append(
-            ScreenObserved(
+            events.ScreenObserved(
                 step=step, url=screen.url, title=screen.title, text=screen.text, frame=frame
             )
         )
@@ -99,7 +131,7 @@ class JournalledGame:
                 self.journal.add_secret(action.text)
             if action == written:  # Scrubbing alone would leave a very short password.
                 shown = replace(action, text=MARK)
-        await self.append(ActionStarted(step=step, action=shown, why=why))
+        await self.append(events.ActionStarted(step=step, action=shown, why=why))
         began = monotonic()
         result = await self.game.act(action)
         ended = ActionEnded(
@@ -125,16 +157,16 @@ async def _journal_free_dispatch(engine: str, log: RunLog) -> None:
     await log.append(DispatchEnded(dispatch_id=key, outcome="completed"))
 
 
-def _news(events: Iterable[Event], unchanged: int) -> tuple[str, ...]:
+def _news(recent: Iterable[Event], unchanged: int) -> tuple[str, ...]:
     news = []
     if unchanged and unchanged % HINT_EVERY == 0:
         news.append(f"Your last {unchanged} actions changed nothing. Try something different.")
-    for event in events:
+    for event in recent:
         match event:
-            case NavigationRefused(host=host):
+            case events.NavigationRefused(host=host):
                 news.append(f"Leaving the game for {host} was refused. Play on.")
-            case DialogAnswered():
+            case events.DialogAnswered():
                 news.append(f"The game showed a dialog: <screen>{event.text[:200]}</screen>")
-            case NoteAdded(source="console" | "exception" | "page"):
+            case events.NoteAdded(source="console" | "exception" | "page"):
                 news.append(f"The game had an error: <screen>{event.text[:200]}</screen>")
     return tuple(dict.fromkeys(news))

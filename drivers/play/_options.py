@@ -7,15 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from runtally.drivers.controllers import (
-    ControllerKind,
-    ControllerOptions,
-    ControllerSettings,
-    controller_named,
-)
+from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
-from runtally.drivers.play._config import Config, load_config, with_dotenv
-from runtally.drivers.play._requirements import check
+from runtally.drivers.play._config import Config, check, load_config, with_dotenv
 from runtally.drivers.prices import load_rates
 from runtally.drivers.web import WebDriver
 from runtally.journal import BadInput, Journal, keys_in
@@ -29,7 +23,7 @@ GAME_DRIVERS: list[GameDriver] = [WebDriver()]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ControllerOptions):
+class Options(controllers.ControllerOptions):
     """The flags of `runtally play`. A limit left as None is `runtally.toml`'s, or a default."""
 
     personas: Sequence[str] = ()
@@ -61,14 +55,16 @@ class Settings:
         declared = (self.environ.get(name, "") for name in self.config.variables)
         for secret in (*keys_in(self.environ), *declared):
             journal.add_secret(secret)
-        self.for_controllers = ControllerSettings(options, journal, self.rates, self.environ)
+        self.for_controllers = controllers.ControllerSettings(
+            options, journal, self.rates, self.environ
+        )
 
-    def controller(self, name: str) -> ControllerKind:
-        return controller_named(name, self.for_controllers)
+    def controller(self, name: str) -> controllers.ControllerKind:
+        return controllers.controller_named(name, self.for_controllers)
 
     def requirements(
         self,
-        kind: ControllerKind | None,
+        kind: controllers.ControllerKind | None,
         engine: Provider | None = None,
         driver: GameDriver | None = None,
     ) -> RequirementsChecked:

@@ -8,15 +8,9 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from runtally.drivers.controllers import (
-    DEFAULT_PERSONA,
-    PERSONAS,
-    Briefing,
-    ControllerKind,
-    controllers_for,
-)
+from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
-from runtally.drivers.play._options import GAME_DRIVERS, Settings
+from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
 from runtally.journal import BadInput
 from runtally.journal.events import RequirementsChecked
 from runtally.projections.costs import Rates
@@ -33,9 +27,9 @@ DEFAULT_PARALLEL = 2
 class RunSpec:
     """One run of the plan."""
 
-    kind: ControllerKind
+    kind: controllers.ControllerKind
     persona: str
-    briefing: Briefing
+    briefing: controllers.Briefing
     requirements: RequirementsChecked
 
 
@@ -46,6 +40,7 @@ class Plan:
     driver: GameDriver
     subject: str
     target: Any
+    options: Options
     specs: tuple[RunSpec, ...]
     rates: Rates
     environ: Mapping[str, str] = field(repr=False)
@@ -53,9 +48,6 @@ class Plan:
     max_usd: Decimal | None = None
     max_total_usd: Decimal | None = None
     parallel: int = DEFAULT_PARALLEL
-    offline: bool = False
-    record_video: bool = False
-    hold_clock: bool = False
     simulated: bool = False
 
 
@@ -65,12 +57,12 @@ def make_plan(target: str, settings: Settings) -> Plan:
     subject, resolved = driver.resolve(target)
     steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)
-    personas = _personas(options.personas, PERSONAS | config.personas)
+    personas = _personas(options.personas, controllers.PERSONAS | config.personas)
     specs = []
-    for kind in controllers_for(settings.for_controllers):
+    for kind in controllers.controllers_for(settings.for_controllers):
         checked = settings.requirements(kind, driver=driver)
         for seed, (name, description) in enumerate(personas.items(), options.seed):
-            briefing = Briefing(
+            briefing = controllers.Briefing(
                 game=driver.info,
                 persona=description,
                 steps=options.steps or kind.step_limit(steps),
@@ -83,6 +75,7 @@ def make_plan(target: str, settings: Settings) -> Plan:
         driver=driver,
         subject=subject,
         target=resolved,
+        options=options,
         specs=tuple(specs),
         rates=settings.rates,
         environ=settings.environ,
@@ -90,9 +83,6 @@ def make_plan(target: str, settings: Settings) -> Plan:
         max_usd=settings.max_usd,
         max_total_usd=settings.max_total_usd,
         parallel=_limit("parallel", options.parallel, config.parallel) or DEFAULT_PARALLEL,
-        offline=options.offline,
-        record_video=options.record_video,
-        hold_clock=options.hold_clock,
     )
 
 
@@ -102,7 +92,7 @@ def _personas(names: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
         if name not in known:
             nearest = ", ".join(get_close_matches(name, known, 8, cutoff=0))
             raise BadInput(f"There is no persona {name!r}. Choose from {nearest}.")
-    return {name: known[name] for name in names or [DEFAULT_PERSONA]}
+    return {name: known[name] for name in names or [controllers.DEFAULT_PERSONA]}
 
 
 def _limit(name: str, flag: T | None, configured: T | None) -> T | None:

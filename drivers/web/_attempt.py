@@ -11,18 +11,8 @@ from playwright.async_api import ElementHandle, Error, Keyboard
 
 from runtally.drivers.builds import without_query
 from runtally.drivers.games import FIELD_ROLES
-from runtally.drivers.web._locate import (
-    Fault,
-    Spot,
-    click_point,
-    describe,
-    element_of,
-    find,
-    read_outline,
-    spot_at,
-    stable_name,
-    under_mouse,
-)
+from runtally.drivers.web import _locate
+from runtally.drivers.web._locate import Fault, Spot, click_point, describe, read_outline
 from runtally.drivers.web._outline import Node, Outline
 from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._tab import Tab
@@ -93,10 +83,10 @@ class Attempt:
 
     async def _click(self, click: Click) -> None:
         by_point = not (click.ref or click.target)
-        spot = spot_at(click.x, click.y) if by_point else await self._reach(click)
+        spot = _locate.spot_at(click.x, click.y) if by_point else await self._reach(click)
         spot = self.spot = await self._hover(spot)
         if by_point:
-            self.node = await under_mouse(self._page, await read_outline(self._page), spot)
+            self.node = await _locate.under_mouse(self._page, await read_outline(self._page), spot)
         await self._snapshot_before()
         await self._page.mouse.click(spot.x, spot.y, delay=20)
         if by_point and self.node and "disabled" in self.node.marks:
@@ -129,7 +119,7 @@ class Attempt:
         """Empty and focus a field that takes keystrokes, and say so. Set any other kind."""
         if not node.ref:
             raise Fault("invalid", f"{describe(node)} is not a field.")
-        async with element_of(self._page, node) as field:
+        async with _locate.element_of(self._page, node) as field:
             kind = await field.evaluate(_FIELD_KIND)
             if not kind and node.role not in FIELD_ROLES:  # the controller's slip, not the game's
                 raise Fault("invalid", f"{describe(node)} is not a field.")
@@ -146,7 +136,7 @@ class Attempt:
         while True:
             try:
                 outline = await read_outline(self._page)
-                self.node = await find(self._page, outline, action)
+                self.node = await _locate.find(self._page, outline, action)
                 self.again = _again(action, outline, self.node, None)
                 spot = await click_point(self._page, self.node)
                 self.again = _again(action, outline, self.node, spot)
@@ -209,7 +199,7 @@ class Attempt:
 
 
 def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
-    name, numbered = stable_name(outline, node, fields=isinstance(action, Type))
+    name, numbered = _locate.stable_name(outline, node, fields=isinstance(action, Type))
     if isinstance(action, Type):
         return Type(target=name, text=action.text) if name else None
     # A point that took scrolling to reach is somewhere else in a fresh run.

@@ -11,15 +11,13 @@ from playwright.async_api import Error
 from runtally.drivers.builds import BuildOrigins, Target
 from runtally.drivers.games import HEIGHT, WIDTH, ActionResult, GameContext, Screen
 from runtally.drivers.web._attempt import Attempt
-from runtally.drivers.web._launch import launch
+from runtally.drivers.web._launch import launch, offline_switches
 from runtally.drivers.web._locate import Fault, is_password
-from runtally.drivers.web._offline_proxy import offline_switches
 from runtally.drivers.web._outline import Outline, capped
 from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._recorder import Recorder
 from runtally.drivers.web._server import serve
-from runtally.drivers.web._tab import Tab
-from runtally.drivers.web._video import recording
+from runtally.drivers.web._tab import Tab, recording
 from runtally.journal import Journal, RuntallyError
 from runtally.journal.events import Action, DriverFault, GameFault, Type
 

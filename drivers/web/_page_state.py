@@ -5,7 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 from importlib.resources import files
 
-from msgspec import Struct, convert, field
+from msgspec import Struct, convert
 from playwright.async_api import Error, Frame, Page
 
 from runtally.drivers.games import HEIGHT, WIDTH, Box
@@ -32,12 +32,12 @@ class PageState(Struct):
     digest: str = ""
     moving: bool = False
     letters: int = 0
-    canvases: list[Box] = field(default_factory=list)
-    unreadable: list[Box] = field(default_factory=list)
-    covered: list[Box] = field(default_factory=list)
-    read_only: list[Box] = field(default_factory=list)
-    clickables: list[Clickable] = field(default_factory=list)
-    passwords: list[Password] = field(default_factory=list)
+    canvases: list[Box] = []
+    unreadable: list[Box] = []
+    covered: list[Box] = []
+    read_only: list[Box] = []
+    clickables: list[Clickable] = []
+    passwords: list[Password] = []
 
 
 async def read_state(page: Page) -> PageState:

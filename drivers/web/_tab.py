@@ -1,20 +1,23 @@
-"""The game's tab with everything that watches it: its first load, its clock and its frames."""
+"""The game's tab with everything that watches it: its first load, its clock, frames and video."""
 
 import asyncio
 import base64
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from playwright.async_api import CDPSession, Error, Page
 
 from runtally.drivers.builds import BuildOrigins, host_of, without_query
+from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._containment import Containment
-from runtally.drivers.web._listeners import Listeners
 from runtally.drivers.web._page_state import MARKS_SCRIPT, read_state
-from runtally.drivers.web._recorder import Recorder
+from runtally.drivers.web._recorder import Listeners, Recorder
 from runtally.drivers.web._watchdog import Watchdog
-from runtally.journal import BadInput
+from runtally.journal import BadInput, Journal
+from runtally.journal.events import VideoRecorded
 
 _ARRIVE_MS = 20_000
 _LOAD_MS = 10_000
@@ -22,6 +25,7 @@ _PAINT_S = 3.0
 _QUIET_S = 0.1
 _PAINTED = """() => new Promise(done =>
   new PerformanceObserver(done).observe({type: 'paint', buffered: true})).then(() => {})"""
+_VIDEO_S = 15
 
 
 class Tab:
@@ -122,3 +126,32 @@ def _unreachable(url: str, error: Error) -> BadInput:
         why = reason[0].replace("Download", "it is a download") if reason else "no answer"
         message = f"Could not load {url} ({why}); check the address in a browser."
     return BadInput(message, code="target_unreachable")
+
+
+@asynccontextmanager
+async def recording(tab: Tab, path: Path, journal: Journal) -> AsyncIterator[None]:
+    """A recording that fails is a note, never the end of the run."""
+    start = tab.page.screencast.start(path=path, size={"width": WIDTH, "height": HEIGHT})
+    try:
+        await asyncio.wait_for(start, _VIDEO_S)
+    except (Error, TimeoutError):
+        tab.recorder.note("driver", "This browser could not start a recording.")
+        yield
+        return
+    try:
+        yield
+    finally:
+        await _keep_video(tab, path, journal)
+
+
+async def _keep_video(tab: Tab, path: Path, journal: Journal) -> None:
+    try:
+        await asyncio.wait_for(tab.page.screencast.stop(), _VIDEO_S)
+        data = await asyncio.to_thread(path.read_bytes)
+    except (Error, OSError):
+        data = b""
+    if data:
+        video = await asyncio.to_thread(journal.keep_evidence, data, "mp4")
+        tab.recorder.post(VideoRecorded(video=video))
+    else:
+        tab.recorder.note("driver", "The recording could not be saved.")

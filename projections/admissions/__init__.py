@@ -1,9 +1,10 @@
 """A client's payments to a host: whether one may be made, and how each stands."""
 
-from runtally.projections.admissions._admission import Admission, admission
-from runtally.projections.admissions._charges import (
+from runtally.projections.admissions._admission import (
+    Admission,
     HostedCharge,
     HostedCharges,
+    admission,
     hosted_charge,
     hosted_charges,
 )

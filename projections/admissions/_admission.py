@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, Self
 
 from msgspec import Struct, field
@@ -88,11 +88,8 @@ class Admission(Struct):
 
     @property
     def admission_id(self) -> str | None:
-        return (
-            self.outcome.admission_id
-            if isinstance(self.outcome, events.AdmissionAccepted)
-            else None
-        )
+        outcome = self.outcome
+        return outcome.admission_id if isinstance(outcome, events.AdmissionAccepted) else None
 
     @property
     def settled(self) -> bool:
@@ -102,10 +99,7 @@ class Admission(Struct):
 
     @property
     def took_nothing(self) -> bool:
-        return (
-            isinstance(self.outcome, events.AdmissionRefused | events.AdmissionVoided)
-            and not self.poll
-        )
+        return self.payment in ("refused", "void") and not self.poll
 
     @property
     def charged_cents(self) -> int | None:
@@ -134,3 +128,53 @@ def _by_person(outcome: Outcome) -> bool:
 def _rank(outcome: Outcome) -> tuple[bool, bool]:
     """An outcome from the host outranks one recorded by hand. Then a charge outranks none."""
     return not _by_person(outcome), isinstance(outcome, events.AdmissionAccepted)
+
+
+class HostedCharge(Struct, frozen=True):
+    """One admission's part in a tally."""
+
+    day: date
+    charged_cents: int | None
+    refunded_cents: int
+    settled: bool
+
+
+class HostedCharges(Struct, frozen=True):
+    """The amounts leave out `unknown` payments. `net_cents` is None if they are all there is."""
+
+    admissions: int
+    unknown: int
+    unsettled: int
+    charged_cents: int
+    refunded_cents: int
+    net_cents: int | None
+    complete: bool
+
+
+def hosted_charge(admission: Admission) -> HostedCharge | None:
+    """What a hosted run cost, kept apart from model cost. A build's hold is not a charge."""
+    if not (admission.is_run and admission.requested_at) or admission.took_nothing:
+        return None
+    return HostedCharge(
+        day=admission.requested_at.date(),
+        charged_cents=admission.charged_cents,
+        refunded_cents=admission.refunded_cents or 0,
+        settled=admission.settled,
+    )
+
+
+def hosted_charges(charges: Iterable[HostedCharge], *, whole: bool) -> HostedCharges | None:
+    if not (charges := list(charges)):
+        return None
+    known = [charge for charge in charges if charge.charged_cents is not None]
+    charged = sum(charge.charged_cents or 0 for charge in known)
+    refunded = sum(charge.refunded_cents for charge in known)
+    return HostedCharges(
+        admissions=len(known),
+        unknown=len(charges) - len(known),
+        unsettled=sum(not charge.settled for charge in known),
+        charged_cents=charged,
+        refunded_cents=refunded,
+        net_cents=charged - refunded if known else None,
+        complete=whole and all(charge.settled for charge in charges),
+    )

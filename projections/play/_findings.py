@@ -113,10 +113,6 @@ def ranked(found: Iterable[Finding]) -> list[Finding]:
     )
 
 
-def at_least(found: Iterable[Finding], severity: Severity) -> list[Finding]:
-    return [finding for finding in found if _worst(finding.severity, severity) == finding.severity]
-
-
 def gist(kind: str, title: str) -> str:
     """A fault's words, without what differs from one sighting to the next."""
     if kind in ("console", "exception"):

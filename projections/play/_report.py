@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from runtally.journal import RUNS, Entry
 from runtally.journal.events import Claim, NoteAdded, ReportSkipped, ReportWritten, Severity
-from runtally.projections.costs import Rates, economics, merge_tallies, tally
+from runtally.projections.costs import Rates, Tally, economics, merge_tallies, tally
 from runtally.projections.money import Cost
-from runtally.projections.play._findings import Dropped, Finding, at_least, findings, merged
+from runtally.projections.play._findings import SEVERITIES, Dropped, Finding, findings, merged
 from runtally.projections.play._steps import DRIVER_FAULTS, Step, steps
 from runtally.projections.runs import RunStatus, run_status
+
+Verdict = ReportWritten | ReportSkipped
 
 MAX_WORDS_CHARS = 1200
 _FEELINGS = ("fun", "clarity", "frustration", "would_continue")
@@ -83,7 +85,8 @@ class Report(Struct, frozen=True):
 
     def fails(self, severity: Severity) -> bool:
         """A playtest that did not happen must not pass for one that found nothing."""
-        return bool(self.untested or at_least(self.findings, severity))
+        failing = SEVERITIES[: SEVERITIES.index(severity) + 1]
+        return bool(self.untested) or any(found.severity in failing for found in self.findings)
 
 
 def report(
@@ -111,12 +114,7 @@ def report(
     teams: dict[str, list[RunReport]] = {}
     for player in players:
         teams.setdefault(player.controller or "unknown", []).append(player)
-    comparison = [
-        _compare(
-            name, team, together, economics(merge_tallies(tallies[p.run_id] for p in team)).cost
-        )
-        for name, team in teams.items()
-    ]
+    comparison = [_compare(name, team, together, tallies) for name, team in teams.items()]
     return Report(
         id=report_id,
         subject=next((run.subject for run in statuses), None),
@@ -140,13 +138,11 @@ def findings_in(streams: Mapping[str, Sequence[Entry]]) -> list[Finding]:
     )
 
 
-def _verdict(entries: Sequence[Entry]) -> ReportWritten | ReportSkipped | None:
-    return next(
-        (e for e in reversed(entries) if isinstance(e, ReportWritten | ReportSkipped)), None
-    )
+def _verdict(entries: Sequence[Entry]) -> Verdict | None:
+    return next((e for e in reversed(entries) if isinstance(e, Verdict)), None)
 
 
-def _claims(verdict: ReportWritten | ReportSkipped | None) -> Sequence[Claim]:
+def _claims(verdict: Verdict | None) -> Sequence[Claim]:
     return verdict.findings if isinstance(verdict, ReportWritten) else ()
 
 
@@ -163,17 +159,11 @@ def shortened(words: str, limit: int = MAX_WORDS_CHARS) -> str:
 
 
 def _run_report(
-    run: RunStatus,
-    found: int,
-    cost: Cost,
-    notes: list[str],
-    verdict: ReportWritten | ReportSkipped | None,
+    run: RunStatus, found: int, cost: Cost, notes: list[str], verdict: Verdict | None
 ) -> RunReport:
-    why = (
-        f" The model could not write it: {verdict.reason}"
-        if isinstance(verdict, ReportSkipped)
-        else ""
-    )
+    words = "This report is written from the journal."
+    if isinstance(verdict, ReportSkipped):
+        words += f" The model could not write it: {verdict.reason}"
     facts = RunReport(
         run_id=run.run_id,
         persona=run.persona,
@@ -188,7 +178,7 @@ def _run_report(
         cost=cost,
         notes=notes,
         written_by="journal",
-        words=shortened(f"This report is written from the journal.{why}"),
+        words=shortened(words),
     )
     if not isinstance(verdict, ReportWritten):
         return facts
@@ -209,7 +199,9 @@ def _troubles(step: Step) -> list[str]:
     return notes
 
 
-def _compare(name: str, team: list[RunReport], found: list[Finding], cost: Cost) -> Comparison:
+def _compare(
+    name: str, team: list[RunReport], found: list[Finding], tallies: dict[str, Tally]
+) -> Comparison:
     ours = {player.run_id for player in team}
     return Comparison(
         controller=name,
@@ -217,5 +209,5 @@ def _compare(name: str, team: list[RunReport], found: list[Finding], cost: Cost)
         changed=sum(player.changed for player in team),
         findings=sum(not ours.isdisjoint(finding.runs) for finding in found),
         only_here=[finding.title for finding in found if ours.issuperset(finding.runs)],
-        cost=cost,
+        cost=economics(merge_tallies(tallies[player.run_id] for player in team)).cost,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from runtally.journal import Entry, events
 
@@ -17,9 +17,7 @@ class Step(Struct):
     started: events.ActionStarted | None = None
     ended: events.ActionEnded | None = None
     screen: events.ScreenObserved | None = None
-    aftermath: list[events.NoteAdded | events.NavigationRefused | events.DialogAnswered] = field(
-        default_factory=list
-    )
+    aftermath: list[events.NoteAdded | events.NavigationRefused | events.DialogAnswered] = []
 
     @property
     def again(self) -> events.Action | None:

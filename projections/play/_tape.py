@@ -29,9 +29,8 @@ def tape_items(entries: Iterable[Entry]) -> dict[str, TapeItem]:
     found: dict[str, TapeItem] = {}
     for entry in entries:
         if isinstance(entry, NoteAdded):
-            found.setdefault(
-                note_id(entry.text), TapeItem(note_id(entry.text), entry.text, entry.at)
-            )
+            key = note_id(entry.text)
+            found.setdefault(key, TapeItem(key, entry.text, entry.at))
         elif isinstance(entry, NoteMoved) and (item := found.get(entry.item_id)):
             item.status = "dropped" if entry.to == "dropped" else "done"
             if entry.to == "promoted":

@@ -30,16 +30,12 @@ def ending_words(reason: str | None, detail: str | None) -> str:
 def describe_action(
     started: ActionStarted, ended: ActionEnded | None, *, live: bool = False
 ) -> Description:
-    label, words = (
-        f"step {started.step}",
-        action_words(started.action, ended.label if ended else None),
-    )
+    label = f"step {started.step}"
+    words = action_words(started.action, ended.label if ended else None)
+    if ended is None and live:
+        return label, f"{words}: under way", "plain"
     if ended is None:
-        return (
-            (label, f"{words}: under way", "plain")
-            if live
-            else (label, f"{words}: never ended", "bad")
-        )
+        return label, f"{words}: never ended", "bad"
     if ended.fault:
         return label, f"{words}: {ended.detail or ended.fault}", "warning"
     return label, words if ended.changed else f"{words}: no change", "plain"

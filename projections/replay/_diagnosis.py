@@ -65,12 +65,8 @@ def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
     last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
     if run.ended:
         words = ending_words(run.ended, run.detail)
-        yield (
-            "Ended",
-            words[0].upper() + words[1:],
-            "plain" if run.state == "finished" else "bad",
-            last,
-        )
+        tone: Tone = "plain" if run.state == "finished" else "bad"
+        yield "Ended", words[0].upper() + words[1:], tone, last
     elif run.state != "running" and own and isinstance(own[-1], Problem) and own[-1].is_damage:
         yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
@@ -135,13 +131,10 @@ def _damage(entries: Sequence[Entry], money: Economics) -> _Found:
         elif (problems := problems + 1) <= MAX_LISTED:
             after = f"Intact up to event {intact}. " if intact else ""
             words = f"{after}Line {entry.line}: {entry.message}"
-            topic, tone = _DAMAGE[entry.is_damage]
-            yield topic, words, tone, intact
+            tone: Tone = "bad" if entry.is_damage else "warning"
+            yield "Damage" if entry.is_damage else "Cut short", words, tone, intact
     if problems > MAX_LISTED:
         yield "Damage", f"{problems - MAX_LISTED:,} more; `runtally verify` lists them", "bad", None
     for cause, why in (("unknown", "from a later release"), ("lost", "that could not be read")):
         if lines := money.left_out[cause]:
             yield "Incomplete", f"No total includes {counted(lines, 'line')} {why}", "warning", None
-
-
-_DAMAGE: dict[bool, tuple[str, Tone]] = {True: ("Damage", "bad"), False: ("Cut short", "warning")}

@@ -1,11 +1,10 @@
 """A hosted run as a story, from consent to settlement: what `replay` tells of an admission."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 from runtally.journal import Entry, events
 from runtally.journal.events import AdmissionPolled, AdmissionRequested, BuildState, Event
-from runtally.projections.admissions import Admission, HostedStatus, admission, phase_of, status
+from runtally.projections.admissions import Admission, admission, phase_of
 from runtally.projections.money import cents_text
 from runtally.projections.wording import Description, Tone, counted, one_line
 
@@ -18,10 +17,6 @@ _CONSENTS = {
 }
 _WITNESSES = {"reply": "", "resolve": ", as the host said when asked", "person": ", a person said"}
 _PHASE_TONES: dict[str, Tone] = {"failed": "bad", "canceled": "warning"}
-
-
-def hosted_status(stream: str, entries: Iterable[Entry], now: datetime) -> HostedStatus:
-    return status(admission(stream, entries), now)
 
 
 def downloaded(entries: Iterable[Entry]) -> list[str]:
@@ -64,11 +59,7 @@ def describe(event: Event) -> Description | None:
             return "download", f"verified {counted(len(heads), 'stream')} from the host", "plain"
         case events.DownloadEnded():
             return "download", "in place, with the evidence", "quiet"
-    return _describe_ledger(event)
-
-
-def _describe_ledger(event: Event) -> Description | None:
-    match event:
+        # The rest are in a host's ledger.
         case events.WalletFunded():
             return "funded", f"{cents_text(event.cents)} for {event.game}", "plain"
         case events.HoldPlaced():
@@ -81,11 +72,8 @@ def _describe_ledger(event: Event) -> Description | None:
         case events.QuoteIssued(quote=quote):
             return "quote", f"{cents_text(quote.total_cents)} for {quote.game}", "quiet"
         case events.ChargeMade():
-            return (
-                "charge",
-                f"{cents_text(event.cents)} of {event.game}: {event.admission_id}",
-                "plain",
-            )
+            words = f"{cents_text(event.cents)} of {event.game}: {event.admission_id}"
+            return "charge", words, "plain"
         case events.KeyClosed():
             return "refused", f"{event.key}: {event.message}", "warning"
         case events.WorkStarted():
@@ -95,10 +83,8 @@ def _describe_ledger(event: Event) -> Description | None:
         case events.CancelReceived():
             return "cancel", f"asked for {event.admission_id}", "warning"
         case events.ChargeSettled():
-            words = (
-                f"{event.admission_id} {event.outcome}; {cents_text(event.refunded_cents)} refunded"
-            )
-            return "settled", words, "plain"
+            refunded = cents_text(event.refunded_cents)
+            return "settled", f"{event.admission_id} {event.outcome}; {refunded} refunded", "plain"
     return None
 
 

@@ -6,20 +6,9 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtally.journal import Entry, Problem
-from runtally.journal.events import (
-    ActionEnded,
-    ActionStarted,
-    DispatchMetered,
-    DispatchStarted,
-    Event,
-)
-from runtally.projections.costs import (
-    Item,
-    Priced,
-    PricedDispatch,
-    Rates,
-)
+from runtally.journal import Entry, Problem, events
+from runtally.journal.events import ActionEnded, ActionStarted, Event
+from runtally.projections.costs import Item, Priced, PricedDispatch, Rates
 from runtally.projections.replay._descriptions import (
     describe_action,
     describe_dispatch,
@@ -75,7 +64,7 @@ class TimelineFold:
                 self._held.append(self._dispatch(item))
             case Problem():
                 self._held.append(self._problem(item))
-            case Event() if not isinstance(item, DispatchStarted | DispatchMetered):
+            case Event() if not isinstance(item, events.DispatchStarted | events.DispatchMetered):
                 self._held.append(self._moment(item, (item.type,), *describe_event(item)))
         if not self._acting:
             self._end_action(None)

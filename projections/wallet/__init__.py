@@ -1,18 +1,21 @@
 """A host's side of the money: its ledger, its decisions and a wallet's statement."""
 
 from runtally.projections.wallet._decisions import (
+    EXPLORER,
+    ArchiveLimits,
     HoldRequest,
     PaymentRequest,
+    Policy,
     admit,
     cancel,
     hold,
     move,
     order_objection,
+    price,
     return_hold,
     void,
 )
 from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
-from runtally.projections.wallet._policy import EXPLORER, ArchiveLimits, Policy, price
 from runtally.projections.wallet._statement import (
     Amounts,
     WalletReconciliation,

@@ -1,20 +1,99 @@
-"""What a host does about a request: a ledger goes in, and the events to append come out.
+"""A host's prices and limits, and what it does about a request under them.
 
-A key is decided once. A refusal closes it too, since a copy of the request may still be on its way.
+A ledger goes in, and the events to append come out. A key is decided once. A refusal closes it too,
+since a copy of the request may still be on its way.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
+from math import ceil
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from runtally.journal import events
+from runtally.journal.events import HostQuote, Order, QuoteLine
+from runtally.projections.admissions import plan_hash
 from runtally.projections.money import cents_text
 from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
-from runtally.projections.wallet._policy import BUILD_LIFE, Policy
 
+EXPLORER = "explorer"
+QUOTE_LIFE = timedelta(minutes=15)
+BUILD_LIFE = timedelta(days=7)
+POLICY_VERSION = "1"
+REFUND_TERMS = (
+    "A play that never starts, or that the host fails, is refunded in full. Any other play, also "
+    "one that is canceled or that its build breaks, pays its run fee and the machine seconds and "
+    "model cost that it used; the rest is refunded."
+)
+_EXPLORER_STEP_S, _MODEL_STEP_S = 5, 30
 Objection = tuple[str, str]  # an error code and its message
+
+
+class ArchiveLimits(Struct, frozen=True):
+    archive_bytes: int = 300 << 20
+    unpacked_bytes: int = 300 << 20
+    entries: int = 20_000
+    depth: int = 32
+    ratio: int = 200
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    """`unready` says, for a controller that cannot play here, what is missing."""
+
+    run_cents: int = 100
+    minute_cents: int = 2
+    hold_cents: int = 49
+    model: str | None = None
+    model_cents: int = 0
+    max_steps: int = 500
+    max_active: int = 100
+    max_active_per_game: int = 20
+    max_daily: int = 500
+    archive: ArchiveLimits = ArchiveLimits()
+    unready: dict[str, str] = {}
+
+    @property
+    def controllers(self) -> tuple[str, ...]:
+        return (EXPLORER, self.model) if self.model else (EXPLORER,)
+
+
+def price(
+    policy: Policy, order: Order, *, quote_id: str, host_id: str, game: str, now: datetime
+) -> HostQuote:
+    lines = tuple(line for name in order.controllers for line in _lines(policy, name, order.steps))
+    total = sum(line.cents for line in lines)
+    quote = HostQuote(
+        quote_id=quote_id,
+        host_id=host_id,
+        game=game,
+        order=order,
+        lines=lines,
+        total_cents=total,
+        reserved_cents=0,
+        due_cents=total,
+        minimum_balance_cents=total,
+        price_version=f"run{policy.run_cents}-minute{policy.minute_cents}",
+        policy_version=POLICY_VERSION,
+        refund_terms=REFUND_TERMS,
+        expires_at=now + QUOTE_LIFE,
+        plan_hash="",
+    )
+    return replace(quote, plan_hash=plan_hash(quote))
+
+
+def _lines(policy: Policy, controller: str, steps: int) -> list[QuoteLine]:
+    step_s = _EXPLORER_STEP_S if controller == EXPLORER else _MODEL_STEP_S
+    minutes = 1 + ceil(steps * step_s / 60)
+    machine_cents = minutes * policy.minute_cents
+    lines = [
+        QuoteLine(kind="run", controller=controller, cents=policy.run_cents),
+        QuoteLine(kind="machine", controller=controller, cents=machine_cents, seconds=minutes * 60),
+    ]
+    if controller != EXPLORER:
+        lines.append(QuoteLine(kind="model", controller=controller, cents=policy.model_cents))
+    return lines
 
 
 class PaymentRequest(Struct, frozen=True):
@@ -42,11 +121,12 @@ def admit(
     quote = ledger.quotes.get(request.quote_id)
     if quote is None or quote.game != game:
         return close("quote_not_accepted", "The quote is already paid, or not this host's.")
-    if objection := (
-        _quote_objection(quote, request, now)
-        or order_objection(ledger, policy, game, quote.order, now)
-        or _capacity_objection(ledger, policy, game, now)
-    ):
+    if (request.plan_hash, request.due_cents) != (quote.plan_hash, quote.due_cents):
+        return close("quote_not_accepted", "The quote differs from the one that this host gave.")
+    if quote.expires_at <= now:
+        return close("quote_not_accepted", "The quote has expired.")
+    objection = order_objection(ledger, policy, game, quote.order, now)
+    if objection := objection or _capacity_objection(ledger, policy, game, now):
         return close(*objection)
     cents = quote.due_cents
     charge = events.ChargeMade(
@@ -90,13 +170,11 @@ def cancel(charge: Charge) -> list[events.Event]:
     """Work that has started is settled when it has stopped."""
     if charge.settlement:
         return []
-    asked: list[events.Event] = (
-        [] if charge.cancel_requested else [events.CancelReceived(admission_id=charge.id)]
-    )
+    asked = [] if charge.cancel_requested else [events.CancelReceived(admission_id=charge.id)]
     refund = events.ChargeSettled(
         admission_id=charge.id, outcome="canceled", refunded_cents=charge.made.cents, metered_s=0
     )
-    return asked if charge.started_at else [*asked, refund]
+    return [*asked] if charge.started_at else [*asked, refund]
 
 
 def move(
@@ -128,16 +206,6 @@ def order_objection(
         return "recorded_unavailable", "Name at least one controller, and each only once."
     if not 1 <= order.steps <= policy.max_steps:
         return "recorded_unavailable", f"This host plays from 1 to {policy.max_steps} steps."
-    return None
-
-
-def _quote_objection(
-    quote: events.HostQuote, request: PaymentRequest, now: datetime
-) -> Objection | None:
-    if (request.plan_hash, request.due_cents) != (quote.plan_hash, quote.due_cents):
-        return "quote_not_accepted", "The quote differs from the one that this host gave."
-    if quote.expires_at <= now:
-        return "quote_not_accepted", "The quote has expired."
     return None
 
 

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil
-from typing import Self
 
 from msgspec import Struct
 
 from runtally.journal import RUNS, Entry, events
 from runtally.projections.costs import Rates
-from runtally.projections.fold import fold
 from runtally.projections.play import report
 from runtally.projections.runs import RunStatus, run_status
 from runtally.projections.wallet._ledger import Charge
@@ -37,34 +35,18 @@ class Play(Struct, frozen=True):
         return self.state.state in ("completed", "canceled") or self.run.code in _BUILD_FAULTS
 
 
-class _Progress(Struct):
-    """How far a play has got, in what its `RunStatus` does not say."""
-
-    saw_screen: bool = False
-    reporting: bool = False
-    has_video: bool = False
-
-    def step(self, entry: Entry) -> None:
-        self.saw_screen |= isinstance(entry, events.ScreenObserved)
-        self.reporting |= isinstance(entry, events.DispatchStarted) and entry.stage == "report"
-        self.has_video |= isinstance(entry, events.VideoRecorded)
-
-    def view(self) -> Self:
-        return self
-
-
 def play(charge: Charge, run_id: str, entries: Sequence[Entry], rates: Rates) -> Play:
     stream = RUNS.stream(run_id)
-    run, progress = run_status(stream, entries), fold(entries, _Progress())
+    run = run_status(stream, entries)
     [reported] = report(run_id, {stream: entries}, rates).runs
     state = events.PlayState(
         run_id=run_id,
         module="play",
         controller=run.controller,
-        state=_play_state(charge, run, progress),
+        state=_play_state(charge, run, entries),
         findings=reported.findings if run.ended else None,
         would_continue=reported.would_continue,
-        video=progress.has_video,
+        video=any(isinstance(entry, events.VideoRecorded) for entry in entries),
     )
     # What the host could not measure, it does not charge for.
     return Play(run, state, reported.cost.usd or Decimal(0))
@@ -107,16 +89,16 @@ def settlement(
     )
 
 
-def _play_state(charge: Charge, run: RunStatus, progress: _Progress) -> str:
+def _play_state(charge: Charge, run: RunStatus, entries: Sequence[Entry]) -> str:
     if run.state == "stopped":
         return "canceled" if charge.cancel_requested else "interrupted"
     if run.state != "open":
         return "completed" if run.state == "finished" else "failed"
     if charge.settlement:
         return "interrupted"
-    if progress.reporting:
+    if any(isinstance(e, events.DispatchStarted) and e.stage == "report" for e in entries):
         return "reporting"
-    return "playing" if progress.saw_screen else "launching"
+    return "playing" if any(isinstance(e, events.ScreenObserved) for e in entries) else "launching"
 
 
 def _used_cents(line: events.QuoteLine, used: Play) -> int:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fakes.streams import any_dispatch, click, rates
 from runtally.drivers.play import Config, check
 from runtally.drivers.reading import find
-from runtally.drivers.replay._recordings import recordings
+from runtally.drivers.replay import recordings
 from runtally.journal import Journal
 from runtally.journal.events import HeartbeatSent, NoteAdded, RunEnded, RunStarted
 from runtally.projections.replay import post_mortem

@@ -15,8 +15,8 @@ from runtally.journal.events import Order, PlayState, QuoteIssued, WalletFunded,
 from runtally.projections.admissions import flaw, payment_key
 from runtally.projections.runs import RunStatus
 from runtally.projections.wallet import _decisions as decide
+from runtally.projections.wallet._decisions import Policy, price
 from runtally.projections.wallet._ledger import Charge, Ledger
-from runtally.projections.wallet._policy import Policy, price
 from runtally.projections.wallet._statement import statement
 from runtally.projections.wallet._work import Play, settlement
 

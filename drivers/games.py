@@ -1,4 +1,4 @@
-"""The interface between the play loop and a kind of game."""
+"""What every kind of game offers to the play loop."""
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager

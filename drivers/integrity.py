@@ -1,18 +1,74 @@
-"""Every problem in a journal, in one pass: its chains, its meaning, its evidence and its anchor."""
+"""Verifying a whole journal, anchoring it, and salvaging its damaged streams.
 
-from collections.abc import Mapping
+One pass finds every problem: in the chains, their meaning, the evidence and the anchor. An anchor
+is each stream's length and head hash, in a file that is kept somewhere else.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import Meta, Struct
 
-from runtally.drivers.integrity._anchor import Anchor, AnchoredHead, load_anchor
-from runtally.drivers.reading import Source, each_stream, sources
-from runtally.journal import BadInput, DamagedJournal, Head, Journal, Problem, file_label, is_copy
-from runtally.journal.events import Event, LossRecorded, StreamSalvaged, UnknownEvent
+from runtally.drivers.files import read_text
+from runtally.drivers.reading import Source, each_stream, find, sources
+from runtally.journal import (
+    BadInput,
+    DamagedJournal,
+    Disk,
+    Head,
+    Journal,
+    Problem,
+    Salvage,
+    file_label,
+    is_copy,
+    salvage,
+    write_file,
+)
+from runtally.journal.events import Event, Instant, LossRecorded, StreamSalvaged, UnknownEvent
 from runtally.projections.meaning import MeaningFold, cited_evidence
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
+
+
+class AnchoredHead(Struct, frozen=True):
+    """How far a stream had got."""
+
+    events: Annotated[int, Meta(ge=1)]
+    hash: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Anchor(Struct, frozen=True):
+    runtally_anchor: Literal[1]
+    at: Instant
+    streams: dict[str, AnchoredHead]
+
+
+def take_anchor(journal: Journal) -> Anchor:
+    heads = (journal.head(source.stream) for source in sources(journal))
+    streams = {head.stream: AnchoredHead(head.seq, head.hash) for head in heads if head.seq}
+    return Anchor(1, datetime.now(UTC), streams)
+
+
+def save_anchor(anchor: Anchor, path: Path) -> None:
+    data = msgspec.json.format(msgspec.json.encode(anchor)) + b"\n"
+    try:
+        write_file(Disk(), path.resolve(), [data])
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
+
+
+def load_anchor(path: Path) -> Anchor:
+    try:
+        return msgspec.json.decode(read_text(path), type=Anchor)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(
+            f"{path} is not an anchor ({error}). Give a file that `runtally anchor` wrote.",
+            code="bad_anchor",
+        ) from error
 
 
 class Verification(Struct):
@@ -21,9 +77,9 @@ class Verification(Struct):
     streams: int = 0
     events: int = 0
     unknown: int = 0
-    salvaged: list[str] = field(default_factory=list)
-    lost: dict[str, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    salvaged: list[str] = []
+    lost: dict[str, int] = {}
+    problems: list[Problem] = []
 
     @property
     def ok(self) -> bool:
@@ -148,3 +204,28 @@ def check_replaceable(journal: Journal, path: Path) -> None:
                 f"{path} was kept, since the journal no longer matches it ({problem}). "
                 "Choose another --out to anchor the journal as it is now."
             )
+
+
+def salvage_all(journal: Journal, wanted: Sequence[str]) -> tuple[list[Salvage], dict[str, str]]:
+    """What was salvaged, and for each stream that cannot be, the reason."""
+    chosen = [_find(journal, name) for name in wanted] or sources(journal)
+    salvaged, refused = [], {}
+    for source in chosen:
+        try:
+            if done := salvage(journal, source.stream):
+                salvaged.append(done)
+        except BadInput as error:
+            refused[source.stream] = str(error)
+    return salvaged, refused
+
+
+def _find(journal: Journal, wanted: str) -> Source:
+    if not wanted.endswith(".jsonl"):
+        return find(journal, wanted, kinds=())
+    # A file is known by its place and not by its first line, which may be what is damaged.
+    places = {Path(wanted).resolve(), (journal.root / wanted).resolve()}
+    for source in sources(journal):
+        files = journal.files(source.stream)
+        if places & {file.resolve() for file in files}:
+            return source
+    raise BadInput(f"{wanted} is not a stream of {journal.root}. Pass its journal with --journal.")

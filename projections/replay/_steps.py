@@ -1,12 +1,15 @@
-"""A playtest as slides for a scrubber: one for each step, with the screen before and after."""
+"""A playtest's steps, as slides for a scrubber and as a script to play again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from runtally.journal import Entry
-from runtally.projections.play import steps
+from runtally.journal import RUNS, BadInput, Entry
+from runtally.journal.events import Action, ActionStarted
+from runtally.projections.play import script, steps
 from runtally.projections.replay._descriptions import describe_action
+from runtally.projections.replay._post_mortem import Recording
+from runtally.projections.replay._timeline import TimelineFilter
 
 
 class Slide(Struct, frozen=True):
@@ -35,3 +38,15 @@ def slides(stream: str, entries: Iterable[Entry]) -> list[Slide]:
         elif step.screen:
             found.append(Slide(stream, 0, 0, "the game has loaded", None, after, after, None, None))
     return found
+
+
+def script_of(read: Sequence[Recording], wanted: TimelineFilter) -> list[Action]:
+    """The actions of the one run in a story that has any."""
+    played = [r for r in read if any(isinstance(entry, ActionStarted) for entry in r.entries)]
+    if not played:
+        raise BadInput(f"{read[0].head.stream} holds no actions. Name a playtest.")
+    if len(played) > 1:
+        ids = ", ".join(RUNS.id_of(recording.head.stream) for recording in played)
+        raise BadInput(f"A script is one run's. Name one of {ids}.")
+    taken = steps(played[0].entries)
+    return script(s for s in taken if s.started and wanted.spans(s.started.seq, s.started.at))

@@ -1,0 +1,117 @@
+"""This machine: new ids, processes, optional packages, and the state of settings.
+
+Only the state of a setting comes out of here, never its value.
+"""
+
+import os
+import socket
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib import import_module
+from ipaddress import ip_address
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from runtally.journal import BadInput
+from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule, Runner
+from runtally.projections import billing
+from runtally.projections.providers import PROVIDERS
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+# The kernel's idea of when it booted moves a little when the clock is set.
+_START_TOLERANCE_MS = 2000
+_ON = ("1", "true", "yes", "on")
+
+
+def new_run_id() -> str:
+    """A run's or a job's id starts with its UTC time, so that a listing reads in order."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def new_dispatch_id() -> str:
+    return f"d_{os.urandom(8).hex()}"
+
+
+def started_ms(process: "Process") -> int:
+    """With its id, this tells a process from a later one that has the same id."""
+    return round(process.create_time() * 1000)
+
+
+def this_runner() -> Runner:
+    import psutil
+
+    return Runner(
+        machine=socket.gethostname(), pid=os.getpid(), started_ms=started_ms(psutil.Process())
+    )
+
+
+def is_alive(runner: Runner | None) -> bool | None:
+    """None when this machine cannot tell."""
+    if runner is None or runner.machine != socket.gethostname():
+        return None
+    import psutil  # Reading commands need it only for a run that has not ended.
+
+    try:
+        process = psutil.Process(runner.pid)
+        same = abs(started_ms(process) - runner.started_ms) <= _START_TOLERANCE_MS
+        return same and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return None
+
+
+def observe(name: str, environ: Mapping[str, str]) -> Observation:
+    if name not in environ:
+        return Observation(name=name, state="unset")
+    value = environ[name].strip().lower()
+    if not value:
+        return Observation(name=name, state="blank")
+    if any(name in provider.cloud_switches for provider in PROVIDERS):
+        return Observation(name=name, state="on" if value in _ON else "off")
+    if name == billing.SETTING:
+        if value in billing.MODES:
+            return Observation(name=name, state="set", word=value)
+        return Observation(name=name, state="unrecognised")
+    if any(name == provider.url_variable for provider in PROVIDERS) and is_loopback(value):
+        return Observation(name=name, state="set", word="loopback")
+    return Observation(name=name, state="set")
+
+
+def observe_rules(rules: list[Rule], environ: Mapping[str, str]) -> RequirementsChecked:
+    """The rules, with the state of each setting that they name."""
+    names = dict.fromkeys(c.name for rule in rules for way in rule.ways for c in way)
+    seen = tuple(observe(name, environ) for name in names)
+    return RequirementsChecked(rules=tuple(rules), observations=seen)
+
+
+def require_found(name: str, found: bool, why: str, **rule: Any) -> RequirementsChecked:
+    """A requirement for something other than a setting, such as a program."""
+    way = (Condition(name=name, accepts=("found",)),)
+    return RequirementsChecked(
+        rules=(Rule(name=name, ways=(way,), why=why, **rule),),
+        observations=(Observation(name=name, state="found" if found else "unset"),),
+    )
+
+
+def is_loopback(url: str) -> bool:
+    try:
+        host = urlsplit(url.strip()).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def extra(module: str, name: str, needed_for: str) -> ModuleType:
+    """Import a package that is installed only with one of runtally's extras."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise BadInput(
+            f"{needed_for} needs the extra `{name}`, as in runtally[{name}]. "
+            f"From runtally's folder, run: pip install '.[{name}]'",
+            code="extra_missing",
+        ) from error
