@@ -10,16 +10,8 @@ from keyword import iskeyword
 import click
 from msgspec.structs import asdict
 
-from runtally.journal import RuntallyError, WriteFailed
-from runtally.tools.output import (
-    Exit,
-    Result,
-    exit_for,
-    guard_standard_streams,
-    inert,
-    to_json,
-    warn,
-)
+from runtally.journal import BadInput, Conflict, DamagedJournal, Refused, RuntallyError, WriteFailed
+from runtally.tools.output import Exit, Result, guard_standard_streams, inert, to_json, warn
 
 SECTIONS = {
     "Play": ("demo", "play", "doctor", "report", "tape", "reclaim"),
@@ -116,7 +108,7 @@ def _print(result: Result, *, as_json: bool) -> None:
 def _explain(error: BaseException) -> tuple[Exit, str, str]:
     match error:
         case RuntallyError():
-            return exit_for(error), error.code, str(error)
+            return _exit_for(error), error.code, str(error)
         case click.UsageError(ctx=context):
             path = context.command_path if context else "runtally"
             return Exit.BAD_INPUT, "usage", f"{error.format_message()} See `{path} --help`."
@@ -126,3 +118,18 @@ def _explain(error: BaseException) -> tuple[Exit, str, str]:
             return Exit.BAD_INPUT, "file_error", f"Cannot use {name}: {error.strerror}."
     cause = f"{type(error).__name__}: {error}"
     return Exit.FAILED, "internal_error", f"runtally failed ({cause}). --debug shows where."
+
+
+def _exit_for(error: RuntallyError) -> Exit:
+    match error:
+        case RuntallyError(code="payment_unknown"):
+            return Exit.PAYMENT_UNKNOWN
+        case BadInput():
+            return Exit.BAD_INPUT
+        case DamagedJournal():
+            return Exit.DAMAGED
+        case Refused():
+            return Exit.REFUSED
+        case WriteFailed() | Conflict() | RuntallyError(code="worker_failed" | "cluster_failed"):
+            return Exit.FAILED
+    return Exit.NO

@@ -13,16 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runtally.journal import (
-    BadInput,
-    Conflict,
-    DamagedJournal,
-    Entry,
-    Problem,
-    Refused,
-    RuntallyError,
-    WriteFailed,
-)
+from runtally.journal import Entry, Problem, WriteFailed
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -55,21 +46,6 @@ class Result:
     view: Callable[[], "RenderableType | None"]
     exit: Exit = Exit.DONE
     messages: Sequence[str] = ()
-
-
-def exit_for(error: RuntallyError) -> Exit:
-    match error:
-        case RuntallyError(code="payment_unknown"):
-            return Exit.PAYMENT_UNKNOWN
-        case BadInput():
-            return Exit.BAD_INPUT
-        case DamagedJournal():
-            return Exit.DAMAGED
-        case Refused():
-            return Exit.REFUSED
-        case WriteFailed() | Conflict() | RuntallyError(code="worker_failed" | "cluster_failed"):
-            return Exit.FAILED
-    return Exit.NO
 
 
 def exit_if(*, damaged: object = False, no: object = False) -> Exit:

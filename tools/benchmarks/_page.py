@@ -9,17 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web import find_browser
-from runtally.journal import RUNS, Journal
-from runtally.journal.events import (
-    ActionEnded,
-    ActionStarted,
-    Click,
-    Event,
-    NoteAdded,
-    RunEnded,
-    RunStarted,
-    ScreenObserved,
-)
+from runtally.journal import RUNS, Journal, events
 from runtally.tools.benchmarks._journals import dispatch_events
 from runtally.tools.benchmarks._rounds import Bench, runtally_seconds, seconds, tell
 
@@ -45,18 +35,23 @@ def page(bench: Bench) -> None:
         tell("opening it, to the first painted frame", bench.in_turns({"": opening})[""], " s")
 
 
-def _events(journal: Journal, steps: int) -> Iterator[Event]:
+def _events(journal: Journal, steps: int) -> Iterator[events.Event]:
     calls = dispatch_events(0)
-    yield RunStarted(kind="play", subject="a long run", controller="anthropic")
+    yield events.RunStarted(kind="play", subject="a long run", controller="anthropic")
     for step in range(1, steps + 1):
         yield from islice(calls, 12)
-        yield ActionStarted(step=step, action=Click(x=step, y=step % HEIGHT), why="To see.")
-        yield from (
-            NoteAdded(text=f"Remark {n} on step {step}", source="controller") for n in range(5)
+        yield events.ActionStarted(
+            step=step, action=events.Click(x=step, y=step % HEIGHT), why="To see."
         )
-        yield ActionEnded(step=step, changed=True, x=step, y=step % HEIGHT)
-        yield ScreenObserved(step=step, url="/", title="Game", text="", frame=_frame(journal))
-    yield RunEnded(reason="action_limit")
+        yield from (
+            events.NoteAdded(text=f"Remark {n} on step {step}", source="controller")
+            for n in range(5)
+        )
+        yield events.ActionEnded(step=step, changed=True, x=step, y=step % HEIGHT)
+        yield events.ScreenObserved(
+            step=step, url="/", title="Game", text="", frame=_frame(journal)
+        )
+    yield events.RunEnded(reason="action_limit")
 
 
 def _frame(journal: Journal) -> str:

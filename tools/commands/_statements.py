@@ -14,8 +14,7 @@ from runtally.drivers.tables import Spelling
 from runtally.journal import BadInput
 from runtally.projections.audit import Bill
 from runtally.projections.wallet import WalletStatement
-from runtally.tools.options._flags import date_order_and_decimal, period, together
-from runtally.tools.options._types import FILE
+from runtally.tools.options import FILE, date_order_and_decimal, period, together
 from runtally.tools.output import Result
 
 _FILTERS = {

@@ -14,7 +14,7 @@ from runtally.projections.wording import one_line
 from runtally.tools import options
 from runtally.tools.commands._at_host import ask_consent, connect
 from runtally.tools.output import Result, exit_if
-from runtally.tools.views.builds import builds_view, preflight_view, upload_bar
+from runtally.tools.views.hosted import builds_view, preflight_view, upload_bar
 from runtally.tools.views.terminal import show, text
 
 

@@ -6,9 +6,9 @@ from runtally.drivers.audit import close_period, closes, reproduce
 from runtally.drivers.prices import list_rate, read_rate_file
 from runtally.journal import CLOSES, Journal, is_stream_name
 from runtally.tools import options
-from runtally.tools.options.statements import StatementFiles, statement_options
+from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
-from runtally.tools.views.closes import close_view, closes_view
+from runtally.tools.views.reconciliation import close_view, closes_view
 
 
 def _name(name: str) -> str:

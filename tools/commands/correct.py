@@ -9,9 +9,9 @@ from runtally.drivers.reading import find, runs_of, sources
 from runtally.journal import JOBS, RUNS, Journal
 from runtally.projections.costs import Rates
 from runtally.tools import options
-from runtally.tools.options.statements import StatementFiles, statement_options
+from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result
-from runtally.tools.views.closes import correction_view, explained_view
+from runtally.tools.views.reconciliation import correction_view, explained_view
 
 
 def _not_blank(words: str) -> str:

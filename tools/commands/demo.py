@@ -9,8 +9,8 @@ from runtally.drivers.replay import recordings
 from runtally.journal import Journal, RuntallyError
 from runtally.projections.replay import post_mortem
 from runtally.tools import options
-from runtally.tools.commands._report_files import save_report
 from runtally.tools.output import Result, warn
+from runtally.tools.views.markdown import save_report
 from runtally.tools.views.playtest import demo_view
 from runtally.tools.views.progress import step_counter
 

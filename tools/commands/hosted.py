@@ -8,22 +8,19 @@ from msgspec.structs import asdict
 
 from runtally.drivers import host_client
 from runtally.drivers.host_client import Host
+from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import find_admission, read_admissions, sources
-from runtally.journal import ADMISSIONS, BadInput, Journal
-from runtally.projections.admissions import Account, Admission, payment_key, status
+from runtally.journal import ADMISSIONS, BadInput, DamagedJournal, Journal, RuntallyError
+from runtally.projections.admissions import Account, Admission, HostedStatus, payment_key, status
 from runtally.projections.money import cents_text
+from runtally.projections.play import Report
 from runtally.projections.wallet import EXPLORER, WalletStatement
 from runtally.tools import options
-from runtally.tools.commands._at_host import (
-    ask_consent,
-    connect,
-    follow,
-    refreshed_runs,
-    status_now,
-)
+from runtally.tools.commands._at_host import ask_consent, connect
 from runtally.tools.output import Exit, Result, exit_if, to_json, warn
 from runtally.tools.paths import replacing
 from runtally.tools.views import hosted as views
+from runtally.tools.views.markdown import save_report
 from runtally.tools.views.terminal import show
 from runtally.tools.views.wallet import wallet_view
 
@@ -95,8 +92,8 @@ def run(
         admission, is_new = _pay(journal, host, saved, order, yes)
         if not is_new:
             warn("This quote was already paid, so nothing more was charged.")
-        admission, report = follow(journal, host, admission) if wait else (admission, None)
-    now = status_now(admission)
+        admission, report = _follow(journal, host, admission) if wait else (admission, None)
+    now = _status_now(admission)
     downloaded = {"report": report[1], "findings": report[0].findings} if report else {}
     code = exit_if(no=now.phase in ("failed", "canceled"))
     return Result(asdict(now) | downloaded, lambda: views.admission_view(now, report), code)
@@ -172,7 +169,7 @@ def _ask_host(
 ) -> Account:
     with connect(url, game) as host:
         try:
-            runs = refreshed_runs(journal, host)
+            runs = _refreshed_runs(journal, host)
         except host_client.NoAnswer as error:
             if wait:
                 raise
@@ -180,7 +177,7 @@ def _ask_host(
             return Account(host.url, host.game)
         if wait:
             for admission in [find_admission(runs, wanted)] if wanted else runs:
-                follow(journal, host, admission)
+                _follow(journal, host, admission)
         return host.account
 
 
@@ -194,13 +191,13 @@ def cancel(wanted: str | None, url: str, game: str, journal: Journal) -> Result:
     ADMISSION may be left out when only one run is under way.
     """
     with connect(url, game) as host:
-        runs = refreshed_runs(journal, host)
+        runs = _refreshed_runs(journal, host)
         active = [each for each in runs if each.admission_id and not each.settled]
         if wanted is None and len(active) != 1:
             advice = "Name one from `runtally hosted status`."
             raise BadInput(f"{len(active)} runs are under way. {advice}")
         chosen = find_admission(runs, wanted) if wanted else active[0]
-        now = status_now(host_client.cancel(journal, host, chosen))
+        now = _status_now(host_client.cancel(journal, host, chosen))
     return Result(now, lambda: views.admission_view(now))
 
 
@@ -239,7 +236,7 @@ def resolve(
     else:
         with connect(**where) as host:
             resolved = host_client.resolve(journal, host)
-    runs = [status_now(each) for each in resolved if each.is_run]
+    runs = [_status_now(each) for each in resolved if each.is_run]
     holds = [{"key": each.name, "payment": each.payment} for each in resolved if not each.is_run]
     return Result({"admissions": runs, "holds": holds}, lambda: views.resolved_view(resolved))
 
@@ -255,3 +252,53 @@ def import_unknowns(paths: tuple[Path, ...], journal: Journal) -> Result:
     """
     imported = host_client.import_files(journal, list(paths))
     return Result({"files": imported}, lambda: views.imported_view(imported))
+
+
+def _status_now(admission: Admission) -> HostedStatus:
+    return status(admission, datetime.now(UTC))
+
+
+def _refreshed_runs(journal: Journal, host: Host) -> list[Admission]:
+    """Ask the host about all that is under way, and give this journal's runs there."""
+    for admission in host_client.admissions_at(journal, host):
+        if host_client.is_under_way(admission, host):
+            host_client.poll(journal, host, admission)
+    return [each for each in host_client.admissions_at(journal, host) if each.is_run]
+
+
+def _follow(
+    journal: Journal, host: Host, admission: Admission
+) -> tuple[Admission, tuple[Report, str] | None]:
+    """Wait until the run has ended and is settled. If it was downloaded now, also give its report
+    and the report's path.
+
+    No error here may exit as a refusal or as bad input would, or the run would be bought again.
+    """
+    where = f"--host {host.url} --game {host.game}"
+    paid = f"The run is paid for; follow it with `runtally hosted status --wait {where}`."
+    phases: set[str | None] = set()
+
+    def show_new_phase(polled: Admission) -> None:
+        now = _status_now(polled)
+        if now.phase not in phases:
+            phases.add(now.phase)
+            show(views.progress_line(now), stderr=True)
+
+    try:
+        if host_client.is_under_way(admission, host):
+            admission = host_client.wait(journal, host, admission, show_new_phase)
+        if not host_client.has_download(admission):
+            return admission, None
+        admission, report, agrees = host_client.download(journal, host, admission, load_rates(None))
+        if not agrees:
+            warn("warning: the host's report lists other findings than its journal shows.")
+        return admission, (report, save_report(journal, report))
+    except RuntallyError as error:
+        kind = DamagedJournal if isinstance(error, DamagedJournal) else RuntallyError
+        raise kind(f"{host_client.what_happened(error)} {paid}", code=error.code) from error
+    except OSError as error:
+        cause = f"Cannot use {error.filename or 'a file'}: {error.strerror}."
+        raise RuntallyError(f"{cause} {paid}", code="file_error") from error
+    except KeyboardInterrupt:
+        warn(paid)
+        raise

@@ -11,8 +11,8 @@ from runtally.journal import Journal
 from runtally.journal.events import Severity
 from runtally.projections.play import Report
 from runtally.tools import options
-from runtally.tools.commands._report_files import save_report
 from runtally.tools.output import Exit, Result, exit_if, warn
+from runtally.tools.views.markdown import save_report
 from runtally.tools.views.playtest import estimate_view, outcome_view
 from runtally.tools.views.progress import Progress
 

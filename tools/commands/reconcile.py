@@ -10,7 +10,7 @@ from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
 from runtally.tools import options
-from runtally.tools.options.statements import StatementFiles, statement_options
+from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
 from runtally.tools.paths import replacing
 from runtally.tools.views.reconciliation import reconciliation_view

@@ -2,6 +2,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -16,9 +17,8 @@ from runtally.projections.replay import Cut, Recording, TimelineFilter, post_mor
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if, warn, warn_of_damage
 from runtally.tools.paths import replacing
-from runtally.tools.views.post_mortem import post_mortem_view
+from runtally.tools.views.post_mortem import filter_hints, post_mortem_view
 from runtally.tools.views.progress import Progress
-from runtally.tools.views.timeline import filter_hints
 
 _place = partial(click.option, type=options.seq_or_time, metavar="SEQ|TIME")
 _only = partial(click.option, multiple=True, metavar="NAME")
@@ -30,7 +30,7 @@ _only = partial(click.option, multiple=True, metavar="NAME")
 @_only("--stage", "stages", help="Only this stage's dispatches and actions.")
 @_place("--from", "first", help="Start the timeline at this event number or UTC time.")
 @_place("--to", "last", help="End the timeline there.")
-@click.option("--all", "whole", is_flag=True, help="Show every event, bookkeeping too.")
+@click.option("--all", "quiet", is_flag=True, help="Show every event, bookkeeping too.")
 @_place("--at", help="Show everything as it stood at this event number or UTC time.")
 @click.option("--follow", is_flag=True, help="Tail a live run until it ends.")
 @click.option("--actions", is_flag=True, help="Print the actions as a script for `play --script`.")
@@ -39,17 +39,13 @@ _only = partial(click.option, multiple=True, metavar="NAME")
 @options.journal_and_json
 def command(
     run: str,
-    types: tuple[str, ...],
-    stages: tuple[str, ...],
-    first: Cut | None,
-    last: Cut | None,
-    whole: bool,
     at: Cut | None,
     follow: bool,
     actions: bool,
     html: Path | None,
     rates: Rates,
     journal: Journal,
+    **filters: Any,
 ) -> Result:
     """Show what went wrong in a run, and what it cost.
 
@@ -61,7 +57,7 @@ def command(
     if actions and html:
         raise click.UsageError("Give --actions or --html, not both.")
     source = find_story(journal, run)
-    wanted = TimelineFilter(types, stages, first, last, quiet=whole)
+    wanted = TimelineFilter(**filters)
     if follow:
         _tail(source, rates, wanted, stderr=options.wants_json() or actions)
     read, now = recordings(source, at)

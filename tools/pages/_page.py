@@ -1,7 +1,9 @@
-"""Filling a template."""
+"""What the pages share: filling a template, and the scale of a chart."""
 
 from base64 import b64encode
+from decimal import Decimal
 from hashlib import sha256
+from math import ceil
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -29,6 +31,13 @@ def render(name: str, /, **values: object) -> str:
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = environment.get_template(f"{name}.html")
     return template.render(style=style, script=script, script_hash=script_hash, **values)
+
+
+def round_ticks(highest: Decimal) -> list[Decimal]:
+    """From zero to `highest` or just past it, in at most five round steps."""
+    unit = Decimal(1).scaleb(highest.adjusted() - 1)
+    step = next(unit * size for size in (2, 5, 10, 20, 50) if unit * size * 5 >= highest)
+    return [step * n for n in range(ceil(highest / step) + 1)]
 
 
 def _asset(name: str) -> Markup:

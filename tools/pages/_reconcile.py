@@ -3,18 +3,8 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from runtally.projections.audit import (
-    VERDICTS,
-    DayTotals,
-    Reconciliation,
-    figure,
-    figures_of,
-    line_words,
-    places_for,
-    places_for_days,
-)
-from runtally.tools.pages._cost_chart import round_ticks
-from runtally.tools.pages._page import render
+from runtally.projections import audit
+from runtally.tools.pages._page import render, round_ticks
 from runtally.tools.views.reconciliation import summary
 
 MAX_LINES = 5000
@@ -25,13 +15,13 @@ _MOST_LABELS = 10
 class Bars:
     """Heights are in percent, and None where the amount is unknown."""
 
-    day: DayTotals
+    day: audit.DayTotals
     billed: float | None
     journalled: float | None
     labelled: bool
 
 
-def reconcile_page(view: Reconciliation, *, every_line: bool) -> str:
+def reconcile_page(view: audit.Reconciliation, *, every_line: bool) -> str:
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps
     amounts = [usd for day in view.days for usd in (day.billed_usd, day.journal_usd) if usd]
@@ -54,10 +44,10 @@ def reconcile_page(view: Reconciliation, *, every_line: bool) -> str:
             Bars(day, height(day.billed_usd), height(day.journal_usd), number % every == 0)
             for number, day in enumerate(view.days if charted else ())
         ],
-        verdicts=VERDICTS,
-        figure=figure,
-        line_places=places_for(line.gap_usd for line in gaps),
-        day_places=places_for_days(view),
-        figures_of=figures_of,
-        line_words=line_words,
+        verdicts=audit.VERDICTS,
+        figure=audit.figure,
+        line_places=audit.places_for(line.gap_usd for line in gaps),
+        day_places=audit.places_for_days(view),
+        figures_of=audit.figures_of,
+        line_words=audit.line_words,
     )

@@ -1,7 +1,9 @@
 """The post-mortem as a page."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.replay import pictures
@@ -9,13 +11,12 @@ from runtally.journal import RUNS, Journal
 from runtally.projections.play import action_words
 from runtally.projections.replay import PostMortem, Recording, TimelineEntry, slides
 from runtally.tools.output import inert
-from runtally.tools.pages._cost_chart import cost_chart
-from runtally.tools.pages._page import render
+from runtally.tools.pages._page import render, round_ticks
 from runtally.tools.views.economics import summary
-from runtally.tools.views.post_mortem import player_words, title_words
-from runtally.tools.views.timeline import cost_of, elapsed, place
+from runtally.tools.views.post_mortem import cost_of, elapsed, place, player_words, title_words
 
 MAX_MOMENTS = 20_000
+MOST_MEASURED_MARKS = 80
 
 
 def replay_page(
@@ -44,7 +45,7 @@ def replay_page(
         several=several,
         moments=moments[-MAX_MOMENTS:],
         left_off=max(len(moments) - MAX_MOMENTS, 0),
-        chart=cost_chart(view.timeline, view.max_usd),
+        chart=_cost_chart(view.timeline, view.max_usd),
         summary=[(str(label), str(value)) for label, value in summary(view.economics)],
         frames=[
             {"gap": p}
@@ -72,4 +73,61 @@ def replay_page(
         cost_of=cost_of,
         elapsed=lambda moment: elapsed(moment.at, view.started_at),
         place=lambda moment: place(moment.stream, moment.seq, several),
+    )
+
+
+@dataclass(frozen=True)
+class ChartPoint:
+    moment: TimelineEntry
+    kind: str
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class CostChart:
+    """`known` is the floor. `booked` adds what calls of unknown cost were projected at."""
+
+    known: str
+    booked: str | None
+    marks: list[ChartPoint]
+    ticks: list[tuple[Decimal, float]]
+    cap: float | None
+
+
+def _cost_chart(timeline: Iterable[TimelineEntry], max_usd: Decimal | None) -> CostChart | None:
+    """Cumulative cost, call by call, as points in a box of 100 by 100 with y growing upwards."""
+    calls = [m for m in timeline if m.kind in ("measured", "streamed", "unmeasured")]
+    known, booked = [Decimal(0)], [Decimal(0)]
+    for call in calls:
+        usd = call.usd or Decimal(0)
+        known.append(known[-1] + usd)
+        booked.append(
+            booked[-1] + (usd if call.kind == "measured" else max(usd, call.projected_usd or 0))
+        )
+    if not calls or not (highest := max(booked[-1], max_usd or booked[0])):
+        return None
+    ticks = round_ticks(highest)
+
+    def y(usd: Decimal) -> float:
+        return round(float(usd / ticks[-1] * 100), 2)
+
+    def x(number: float) -> float:
+        return round(number / (len(calls) + 0.5) * 100, 2)
+
+    def line(sums: list[Decimal]) -> str:
+        return "M0 0" + "".join(f"H{x(n)}V{y(usd)}" for n, usd in enumerate(sums)) + "H100"
+
+    kinds = ("unpriced" if c.usd is None and c.kind == "measured" else c.kind or "" for c in calls)
+    marks = [
+        ChartPoint(call, kind, x(n), y(known[n]))
+        for n, (call, kind) in enumerate(zip(calls, kinds, strict=True), 1)
+        if kind != "measured" or len(calls) <= MOST_MEASURED_MARKS
+    ]
+    return CostChart(
+        line(known),
+        line(booked) if booked != known else None,
+        marks,
+        [(tick, y(tick)) for tick in ticks],
+        None if max_usd is None else y(max_usd),
     )

@@ -1,13 +1,20 @@
-"""A report as Markdown. Text from a game or a model stays text."""
+"""A report as Markdown, and saving it beside the journal, where CI can pick it up.
+
+Text from a game or a model stays text. `runtally report` can make the files again.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import asdict
+
+from runtally.journal import Journal
 from runtally.projections.money import cost_words
 from runtally.projections.play import Finding, Report, RunReport, action_words
 from runtally.projections.replay import ending_words
 from runtally.projections.wording import counted
-from runtally.tools.output import inert
+from runtally.tools.output import inert, to_json
+from runtally.tools.paths import shortest
 
 MAX_STEPS = 8
 MAX_NOTES = 20
@@ -110,3 +117,10 @@ def _comparison(report: Report) -> Iterator[list[str]]:
 
 def _text(words: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", inert(words).strip())
+
+
+def save_report(journal: Journal, report: Report) -> str:
+    """Write the Markdown and the JSON, and return the path of the Markdown."""
+    journal.store_file(f"reports/{report.id}.json", [f"{to_json(asdict(report))}\n".encode()])
+    markdown = report_markdown(report, "../evidence").encode()
+    return shortest(journal.store_file(f"reports/{report.id}.md", [markdown]))

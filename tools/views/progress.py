@@ -11,8 +11,8 @@ from runtally.journal import RUNS, Entry
 from runtally.journal.events import ActionStarted, Event, RunEnded
 from runtally.projections.costs import Rates
 from runtally.projections.replay import LiveTimeline, TimelineEntry, TimelineFilter
+from runtally.tools.views.post_mortem import timeline_view
 from runtally.tools.views.terminal import console, show, text
-from runtally.tools.views.timeline import timeline_view
 
 
 class Progress:

@@ -1,21 +1,16 @@
-"""A reconciliation for the terminal: the totals, each day, then each gap and its likely cause."""
+"""A reconciliation for the terminal, and the closes and corrections that follow from one.
 
-from collections.abc import Iterator, Sequence
+It gives the totals, each day, then each gap and its likely cause.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 
-from runtally.projections.audit import (
-    VERDICTS,
-    GapTotals,
-    ReconciledLine,
-    Reconciliation,
-    figure,
-    figures_of,
-    line_words,
-    places_for,
-    places_for_days,
-)
+from runtally.journal.events import DispatchCorrected, DispatchEnded, PeriodClosed
+from runtally.projections import audit
+from runtally.projections.costs import Dispatch, amounts
 from runtally.projections.money import dollars
 from runtally.projections.wording import counted
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
@@ -31,28 +26,28 @@ _NOT_COMPARED = {
 }
 
 
-def reconciliation_view(view: Reconciliation, *, every_line: bool = False) -> RenderableType:
+def reconciliation_view(view: audit.Reconciliation, *, every_line: bool = False) -> RenderableType:
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps[:_LISTED]
-    places = places_for(line.gap_usd for line in gaps)
+    places = audit.places_for(line.gap_usd for line in gaps)
     parts = [facts(summary(view))]
     if len(view.days) > 1:
-        parts += [heading("By day, in US dollars"), _days(view, places_for_days(view))]
+        parts += [heading("By day, in US dollars"), _days(view, audit.places_for_days(view))]
     parts += lines_view("Lines" if every_line else "Gaps", listed, places)
     if len(listed) < len(gaps):
         parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
     return Group(*parts, *_causes(listed), *_explanations(listed), *_evidence(view))
 
 
-def brief_reconciliation_view(view: Reconciliation) -> RenderableType:
+def brief_reconciliation_view(view: audit.Reconciliation) -> RenderableType:
     """The totals and the gaps, for under a post-mortem that has told the rest."""
     gaps = [line for line in view.lines if line.verdict != "match"]
     totals = facts(totals_facts(view, floor=view.basis == "lower_bound"))
-    return Group(totals, *lines_view("Gaps", gaps, places_for(line.gap_usd for line in gaps)))
+    return Group(totals, *lines_view("Gaps", gaps, audit.places_for(line.gap_usd for line in gaps)))
 
 
 def lines_view(
-    title: str, lines: Sequence[ReconciledLine], places: int
+    title: str, lines: Sequence[audit.ReconciledLine], places: int
 ) -> Iterator[RenderableType]:
     if money := [line for line in lines if line.billed_usd is not None]:
         yield heading(f"{title}, in US dollars")
@@ -62,7 +57,7 @@ def lines_view(
         yield table(("Line", *_MONEY[:3], "=Likely cause"), _rows(tokens, places))
 
 
-def totals_facts(totals: GapTotals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
+def totals_facts(totals: audit.GapTotals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
     amounts = {
         "Billed": totals.billed_usd,
         "Journalled": totals.journal_usd,
@@ -79,7 +74,7 @@ def totals_facts(totals: GapTotals, *, floor: bool = False) -> Iterator[tuple[Ce
     yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
 
 
-def summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
+def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
     for statement in view.statements:
         yield "Statement", f"{statement.name} ({statement.format})"
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
@@ -101,8 +96,8 @@ def summary(view: Reconciliation) -> Iterator[tuple[Cell, Cell]]:
         yield "Charges", "as the provider reported them with each answer"
 
 
-def _days(view: Reconciliation, places: int) -> RenderableType:
-    labelled: list[tuple[str, GapTotals]] = [(str(day.day), day) for day in view.days]
+def _days(view: audit.Reconciliation, places: int) -> RenderableType:
+    labelled: list[tuple[str, audit.GapTotals]] = [(str(day.day), day) for day in view.days]
     rows = (
         [label, *_money(t, places), f"{t.matched:,} of {t.matched + t.explained + t.open:,}"]
         for label, t in [*labelled, ("Total", view)]
@@ -110,60 +105,58 @@ def _days(view: Reconciliation, places: int) -> RenderableType:
     return table(("=Day", *_MONEY, ">Lines matching"), rows)
 
 
-def _money(of: ReconciledLine | GapTotals, places: int) -> list[Cell]:
-    return [figure(usd, places) for usd in figures_of(of)]
+def _money(of: audit.ReconciledLine | audit.GapTotals, places: int) -> list[Cell]:
+    return [audit.figure(usd, places) for usd in audit.figures_of(of)]
 
 
-def _cause(line: ReconciledLine) -> Cell:
+def _cause(line: audit.ReconciledLine) -> Cell:
     if line.explanation and line.explanation.applies:
         return text("explained", "good")
-    return text(VERDICTS[line.verdict][0], "good" if line.settled else "warning")
+    return text(audit.VERDICTS[line.verdict][0], "good" if line.settled else "warning")
 
 
-def _tokens(line: ReconciledLine) -> list[str]:
+def _tokens(line: audit.ReconciledLine) -> list[str]:
     return [f"{n or 0:,}" for n in (line.billed_tokens, line.journal_tokens, line.gap_tokens)]
 
 
-def _rows(lines: Sequence[ReconciledLine], places: int) -> Iterator[list[Cell]]:
+def _rows(lines: Sequence[audit.ReconciledLine], places: int) -> Iterator[list[Cell]]:
     several = len({line.provider for line in lines}) > 1
     for (day, provider), group in groupby(lines, lambda line: (line.day, line.provider)):
         yield [text(f"{day} {provider}" if several else str(day), "bold")]
         for line in group:
             in_money = line.billed_usd is not None
             figures = _money(line, places) if in_money else _tokens(line)
-            yield [line_words(line), *figures, _cause(line)]
+            yield [audit.line_words(line), *figures, _cause(line)]
             if in_money and line.gap_tokens and line.journal_tokens:
                 yield [text(words, "quiet") for words in ("  in tokens", *_tokens(line))]
 
 
-def _causes(lines: Sequence[ReconciledLine]) -> Iterator[RenderableType]:
+def _causes(lines: Sequence[audit.ReconciledLine]) -> Iterator[RenderableType]:
     if used := dict.fromkeys(line.verdict for line in lines if not line.settled):
         yield ""
-        yield facts(VERDICTS[verdict] for verdict in used)
+        yield facts(audit.VERDICTS[verdict] for verdict in used)
 
 
-def _explanations(lines: Sequence[ReconciledLine]) -> Iterator[RenderableType]:
+def _explanations(lines: Sequence[audit.ReconciledLine]) -> Iterator[RenderableType]:
     alike: dict[tuple[str, str], list[str]] = {}
     for line in lines:
         if said := line.explanation:
             stale = "" if said.applies else " No longer applies: the gap has changed."
             words = f"{said.reason} ({said.author}, {said.at:%Y-%m-%d}){stale}"
-            alike.setdefault((str(line.day), words), []).append(line_words(line))
+            alike.setdefault((str(line.day), words), []).append(audit.line_words(line))
     if alike:
         yield heading("Explanations")
         yield facts((day, f"{', '.join(names)}: {words}") for (day, words), names in alike.items())
 
 
-def _evidence(view: Reconciliation) -> Iterator[RenderableType]:
+def _evidence(view: audit.Reconciliation) -> Iterator[RenderableType]:
     if counts := [c for c in view.request_counts if c.unmeasured or c.billed != c.with_usage]:
         yield heading("Requests")
         rows = (
             [
                 str(c.day),
                 c.model or "all",
-                f"{c.billed:,}",
-                f"{c.with_usage:,}",
-                f"{c.unmeasured:,}",
+                *(f"{n:,}" for n in (c.billed, c.with_usage, c.unmeasured)),
             ]
             for c in counts
         )
@@ -176,3 +169,58 @@ def _evidence(view: Reconciliation) -> Iterator[RenderableType]:
         )
         if (more := len(view.unmeasured) - _UNMEASURED_LISTED) > 0:
             yield indented(text(f"and {more:,} more: --json lists them all", "quiet"))
+
+
+def close_view(close: audit.Close) -> RenderableType:
+    """While nothing has been added since, a close reads the same every time."""
+    closed = close.closed
+    by = f" by {closed.author}" if closed.author else ""
+    digest = closed.result.partition(".")[0]
+    return Group(
+        text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),
+        *(facts([("Damaged", text(problem, "bad"))]) for problem in close.problems),
+        reconciliation_view(close.result),
+        heading("On record"),
+        facts([("SHA-256", digest), ("Reproduce", f"runtally close --show {close.name}")]),
+        *_since(close),
+    )
+
+
+def closes_view(closes: Mapping[str, PeriodClosed]) -> RenderableType:
+    if not closes:
+        return text("No period has been closed. See `runtally close --help`.")
+    rows = []
+    for name, closed in closes.items():
+        amounts = closed.billed_usd, closed.journal_usd, closed.unexplained_usd
+        rows.append([name, f"{closed.at:%Y-%m-%d}", *(audit.figure(usd, 2) for usd in amounts)])
+    return table(("Name", "=Closed", ">Billed", ">Journalled", ">Unexplained"), rows)
+
+
+def _since(close: audit.Close) -> Iterator[RenderableType]:
+    if close.late:
+        yield heading("Added since the close")
+        rows = ([str(x.day), x.stream, x.kind, f"{x.count:,}"] for x in close.late)
+        yield table(("=For the day", "Stream", "=Kind", ">Count"), rows)
+    if close.now:
+        yield heading("The period as it now stands")
+        yield facts(totals_facts(close.now))
+        places = audit.places_for(x.gap_usd for x in close.changed if x.verdict != "match")
+        yield from lines_view("Lines that have changed", close.changed, places)
+
+
+def correction_view(run: str, event: DispatchCorrected) -> RenderableType:
+    def words(ended: DispatchEnded) -> str:
+        used = (pair for usage in ended.usage for pair in amounts(usage).items())
+        counts = (f"{count:,} {unit}" for unit, count in used if count)
+        return ", ".join([Dispatch(event.started, ended).kind, *counts])
+
+    rows = [("Run", run), ("Was", words(event.before)), ("Now", words(event.after))]
+    return Group(text(f"Corrected {event.started.dispatch_id}", "bold"), facts(rows))
+
+
+def explained_view(lines: Sequence[audit.ReconciledLine]) -> RenderableType:
+    def gap(line: audit.ReconciledLine) -> str:
+        return f"{line.gap_tokens:,} tokens" if line.gap_usd is None else dollars(line.gap_usd)
+
+    title = f"Explained {counted(len(lines), 'gap')} on {lines[0].day}"
+    return Group(text(title, "bold"), facts((audit.line_words(line), gap(line)) for line in lines))
