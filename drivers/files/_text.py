@@ -6,9 +6,10 @@ import io
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -19,7 +20,7 @@ MAX_TEXT_BYTES = 16 << 20
 MAX_LINE_CHARS = 4 << 20
 # A byte that cannot be decoded becomes a lone surrogate, which no valid text holds.
 BAD_BYTE = re.compile("[\udc80-\udcff]")
-NOT_TEXT = "it has bytes that are not valid text; remove them, or save the file as UTF-8"
+NOT_TEXT = "it has bytes that are not valid text"
 _SAMPLE_LINES = 100
 
 
@@ -112,20 +113,18 @@ class _Cursor(io.RawIOBase):
 
 
 def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
-    """Lines are judged one by one, so that a bad byte cannot outweigh a line of real UTF-8."""
+    """Most of the lines decide, so that one bad or ambiguous line costs only itself."""
     from charset_normalizer import from_bytes
 
     # charset-normalizer takes some short texts for UTF-16 and some "€" for Windows-1252. So it is
     # asked only which of two encodings fit, and not which looks best.
-    fitting = {
-        match.encoding
-        for line in islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES)
-        for match in from_bytes(
-            line, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
-        )
-    }
+    fitting = partial(
+        from_bytes, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
+    )
+    sample = islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES)
+    votes = Counter(max((m.encoding for m in fitting(line)), default="") for line in sample)
     unicode = json.detect_encoding(start)
-    return "cp1252" if unicode == "utf-8" and fitting == {"cp1252"} else unicode
+    return "cp1252" if unicode == "utf-8" and votes["cp1252"] > votes["utf_8"] else unicode
 
 
 def _decoded(path: Path, data: bytes, encoding: str) -> str:
@@ -134,7 +133,7 @@ def _decoded(path: Path, data: bytes, encoding: str) -> str:
     text = io.TextIOWrapper(io.BytesIO(data), encoding, "runtally.mark").read()
     if bad := BAD_BYTE.search(text):
         line = text.count("\n", 0, bad.start()) + 1
-        raise BadInput(f"{path}, line {line}: {NOT_TEXT}.")
+        raise BadInput(f"{path}, line {line}: {NOT_TEXT}. Save the file as UTF-8.")
     return text
 
 

@@ -1,6 +1,7 @@
 """What every reader of a log gives: a row for each line, known by a digest of its content."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
@@ -50,14 +51,16 @@ class LogFile(NamedTuple):
 
 
 def misreadings(texts: list[str]) -> Iterator[list[str]]:
-    """The texts as release 0.1 may have read them, since journals know its rows by that reading.
+    """The texts as an earlier import may have read them, since its rows are known by that reading.
 
-    It read all of a UTF-8 file as Windows-1252 if it met one bad byte, or else replaced the byte.
+    Release 0.1 read all of a UTF-8 file as Windows-1252 if it met one bad byte, or else replaced
+    the byte. And as a file grows, most of its lines may come to show another encoding.
     """
-    for encoding in ("cp1252", "utf-8"):
-        old = [text.encode(errors="surrogateescape").decode(encoding, "replace") for text in texts]
-        if old != texts:
-            yield old
+    for saved, read in (("utf-8", "cp1252"), ("utf-8", "utf-8"), ("cp1252", "utf-8")):
+        with suppress(UnicodeEncodeError):
+            old = [text.encode(saved, "surrogateescape").decode(read, "replace") for text in texts]
+            if old != texts:
+                yield old
 
 
 def digest(content: bytes) -> bytes:

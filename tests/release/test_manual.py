@@ -121,3 +121,11 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
                 anchor,
             )
         assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_every_source_file_that_the_manual_names_exists():
+    folders = ("journal", "projections", "drivers", "tools", "tests")
+    files = [f"/{path.relative_to(ROOT)}" for top in folders for path in (ROOT / top).rglob("*.py")]
+    named = {n for page in PAGES for n in re.findall(r"`(\w*[_/][\w/]*\.py)`", page.read_text())}
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

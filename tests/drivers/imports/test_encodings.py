@@ -87,6 +87,14 @@ def test_jsonl_in_windows_1252_reads_like_the_same_log_in_utf_8(counts):
     assert counts(text.encode()) == {"known": 2}
 
 
+@pytest.mark.parametrize("kind", ["jsonl", "csv"])
+def test_a_windows_1252_line_that_is_also_valid_utf_8_does_not_decide_for_the_file(counts, kind):
+    assert counts(log(kind, "NESCAFÉ®").encode("cp1252")) == {"added": 1}
+    text = log(kind, "NESCAFÉ®", "résumé", "thé")
+    assert counts(text.encode("cp1252")) == {"known": 1, "added": 2}
+    assert counts(text.encode()) == {"known": 3}
+
+
 # What release 0.1 called the row whose stage it read as each of these.
 IDS = {
     "jsonl": {
