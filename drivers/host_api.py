@@ -57,14 +57,14 @@ class Manifest(Struct, frozen=True):
     heads: tuple[events.StreamHead, ...]
 
 
-class Failure(Struct, frozen=True, omit_defaults=True):
+class ErrorDetail(Struct, frozen=True, omit_defaults=True):
     code: events.Word
     message: str = ""
     top_up_cents: events.Cents | None = None
 
 
-class Failed(Struct, frozen=True):
-    error: Failure
+class ErrorBody(Struct, frozen=True):
+    error: ErrorDetail
 
 
 def read_token(environ: Mapping[str, str]) -> str:

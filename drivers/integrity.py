@@ -29,7 +29,7 @@ from runtally.journal import (
     write_file,
 )
 from runtally.journal.events import Event, Instant, LossRecorded, StreamSalvaged, UnknownEvent
-from runtally.projections.meaning import MeaningFold, cited_evidence
+from runtally.projections.meaning import ConsistencyFold, cited_evidence
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
 
@@ -118,7 +118,7 @@ class _StreamCheck:
     def __init__(self, source: Source, anchored: AnchoredHead | None) -> None:
         self._journal, self._source, self._anchored = source.journal, source, anchored
         self._result = Verification(streams=1)
-        self._head, self._meaning = Head(), MeaningFold()
+        self._head, self._meaning = Head(), ConsistencyFold()
         self._evidence_seen: set[str] = set()
         self._salvage: StreamSalvaged | None = None
 

@@ -9,7 +9,7 @@ from runtally.journal import Entry, Problem, events
 Flaw = tuple[str, str]  # a problem's code and its message
 
 
-class MeaningFold:
+class ConsistencyFold:
     """It remembers every id in the stream, so it finds a double at any distance."""
 
     def __init__(self) -> None:

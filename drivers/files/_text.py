@@ -113,7 +113,7 @@ class _Cursor(io.RawIOBase):
 
 
 def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
-    """Most of the lines decide, so that one bad or ambiguous line costs only itself."""
+    """Most of the text decides, so that one bad or ambiguous line costs only itself."""
     from charset_normalizer import from_bytes
 
     # charset-normalizer takes some short texts for UTF-16 and some "€" for Windows-1252. So it is
@@ -121,8 +121,10 @@ def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
     fitting = partial(
         from_bytes, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
     )
-    sample = islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES)
-    votes = Counter(max((m.encoding for m in fitting(line)), default="") for line in sample)
+    votes = Counter[str]()
+    for line in islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES):
+        names = {match.encoding for match in fitting(line)}
+        votes["utf_8" if "utf_8" in names else "".join(names)] += len(line)
     unicode = json.detect_encoding(start)
     return "cp1252" if unicode == "utf-8" and votes["cp1252"] > votes["utf_8"] else unicode
 

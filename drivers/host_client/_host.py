@@ -41,7 +41,7 @@ _MAX_URL_CHARS = 300
 class HostRefused(Refused):
     """A refusal with which the host promises that it charged nothing."""
 
-    def __init__(self, failure: host_api.Failure) -> None:
+    def __init__(self, failure: host_api.ErrorDetail) -> None:
         advice = _ADVICE[failure.code]
         if failure.top_up_cents:
             advice = advice.replace("funds", cents_text(failure.top_up_cents))
@@ -146,15 +146,15 @@ class Host:
 
     def _failure(self, status: int, body: bytes) -> RuntallyError:
         if status == 401:
-            return HostRefused(host_api.Failure("unauthorized", "The token is wrong."))
+            return HostRefused(host_api.ErrorDetail("unauthorized", "The token is wrong."))
         reason = ""
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            failure = msgspec.json.decode(body, type=host_api.Failed).error
+            failure = msgspec.json.decode(body, type=host_api.ErrorBody).error
             reason = self._safe_line(failure.message)
             # After a server error no code can be trusted, and only a 401 means unauthorized.
             is_trusted = 400 <= status < 500 or status == 503
             if is_trusted and failure.code in _ADVICE.keys() - {"unauthorized"}:
-                return HostRefused(host_api.Failure(failure.code, reason, failure.top_up_cents))
+                return HostRefused(host_api.ErrorDetail(failure.code, reason, failure.top_up_cents))
         detail = f" ({reason.rstrip('.')})" if reason else ""
         return NoAnswer(f"{self.url} answered {status}{detail}.", status)
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from runtally.drivers.host_api import ROOT
 from runtally.drivers.host_server._build_store import BuildStore
-from runtally.drivers.host_server._http import Refusal, RequireToken
+from runtally.drivers.host_server._http import RequestRejected, RequireToken
 from runtally.drivers.host_server._job_routes import JobRoutes
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._money_routes import MoneyRoutes
@@ -89,7 +89,7 @@ def application(
         await queue.stop()
 
     routes = MoneyRoutes(store, builds, policy).routes + JobRoutes(store, runner).routes
-    expected = (Refusal, HTTPException, ClientDisconnect, RuntallyError)
+    expected = (RequestRejected, HTTPException, ClientDisconnect, RuntallyError)
     app = Starlette(
         routes=[Mount(ROOT, routes=routes)],
         lifespan=lifespan,
@@ -110,11 +110,11 @@ async def _repeat(advance: Callable[[], Awaitable[None]]) -> None:
 
 async def _error_response(_: Request, error: Exception) -> Response:
     match error:
-        case Refusal():
+        case RequestRejected():
             return error.response
         case HTTPException():
-            return Refusal("not_found", "There is no such route.").response
+            return RequestRejected("not_found", "There is no such route.").response
         case ClientDisconnect():
-            return Refusal("bad_request", "The body was cut short.").response
+            return RequestRejected("bad_request", "The body was cut short.").response
     _log.error("%s", error)
-    return Refusal("host_failed", "The host cannot use its journal.").response
+    return RequestRejected("host_failed", "The host cannot use its journal.").response

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from runtally.drivers.host_api import Failed, Failure
+from runtally.drivers.host_api import ErrorBody, ErrorDetail
 
 T = TypeVar("T")
 
@@ -31,11 +31,11 @@ _STATUSES = {
 }
 
 
-class Refusal(Exception):
+class RequestRejected(Exception):
     """A route raises this to answer with an error."""
 
     def __init__(self, code: str, message: str, top_up_cents: int | None = None) -> None:
-        body = Failed(Failure(code, message, top_up_cents))
+        body = ErrorBody(ErrorDetail(code, message, top_up_cents))
         self.response = answer(body, _STATUSES.get(code, 409))
 
 
@@ -49,7 +49,7 @@ class RequireToken:
         if scope["type"] == "lifespan" or self._has_token(scope):
             await self._app(scope, receive, send)
         else:
-            response = Refusal("unauthorized", "A valid bearer token is needed.").response
+            response = RequestRejected("unauthorized", "A valid bearer token is needed.").response
             response.headers["www-authenticate"] = "Bearer"
             await response(scope, receive, send)
 
@@ -71,8 +71,8 @@ async def read_body(request: Request, shape: type[T]) -> T:
             async for piece in request.stream():
                 body += piece
                 if len(body) > MAX_BODY_BYTES:
-                    raise Refusal("body_too_large", "A body may be 64 KiB at most.")
+                    raise RequestRejected("body_too_large", "A body may be 64 KiB at most.")
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError, TimeoutError) as error:
         reason = str(error) or "too slow"
-        raise Refusal("bad_request", f"The body cannot be read: {reason}.") from error
+        raise RequestRejected("bad_request", f"The body cannot be read: {reason}.") from error

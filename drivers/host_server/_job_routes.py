@@ -7,7 +7,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from runtally.drivers.host_api import Manifest, Plays
-from runtally.drivers.host_server._http import Refusal, answer
+from runtally.drivers.host_server._http import RequestRejected, answer
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._money_routes import find_charge
 from runtally.drivers.host_server._runner import AdmissionRunner, report_id, streams_of
@@ -58,17 +58,17 @@ class JobRoutes:
         job_id = request.path_params["job"]
         charge = find_charge(self._store, request, job_id.replace("hj_", "ha_", 1))
         if charge.started_at is None or charge.job_id != job_id:
-            raise Refusal("not_found", "There is no such job yet.")
+            raise RequestRejected("not_found", "There is no such job yet.")
         return charge
 
     def _played(self, request: Request) -> Charge:
         charge = self._charge(request)
         if not (charge.settlement and charge.plays):
-            raise Refusal("not_found", "The job is not over, or it played nothing.")
+            raise RequestRejected("not_found", "The job is not over, or it played nothing.")
         return charge
 
 
 def _file(path: Path | None) -> Response:
     if path is None or not path.is_file():
-        raise Refusal("not_found", "There is no such file.")
+        raise RequestRejected("not_found", "There is no such file.")
     return FileResponse(path, media_type="application/octet-stream")

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from runtally.drivers.host_api import Builds, Capabilities, PaymentKey, Profile, Resolution
 from runtally.drivers.host_server._build_store import BuildStore
-from runtally.drivers.host_server._http import Refusal, answer, read_body
+from runtally.drivers.host_server._http import RequestRejected, answer, read_body
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.journal.events import KeyClosed, Order, QuoteIssued, is_id
 from runtally.projections import wallet
@@ -53,7 +53,7 @@ class MoneyRoutes:
     async def hold(self, request: Request) -> Response:
         game, asked = _game(request), await read_body(request, wallet.HoldRequest)
         if asked.profile != PROFILE:
-            raise Refusal("recorded_unavailable", f"This host's only profile is {PROFILE}.")
+            raise RequestRejected("recorded_unavailable", f"This host's only profile is {PROFILE}.")
         new_id, now = f"hb_{token_hex(8)}", datetime.now(UTC)
         ledger = self._store.change(
             lambda current: wallet.hold(current, self._policy, game, asked, new_id, now)
@@ -69,7 +69,9 @@ class MoneyRoutes:
     async def receive(self, request: Request) -> Response:
         build = self._build(request)
         if not self._builds.expects_upload(build):
-            raise Refusal("not_uploading", "This build takes no more bytes. Upload it again.")
+            raise RequestRejected(
+                "not_uploading", "This build takes no more bytes. Upload it again."
+            )
         await self._builds.receive(build, request.stream())
         return answer(build.view())
 
@@ -77,7 +79,7 @@ class MoneyRoutes:
         game, order = _game(request), await read_body(request, Order)
         ledger, now = self._store.read(), datetime.now(UTC)
         if objection := wallet.order_objection(ledger, self._policy, game, order, now):
-            raise Refusal(*objection)
+            raise RequestRejected(*objection)
         new_id = f"hq_{token_hex(12)}"
         quote = price(
             self._policy, order, quote_id=new_id, host_id=ledger.host_id, game=game, now=now
@@ -117,31 +119,31 @@ class MoneyRoutes:
     def _build(self, request: Request) -> UploadedBuild:
         build = self._store.read().builds.get(request.path_params["build"])
         if build is None or build.hold.game != _game(request):
-            raise Refusal("not_found", "There is no such build.")
+            raise RequestRejected("not_found", "There is no such build.")
         return build
 
 
 def find_charge(store: LedgerStore, request: Request, admission_id: str) -> Charge:
     charge = store.read().charges.get(admission_id)
     if charge is None or charge.made.game != _game(request):
-        raise Refusal("not_found", "There is no such admission.")
+        raise RequestRejected("not_found", "There is no such admission.")
     return charge
 
 
 def _game(request: Request) -> str:
     game: str = request.path_params["game"]
     if not is_id(game):
-        raise Refusal("not_found", "That cannot name a game.")
+        raise RequestRejected("not_found", "That cannot name a game.")
     return game
 
 
 def _paid_or_refuse(ledger: Ledger, game: str, key: str) -> Charge | UploadedBuild:
     decided = ledger.keys[game, key]
     if isinstance(decided, KeyClosed):
-        raise Refusal(decided.code, decided.message, decided.top_up_cents)
+        raise RequestRejected(decided.code, decided.message, decided.top_up_cents)
     return decided
 
 
-def _reused() -> Refusal:
+def _reused() -> RequestRejected:
     """A client must not take this for "nothing was charged": money did move under this key."""
-    return Refusal("key_reused", "This key has already paid for something else.")
+    return RequestRejected("key_reused", "This key has already paid for something else.")

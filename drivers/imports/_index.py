@@ -18,7 +18,7 @@ _UNIQUE_ID_CHARS = 16
 _decode = msgspec.json.Decoder(Dispatch).decode
 
 
-class Held(NamedTuple):
+class JournalledCall(NamedTuple):
     stream: str
     dispatch: Dispatch
 
@@ -109,12 +109,12 @@ class Index:
         query = "SELECT 1 FROM rows WHERE key = ? AND counted"
         return bool(self._db.execute(query, (row,)).fetchone())
 
-    def response(self, stream: str, response_id: str | None) -> Held | None:
+    def response(self, stream: str, response_id: str | None) -> JournalledCall | None:
         return self.attempt(_scoped(stream, response_id)) if response_id else None
 
-    def attempt(self, key: str) -> Held | None:
+    def attempt(self, key: str) -> JournalledCall | None:
         found = self._db.execute("SELECT * FROM calls WHERE key = ?", (key,)).fetchone()
-        return Held(found[1], _decode(found[2])) if found else None
+        return JournalledCall(found[1], _decode(found[2])) if found else None
 
     def named_rows(self, log: LogFile) -> Iterator[tuple[str, LogRow]]:
         """Each row with its id, which covers the earlier rows with the same content or response id.

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtally.drivers.imports._batches import Batches
-from runtally.drivers.imports._index import ROW_PREFIX, Held, Index
+from runtally.drivers.imports._index import ROW_PREFIX, Index, JournalledCall
 from runtally.drivers.imports._rows import LogFile
 from runtally.journal.events import (
     DispatchCorrected,
@@ -100,7 +100,7 @@ class Merger:
             self._batches.add(stream, started, ended)
         self._index.hold(stream, Dispatch(started, ended))
 
-    def _correct(self, held: Held, after: DispatchEnded, reason: str) -> None:
+    def _correct(self, held: JournalledCall, after: DispatchEnded, reason: str) -> None:
         started, before = held.dispatch.started, held.dispatch.ended
         after = replace(after, dispatch_id=started.dispatch_id, request_id=before.request_id)
         correction = DispatchCorrected(

@@ -49,7 +49,7 @@ class Answer(Generic[T]):
 
 
 @dataclass(frozen=True)
-class _Attempt(Generic[T]):
+class _Outcome(Generic[T]):
     dispatch: Dispatch
     answer: Answer[T] | None
     retry_after_s: float | None
@@ -120,7 +120,7 @@ class ModelClient:
 
     async def _attempt(
         self, prompt: Prompt, stage: str, number: int, parse: Callable[[dict[str, Any]], T]
-    ) -> _Attempt[T]:
+    ) -> _Outcome[T]:
         request = self._request(prompt)
         started = await self._start(stage, number, self._rates.projection(prompt))
         reply = Reply()
@@ -142,7 +142,7 @@ class ModelClient:
                 answer = Answer(parse(arguments), arguments, reply.call_id)
             except ValueError as error:
                 ended = structs.replace(ended, outcome="discarded", error=str(error))
-        return _Attempt(await self._end(started, ended), answer, retry_after_s)
+        return _Outcome(await self._end(started, ended), answer, retry_after_s)
 
     def _request(self, prompt: Prompt) -> httpx.Request:
         endpoint = self._endpoint

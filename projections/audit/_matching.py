@@ -66,10 +66,10 @@ def pairs(
     covers: Sequence[Coverage], lines: Sequence[BilledLine], books: Books
 ) -> dict[LineKey, Pair]:
     lines = [line for line in lines if line.token_type != REQUESTS]
-    grain = _Grain(covers, lines, books)
+    finder = _LineFinder(covers, lines, books)
     paired: dict[LineKey, Pair] = defaultdict(Pair)
     for line in lines:
-        pair = paired[grain.of_billed(key_of(line))]
+        pair = paired[finder.of_billed(key_of(line))]
         pair.on_statement = True
         if line.usd is not None:
             pair.billed_usd = (pair.billed_usd or 0) + line.usd
@@ -77,14 +77,14 @@ def pairs(
         if line.counts:
             pair.billed_counts = plus(pair.billed_counts or (), line.counts)
     for key, amount in books.amounts.items():
-        _enter(paired, grain, key, amount)
+        _enter(paired, finder, key, amount)
     for (key, kind), count in books.dispatches.items():
-        if count and (request := grain.requests.get((key.provider, key.request_id))):
+        if count and (request := finder.requests.get((key.provider, key.request_id))):
             paired[request].dispatches[kind] += count
     for (key, other_day), amount in books.at_midnight.items():
-        for line_key in grain.lines_of(key) & paired.keys():
+        for line_key in finder.lines_of(key) & paired.keys():
             add(paired[line_key].may_leave, other_day, amount)
-        for line_key in grain.lines_of(key._replace(day=other_day)) & paired.keys():
+        for line_key in finder.lines_of(key._replace(day=other_day)) & paired.keys():
             add(paired[line_key].may_arrive, key.day, amount)
     # A count of zero says that the statement has none of that type.
     return {
@@ -94,8 +94,10 @@ def pairs(
     }
 
 
-def _enter(paired: dict[LineKey, Pair], grain: "_Grain", key: LineKey, amount: Amount) -> None:
-    money_key, count_key = grain.of_money(key), grain.of_count(key)
+def _enter(
+    paired: dict[LineKey, Pair], finder: "_LineFinder", key: LineKey, amount: Amount
+) -> None:
+    money_key, count_key = finder.of_money(key), finder.of_count(key)
     if money_key:
         paired[money_key].billed_usd = paired[money_key].billed_usd or Decimal(0)
     # Where no statement gives money, the journal's is still shown beside its tokens.
@@ -109,7 +111,7 @@ def _enter(paired: dict[LineKey, Pair], grain: "_Grain", key: LineKey, amount: A
         pair.billed_counts = pair.billed_counts or ()
 
 
-class _Grain:
+class _LineFinder:
     """Finds the line on which a piece of the journal's usage belongs."""
 
     def __init__(self, covers: Sequence[Coverage], lines: Sequence[BilledLine], books: Books):

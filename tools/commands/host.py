@@ -41,7 +41,7 @@ def command() -> None:
 @_number("--max-active-per-game", DEFAULT.max_active_per_game, "The same limit, for one game.")
 @_number("--max-daily", DEFAULT.max_daily, "The most paid runs for one game in a UTC day.")
 @_number("--max-build-mib", DEFAULT.archive.unpacked_bytes >> 20, "The size limit for a build.")
-@click.option("--model", metavar="SPEC", help="Also offer anthropic:NAME or openai:NAME.")
+@click.option("--model", metavar="SPEC", help="Also offer this model, as PROVIDER:NAME.")
 @click.option("--max-usd", type=options.cents, metavar="USD", help="The model's cap for each play.")
 @options.base_url
 @options.rate_file

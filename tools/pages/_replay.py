@@ -13,7 +13,7 @@ from runtally.projections.replay import PostMortem, Recording, TimelineEntry, sl
 from runtally.tools.output import inert
 from runtally.tools.pages._page import render, round_ticks
 from runtally.tools.views.economics import summary
-from runtally.tools.views.post_mortem import cost_of, elapsed, place, player_words, title_words
+from runtally.tools.views.post_mortem import elapsed, entry_cost, place, player_words, title_words
 
 MAX_MOMENTS = 20_000
 MOST_MEASURED_MARKS = 80
@@ -69,8 +69,9 @@ def replay_page(
             for slide in deck
         ],
         anchor=anchor,
+        RUNS=RUNS,
         action_words=action_words,
-        cost_of=cost_of,
+        entry_cost=entry_cost,
         elapsed=lambda moment: elapsed(moment.at, view.started_at),
         place=lambda moment: place(moment.stream, moment.seq, several),
     )

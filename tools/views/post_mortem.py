@@ -108,7 +108,7 @@ def timeline_view(
         Column(justify="right", width=7, style="dim"),
         Column(width=10, overflow="fold"),
         Column(overflow="fold", ratio=1),
-        Column(justify="right", width=9 if any(map(cost_of, moments)) else 0),
+        Column(justify="right", width=9 if any(map(entry_cost, moments)) else 0),
         padding=(0, 1, 0, 0),
         expand=True,
     )
@@ -127,7 +127,7 @@ def timeline_view(
             elapsed(item.at, start),
             text(item.label, "bold" if item.label.startswith("step") else tone),
             text(words, tone),
-            text(cost_of(item).replace("≥", floor_sign()), tone),
+            text(entry_cost(item).replace("≥", floor_sign()), tone),
         )
     return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
 
@@ -172,7 +172,7 @@ def _compact(moments: Sequence[TimelineEntry]) -> Iterator[TimelineEntry | int]:
             yield from stretch
 
 
-def cost_of(moment: TimelineEntry) -> str:
+def entry_cost(moment: TimelineEntry) -> str:
     if moment.kind in (None, "code_side", "rejected"):
         return ""
     if moment.usd is None:

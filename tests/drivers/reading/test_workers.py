@@ -20,7 +20,7 @@ from runtally.drivers.reading import _workers
 from runtally.drivers.reading._sources import sources
 from runtally.drivers.reading._summaries import summarize
 from runtally.journal import BadInput, Journal
-from runtally.tools.benchmarks._journals import write_journal
+from runtally.tools.benchmarks import write_journal
 
 STATEMENT = """\
 usage_date_utc,model,workspace,api_key,token_type,cost_usd
