@@ -1,5 +1,7 @@
 """The `runtally` command: it runs a subcommand, prints its result or error, and gives the code."""
 
+import atexit
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -62,6 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments` this is the whole program, and it takes over the standard streams."""
     if arguments is None:
         guard_standard_streams()
+        # By default, a short command spends some of its time on finding no garbage.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     flags = words[: words.index("--")] if "--" in words else words
     debug = "--debug" in flags

@@ -95,6 +95,7 @@ def _fingerprint(source: Source, most_bytes: float = float("inf")) -> bytes:
 def _code_version() -> bytes:
     """The files of the folds and of the price catalogue, without importing the catalogue."""
     specs = filter(None, map(find_spec, _CODE))
-    folders = (Path(folder) for spec in specs for folder in spec.submodule_search_locations or ())
-    files = sorted(str(file) for folder in folders for file in folder.rglob("*.py"))
+    tops = (top for spec in specs for top in spec.submodule_search_locations or ())
+    found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
+    files = sorted(file for file in found if file.endswith(".py"))
     return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files]).encode()
