@@ -45,7 +45,7 @@ class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
     """A request is about to be sent. `model` is the one asked for.
 
     `code_side` marks a step that calls no model. `called_at` is set when the call was made at
-    another time than this event, as in an import.
+    another time than this event, as in an import. `labels` say whose call it was, such as its team.
     """
 
     dispatch_id: Name
@@ -57,6 +57,7 @@ class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
     code_side: bool = False
     projected_usd: Decimal | None = None
     called_at: Instant | None = None
+    labels: dict[Name, str] | None = None
 
 
 class DispatchMetered(Event, tag="dispatch.metered", frozen=True, kw_only=True):
