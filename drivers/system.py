@@ -1,4 +1,4 @@
-"""This machine: new ids, processes, optional packages, and the state of settings.
+"""This machine: new ids, processes, ports, optional packages, and the state of settings.
 
 Only the state of a setting comes out of here, never its value.
 """
@@ -103,6 +103,23 @@ def is_loopback(url: str) -> bool:
         return host == "localhost" or ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def listen(name: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in name else socket.AF_INET
+    try:
+        listener = socket.create_server((name, port), family=family)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot listen on port {port} of {name} ({error.strerror}). Give another --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    name, port = listener.getsockname()[:2]
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
 def extra(module: str, name: str, needed_for: str) -> ModuleType:

@@ -145,7 +145,6 @@ def test_reading_needs_no_browser_and_no_extra(reading):
 @pytest.mark.parametrize(
     ("words", "extra"),
     [
-        ("host serve", "host"),
         ("verify --scheduler 127.0.0.1:0", "cluster"),
         ("economics --journal memory://a", "cluster"),
         ("export --out a.parquet", "parquet"),
