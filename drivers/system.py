@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib import import_module
 from ipaddress import ip_address
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -132,3 +133,9 @@ def extra(module: str, name: str, needed_for: str) -> ModuleType:
             f"From runtally's folder, run: pip install '.[{name}]'",
             code="extra_missing",
         ) from error
+
+
+def saved_prices() -> Path:
+    """Where `runtally prices update` keeps what it fetched."""
+    home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return Path(home, "runtally", "prices.json")

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
@@ -132,7 +132,7 @@ class Scrubber:
     def _value(self, value: Any, rule: Rule, depth: int) -> Any:
         if isinstance(value, str):
             return rule(self, value)
-        if value is None or isinstance(value, (int, date)):
+        if value is None or isinstance(value, (int, date, time)):
             return value
         if isinstance(value, (float, Decimal)):
             if not math.isfinite(value):

@@ -23,6 +23,8 @@ _PROVIDER_SETTING = re.compile(
 )
 for _name in list(filter(_PROVIDER_SETTING.fullmatch, os.environ)):
     del os.environ[_name]
+# Nor use prices that `runtally prices update` has saved on it.
+os.environ["XDG_DATA_HOME"] = os.devnull
 
 
 @pytest.fixture

@@ -71,7 +71,8 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
 
     # A second pass, to the end of each stream, finds what has come since.
     folded = _since(journal, inputs, catalogue)
-    now, added = reconciled(inputs.bill, folded), audit.merge_late([part.late for part in folded])
+    now = reconciled(inputs.bill, folded, inputs.rates(catalogue))
+    added = audit.merge_late([part.late for part in folded])
     if now.damaged and not result.damaged:
         problems.append("The journal is damaged past this close, so more may be late.")
     before, after = ({line.key: line for line in view.lines} for view in (result, now))
@@ -152,7 +153,7 @@ def _work_out(
         for head in inputs.heads
         if head not in intact
     ]
-    return reconciled(inputs.bill, folded), problems
+    return reconciled(inputs.bill, folded, inputs.rates(catalogue)), problems
 
 
 def _period_name(first: date, last: date) -> str:

@@ -9,7 +9,7 @@ from runtally.drivers.reading import Source
 from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Entry, Head, Journal
 from runtally.journal.events import DispatchCorrected, GapExplained, Usage
 from runtally.projections.audit import ReconciledLine, Reconciliation
-from runtally.projections.costs import Dispatch, dispatches
+from runtally.projections.costs import MISCOUNTED, Dispatch, dispatches
 from runtally.projections.providers import model_name
 
 _TRIES = 5
@@ -128,7 +128,9 @@ def _corrected(
         raise BadInput(f"That dispatch has usage for {models}. Choose with --model.")
     # Of several passes by one model, the last is the one that a cut stream leaves short.
     line = lines[places[-1]]
-    line = lines[places[-1]] = replace(line, **counts, model=model or line.model)
+    # Whoever gives the counts settles a doubt about them, but not one about anything else.
+    caveats = tuple(caveat for caveat in line.caveats if caveat != MISCOUNTED)
+    line = lines[places[-1]] = replace(line, **counts, model=model or line.model, caveats=caveats)
     if line.cache_write_1h > line.cache_write:
         raise BadInput("--cache-write-1h is a part of --cache-write, and cannot be more than it.")
     if dispatch.kind == "measured" and tuple(lines) == dispatch.ended.usage:

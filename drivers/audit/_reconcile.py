@@ -24,11 +24,13 @@ class FoldedStream(Struct):
 def reconcile(
     bill: audit.Bill, streams: Sequence[Source], rates: Rates, scheduler: str | None = None
 ) -> audit.Reconciliation:
-    return reconciled(bill, fold_streams(streams, bill.covers, rates, scheduler=scheduler))
+    return reconciled(bill, fold_streams(streams, bill.covers, rates, scheduler=scheduler), rates)
 
 
-def reconciled(bill: audit.Bill, folded: Sequence[FoldedStream]) -> audit.Reconciliation:
-    return audit.reconciliation(bill, audit.merge_books(part.books for part in folded))
+def reconciled(
+    bill: audit.Bill, folded: Sequence[FoldedStream], rates: Rates
+) -> audit.Reconciliation:
+    return audit.reconciliation(bill, audit.merge_books(part.books for part in folded), rates)
 
 
 def fold_streams(
@@ -48,9 +50,11 @@ def _fold(
     covers: Sequence[Coverage], rates: Rates, up_to: Seqs, late_after: Seqs | None, source: Source
 ) -> FoldedStream:
     stream, head = source.stream, Head()
-    late = audit.LateFold(stream, (late_after or {}).get(stream, 0), covers)
+    late = audit.LateFold(stream, (late_after or {}).get(stream, 0), covers, rates.rules)
     items = priced(_entries(source, head, up_to.get(stream)), rates)
-    books = fold(items, audit.BooksFold(stream, covers), *([] if late_after is None else [late]))
+    books = fold(
+        items, audit.BooksFold(stream, covers, rates.rules), *([] if late_after is None else [late])
+    )
     reached = StreamHead(stream=stream, seq=head.seq, hash=head.hash.decode())
     return FoldedStream(books, reached, late.view())
 

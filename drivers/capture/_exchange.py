@@ -32,11 +32,12 @@ class Exchange:
         dispatch_id: str,
         api: Api | None,
         *,
+        region: str | None = None,
         on_start: Callable[["Exchange"], object],
         on_metered: Callable[[DispatchMetered], object],
         on_end: Callable[[DispatchEnded], object],
     ) -> None:
-        self._meter = Meter(dispatch_id, api or "chat_completions")
+        self._meter = Meter(dispatch_id, api or "chat_completions", region=region)
         self._readable = api is not None
         self._on_start, self._on_metered, self._on_end = on_start, on_metered, on_end
         self._decode: Decoder | None = None

@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from runtally.drivers.system import is_loopback
 from runtally.drivers.usage import short
-from runtally.projections.providers import Api, engine_at, engine_speaking
+from runtally.projections.providers import (
+    UNKNOWN_HOST,
+    Api,
+    engine_at,
+    engine_on_loopback,
+    provider_named,
+    region_at,
+)
 
 if TYPE_CHECKING:
     from httpx import Request
@@ -17,20 +25,26 @@ _FREE = re.compile(
     r"""
       (?: /count[_-]tokens(?::rawPredict)? | :countTokens | /input_tokens | /moderations
         | [/:]cancel | /token | /client_secrets | /chat/completions/[^/]+ | /threads
-        | /threads/[^/]+(?:/messages(?:/[^/]+)?)? ) $
+        | /(?:de)?tokenize | /threads/[^/]+(?:/messages(?:/[^/]+)?)? ) $
     | /v\d\w*/(?: files | uploads | conversations | assistants | vector_stores | skills
-                | organizations? ) (?:/|$)
+                | organizations? | fileSearchStores ) (?:/|$)
     """,
     re.VERBOSE,
 )
 _APIS: dict[Api, re.Pattern[str]] = {
-    "messages": re.compile(r"(/messages|/anthropic/.*:(streamR|r)awPredict|anthropic.*/invoke)$"),
+    "messages": re.compile(
+        r"(/messages|/anthropic/.*:(streamR|r)awPredict|anthropic.*/invoke[a-z-]*)$"
+    ),
     "chat_completions": re.compile(r"/(completions|embeddings)$"),
     "responses": re.compile(r"/responses(/compact)?$"),
-    "generate_content": re.compile(r":(streamG|g)enerateContent$"),
+    "generate_content": re.compile(
+        r":((streamG|g)enerateContent|embedContent|batchEmbedContents)$"
+    ),
+    "converse": re.compile(r"/model/.*/(converse(-stream)?|invoke(-with-response-stream)?)$"),
+    "cohere": re.compile(r"/v[12]/(chat|embed|rerank)$"),
 }
-_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/(?:model|deployments)/([^/]+)/")
-_CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com", "aiplatform.googleapis.com")
+_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/deployments/([^/]+)/|/model/(.+)/[^/]+$")
+_CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com")
 _KEY_HEADERS = {b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key"}
 
 
@@ -49,6 +63,7 @@ class ModelRequest(NamedTuple):
     model: str | None
     attempt: int
     cloud: bool
+    region: str | None
 
 
 def is_poll(request: "Request") -> bool:
@@ -62,12 +77,16 @@ def model_request(request: "Request") -> ModelRequest | None:
         return None
     api = next((api for api, ending in _APIS.items() if ending.search(path)), None)
     retries = request.headers.get("x-stainless-retry-count", "")
+    model = _model(request, path)
+    engine = engine_at(host, path) or _engine_behind(host, api or _api_of_sdk(request), model)
+    provider = provider_named(engine)
     return ModelRequest(
         api=api,
-        engine=engine_at(host) or engine_speaking(api or _api_of_sdk(request)) or "unknown",
-        model=_model(request, path),
+        engine=engine,
+        model=model,
         attempt=int(retries) + 1 if retries.isdecimal() else 1,
-        cloud=host.endswith(_CLOUD_HOSTS),
+        cloud=host.endswith(_CLOUD_HOSTS) or bool(provider and provider.is_cloud),
+        region=region_at(host),
     )
 
 
@@ -77,6 +96,12 @@ def keys(request: "Request") -> Iterator[str]:
             yield raw.decode("latin-1").rpartition(" ")[2]
     if request.url.query and (value := request.url.params.get("key")):
         yield value
+
+
+def _engine_behind(host: str, api: Api | None, model: str | None) -> str:
+    """For a host that no row has."""
+    local = is_loopback(f"//[{host}]" if ":" in host else f"//{host}")
+    return engine_on_loopback(api, model) if local else UNKNOWN_HOST
 
 
 def _api_of_sdk(request: "Request") -> Api | None:
@@ -91,5 +116,5 @@ def _model(request: "Request", path: str) -> str | None:
     except (RuntimeError, ValueError, msgspec.DecodeError):  # a streamed upload, or not JSON
         model = None
     if not model and (found := _MODEL_IN_PATH.search(path)):
-        model = found[1] or found[2]
+        model = found[1] or found[2] or found[3]
     return short(model)

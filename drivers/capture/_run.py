@@ -16,6 +16,7 @@ from runtally.drivers.system import new_dispatch_id, new_run_id, observe, this_r
 from runtally.journal import RUNS, BadInput, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import DispatchEnded, DispatchStarted, RunEnded, RunStarted
 from runtally.projections import billing
+from runtally.projections.providers import engine_named
 
 if TYPE_CHECKING:
     from httpx import Request
@@ -100,7 +101,7 @@ class Run:
             return None
         started = DispatchStarted(
             dispatch_id=new_dispatch_id(),
-            engine=engine or asked.engine,
+            engine=engine_named(engine) if engine else asked.engine,
             model=asked.model,
             stage=stage or self._stage,
             billing="cloud" if asked.cloud else self._billing,
@@ -109,6 +110,7 @@ class Run:
         return Exchange(
             started.dispatch_id,
             asked.api,
+            region=asked.region,
             on_start=partial(self._start, started),
             on_metered=self._writer.append,
             on_end=self._end,

@@ -1,6 +1,5 @@
 """A logged row's fields and token counts, found by their usual names in JSON or in a table."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
@@ -15,15 +14,8 @@ from runtally.drivers.imports._rows import ImportOptions, digest
 from runtally.drivers.tables import column_key
 from runtally.drivers.usage import (
     Json,
-    anthropic_usage,
     count,
-    gemini_usage,
-    openai_usage,
-    responses_searches,
 )
-from runtally.journal import BadInput
-from runtally.journal.events import Usage
-from runtally.projections.providers import provider_named
 
 # Best first. Case and punctuation do not count, so `usage_raw.input_tokens` is a path or a column.
 _NAMES = {
@@ -55,10 +47,17 @@ _TOKEN_NAMES = {
     ),
     "cache_write_1h": "cache_creation.ephemeral_1h_input_tokens cache_write_1h",
     "output": "output_tokens completion_tokens tokens_out out_tokens output",
+    "reasoning": (
+        "reasoning_tokens thinking_tokens output_tokens_details.reasoning_tokens "
+        "completion_tokens_details.reasoning_tokens output_token_details.reasoning"
+    ),
+    "total": "total_tokens tokens_total",
     "web_searches": "server_tool_use.web_search_requests web_search_requests web_searches",
 }
 FIELDS = (*_NAMES, *_TOKEN_NAMES)
-TOKEN_FIELDS = tuple(_TOKEN_NAMES)
+# These only check the others.
+CHECK_FIELDS = ("reasoning", "total")
+TOKEN_FIELDS = tuple(field for field in _TOKEN_NAMES if field not in CHECK_FIELDS)
 _INSIDE = ("", "message", "response")
 _USAGES = tuple(outer + name for outer in _INSIDE for name in _NAMES["usage"].split())
 _KEYS = {
@@ -67,12 +66,6 @@ _KEYS = {
     for field, names in table.items()
 }
 _MAX_DEPTH = 4
-_ANTHROPIC_KEYS = {"cache_creation_input_tokens", "cache_read_input_tokens", "iterations"}
-# Names that say whether the input beside them includes the cache.
-_APART = re.compile(r"uncached|nocache|cache(read|creation|write)inputtokens")
-_INCLUDED = re.compile(r"cached|details|inputcachewrite")
-_CACHE_COUNT = re.compile(r"(?<!un)cache.*token|token.*cache")
-_NOT_A_CLASS = re.compile(r"ephemeral5m|cost|price|usd|rate|miss")
 
 
 @lru_cache(maxsize=256)
@@ -81,6 +74,9 @@ def layout(keys: tuple[str, ...], names: tuple[tuple[str, str], ...]) -> dict[st
     mapped = {field: column_key(name) for field, name in names}
     free = set(keys) - set(mapped.values())
     usual = {field: [key for key in _KEYS[field] if key in free] for field in FIELDS}
+    # A model beside the usage is the one that served, and any other is the one asked for.
+    if outer := next((o for o in _INSIDE[1:] if any(k.startswith(o) for k in usual["usage"])), ""):
+        usual["model"].sort(key=lambda key: not key.startswith(outer))
     return usual | {field: [key] if key in keys else [] for field, key in mapped.items()}
 
 
@@ -88,7 +84,7 @@ class Fields:
     """A JSON object. Its methods raise ValueError for a value that cannot be what is asked for."""
 
     def __init__(self, values: Json, hints: ImportOptions) -> None:
-        self.hints = hints
+        self.hints, self.whole = hints, values
         self.values = dict(_flat(values, "", _MAX_DEPTH))
         self.layout = layout(tuple(self.values), tuple(hints.names.items()))
 
@@ -120,6 +116,12 @@ class Fields:
         if value is None or isinstance(value, dict):
             return value
         raise ValueError("its usage is not a JSON object")
+
+    def around_usage(self) -> Json:
+        """The object that holds the usage, which is the provider's response if that was logged."""
+        key = self.key("usage") or ""
+        outer = self.values.get(next((o for o in _INSIDE[1:] if key.startswith(o)), ""))
+        return outer if isinstance(outer, dict) else self.whole
 
 
 class Cells(Fields):
@@ -166,100 +168,3 @@ def _is_count(key: str, value: Any) -> bool:
         return True
     digits = isinstance(value, str) and not any(map(str.isalpha, value)) and value[:1].isdigit()
     return digits or isinstance(value, int | Decimal)
-
-
-def shape_of(raw: Json | None) -> str | None:
-    """The engine whose usage object this is, where its keys show it."""
-    keys = raw.keys() if raw else set()
-    if keys & {"promptTokenCount", "prompt_token_count"}:
-        return "gemini"
-    if keys & _ANTHROPIC_KEYS:
-        return "anthropic" if "input_tokens" in keys else None
-    detailed = keys & {"prompt_tokens_details", "input_tokens_details"}
-    plain = "prompt_tokens" in keys and not any("cache" in key for key in keys)
-    return "openai" if detailed or plain else None
-
-
-def logged_usage(
-    fields: Fields, raw: Json | None, model: str | None, engine: str | None
-) -> tuple[Usage, ...]:
-    if raw and not fields.hints.names.keys() & TOKEN_FIELDS:
-        match shape_of(raw):
-            case "anthropic":
-                return anthropic_usage(raw, model)
-            case "openai":
-                response = fields.values.get("response")
-                whole = response if isinstance(response, dict) else _top_level(fields)
-                return openai_usage(raw, model, responses_searches(whole))
-            case "gemini":
-                return gemini_usage({_camel(key): value for key, value in raw.items()}, model)
-        fields = Fields(raw, fields.hints)
-    counts = {f: fields.count(f) if fields.layout[f] else None for f in TOKEN_FIELDS}
-    sent = counts["prompt"] if counts["input"] is None else counts["input"]
-    if sent is None and counts["output"] is None:
-        if any(counts.values()) or (raw and any(raw.values())):
-            raise ValueError("its usage has no input or output count that is known by name")
-        return ()
-    if sent is None or counts["output"] is None:
-        raise ValueError(f"it has no {'input' if sent is None else 'output'} count")
-    _check_for_strays(fields)
-    read, long = counts["cache_read"] or 0, counts["cache_write_1h"] or 0
-    written = max(counts["cache_write"] or 0, long)
-    if (read or written) and _includes_cache(fields, engine):
-        sent -= read + written
-    if sent < 0:
-        raise ValueError("more tokens are cached than were sent")
-    usage = Usage(
-        model=model,
-        input=sent,
-        cache_read=read,
-        cache_write=written,
-        cache_write_1h=long,
-        output=counts["output"],
-        web_searches=counts["web_searches"] or 0,
-    )
-    return (usage,)
-
-
-def _includes_cache(fields: Fields, engine: str | None) -> bool:
-    key = fields.key("input")
-    if key is None or "input" in fields.hints.names:
-        return key is None
-    cache = fields.key("cache_read") or fields.key("cache_write") or ""
-    if _APART.search(key) or _APART.search(cache):
-        return False
-    if _INCLUDED.search(cache):
-        return True
-    if key.endswith("input"):  # as in runtally's own `input`, `cache_read`, `cache_write`
-        return False
-    if provider := provider_named(engine):
-        return "messages" not in provider.apis  # Only that API counts the cache apart.
-    raise BadInput(
-        "The log does not show whether its input count includes the cached tokens. Pass "
-        "--map prompt=NAME if it does, or --map input=NAME if it does not.",
-        code="ambiguous_input",
-    )
-
-
-def _check_for_strays(fields: Fields) -> None:
-    """Cached tokens under a name that we do not know would be priced wrongly, without a word."""
-    if fields.hints.names.keys() & {"cache_read", "cache_write"}:
-        return
-    for key in filter(_CACHE_COUNT.search, fields.values):
-        value = fields.values[key]
-        counted = isinstance(value, int | Decimal | str) and str(value).strip("0.,")[:1].isdigit()
-        known = any(key in fields.layout[field] for field in TOKEN_FIELDS)
-        if counted and not known and not _NOT_A_CLASS.search(key):
-            raise BadInput(
-                f"The log counts cached tokens under a name that is not known ({key}). Pass "
-                f"--map cache_read={key} or --map cache_write={key}.",
-                code="unknown_columns",
-            )
-
-
-def _top_level(fields: Fields) -> Json:
-    return {"tool_usage": fields.values.get("toolusage"), "output": fields.values.get("output")}
-
-
-def _camel(key: str) -> str:
-    return re.sub(r"_(\w)", lambda found: found[1].upper(), key)

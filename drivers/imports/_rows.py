@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -18,13 +18,20 @@ Alias = tuple[bytes, str | None]
 
 
 class ImportOptions(NamedTuple):
-    """The flags of `runtally import`. `names` gives the log's own name for a field."""
+    """The flags of `runtally import`. `names` gives the log's own name for a field.
+
+    `model` and `day` are for rows that have none. `ignored` has the keys of counts that are free.
+    """
 
     names: Mapping[str, str] = {}
     engine: str | None = None
     billing: Billing | None = None
     stage: str | None = None
     spelling: Spelling = UNSTATED
+    model: str | None = None
+    tier: str | None = None
+    day: date | None = None
+    ignored: tuple[str, ...] = ()
 
 
 class LogRow(NamedTuple):

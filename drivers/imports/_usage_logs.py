@@ -3,21 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime, time
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
 from runtally.drivers import tables
 from runtally.drivers.files import BAD_BYTE, InputFile
-from runtally.drivers.imports._fields import (
-    TOKEN_FIELDS,
-    Cells,
-    Fields,
-    layout,
-    logged_usage,
-    shape_of,
-)
+from runtally.drivers.imports._counts import api_of, logged_usage
+from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
 from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
 from runtally.drivers.imports._rows import (
     Alias,
@@ -28,22 +22,18 @@ from runtally.drivers.imports._rows import (
     digest,
     misreadings,
 )
-from runtally.drivers.usage import (
-    Json,
-    anthropic_region,
-    anthropic_tier,
-    short,
-    stated_charges,
-    storable,
-)
+from runtally.drivers.usage import Json, dig, money, short, storable, text
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded
 from runtally.projections.costs import Dispatch
-from runtally.projections.providers import engine_named, engine_serving, provider_named
+from runtally.projections.providers import engine_named, engine_serving, engine_speaking, terms_of
 
 _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
-_engine_serving = lru_cache(engine_serving)  # A log has many rows and few models.
+NOON = time(12)  # for a call of which only the day is known, well away from other days
+# A log has many rows, and few models and engines.
+_engine_serving, _engine_named = lru_cache(engine_serving), lru_cache(engine_named)
+_states_charge = lru_cache(lambda engine: terms_of(engine).states_charge)
 
 
 def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
@@ -76,7 +66,7 @@ def _layout(header: tables.Header, hints: ImportOptions) -> dict[str, list[str]]
 
 def _is_header(hints: ImportOptions, header: tables.Header) -> bool:
     found = _layout(header, hints)
-    return bool(found["time"]) and any(found[field] for field in _USAGE_FIELDS)
+    return bool(found["time"] or hints.day) and any(found[field] for field in _USAGE_FIELDS)
 
 
 def _check_names(path: Path, hints: ImportOptions, layouts: Iterable[dict[str, list[str]]]) -> None:
@@ -84,10 +74,20 @@ def _check_names(path: Path, hints: ImportOptions, layouts: Iterable[dict[str, l
     seen: set[str] = set()
     for found in layouts:
         seen.update(field for field, keys in found.items() if keys)
-        if seen >= {"time", *hints.names} and seen & {"usage", "input", "prompt"}:
+        if seen >= {*hints.names, *([] if hints.day else ["time"])} and seen & {
+            "usage",
+            "input",
+            "prompt",
+        }:
             return
     for field in hints.names.keys() - seen:
         raise BadInput(f"No row of {path} has {hints.names[field]!r}. Check --map {field}.")
+    if seen & {"usage", "input", "prompt"}:
+        raise BadInput(
+            f"The rows of {path} have no time. Name its field, as in --map time=when, or give "
+            "their day with --day YYYY-MM-DD.",
+            code="unknown_columns",
+        )
     raise _not_a_log(path)
 
 
@@ -135,17 +135,23 @@ def _response_id(fields: Fields) -> str | None:
 
 
 def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | None:
-    model, raw = short(fields.text("model")), fields.usage()
-    engine = fields.hints.engine or _engine(fields, model, raw)
-    usage = logged_usage(fields, raw, model, engine)
-    if tables.is_total(model) or not (model or usage or fields.layout["usage"]):
+    hints, raw = fields.hints, fields.usage()
+    model = short(fields.text("model") or hints.model)
+    engine = hints.engine or _engine(fields, model, raw)
+    reading = logged_usage(fields, raw, model, engine)
+    usage, counted = reading.usage, reading.usage or fields.layout["usage"]
+    if tables.is_total(model) or not (fields.text("model") or counted):
         return None
-    if (time_key := fields.key("time")) is None:
+    if time_key := fields.key("time"):
+        at = moment_in(time_key)
+    elif hints.day:
+        at = datetime.combine(hints.day, NOON, UTC)
+    else:
         raise ValueError("it has no time")
     status = str(fields.value("status"))
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
-    provider = provider_named(engine)
-    reported, upstream = stated_charges(raw)
+    tier = hints.tier or reading.tier or text(raw, "service_tier") or fields.text("tier")
+    stated = money(dig(raw, "cost")) if reading.reported_usd is None else reading.reported_usd
     ended = DispatchEnded(
         dispatch_id="",
         outcome="error" if refused or fields.value("error") not in _NO_ERROR else "completed",
@@ -154,22 +160,14 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         usage_final=bool(usage),
         raw_usage=storable(raw),
         response_id=_response_id(fields),
-        tier=short(anthropic_tier(raw or {}) or fields.text("tier")),
-        region=short(anthropic_region(raw or {})),
-        reported_usd=reported if provider and provider.states_charge else None,
-        upstream_usd=upstream,
+        tier=short(tier),
+        region=short(reading.region),
+        reported_usd=stated if _states_charge(engine) else None,
+        upstream_usd=reading.upstream_usd,
         stop_reason=short(fields.text("stop_reason")),
     )
     billing, stage = fields.text("billing"), fields.text("stage")
-    return call(
-        moment_in(time_key),
-        ended,
-        fields.hints,
-        model=model,
-        engine=engine,
-        billing=billing,
-        stage=stage,
-    )
+    return call(at, ended, hints, model=model, engine=engine, billing=billing, stage=stage)
 
 
 def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
@@ -177,7 +175,8 @@ def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
     if "/" in (model or "") and ("cost" in (raw or ()) or (fields.text("id") or "")[:4] == "gen-"):
         return "openrouter"
     if named := fields.text("engine"):
-        return engine_named(named)
-    shape = shape_of(raw)
+        return _engine_named(named)
+    api = api_of(raw)
     # Many providers answer in OpenAI's shape.
-    return _engine_serving(model) or (None if shape == "openai" and model else shape)
+    copied = api in ("chat_completions", "responses") and model
+    return _engine_serving(model) or (None if copied else engine_speaking(api))

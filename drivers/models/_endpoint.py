@@ -11,7 +11,7 @@ from runtally.drivers.system import observe
 from runtally.journal import BadInput
 from runtally.journal.events import Billing, DispatchEnded, Rate, RateRecorded, Usage
 from runtally.projections import billing
-from runtally.projections.costs import RateKey, Rates, key_for
+from runtally.projections.costs import RateKey, Rates
 from runtally.projections.providers import PROVIDERS, Api, Provider, engine_at
 
 
@@ -101,6 +101,6 @@ class EndpointRates:
         return [RateRecorded(rate=rate) for rate in self._recorded[known:]]
 
     def _key(self, model: str | None = None, ended: DispatchEnded | None = None) -> RateKey:
-        endpoint, today = self._endpoint, datetime.now(UTC).date()
+        endpoint, now = self._endpoint, datetime.now(UTC)
         tier, region = (ended.tier, ended.region) if ended else (endpoint.tier, None)
-        return key_for(endpoint.engine, model or endpoint.model, today, tier, region)
+        return self._rates.rules.key(endpoint.engine, model or endpoint.model, now, tier, region)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
@@ -14,9 +14,11 @@ from runtally.drivers.files import read_toml
 from runtally.drivers.prices._catalogue import list_rate
 from runtally.journal import BadInput
 from runtally.journal.events import Count, Prices, Rate
-from runtally.projections.costs import Rates
-from runtally.projections.providers import PROVIDERS
+from runtally.projections.costs import FIELDS, Rates
+from runtally.projections.providers import tier_name, vendor_of
 
+# Any other name may be the user's own engine.
+_OFTEN_MISTYPED = ("anthropic", "openai", "google", "gemini", "openrouter")
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 
 
@@ -27,13 +29,15 @@ class _Band(Struct, kw_only=True, forbid_unknown_fields=True):
     cache_write: Decimal | None = None
     cache_write_1h: Decimal | None = None
     web_searches: Decimal | None = None
+    details: dict[_Word, Decimal] | None = None
 
     def __post_init__(self) -> None:
-        for unit, price in self.units().items():
+        fields = {unit: getattr(self, unit) for unit in FIELDS}
+        for unit, price in (fields | (self.details or {})).items():
             if price is not None and not (price.is_finite() and 0 <= price < 10**9):
                 raise ValueError(f"{unit} must be a price of zero or more")
 
-    def units(self) -> dict[str, Decimal | None]:
+    def units(self) -> dict[str, Any]:
         return {unit: getattr(self, unit) for unit in _Band.__struct_fields__}
 
 
@@ -63,14 +67,15 @@ def load_rates(path: Path | None = None) -> Rates:
 def read_rate_file(path: Path) -> list[Rate]:
     alike = defaultdict(list)
     entries = read_toml(path, _RateFile).rate
-    vendors = {name: p.vendor for p in PROVIDERS for name in (p.name, *p.aliases)}
     for entry in entries:
-        meant = get_close_matches(entry.provider.lower(), vendors, 1, cutoff=0.8)
-        if meant and entry.provider.lower() not in vendors.values():
-            raise BadInput(f"{path}: write the provider {entry.provider} as {vendors[meant[0]]}.")
+        meant = get_close_matches(entry.provider.lower(), _OFTEN_MISTYPED, 1, cutoff=0.8)
+        if meant and not vendor_of(entry.provider):
+            raise BadInput(f"{path}: write the provider {entry.provider} as {vendor_of(meant[0])}.")
+        entry.provider = vendor_of(entry.provider) or entry.provider.lower()
+        entry.tier, entry.region = tier_name(entry.tier), entry.region and entry.region.lower()
         if entry.first_day > entry.last_day:
             raise BadInput(f"{path}: the rate for {entry.model} ends before it starts.")
-        alike[entry.provider.lower(), entry.model.lower(), entry.tier, entry.region].append(entry)
+        alike[entry.provider, entry.model.lower(), entry.tier, entry.region].append(entry)
     for a, b in (pair for group in alike.values() for pair in combinations(group, 2)):
         if a.first_day <= b.last_day and b.first_day <= a.last_day:
             raise BadInput(
@@ -85,7 +90,7 @@ def _rate(entry: _Entry, file_name: str) -> Rate:
     last_day = None if entry.last_day == date.max else entry.last_day
     dates = [f"{word} {day}" for word, day in (("from", first_day), ("until", last_day)) if day]
     return Rate(
-        provider=entry.provider.lower(),
+        provider=entry.provider,
         model=entry.model,
         tier=entry.tier,
         region=entry.region,

@@ -16,6 +16,7 @@ import msgspec
 
 from runtally.drivers.reading._sources import Source
 from runtally.drivers.reading._workers import usable_cores
+from runtally.drivers.system import saved_prices
 from runtally.journal import Journal, WriteFailed
 
 _READ_BYTES = 256 << 10
@@ -98,4 +99,5 @@ def _code_version() -> bytes:
     tops = (top for spec in specs for top in spec.submodule_search_locations or ())
     found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
     files = sorted(file for file in found if file.endswith(".py"))
+    files += filter(os.path.exists, [str(saved_prices())])
     return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files]).encode()

@@ -147,6 +147,7 @@ def _statement(
     form = export.format
     first = max(export.start.date(), selection.first_day)
     last = min(export.last_day, selection.last_day)
+    clouds = () if None in export.clouds else tuple(sorted(filter(None, export.clouds)))
     covers = tuple(
         Coverage(
             provider=provider,
@@ -155,6 +156,7 @@ def _statement(
             money=form.places is not None,
             counted=form.counted,
             by_request=form.by_request,
+            clouds=clouds if provider == "cloud" else (),
         )
         for provider in sorted(export.providers)
         if first <= last

@@ -59,6 +59,7 @@ class StatementFile:
     end: datetime = _EARLIEST
     lines: list[BilledLine] = field(default_factory=list)
     providers: set[str] = field(default_factory=set)
+    clouds: set[str | None] = field(default_factory=set)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     unnamed: set[str] = field(default_factory=set)
     # Where a page that says there are more leaves off, and where each bucket starts.
@@ -89,9 +90,11 @@ def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> St
             if (currency := (row.text(column) or "USD").upper()) not in ("USD", "$", "US$"):
                 raise not_dollars(row.place, currency[:20])
         chosen = bool(items) and _is_chosen(export, row, selection)
-        provider = form.provider or focus_provider(row)
+        provider, cloud = (form.provider, None) if form.provider else focus_provider(row)
         if chosen or form.provider:
             export.providers.add(provider)
+            if provider == "cloud":
+                export.clouds.add(cloud)
         for item in items:
             sums.note_places(item)
             if chosen and selection.first_day <= day <= selection.last_day:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from runtally.drivers.tables import Header, Row, column_key
 from runtally.projections.audit import NOT_USAGE, REQUESTS
-from runtally.projections.providers import PROVIDERS
+from runtally.projections.providers import PROVIDERS, provider_named
 
 _Value = TypeVar("_Value")
 
@@ -51,6 +51,10 @@ REPORT_COUNTS = {
     "output": "output_tokens",
     "web_searches": "server_tool_use.web_search_requests",
 }
+_FOCUS_NAMES = {"amazon": "aws", "microsoft": "azure"}
+_COMPANY_WORDS = (
+    "(cloud|platform|ai|web|services|azure|inc|llc|ltd|pbc|opco|corporation|emea|sarl)*"
+)
 _TIMES = ("start_time", "end_time", "start_time_iso", "end_time_iso", "starting_at", "ending_at")
 
 
@@ -60,10 +64,16 @@ def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Va
     return value
 
 
-def focus_provider(row: Row) -> str:
-    """A model vendor, or else `cloud`: the journal does not say which cloud billed a call."""
+def focus_provider(row: Row) -> tuple[str, str | None]:
+    """A model vendor; or else `cloud`, with that cloud's vendor if we have a row for it."""
     name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
-    return next((p.vendor for p in PROVIDERS if name.startswith(column_key(p.vendor))), "cloud")
+    names = _FOCUS_NAMES | {column_key(p.vendor): p.vendor for p in PROVIDERS}
+    # "Google Cloud" and "OpenAI, LLC", but not "Metabase".
+    fitting = (v for n, v in names.items() if re.fullmatch(rf"{n}{_COMPANY_WORDS}", name))
+    provider = provider_named(next(fitting, None))
+    if provider and not provider.is_cloud:
+        return provider.vendor, None
+    return "cloud", provider.vendor if provider else None
 
 
 def _charge(model: str | None, kind: str | None, usd: Decimal) -> BillItem:

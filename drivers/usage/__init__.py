@@ -1,21 +1,16 @@
 """Token usage, read from providers' responses. It sends nothing, and loads no HTTP code."""
 
-from runtally.drivers.usage._meter import Meter
-from runtally.drivers.usage._readers import (
+from runtally.drivers.usage._json import (
     MAX_COUNT,
     Json,
-    anthropic_region,
-    anthropic_tier,
-    anthropic_usage,
     count,
     dig,
-    gemini_usage,
     items,
     money,
-    openai_usage,
-    responses_searches,
     short,
-    stated_charges,
     storable,
     text,
+    unknown_fields,
 )
+from runtally.drivers.usage._meter import READERS, Meter
+from runtally.drivers.usage._reading import Reading, checked

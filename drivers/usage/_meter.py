@@ -6,12 +6,25 @@ The play loop and capture both use this, so they cannot disagree about usage.
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from time import monotonic
 
 import msgspec
 
-from runtally.drivers.usage._readers import READERS, Json, Reading, dig, short, storable, text
+from runtally.drivers.usage._anthropic import read_messages
+from runtally.drivers.usage._bedrock import read_converse, usage_in_headers
+from runtally.drivers.usage._cohere import read_cohere
+from runtally.drivers.usage._gemini import read_generate_content
+from runtally.drivers.usage._json import Json, dig, short, storable, text
+from runtally.drivers.usage._openai import read_chat, read_responses
+from runtally.drivers.usage._reading import Reading
+from runtally.drivers.usage._splitters import (
+    MAX_EVENT_BYTES,
+    EventSplitter,
+    FrameSplitter,
+    splitter_for,
+)
 from runtally.journal.events import DispatchEnded, DispatchMetered, Outcome, Usage
 from runtally.projections.providers import Api
 
@@ -19,30 +32,49 @@ from runtally.projections.providers import Api
 METER_EVERY_S = 1.0
 MAX_ERROR_CHARS = 500
 
+_REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid")
 _ERROR_CODE = re.compile(r"[\w.]{1,64}", re.ASCII)
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
-MAX_EVENT_BYTES = 64 << 20
+# Each takes one message: a whole body, or an event of a stream. It raises ValueError for usage that
+# lacks a count or holds an impossible one.
+READERS: dict[Api, Callable[[Reading, Json], None]] = {
+    "messages": read_messages,
+    "chat_completions": read_chat,
+    "responses": read_responses,
+    "generate_content": read_generate_content,
+    "converse": read_converse,
+    "cohere": read_cohere,
+}
 
 
 class Meter:
     """Never raises for what a provider sends: a body that it cannot read has no usage."""
 
     def __init__(
-        self, dispatch_id: str, api: Api, on_message: Callable[[Json], None] | None = None
+        self,
+        dispatch_id: str,
+        api: Api,
+        on_message: Callable[[Json], None] | None = None,
+        *,
+        region: str | None = None,
     ) -> None:
-        self.reading = Reading()
+        """`region` is the one that the request's address names, if any."""
+        self.reading = Reading(region=region)
         self.status: int | None = None
         self._dispatch_id, self._read, self._on_message = dispatch_id, READERS[api], on_message
         self._began = monotonic()
         self._request_id: str | None = None
-        self._splitter: EventSplitter | None = None
+        self._splitter: EventSplitter | FrameSplitter | None = None
         self._body: bytearray | None = bytearray()  # a body that is not a stream, until too large
+        self._counted_in_headers: Json | None = None
         self._misread = False
         self._metered: tuple[tuple[Usage, ...], float] = ((), -METER_EVERY_S)
 
     def open(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status
-        self._request_id = headers.get("request-id") or headers.get("x-request-id")
+        self._request_id = next(filter(None, map(headers.get, _REQUEST_ID_HEADERS)), None)
+        self.reading.tier = headers.get("x-amzn-bedrock-service-tier")
+        self._counted_in_headers = usage_in_headers(headers)
 
     def feed(self, chunk: bytes) -> DispatchMetered | None:
         """Take decoded bytes. Gives an event when they hold usage that is worth journalling."""
@@ -50,9 +82,8 @@ class Meter:
             self._body += chunk
             if self._body.startswith(BOM_UTF8):
                 del self._body[: len(BOM_UTF8)]
-            # Judged by its bytes, since gateways label streams wrongly.
-            if self._body[:64].lstrip().startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
-                self._splitter, chunk, self._body = EventSplitter(), bytes(self._body), None
+            if splitter := splitter_for(bytes(self._body[:64])):
+                self._splitter, chunk, self._body = splitter, bytes(self._body), None
             elif len(self._body) > MAX_EVENT_BYTES:
                 self._body = None
         if self._splitter is None:
@@ -72,6 +103,9 @@ class Meter:
             self._read_message(data, last=True)
         if self._body:
             reading.closed = self._read_message(bytes(self._body))
+        if self._counted_in_headers and not reading.usage:
+            with suppress(ValueError):
+                read_converse(reading, self._counted_in_headers)
         outcome: Outcome = "completed"
         if (self.status or 0) >= 400 or reading.error:
             outcome = "error"
@@ -151,41 +185,3 @@ def _error_code(message: Json) -> str | None:
         words = (text(error, key) for key in ("code", "type", "status"))
         return next((word for word in words if word and _ERROR_CODE.fullmatch(word)), None)
     return None
-
-
-class EventSplitter:
-    """Takes server-sent events in chunks of any size, and returns each whole event's data."""
-
-    def __init__(self) -> None:
-        self._line: list[bytes] = []
-        self._data: list[bytes] = []
-        self._held = 0
-        self._after_cr = False
-
-    def feed(self, chunk: bytes) -> list[bytes]:
-        """Raises ValueError once an event is over the limit."""
-        if not chunk:
-            return []
-        after_cr, self._after_cr = self._after_cr, chunk.endswith(b"\r")
-        events = []
-        for piece in (chunk.removeprefix(b"\n") if after_cr else chunk).splitlines(keepends=True):
-            self._line.append(piece)
-            self._held += len(piece)
-            if self._held > MAX_EVENT_BYTES:
-                raise ValueError("an event is over the limit of 64 MiB")
-            if piece.endswith((b"\n", b"\r")):
-                events += self._end_line()
-        return events
-
-    def finish(self) -> list[bytes]:
-        """The last event, where the body ends without the blank line that should close it."""
-        return self._end_line() + self._end_line()
-
-    def _end_line(self) -> list[bytes]:
-        line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
-        if line.startswith(b"data:"):
-            self._data.append(line[5:].removeprefix(b" "))
-        if line:
-            return []
-        data, self._data, self._held = self._data, [], 0
-        return [b"\n".join(data)] if data else []

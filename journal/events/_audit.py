@@ -1,6 +1,6 @@
 """Events of the month end: explanations of gaps, and closed periods."""
 
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 
 from runtally.journal.events._base import Count, Event, Evidence, Name, Part
@@ -8,7 +8,10 @@ from runtally.journal.events._dispatches import Rate
 
 
 class Coverage(Part, frozen=True, kw_only=True):
-    """The days that a statement covers for one provider, and which figures it has for them."""
+    """The days that a statement covers for one provider, and which figures it has for them.
+
+    For the provider `cloud`, `clouds` names the vendors that it has rows of, if all are known.
+    """
 
     provider: Name
     first_day: date
@@ -16,6 +19,7 @@ class Coverage(Part, frozen=True, kw_only=True):
     money: bool = False
     counted: tuple[Name, ...] = ()
     by_request: bool = False
+    clouds: tuple[Name, ...] = ()
 
 
 class Statement(Part, frozen=True, kw_only=True):
@@ -82,10 +86,14 @@ class ListedRate(Part, frozen=True, kw_only=True):
     region: Name | None = None
     day: date
     answer: Rate | str
+    half_hour: time | None = None
 
 
 class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
-    """Part of the input to a close. The input is split over events to keep each under 1 MiB."""
+    """Part of the input to a close. The input is split over events to keep each under 1 MiB.
+
+    The highest `rules` among the parts is the version of the billing rules that the close used.
+    """
 
     statements: tuple[Statement, ...] = ()
     filters: tuple[Filter, ...] = ()
@@ -93,6 +101,7 @@ class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
     own_rates: tuple[Rate, ...] = ()
     listed_rates: tuple[ListedRate, ...] = ()
     heads: tuple[StreamHead, ...] = ()
+    rules: Count = 1
 
 
 class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):

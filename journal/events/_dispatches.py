@@ -1,6 +1,6 @@
 """Events of a dispatch, which is one attempt at one model call, and the rates that price it."""
 
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
@@ -28,6 +28,10 @@ class Usage(Part, frozen=True, kw_only=True):
 
     `cache_write_1h` is the part of `cache_write` that is kept for an hour, `reasoning` is the part
     of `output` that the provider reports as reasoning, and `audio` is the audio part of all four.
+
+    `details` counts whatever else has a price of its own: a part of a class, such as `input_audio`,
+    or uses of a tool, such as `file_searches`. `caveats` says what could not be understood, which
+    makes the cost a floor. `unbilled` marks a refusal that the provider does not charge for.
     """
 
     model: Name | None = None
@@ -39,6 +43,9 @@ class Usage(Part, frozen=True, kw_only=True):
     reasoning: Used | None = None
     audio: Used = 0
     web_searches: Used = 0
+    details: dict[Name, Used] | None = None
+    caveats: tuple[str, ...] = ()
+    unbilled: bool = False
 
 
 class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):
@@ -111,7 +118,7 @@ class DispatchCorrected(Event, tag="dispatch.corrected", frozen=True, kw_only=Tr
 
 
 class Prices(Part, frozen=True, kw_only=True):
-    """Dollars per million tokens or per thousand searches, above `above_tokens` of context."""
+    """Dollars per million tokens or per thousand uses, above `above_tokens` of context."""
 
     above_tokens: Count = 0
     input: Decimal | None = None
@@ -120,10 +127,15 @@ class Prices(Part, frozen=True, kw_only=True):
     cache_write_1h: Decimal | None = None
     output: Decimal | None = None
     web_searches: Decimal | None = None
+    details: dict[Name, Decimal] | None = None
 
 
 class Rate(Part, frozen=True, kw_only=True):
-    """What one model costs on one tier from `first_day` to `last_day`, and the price's source."""
+    """What one model costs on one tier from `first_day` to `last_day`, and the price's source.
+
+    With `half_hour`, it holds only for the half hour that starts then, in UTC. A `caveat` says why
+    the real cost may be more.
+    """
 
     provider: Name
     model: Name
@@ -133,6 +145,8 @@ class Rate(Part, frozen=True, kw_only=True):
     last_day: date | None = None
     prices: tuple[Prices, ...]
     source: str
+    half_hour: time | None = None
+    caveat: str | None = None
 
 
 class RateRecorded(Event, tag="rate.recorded", frozen=True, kw_only=True):

@@ -4,23 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, timedelta
 from decimal import Decimal
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from runtally.journal.events import Coverage, GapExplained
 from runtally.projections.costs import (
     FREE,
+    MEDIA,
+    RULES,
     Dispatch,
     DispatchClass,
     Item,
     PricedDispatch,
     RateKey,
+    Rules,
     StreamSums,
     amounts,
     charges,
+    is_tokens,
 )
-from runtally.projections.providers import SIMULATED, model_name, provider_named, vendor_of
 
 DAY = timedelta(days=1)
 # How long a logged call is taken to have lasted, when its log does not say.
@@ -56,12 +61,18 @@ NOTHING = Amount()
 
 
 class Books(StreamSums, kw_only=True):
-    """`at_midnight` has usage under its own key and the other day on which it may be billed."""
+    """`at_midnight` has usage under its own key and the other day on which it may be billed.
+
+    In `aside_usd`, `tokens` counts the dispatches with a cost, and `unpriced` those whose cost is
+    not complete.
+    """
 
     amounts: dict[LineKey, Amount] = field(default_factory=dict)
     at_midnight: dict[tuple[LineKey, date], Amount] = field(default_factory=dict)
     dispatches: Counter[tuple[LineKey, DispatchClass]] = field(default_factory=Counter)
     not_compared: Counter[str] = field(default_factory=Counter)
+    aside_usd: dict[str, Amount] = field(default_factory=dict)
+    caveats: Counter[str] = field(default_factory=Counter)
     explanations: list[GapExplained] = field(default_factory=list)
     rate_keys: set[RateKey] = field(default_factory=set)
     rate_sources: set[str] = field(default_factory=set)
@@ -78,6 +89,9 @@ def merge_books(parts: Iterable[Books]) -> Books:
             add(total.at_midnight, move, amount)
         total.dispatches.update(part.dispatches)
         total.not_compared.update(part.not_compared)
+        for why, amount in part.aside_usd.items():
+            add(total.aside_usd, why, amount)
+        total.caveats.update(part.caveats)
         total.explanations += part.explanations
         total.rate_keys |= part.rate_keys
         total.rate_sources |= part.rate_sources
@@ -91,27 +105,22 @@ def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
         del sums[key]
 
 
-def biller(dispatch: Dispatch) -> str:
-    """Whose statement a dispatch belongs on."""
-    started = dispatch.started
-    if started.engine != SIMULATED.name and started.billing in ("subscription", "cloud"):
-        return started.billing
-    return vendor_of(started.engine) or f"engine {started.engine}"
-
-
 def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Coverage]:
     return [c for c in covers if c.provider == provider and c.first_day <= day <= c.last_day]
 
 
 class BooksFold:
-    def __init__(self, stream: str, covers: Sequence[Coverage]) -> None:
-        self._books, self._covers = Books(stream=stream), covers
+    def __init__(self, stream: str, covers: Sequence[Coverage], rules: Rules = RULES) -> None:
+        self._books, self._covers, self._rules = Books(stream=stream), covers, rules
+        self._billed_name = cache(rules.billed_name)
+        self._billers: dict[tuple[str, str | None], str] = {}
 
     def step(self, item: Item) -> None:
         if isinstance(item, PricedDispatch):
             self._add(item)
         elif isinstance(item, GapExplained):
-            self._books.explanations.append(item)
+            model = item.model and self._rules.explained_name(item.provider, item.model)
+            self._books.explanations.append(replace(item, model=model))
         else:
             self._books.note(item)
 
@@ -119,22 +128,31 @@ class BooksFold:
         return self._books
 
     def _add(self, dispatch: PricedDispatch) -> None:
-        books, kind, provider, day = self._books, dispatch.kind, biller(dispatch), dispatch.day
+        books, started, kind, day = self._books, dispatch.started, dispatch.kind, dispatch.day
         if kind in FREE:
             return
+        paid_by = started.engine, started.billing
+        if paid_by not in self._billers:
+            self._billers[paid_by] = self._rules.biller(started, self._covers)
+        provider = self._billers[paid_by]
         ours = [cover for cover in self._covers if cover.provider == provider]
         if not covering(ours, provider, day):
-            books.not_compared["other days" if ours else provider] += dispatch.sign
+            self._set_aside(dispatch, "other days" if ours else provider)
         elif kind == "unmeasured":
             books.list_unmeasured(dispatch)
+        else:
+            for _, pricing in dispatch.lines:
+                if pricing.caveat:
+                    books.caveats[pricing.caveat] += dispatch.sign
         # A call on the day before or after may have been billed on a day that is covered.
         near = [cover for cover in ours if cover.first_day - DAY <= day <= cover.last_day + DAY]
         if not near:
             return
         request = dispatch.ended.response_id if any(c.by_request for c in near) else None
         first = next(iter(dispatch.ended.usage), None)
-        named = (first and first.model) or dispatch.started.model
-        whole = LineKey(provider, day, model_name(named) if named else None, None, request)
+        named = (first and first.model) or started.model
+        model = self._billed_name(started.engine, named) if named else None
+        whole = LineKey(provider, day, model, None, request)
         books.dispatches[whole, kind] += dispatch.sign
         other_day = _other_day(dispatch)
         for key, amount in self._amounts(dispatch, whole):
@@ -142,23 +160,35 @@ class BooksFold:
             if other_day:
                 add(books.at_midnight, (key, other_day), amount)
 
+    def _set_aside(self, dispatch: PricedDispatch, why: str) -> None:
+        books, cost, sign = self._books, dispatch.cost, dispatch.sign
+        books.not_compared[why] += sign
+        if cost.usd is not None:
+            add(books.aside_usd, why, Amount(sign * cost.usd, sign))
+        if cost.basis != "complete":
+            add(books.aside_usd, why, Amount(unpriced=sign))
+
     def _amounts(self, dispatch: PricedDispatch, key: LineKey) -> Iterator[tuple[LineKey, Amount]]:
-        books, sign, provider = self._books, dispatch.sign, provider_named(dispatch.started.engine)
-        reported = dispatch.ended.reported_usd if provider and provider.states_charge else None
+        books, sign = self._books, dispatch.sign
+        # Without what another vendor charges for a call that was made with the user's own key.
+        reported = None if dispatch.stated_usd is None else dispatch.ended.reported_usd
         if reported is not None:
             yield key._replace(token_type=REPORTED), Amount(sign * reported)
         for usage, pricing in dispatch.lines:
-            usd: dict[str, Decimal] | None = {}
-            if reported is None and pricing.key:
+            if usage.unbilled:
+                continue
+            if pricing.key:
                 books.rate_keys.add(pricing.key)
-                usd = charges(usage, pricing.prices) if pricing.prices else None
-                (books.unpriced_reasons if usd is None else books.rate_sources).add(pricing.source)
-            model = model_name(dispatch.model(usage))
+                (books.rate_sources if pricing.prices else books.unpriced_reasons).add(
+                    pricing.source
+                )
+            usd = charges(usage, pricing.prices) if pricing.prices else {}
+            model = self._billed_name(dispatch.started.engine, dispatch.model(usage))
             for unit, count in amounts(usage).items():
-                if count:
-                    cost = sign * (usd or {}).get(unit, Decimal(0))
-                    amount = Amount(cost, sign * count, sign * count if usd is None else 0)
-                    yield key._replace(model=model, token_type=unit), amount
+                if count and (pricing.key or is_tokens(unit) or unit == "web_searches"):
+                    unpriced = sign * count if pricing.key and unit not in usd else 0
+                    amount = Amount(sign * usd.get(unit, Decimal(0)), sign * count, unpriced)
+                    yield key._replace(model=model, token_type=MEDIA.get(unit, unit)), amount
 
 
 def _other_day(dispatch: Dispatch) -> date | None:

@@ -24,7 +24,8 @@ from runtally.journal.events import (
     Rate,
     StreamHead,
 )
-from runtally.projections.audit._books import biller, covering
+from runtally.projections.audit._books import covering
+from runtally.projections.audit._old_rules import rules_of
 from runtally.projections.audit._reconciliation import (
     Bill,
     GapTotals,
@@ -32,11 +33,13 @@ from runtally.projections.audit._reconciliation import (
     Reconciliation,
 )
 from runtally.projections.costs import (
+    RULES,
     Catalogue,
     Item,
     PricedDispatch,
     RateKey,
     Rates,
+    Rules,
     StreamSums,
     ours,
 )
@@ -52,14 +55,15 @@ class CloseInputs(Struct, frozen=True):
     own_rates: tuple[Rate, ...]
     listed_rates: tuple[ListedRate, ...]
     heads: tuple[StreamHead, ...]
+    rules: int = RULES.version
 
     def rates(self, catalogue: Catalogue) -> Rates:
         """The rates as they were. The catalogue is asked only about usage that came later."""
         listed = {
-            RateKey(r.provider, r.model, r.tier, r.region, r.day): r.answer
+            RateKey(r.provider, r.model, r.tier, r.region, r.day, r.half_hour): r.answer
             for r in self.listed_rates
         }
-        return Rates(catalogue, self.own_rates, listed)
+        return Rates(catalogue, self.own_rates, listed, rules_of(self.rules))
 
 
 class Late(Struct, frozen=True, order=True):
@@ -110,7 +114,7 @@ def _plain(usd: Decimal | None) -> str | None:
 def parts_of(inputs: CloseInputs) -> Iterator[ClosePrepared]:
     bill = inputs.bill
     for statement in bill.statements:
-        yield ClosePrepared(statements=(statement,))
+        yield ClosePrepared(statements=(statement,), rules=inputs.rules)
     lists = {
         "filters": bill.filters,
         "lines": bill.lines,
@@ -130,7 +134,8 @@ def inputs_of(stored: Iterable[Event]) -> CloseInputs:
         return tuple(item for part in parts for item in getattr(part, name))
 
     bill = Bill(joined("statements"), joined("lines"), joined("filters"))
-    return CloseInputs(bill, joined("own_rates"), joined("listed_rates"), joined("heads"))
+    rules = max((part.rules for part in parts), default=1)
+    return CloseInputs(bill, joined("own_rates"), joined("listed_rates"), joined("heads"), rules)
 
 
 class LateEvents(StreamSums, kw_only=True):
@@ -140,7 +145,10 @@ class LateEvents(StreamSums, kw_only=True):
 class LateFold:
     """What a stream has gained past its head that belongs to the covered providers and days."""
 
-    def __init__(self, stream: str, head_seq: int, covers: Sequence[Coverage]) -> None:
+    def __init__(
+        self, stream: str, head_seq: int, covers: Sequence[Coverage], rules: Rules = RULES
+    ) -> None:
+        self._rules = rules
         self._late, self._head_seq, self._covers = LateEvents(stream=stream), head_seq, covers
         self._open: set[str] = set()  # dispatches with a late event and no end
 
@@ -162,7 +170,8 @@ class LateFold:
         return self._late
 
     def _count(self, dispatch: PricedDispatch, kind: str) -> None:
-        if dispatch.kind != "code_side" and covering(self._covers, biller(dispatch), dispatch.day):
+        biller = self._rules.biller(dispatch.started, self._covers)
+        if dispatch.kind != "code_side" and covering(self._covers, biller, dispatch.day):
             self._late.counts[dispatch.day, kind] += 1
 
 

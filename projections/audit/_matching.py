@@ -23,7 +23,14 @@ from runtally.projections.audit._books import (
 REQUESTS = "requests"
 NOT_USAGE = ("credit", "tax", "adjustment", "purchase")
 # Where each token type is counted in a request's line.
-_PLACES = {"input": 0, "cache_write": 0, "cache_write_1h": 0, "cache_read": 1, "output": 2}
+_PLACES = {
+    "input": 0,
+    "cache_write": 0,
+    "cache_write_1h": 0,
+    "cache_write_12h": 0,
+    "cache_read": 1,
+    "output": 2,
+}
 
 Counts = tuple[int, ...]
 

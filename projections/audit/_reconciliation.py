@@ -9,15 +9,23 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
-from runtally.projections.audit._books import Books, LineKey, covering
+from runtally.projections.audit._books import NOTHING, Amount, Books, LineKey, covering
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._matching import Pair, pairs
-from runtally.projections.costs import Unmeasured, cost_of
-from runtally.projections.money import Basis
+from runtally.projections.costs import Rates, Unmeasured, cost_of
+from runtally.projections.money import Basis, Cost
 
 # OpenAI writes up to 36 decimals, and the usual 28 digits would round their sums.
 DIGITS = 80
-_TYPE_ORDER = (None, "input", "cache_read", "cache_write", "cache_write_1h", "output")
+_TYPE_ORDER = (
+    None,
+    "input",
+    "cache_read",
+    "cache_write",
+    "cache_write_1h",
+    "cache_write_12h",
+    "output",
+)
 
 
 class Bill(Struct, frozen=True):
@@ -92,7 +100,8 @@ class DayTotals(GapTotals, frozen=True):
 
 
 class Reconciliation(GapTotals, frozen=True):
-    """`left_out` counts journal lines that could not be read, and `not_compared` dispatches.
+    """`left_out` counts journal lines that could not be read. `not_compared` counts the
+    dispatches that no statement covers, and `not_compared_cost` says what they cost.
 
     `basis` says what `journal_usd` is, in the words of economics.
     """
@@ -111,13 +120,15 @@ class Reconciliation(GapTotals, frozen=True):
     left_out: dict[str, int]
     rates: list[str]
     warnings: list[str]
+    not_compared_cost: dict[str, Cost]
 
     @property
     def damaged(self) -> bool:
         return self.left_out["damaged"] > 0
 
 
-def reconciliation(bill: Bill, books: Books) -> Reconciliation:
+def reconciliation(bill: Bill, books: Books, rates: Rates | None = None) -> Reconciliation:
+    """With `rates`, it warns of the user's own that priced nothing."""
     with localcontext(prec=DIGITS):
         paired = pairs(bill.covers, bill.lines, books)
         causes = Causes(paired, bill.lines, books)
@@ -133,6 +144,7 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
         by_day = groupby(lines, lambda line: line.day)
         days = [DayTotals(**asdict(_totals(list(group), money)), day=day) for day, group in by_day]
         totals = _totals(lines, money)
+    aside = {why: count for why, count in sorted(books.not_compared.items()) if count}
     return Reconciliation(
         **asdict(totals),
         basis="unknown" if totals.journal_usd is None else _basis(bill, books, paired.values()),
@@ -147,14 +159,21 @@ def reconciliation(bill: Bill, books: Books) -> Reconciliation:
             causes.request_counts[k] for k in sorted(causes.request_counts, key=_order)
         ],
         unmeasured=books.unmeasured_in_order,
-        not_compared={why: count for why, count in sorted(books.not_compared.items()) if count},
+        not_compared=aside,
+        not_compared_cost={why: _cost(books.aside_usd.get(why, NOTHING)) for why in aside},
         left_out=books.left_out,
         rates=sorted(filter(None, books.rate_sources)),
         warnings=[
             *(warning for statement in bill.statements for warning in statement.warnings),
             *(f"Some usage is unpriced: {why}." for why in sorted(books.unpriced_reasons)),
+            *(f"Some costs are only a floor: {why}." for why in sorted(+books.caveats)),
+            *(rates.unused(books.rate_keys) if rates else ()),
         ],
     )
+
+
+def _cost(aside: Amount) -> Cost:
+    return cost_of([("measured", aside.usd if aside.tokens else None)], whole=not aside.unpriced)
 
 
 def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
@@ -166,7 +185,7 @@ def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
     ]
     unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
     # The lines give an amount, so even where no call was measured it is a floor.
-    whole = not (unpriced or any(books.left_out.values()))
+    whole = not (unpriced or +books.caveats or any(books.left_out.values()))
     return cost_of([("measured", Decimal(0)), *parts], whole=whole).basis
 
 

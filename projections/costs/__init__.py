@@ -12,7 +12,6 @@ from runtally.projections.costs._dispatches import (
 from runtally.projections.costs._economics import (
     GROUPINGS,
     NOT_RECORDED,
-    TOKEN_CLASSES,
     Economics,
     Totals,
     economics,
@@ -26,14 +25,17 @@ from runtally.projections.costs._priced import (
     cost_of,
     priced,
 )
-from runtally.projections.costs._prices import (
-    Catalogue,
-    RateKey,
-    Rates,
-    amounts,
-    charges,
-    key_for,
-    no_catalogue,
-)
+from runtally.projections.costs._prices import Catalogue, Rates, no_catalogue
+from runtally.projections.costs._rules import NOTHING_USED, RULES, Pricing, RateKey, Rules
 from runtally.projections.costs._sums import StreamSums, Unmeasured, ours
 from runtally.projections.costs._tally import Tally, TallyFold, merge_tallies, tally
+from runtally.projections.costs._units import (
+    FIELDS,
+    MEDIA,
+    MISCOUNTED,
+    TOKEN_CLASSES,
+    amounts,
+    charges,
+    is_tokens,
+    tokens_in,
+)

@@ -12,15 +12,16 @@ from runtally.journal import ADMISSIONS, RUNS
 from runtally.projections.admissions import HostedCharges, hosted_charges
 from runtally.projections.costs._dispatches import CLASSES
 from runtally.projections.costs._priced import cost_of
+from runtally.projections.costs._prices import Rates
 from runtally.projections.costs._sums import Unmeasured
 from runtally.projections.costs._tally import StageOutput, Sums, Tally, TallyRow
+from runtally.projections.costs._units import TOKEN_CLASSES
 from runtally.projections.money import Cost
 from runtally.projections.providers import SIMULATED, vendor_of
 
 Rows = list[tuple[TallyRow, Sums]]
 
 NOT_RECORDED = "not-recorded"
-TOKEN_CLASSES = ("input", "cache_read", "cache_write", "output")
 BYTES_PER_TOKEN = 4
 GROUPINGS: dict[str, Callable[[TallyRow], str]] = {
     "model": lambda row: row.model,
@@ -94,11 +95,19 @@ class Economics(Totals, frozen=True):
     by: str
     groups: list[Group]
     hosted: HostedCharges | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def economics(
-    tally: Tally, *, by: str = "model", first_day: date = date.min, last_day: date = date.max
+    tally: Tally,
+    *,
+    by: str = "model",
+    first_day: date = date.min,
+    last_day: date = date.max,
+    rates: Rates | None = None,
 ) -> Economics:
+    """With `rates`, it warns of the user's own that priced nothing on these days."""
+    keys = (key for key in tally.own_rate_keys if first_day <= key.day <= last_day)
     rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
     partial = {stream for (stream, _), lines in tally.omissions.items() if lines > 0}
     groups = [
@@ -120,13 +129,13 @@ def economics(
         by=by,
         groups=groups,
         hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
+        warnings=tuple(rates.unused(keys)) if rates else (),
     )
 
 
 def _cost(rows: Rows, *, whole: bool) -> Cost:
-    return cost_of(
-        ((row.kind, sums.usd if row.priced else None) for row, sums in rows), whole=whole
-    )
+    parts = ((row.kind, sums.usd if row.priced else None) for row, sums in rows)
+    return cost_of(parts, whole=whole and not any(row.caveat for row, _ in rows))
 
 
 def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:
@@ -186,8 +195,8 @@ def _models(rows: Rows) -> list[ModelUse]:
 def _unpriced(rows: Rows) -> list[Unpriced]:
     reasons: Counter[tuple[str, str]] = Counter()
     for row, sums in rows:
-        if not row.priced:
-            reasons[row.model, row.source] += sums.unpriced
+        if reason := row.caveat if row.priced else row.source:
+            reasons[row.model, reason] += sums.unpriced
     return [Unpriced(model, reason, n) for (model, reason), n in sorted(reasons.items())]
 
 

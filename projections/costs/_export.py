@@ -44,6 +44,7 @@ class ExportRow(Struct, frozen=True, gc=False):
     response_id: str | None
     elapsed_ms: int | None
     corrected: bool
+    caveats: str | None
 
 
 class Corrections(StreamSums, kw_only=True):
@@ -109,4 +110,5 @@ def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
         response_id=ended.response_id,
         elapsed_ms=ended.elapsed_ms,
         corrected=isinstance(dispatch.closed_by, DispatchCorrected),
+        caveats="; ".join(dispatch.caveats) or None,
     )

@@ -6,13 +6,15 @@ The tally, the books, the timeline, the budget and the export all take their dis
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from functools import cache
 from operator import attrgetter
 from typing import Generic, TypeVar
 
 from runtally.journal import Entry
 from runtally.journal.events import DispatchEnded, RateRecorded, Usage
 from runtally.projections.costs._dispatches import FREE, Dispatch, DispatchClass, Pairing
-from runtally.projections.costs._prices import Pricing, Rates, band_for, key_for
+from runtally.projections.costs._prices import Rates
+from runtally.projections.costs._rules import STATED, Pricing, with_caveats
 from runtally.projections.fold import Fold
 from runtally.projections.money import Cost
 
@@ -22,16 +24,28 @@ CostPart = tuple[DispatchClass, Decimal | None]
 
 
 class PricedDispatch(Dispatch, frozen=True, gc=False):
-    """`closed_by` is the event that ended or corrected it, and None while it is open."""
+    """`closed_by` is the event that ended or corrected it, and None while it is open.
+
+    `stated_usd` is the charge that its biller stated. Its lines then cost nothing of their own.
+    """
 
     lines: tuple[tuple[Usage, Pricing], ...] = ()
     closed_by: Entry | None = None
+    stated_usd: Decimal | None = None
 
     @property
     def cost(self) -> Cost:
         kind = self.kind
         parts = [(kind, pricing.usd(usage)) for usage, pricing in self.lines]
-        return cost_of(parts or [(kind, None)])
+        if self.stated_usd is not None:
+            parts.append((kind, self.stated_usd))
+        return cost_of(parts or [(kind, None)], whole=not self.caveats)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why the usage that it has may have cost more."""
+        reasons = (each.caveat if each.prices else each.source for _, each in self.lines)
+        return list(dict.fromkeys(filter(None, reasons)))
 
 
 Item = Entry | PricedDispatch
@@ -46,6 +60,7 @@ class DispatchStream:
 
     def __init__(self, rates: Rates, emit: Callable[[Item], object]) -> None:
         self._pairing, self._rates, self._emit = Pairing(), rates, emit
+        self._rules, self._states_charge = rates.rules, cache(rates.rules.states_charge)
         self._recorded: list[RateRecorded] = []
         # A rate is looked up once for each model, day and tier.
         self._bands: dict[tuple[object, ...], list[Pricing]] = {}
@@ -66,17 +81,30 @@ class DispatchStream:
 
     def _price(self, dispatch: Dispatch, by: Entry | None) -> PricedDispatch:
         started, ended = dispatch.started, dispatch.ended
-        version = self._rates_version(dispatch) if self._recorded else 0
         lines: tuple[tuple[Usage, Pricing], ...] = ()
+        if ended.reported_usd is not None and self._states_charge(started.engine):
+            lines = tuple((usage, with_caveats(STATED, usage)) for usage in ended.usage)
+            stated = ended.reported_usd + (ended.upstream_usd or 0)
+            return PricedDispatch(started, ended, dispatch.sign, lines, by, stated)
+        version = self._rates_version(dispatch) if self._recorded else 0
         for usage in () if started.code_side else ended.usage:
-            model, day = usage.model or dispatch.model(), dispatch.day
-            asked = started.engine, model, day, ended.tier, ended.region, version
-            bands = self._bands.get(asked)
-            if bands is None:
-                recorded = [event.rate for event in self._recorded[:version]]
-                bands = self._bands[asked] = self._rates.bands(key_for(*asked[:5]), recorded)
-            lines += ((usage, band_for(usage, bands)),)
+            day, tier = dispatch.day, ended.tier
+            asked = started.engine, started.model, usage.model, day, tier, ended.region, version
+            bands = self._bands.get(asked) or self._look_up(dispatch, usage, version, asked)
+            lines += ((usage, self._rules.pricing(usage, bands)),)
         return PricedDispatch(started, ended, dispatch.sign, lines, by)
+
+    def _look_up(
+        self, dispatch: Dispatch, usage: Usage, version: int, asked: tuple[object, ...]
+    ) -> list[Pricing]:
+        started, ended = dispatch.started, dispatch.ended
+        model = self._rules.priced_model(started, dispatch.model(usage))
+        key = self._rules.key(started.engine, model, dispatch.at, ended.tier, ended.region)
+        place = asked if key.half_hour is None else (*asked, key.half_hour)
+        if place not in self._bands:
+            recorded = [event.rate for event in self._recorded[:version]]
+            self._bands[place] = self._rates.bands(key, recorded)
+        return self._bands[place]
 
     def _rates_version(self, dispatch: Dispatch) -> int:
         """How many rates had been recorded when it ended, or with no end, when it started.

@@ -14,11 +14,12 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from runtally.journal import ADMISSIONS, Entry
-from runtally.journal.events import DispatchStarted, Prices, Usage
+from runtally.journal.events import DispatchStarted, Usage
 from runtally.projections.admissions import Admission, HostedCharge, hosted_charge
 from runtally.projections.costs._dispatches import DispatchClass
 from runtally.projections.costs._priced import Item, Priced, PricedDispatch
-from runtally.projections.costs._prices import NOTHING_USED, Pricing, Rates, charges
+from runtally.projections.costs._prices import Rates
+from runtally.projections.costs._rules import NOTHING_USED, Pricing, RateKey
 from runtally.projections.costs._sums import StreamSums
 from runtally.projections.fold import fold
 
@@ -26,7 +27,10 @@ _NO_USAGE = ((Usage(input=0, cache_read=0, cache_write=0, output=0), NOTHING_USE
 
 
 class TallyRow(Struct, frozen=True, gc=False, array_like=True):
-    """`source` names the prices of a row that is `priced`, and otherwise says why it has none."""
+    """`source` names the prices of a row that is `priced`, and otherwise says why it has none.
+
+    A `caveat` says why a priced row's cost is only a floor.
+    """
 
     stream: str
     stage: str | None
@@ -40,6 +44,7 @@ class TallyRow(Struct, frozen=True, gc=False, array_like=True):
     wrote_nothing: bool
     priced: bool
     source: str
+    caveat: str | None
 
 
 class Sums(Struct, gc=False, array_like=True):
@@ -85,6 +90,7 @@ class Tally(StreamSums, kw_only=True):
     rows: dict[TallyRow, Sums] = field(default_factory=dict)
     outputs: dict[tuple[str, str], StageOutput] = field(default_factory=dict)
     hosted: dict[str, HostedCharge] = field(default_factory=dict)
+    own_rate_keys: set[RateKey] = field(default_factory=set)
 
     def add_row(self, row: TallyRow, sums: Sums) -> None:
         self.rows[row] = self.rows[row] + sums if row in self.rows else sums
@@ -98,7 +104,7 @@ class TallyFold:
     def __init__(self, stream: str) -> None:
         self._tally = Tally(stream=stream)
         self._admission = Admission(stream) if ADMISSIONS.holds(stream) else None
-        self._sums: dict[tuple[TallyRow, Prices | None], Sums] = {}
+        self._sums: dict[tuple[TallyRow, Pricing], Sums] = {}
         # Making a row is slow, so each row's sums are also kept under the values that decide it.
         self._shortcuts: dict[tuple[object, ...], Sums] = {}
 
@@ -113,11 +119,12 @@ class TallyFold:
             self._admission.step(item)
 
     def view(self) -> Tally:
-        view = replace(self._tally, rows={})
-        for (row, prices), sums in self._sums.items():
+        view = replace(self._tally, rows={}, own_rate_keys=set())
+        for (row, pricing), sums in self._sums.items():
             if sums != Sums():  # Corrections can empty a row.
-                usd = sum(charges(sums.usage, prices).values() if prices else (), Decimal(0))
-                view.add_row(row, replace(sums, usd=usd))
+                view.add_row(row, replace(sums, usd=sums.usd + (pricing.usd(sums.usage) or 0)))
+                if pricing.own and pricing.key:
+                    view.own_rate_keys.add(pricing.key)
         if self._admission and (charge := hosted_charge(self._admission)):
             view.hosted = {view.stream: charge}
         return view
@@ -134,7 +141,8 @@ class TallyFold:
                 kind,
                 ended.outcome,
                 ended.wrote_bytes == 0,
-                pricing if pricing.key else (dispatch.day, usage.model),  # Its key holds both.
+                pricing,
+                None if pricing.key else (dispatch.day, usage.model),  # A key holds both.
             )
             sums = self._shortcuts.get(shortcut)
             if sums is None:
@@ -144,7 +152,9 @@ class TallyFold:
                 sums.dispatches += sign
                 if ended.reported_usd:
                     sums.reported_usd += sign * ended.reported_usd
-            if all_priced and pricing.prices is None:
+                if dispatch.stated_usd:
+                    sums.usd += sign * dispatch.stated_usd
+            if all_priced and (pricing.prices is None or pricing.caveat):
                 all_priced = False
                 sums.unpriced += sign
             sums.input += sign * usage.input
@@ -154,6 +164,10 @@ class TallyFold:
             if usage.cache_write_1h or usage.web_searches:
                 sums.cache_write_1h += sign * usage.cache_write_1h
                 sums.web_searches += sign * usage.web_searches
+            if usage.details and pricing.prices:
+                # They are too various to sum, so the difference that they make is priced at once.
+                plain = pricing.usd(replace(usage, details=None)) or 0
+                sums.usd += sign * ((pricing.usd(usage) or Decimal(0)) - plain)
         if kind == "unmeasured":
             self._tally.list_unmeasured(dispatch)
         if (size := ended.wrote_bytes) is not None and sign > 0:
@@ -175,8 +189,9 @@ class TallyFold:
             wrote_nothing=dispatch.ended.wrote_bytes == 0,
             priced=pricing.prices is not None,
             source=pricing.source,
+            caveat=pricing.caveat,
         )
-        return self._sums.setdefault((row, pricing.prices), Sums())
+        return self._sums.setdefault((row, pricing), Sums())
 
 
 def tally(stream: str, entries: Iterable[Entry], rates: Rates) -> Tally:
@@ -192,4 +207,5 @@ def merge_tallies(tallies: Iterable[Tally]) -> Tally:
         for output in part.outputs.values():
             total.add_output(output)
         total.hosted |= part.hosted
+        total.own_rate_keys |= part.own_rate_keys
     return total

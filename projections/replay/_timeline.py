@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from runtally.journal import Entry, Problem, events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
 from runtally.projections.costs import Item, Priced, PricedDispatch, Rates
+from runtally.projections.money import Basis
 from runtally.projections.replay._descriptions import (
     describe_action,
     describe_dispatch,
@@ -21,7 +22,7 @@ Cut = int | datetime
 
 
 class TimelineEntry(Struct, frozen=True):
-    """`types` are those of the events in it. `kind` and `usd` are a dispatch's class and cost."""
+    """`types` are those of the events in it. `kind`, `usd` and `basis` are a dispatch's."""
 
     stream: str
     seq: int
@@ -35,6 +36,7 @@ class TimelineEntry(Struct, frozen=True):
     kind: str | None = None
     usd: Decimal | None = None
     projected_usd: Decimal | None = None
+    basis: Basis | None = None
 
 
 class TimelineFold:
@@ -107,7 +109,8 @@ class TimelineFold:
             *describe_dispatch(dispatch, live=self._live and dispatch.closed_by is None),
             stage=started.stage,
             kind=dispatch.kind,
-            usd=dispatch.cost.usd if all(pricing.prices for _, pricing in dispatch.lines) else None,
+            usd=dispatch.cost.usd,
+            basis=dispatch.cost.basis,
             projected_usd=started.projected_usd,
         )
 

@@ -1,6 +1,6 @@
 """Small streams for tests of projections: given these events, then this answer."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from itertools import count
 
@@ -19,7 +19,7 @@ from runtally.journal.events import (
     ScreenObserved,
     Usage,
 )
-from runtally.projections.costs import Rates, no_catalogue
+from runtally.projections.costs import RULES, Rates, no_catalogue
 
 NOON = datetime(2026, 6, 21, 12, tzinfo=UTC)
 PRICES = Prices(
@@ -90,3 +90,7 @@ def any_dispatch(draw):
         usage_final=draw(st.booleans()),
     )
     return events[: draw(st.sampled_from([2, 2, 2, 1]))]
+
+
+def key_for(engine, model, day, tier=None, region=None, hour=12):
+    return RULES.key(engine, model, datetime.combine(day, time(hour), UTC), tier, region)

@@ -3,7 +3,7 @@
 import pickle
 import re
 import tempfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from runtally.projections.providers import PROVIDERS
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 PLAIN = {
+    inspect.TimeType: time(12),
     inspect.BoolType: True,
     inspect.IntType: 1,
     inspect.FloatType: 1.0,

@@ -7,13 +7,14 @@ from decimal import Decimal
 import httpx
 import pytest
 
+from fakes.answers import answered, chat
 from fakes.month import reconciled, write_csv
 from fakes.provider import openai_reply, provider
 from runtally.drivers.capture import record
 from runtally.drivers.play import Options, play
 from runtally.journal import Journal, Refused
 from runtally.projections.costs import dispatches
-from runtally.projections.providers import PROVIDERS, Provider, model_name
+from runtally.projections.providers import PROVIDERS, Provider, engine_serving, model_name
 from runtally.tools.cli import main
 
 ACME = Provider(
@@ -80,3 +81,39 @@ def test_a_statement_and_a_call_name_a_model_alike():
     assert model_name("Claude Haiku 4.5") == model_name("claude-haiku-4-5-20251001")
     assert model_name("Claude 3.5 Sonnet") == model_name("claude-3-5-sonnet-latest")
     assert model_name("Claude Haiku 4.5") != model_name("claude-haiku-4")
+
+
+@pytest.mark.parametrize(
+    ("url", "model", "engine"),
+    [
+        ("https://api.groq.com/openai/v1", "openai/gpt-oss-120b", "groq"),
+        ("https://router.huggingface.co/together/v1", "a/b", "huggingface_together"),
+        ("https://bedrock-mantle.us-east-1.api.aws/v1", "openai.gpt-5.5", "bedrock"),
+        ("https://api.openai.com.example.org/v1", "gpt-4o", "unknown-host"),
+        ("https://llm.example/v1", "claude-haiku-4-5", "unknown-host"),
+        ("http://localhost:11434/v1", "qwen3:0.6b", "unknown-host"),
+        ("http://127.0.0.1:4000/v1", "claude-haiku-4-5", "anthropic"),
+        ("http://[::1]:4000/v1", "our-alias", "openai"),
+    ],
+)
+def test_the_host_says_who_bills(journal, url, model, engine):
+    dispatch = answered(journal, f"{url}/chat/completions", chat(model), model=model)
+    assert dispatch.started.engine == engine
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [
+        ("us.anthropic.claude-sonnet-4-6", "bedrock"),
+        ("bedrock/anthropic.claude-v2", "bedrock"),
+        ("claude-haiku-4-5@20251001", "vertex"),
+        ("anthropic/claude-haiku-4-5", "anthropic"),
+        ("groq/openai/gpt-oss-120b", "groq"),
+        ("openai/gpt-oss-120b", None),
+        ("deepseek-ai/DeepSeek-R1", None),
+        ("meta-llama/llama-3.3-70b-instruct:free", "openrouter"),
+        ("models/gemini-2.5-pro", "gemini"),
+    ],
+)
+def test_a_logged_models_name_may_show_who_bills(model, engine):
+    assert engine_serving(model) == engine

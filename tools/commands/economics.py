@@ -41,7 +41,7 @@ def command(
     cache_in = None if no_cache else journal
     summaries = summarize(chosen(journal, runs), rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(summary.tally for summary in summaries)
-    totals = economics(tally, by=by, first_day=period[0], last_day=period[1])
+    totals = economics(tally, by=by, first_day=period[0], last_day=period[1], rates=rates)
 
     def view() -> None:
         from runtally.tools.views.economics import economics_csv, economics_view
@@ -52,4 +52,5 @@ def command(
         else:
             show(text("Economics", "bold"), economics_view(totals))
 
-    return Result(totals, view, exit_if(damaged=totals.left_out["damaged"]))
+    warnings = [f"warning: {warning}" for warning in totals.warnings]
+    return Result(totals, view, exit_if(damaged=totals.left_out["damaged"]), warnings)

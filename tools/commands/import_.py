@@ -7,6 +7,7 @@ from runtally.drivers.imports import FIELDS, ImportOptions, import_log
 from runtally.drivers.tables import Spelling
 from runtally.journal import Journal
 from runtally.projections.billing import MODES
+from runtally.projections.providers import engine_named
 from runtally.tools import options
 from runtally.tools.output import Result
 from runtally.tools.views.imported import import_bar, imported_view, warn_of_unreadable
@@ -41,7 +42,13 @@ def command(path: Path, journal: Journal, **flags: Any) -> Result:
     what is new.
     """
     names, spelling = dict(flags["map"]), Spelling(flags["date_order"], flags["decimal"])
-    hints = ImportOptions(names, flags["engine"], flags["billing"], flags["stage"], spelling)
+    hints = ImportOptions(
+        names,
+        flags["engine"] and engine_named(flags["engine"]),
+        flags["billing"],
+        flags["stage"],
+        spelling,
+    )
     with import_bar() as (on_file, on_line):
         imported = import_log(journal, path, hints, on_line, on_file=on_file)
     warn_of_unreadable(imported)

@@ -104,7 +104,7 @@ def _cost_chart(timeline: Iterable[TimelineEntry], max_usd: Decimal | None) -> C
         usd = call.usd or Decimal(0)
         known.append(known[-1] + usd)
         booked.append(
-            booked[-1] + (usd if call.kind == "measured" else max(usd, call.projected_usd or 0))
+            booked[-1] + (usd if call.basis == "complete" else max(usd, call.projected_usd or 0))
         )
     if not calls or not (highest := max(booked[-1], max_usd or booked[0])):
         return None

@@ -74,8 +74,9 @@ def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
             yield "Served", f"{use.served}, where {use.requested} was asked for"
     for item in view.unpriced:
         dispatches = counted(item.dispatches, "dispatch", "dispatches")
-        yield "Unpriced", text(f"{dispatches}: {item.reason}", "warning")
-    if view.unpriced:
+        model = "" if item.model in item.reason else f" of {item.model}"
+        yield "Unpriced", text(f"{dispatches}{model}: {item.reason}", "warning")
+    if view.unpriced and not any("--rates" in item.reason for item in view.unpriced):
         yield "", text("Give your own prices with --rates FILE.", "quiet")
     for cause, lines in view.left_out.items():
         if lines:

@@ -177,7 +177,7 @@ def entry_cost(moment: TimelineEntry) -> str:
         return ""
     if moment.usd is None:
         return "unknown" if moment.kind == "unmeasured" else "unpriced"
-    return f"≥{dollars(moment.usd)}" if moment.kind == "streamed" else dollars(moment.usd)
+    return dollars(moment.usd) if moment.basis == "complete" else f"≥{dollars(moment.usd)}"
 
 
 def elapsed(at: datetime | None, start: datetime | None) -> str:

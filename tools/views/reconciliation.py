@@ -11,7 +11,7 @@ from rich.console import Group, RenderableType
 from runtally.journal.events import DispatchCorrected, DispatchEnded, PeriodClosed
 from runtally.projections import audit
 from runtally.projections.costs import Dispatch, amounts
-from runtally.projections.money import dollars
+from runtally.projections.money import cost_words, dollars
 from runtally.projections.wording import counted
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
 
@@ -86,7 +86,8 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
         yield "Incomplete", text(f"The journal's side leaves out {lines}.{advice}", "bad")
     if view.not_compared:
         others = (
-            f"{counted(n, 'dispatch', 'dispatches')} {_NOT_COMPARED.get(why, f'for {why}')}"
+            f"{counted(n, 'dispatch', 'dispatches')} {_NOT_COMPARED.get(why, f'for {why}')} "
+            f"({cost_words(view.not_compared_cost[why])})"
             for why, n in view.not_compared.items()
         )
         yield "Left aside", ", ".join(others)

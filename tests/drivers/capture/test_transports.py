@@ -89,9 +89,9 @@ def test_a_body_that_will_not_unzip_fails_as_it_would_without_capture(run, calls
     ("url", "given", "stamp"),
     [
         ("https://openrouter.ai/api/v1/chat/completions", None, ("openrouter", "api-key")),
-        ("https://x.openai.azure.com/openai/v1/responses", None, ("openai", "cloud")),
+        ("https://x.openai.azure.com/openai/v1/responses", None, ("azure", "cloud")),
         ("/v1/chat/completions", "ollama", ("ollama", "api-key")),
-        ("/speak", None, ("unknown", "api-key")),
+        ("/speak", None, ("unknown-host", "api-key")),
     ],
 )
 def test_who_bills_comes_from_the_address_or_the_caller(run, calls, url, given, stamp):

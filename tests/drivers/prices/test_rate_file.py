@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
+from fakes.streams import key_for
 from runtally.drivers.prices._rate_file import load_rates
 from runtally.journal import BadInput
-from runtally.projections.costs import key_for
 
 CONTRACT = """\
 [[rate]]

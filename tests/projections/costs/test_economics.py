@@ -112,9 +112,9 @@ def test_cache_lifetimes_and_searches_have_their_own_prices():
     ]
     used = usage(0, 0, cache_write=3_000_000, cache_write_1h=1_000_000, web_searches=2)
     assert view(call(used), own=own).cost.usd == Decimal("13.52")
-    assert (
-        view(call(used)).unpriced[0].reason == "test rates gives sonnet no price for cache_write_1h"
-    )
+    floor = view(call(used))
+    assert floor.cost == Cost(Decimal("7.5"), "lower_bound")
+    assert floor.unpriced[0].reason.endswith("no price for cache_write_1h, web_searches")
 
 
 def test_own_rates_come_before_recorded_ones_and_those_before_the_catalogue():

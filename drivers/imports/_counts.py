@@ -1,0 +1,189 @@
+"""A logged row's usage: a provider's own object, or counts that are found by their names."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from runtally.drivers.imports._fields import CHECK_FIELDS, TOKEN_FIELDS, Fields
+from runtally.drivers.tables import column_key
+from runtally.drivers.usage import READERS, Json, Reading, checked
+from runtally.journal import BadInput
+from runtally.journal.events import Usage
+from runtally.projections.costs import MISCOUNTED
+from runtally.projections.providers import Api, provider_named
+
+_BOTH = {"input_tokens", "output_tokens"}
+_CHAT_CACHE_KEYS = {"num_cached_tokens", "prompt_cache_hit_tokens", "prompt_cache_miss_tokens"}
+_ANTHROPIC_KEYS = {"cache_creation_input_tokens", "cache_read_input_tokens", "iterations"}
+_ONLY_ANTHROPIC = {"server_tool_use", "cache_creation", "inference_geo", "speed"}
+# Names that say whether the input beside them includes the cache.
+_APART = re.compile(r"uncached|nocache|cache(read|creation|write)inputtokens")
+_INCLUDED = re.compile(r"cached|details|inputcachewrite")
+_CACHE_COUNT = re.compile(r"(?<!un)cache.*token|token.*cache")
+# Beside the usage, a row holds much that costs nothing. Only names like these are in doubt there.
+_MAY_COST = re.compile(r"tokens?(count)?$|^tokens|searches|searchrequests|images(generated)?$")
+_NO_CHARGE = re.compile(
+    r"max|limit|budget|remaining|estimate|cost|price|usd|rate|per(sec|min)|first|latency|context"
+    r"|ephemeral5m|cachemiss|texttokens|numimages"
+)
+_HARMLESS_IN_USAGE = ("servicetier", "model", "requests", "cost", "totalcost", "costusd")
+
+
+def api_of(raw: Json | None) -> Api | None:
+    """The API whose usage object this is, where its keys show it."""
+    keys = raw.keys() if raw else set()
+    if keys & {"promptTokenCount", "prompt_token_count"}:
+        return "generate_content"
+    if "billed_units" in keys:
+        return "cohere"
+    if "inputTokens" in keys and any(key.startswith(("cacheRead", "cacheWrite")) for key in keys):
+        return "converse" if keys & {"cacheReadInputTokens", "cacheWriteInputTokens"} else None
+    if "prompt_tokens" in keys:
+        strange = any("cache" in key for key in keys - _CHAT_CACHE_KEYS)
+        return "chat_completions" if "prompt_tokens_details" in keys or not strange else None
+    if "input_tokens" in keys and keys & (_ANTHROPIC_KEYS | _ONLY_ANTHROPIC):
+        return "messages"
+    return "responses" if keys >= {"input_tokens", "input_tokens_details"} else None
+
+
+def logged_usage(
+    fields: Fields, raw: Json | None, model: str | None, engine: str | None
+) -> Reading:
+    reading, ignored = Reading(model=model), fields.hints.ignored
+    if raw and not fields.hints.names.keys() & TOKEN_FIELDS:
+        raw = {name: value for name, value in raw.items() if column_key(name) not in ignored}
+        if api := api_of(raw) or _plain_api(fields, raw):
+            response = fields.around_usage() | {"type": None, "model": model, "usage": raw}
+            if api == "generate_content":
+                response = _camel(response) | {"usageMetadata": _camel(raw), "modelVersion": model}
+            READERS[api](reading, response)
+            return reading
+    reading.usage = _named_counts(fields, raw, model, engine)
+    return reading
+
+
+def _plain_api(fields: Fields, raw: Json) -> Api | None:
+    """For bare input and output counts, where the response around them shows more."""
+    response = fields.around_usage()
+    if not raw.keys() <= {"input_tokens", "output_tokens", "total_tokens", "service_tier"}:
+        return None
+    if isinstance(response.get("output"), list):
+        return "responses"
+    return "messages" if "stop_reason" in response and raw.keys() >= _BOTH else None
+
+
+def _named_counts(
+    row: Fields, raw: Json | None, model: str | None, engine: str | None
+) -> tuple[Usage, ...]:
+    fields = row
+    # A usage object may be a table's cell, or stand under a name of the user's own.
+    if raw and not any(row.layout[field] for field in ("input", "prompt", "output")):
+        fields = Fields(raw, row.hints)
+    counts = {f: fields.count(f) if fields.layout[f] else None for f in TOKEN_FIELDS}
+    sent, got = counts["prompt"] if counts["input"] is None else counts["input"], counts["output"]
+    if sent is None and got is None:
+        if any(counts.values()) or (raw and any(raw.values())):
+            raise ValueError("its usage has no input or output count that is known by name")
+        return ()
+    if sent is None or got is None:
+        raise ValueError(f"it has no {'input' if sent is None else 'output'} count")
+    strays = list(_strays(fields, "" if fields is not row else row.key("usage")))
+    _refuse_unknown_cache(strays)
+    reasoning, total = (_check_count(fields, field) for field in CHECK_FIELDS)
+    read, long = counts["cache_read"] or 0, counts["cache_write_1h"] or 0
+    written = max(counts["cache_write"] or 0, long)
+    if reasoning and total in (sent + got + reasoning, sent + read + written + got + reasoning):
+        got += reasoning  # The row's total shows that it is counted beside the output.
+    if read or written:
+        if _includes_cache(fields, engine):
+            sent -= read + written
+        elif total == sent + got and not _may_include_cache(fields):
+            total = None  # Loggers differ on whether the total holds the cache.
+    if sent < 0:
+        raise ValueError("more tokens are cached than were sent")
+    usage = Usage(
+        model=model,
+        input=sent,
+        cache_read=read,
+        cache_write=written,
+        cache_write_1h=long,
+        output=got,
+        reasoning=reasoning,
+        web_searches=counts["web_searches"] or 0,
+    )
+    return (checked(usage, {}, strays, total, [MISCOUNTED] if (reasoning or 0) > got else []),)
+
+
+def _check_count(fields: Fields, field: str) -> int | None:
+    return fields.count(field) if fields.key(field) else None
+
+
+def _may_include_cache(fields: Fields) -> bool:
+    """With Anthropic's own names, the input never does."""
+    return not any(_APART.search(fields.key(field) or "") for field in TOKEN_FIELDS)
+
+
+def _strays(fields: Fields, usage_key: str | None) -> Iterator[str]:
+    """What was not read and may cost money: anything in the usage, and counts beside it."""
+    known = {key for keys in fields.layout.values() for key in keys}
+    for key, value in fields.values.items():
+        if key in known or not value or isinstance(value, dict):
+            continue
+        inside = key.removeprefix(usage_key) if usage_key and key.startswith(usage_key) else None
+        name = key if usage_key == "" else inside
+        if key.endswith(fields.hints.ignored) or _NO_CHARGE.search(name or key):
+            continue
+        if name is None:
+            if _MAY_COST.search(key) or _CACHE_COUNT.search(key):
+                yield from [key] if _is_counted(value) else []
+        elif name not in _HARMLESS_IN_USAGE and value != "0":
+            yield key
+
+
+def _is_counted(value: object) -> bool:
+    figure = isinstance(value, int | Decimal | str) and not isinstance(value, bool)
+    return figure and bool(re.fullmatch(r"[0.,]*[1-9][\d., ]*", str(value)))
+
+
+def _refuse_unknown_cache(strays: list[str]) -> None:
+    """Whether the input holds such tokens is unknown, so the rest would not even be a floor."""
+    for key in filter(_CACHE_COUNT.search, strays):
+        raise BadInput(
+            f"The log counts cached tokens under a name that is not known ({key}). Pass "
+            f"--map cache_read={key} or --map cache_write={key}, or --map ignore={key}.",
+            code="unknown_columns",
+        )
+
+
+def _includes_cache(fields: Fields, engine: str | None) -> bool:
+    key = fields.key("input")
+    if key is None or "input" in fields.hints.names:
+        return key is None
+    cache = fields.key("cache_read") or fields.key("cache_write") or ""
+    if _APART.search(key) or _APART.search(cache):
+        return False
+    # A name that the user had to give says nothing of how it is counted.
+    usual = not fields.hints.names.keys() & {"cache_read", "cache_write"}
+    if usual and _INCLUDED.search(cache):
+        return True
+    if usual and key.endswith("input"):  # as in runtally's own `input`, `cache_read`, `cache_write`
+        return False
+    provider = provider_named(engine)
+    if provider and len({api in ("messages", "converse") for api in provider.apis}) == 1:
+        return provider.apis[0] not in ("messages", "converse")  # Only they count the cache apart.
+    raise BadInput(
+        "The log does not show whether its input count includes the cached tokens. Pass "
+        f"--map prompt={key} if it does, or --map input={key} if it does not.",
+        code="ambiguous_input",
+    )
+
+
+def _camel(value: Json, depth: int = 4) -> Json:
+    """Google's Python SDK logs its objects with other names than they have on the wire."""
+
+    def inner(each: object) -> object:
+        if isinstance(each, list):
+            return [_camel(i, depth - 1) if depth and isinstance(i, dict) else i for i in each]
+        return _camel(each, depth - 1) if depth and isinstance(each, dict) else each
+
+    return {re.sub(r"_(\w)", lambda m: m[1].upper(), key): inner(v) for key, v in value.items()}

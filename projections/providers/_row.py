@@ -1,0 +1,75 @@
+"""What a provider's row can say."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from runtally.journal.events import Billing
+
+Api = Literal["messages", "chat_completions", "responses", "generate_content", "converse", "cohere"]
+
+
+class Premium(NamedTuple):
+    """Tokens cost `factor` times the list price where both patterns match."""
+
+    regions: str
+    models: str
+    factor: Decimal
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """A vendor's billing rules that the price catalogue does not hold."""
+
+    # Each response states the charge that will be on the bill.
+    states_charge: bool = False
+    # It passes calls on to other hosts, whose prices for an open model differ.
+    routes: bool = False
+    half_price_tiers: tuple[str, ...] = ()
+    premiums: tuple[Premium, ...] = ()
+    by_time_of_day: bool = False
+    weekends_off_peak_from: date = date.max
+    # Units that cost what input does, unless the catalogue gives them a price.
+    priced_as_input: tuple[str, ...] = ("cache_read", "cache_write")
+    # A price as a multiple of the input price, for models that charge for cache writes.
+    cache_write_12h: Decimal | None = None
+    # A pattern for models with a fee on every call, which their usage does not show.
+    fee_models: str | None = None
+    # Its responses leave out the part of a model's name that sets the price.
+    bills_model_asked_for: bool = False
+    # Categories of a refusal before any output. Any other may or may not be billed.
+    unbilled_refusals: tuple[str | None, ...] = ()
+    billed_refusals: tuple[str, ...] = ()
+
+
+class Provider(Struct, frozen=True, kw_only=True):
+    # The engine that its dispatches carry, and other names for it.
+    name: str
+    aliases: tuple[str, ...] = ()
+    # Who bills for it, by the id that genai-prices and statements use.
+    vendor: str
+    terms: Terms = Terms()
+    # What it speaks. Play uses the first.
+    apis: tuple[Api, ...] = ()
+    # Patterns for a host, or a host and the start of a path. A group named `region` gives that.
+    hosts: tuple[str, ...] = ()
+    # A pattern for the start of its models' names, for logs that do not name the provider.
+    models: str | None = None
+    # Whoever else serves its models has to buy them from it.
+    closed_models: bool = False
+    # Where play sends requests. A provider with none cannot be given to --model.
+    base_url: str | None = None
+    tiers: tuple[str, ...] = ()
+    key_variable: str | None = None
+    url_variable: str | None = None
+    # The billing modes that it can be in. The first is the default.
+    billing_modes: tuple[Billing, ...] = ("api-key", "cloud")
+    # A command-line agent, and the variables that send its calls to a cloud.
+    is_agent: bool = False
+    cloud_switches: tuple[str, ...] = ()
+    cloud_options: tuple[str, ...] = ()
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.billing_modes == ("cloud",)

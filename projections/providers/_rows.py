@@ -1,0 +1,228 @@
+"""The table of providers. docs/prices.md gives the source of each billing rule."""
+
+from datetime import date
+from decimal import Decimal
+
+from runtally.projections.providers._row import Premium, Provider, Terms
+
+_A_TENTH_MORE = Decimal("1.1")
+_CLAUDE_SINCE_4_5 = r"claude-[a-z]+-(4-[5-9]|[5-9])"
+
+
+def _compatible(
+    vendor: str, host: str, *aliases: str, models: str | None = None, terms: Terms | None = None
+) -> Provider:
+    """A provider that speaks OpenAI's Chat Completions, and bills under its own name."""
+    return Provider(
+        name=vendor,
+        aliases=aliases,
+        vendor=vendor,
+        terms=terms or Terms(),
+        apis=("chat_completions",),
+        hosts=(host,),
+        models=models,
+    )
+
+
+# Where several rows fit a name, an address or an API, the first is taken. A vendor's terms are
+# those of its first row.
+PROVIDERS = [
+    Provider(
+        name="anthropic",
+        aliases=("anthropic-completions", "anthropic-direct"),
+        vendor="anthropic",
+        terms=Terms(
+            half_price_tiers=("batch",),
+            premiums=(Premium("us", _CLAUDE_SINCE_4_5, _A_TENTH_MORE),),
+            unbilled_refusals=("cyber", "cryptanalysis", "general_harms", None),
+            billed_refusals=("bio", "frontier_llm", "reasoning_extraction"),
+        ),
+        apis=("messages",),
+        hosts=(r"api\.anthropic\.com", r"claude\.googleapis\.com"),
+        models="claude[^@]*$",
+        closed_models=True,
+        base_url="https://api.anthropic.com",
+        tiers=("auto", "standard_only"),
+        key_variable="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+    ),
+    Provider(
+        name="openai",
+        vendor="openai",
+        terms=Terms(
+            half_price_tiers=("batch", "flex"),
+            premiums=(Premium("us|eu", r"gpt-(5\.[4-9]|[6-9])", _A_TENTH_MORE),),
+            priced_as_input=("cache_write",),
+            cache_write_12h=Decimal("2.5"),
+            fee_models=".*-search-",
+        ),
+        apis=("chat_completions", "responses"),
+        hosts=(r"((?P<region>[a-z]+)\.)?api\.openai\.com",),
+        models=r"(ft:)?(gpt(?!-oss)|chatgpt|codex|computer-use|o\d|text-embedding-(3|ada))",
+        closed_models=True,
+        base_url="https://api.openai.com/v1",
+        tiers=("auto", "default", "flex", "scale", "priority", "fast"),
+        key_variable="OPENAI_API_KEY",
+        url_variable="OPENAI_BASE_URL",
+    ),
+    Provider(
+        name="gemini",
+        aliases=("google-gla", "google-genai", "google-generative-ai", "gcp.gemini"),
+        vendor="google",
+        terms=Terms(
+            half_price_tiers=("batch", "flex"),
+            premiums=(
+                Premium(".*", rf"{_CLAUDE_SINCE_4_5}|gemini-(3\.[5-9]|[4-9])", _A_TENTH_MORE),
+                Premium(".*", r"claude|gemini-[12]\.", Decimal(1)),
+            ),
+            priced_as_input=("input_audio",),
+        ),
+        apis=("generate_content",),
+        hosts=(r"generativelanguage\.googleapis\.com",),
+        models="gemini",
+        closed_models=True,
+    ),
+    Provider(
+        name="vertex",
+        aliases=("vertex-ai", "vertex-ai-beta", "google-vertex", "gcp.vertex-ai"),
+        vendor="google",
+        apis=("generate_content", "messages"),
+        hosts=(
+            r"((?P<region>[a-z0-9-]+)-)?aiplatform\.googleapis\.com",
+            r"aiplatform\.(?P<region>[a-z]+)\.rep\.googleapis\.com",
+        ),
+        models="claude.*@",
+        billing_modes=("cloud",),
+    ),
+    Provider(
+        name="bedrock",
+        aliases=("amazon-bedrock", "aws-bedrock", "bedrock-converse", "bedrock-mantle"),
+        vendor="aws",
+        terms=Terms(priced_as_input=(), bills_model_asked_for=True),
+        apis=("converse", "messages"),
+        hosts=(r"bedrock-(runtime|mantle)(-fips)?\.[a-z0-9-]+\.(amazonaws\.com|api\.aws)",),
+        models=r"arn:aws|([a-z-]+\.)?(anthropic|amazon|meta|mistral|openai|deepseek|qwen)\.[a-z]",
+        billing_modes=("cloud",),
+    ),
+    Provider(
+        name="azure",
+        aliases=("azure-openai", "azure-ai", "azure.ai.openai", "azure.ai.inference"),
+        vendor="azure",
+        terms=Terms(
+            half_price_tiers=("batch",), priced_as_input=("cache_write",), fee_models=".*-search-"
+        ),
+        apis=("chat_completions", "responses", "messages"),
+        hosts=(r"[^/]+\.((openai|cognitiveservices|services\.ai)\.azure\.com|azure-api\.net)",),
+        billing_modes=("cloud",),
+    ),
+    Provider(
+        name="openrouter",
+        vendor="openrouter",
+        terms=Terms(states_charge=True, routes=True),
+        apis=("chat_completions",),
+        hosts=(r"([a-z]+\.)?openrouter\.ai",),
+        models=".*/.*:free$",
+    ),
+    Provider(
+        name="xai",
+        vendor="x-ai",
+        terms=Terms(states_charge=True),
+        apis=("chat_completions", "responses"),
+        hosts=(r"([a-z0-9-]+\.)?api\.x\.ai",),
+        models="grok",
+        closed_models=True,
+    ),
+    Provider(
+        name="cohere",
+        aliases=("cohere-chat",),
+        vendor="cohere",
+        apis=("cohere",),
+        hosts=(r"api\.cohere\.(ai|com)",),
+        models="command-",
+    ),
+    _compatible("groq", r"api\.groq\.com"),
+    _compatible("cerebras", r"api\.cerebras\.ai"),
+    _compatible(
+        "mistral",
+        r"(api|codestral)\.mistral\.ai",
+        "mistral-ai",
+        models=r"(open-|labs-)?((mi|code|dev|magi|mini)stral|(mix|pix|vox)tral)[^/]*$",
+        terms=Terms(half_price_tiers=("batch",)),
+    ),
+    _compatible(
+        "deepseek",
+        r"api\.deepseek\.com",
+        models="deepseek[^/]*$",
+        terms=Terms(by_time_of_day=True, weekends_off_peak_from=date(2026, 8, 23)),
+    ),
+    _compatible(
+        "perplexity", r"api\.perplexity\.ai", models="pplx-|sonar", terms=Terms(states_charge=True)
+    ),
+    _compatible("arcee", r"api\.arcee\.ai"),
+    _compatible("avian", r"api\.avian\.io"),
+    _compatible("baseten", r"inference\.baseten\.co"),
+    _compatible("cloudflare", r"api\.cloudflare\.com", models="@cf/"),
+    _compatible("cursor", r"api\.cursor\.com", models="composer-"),
+    _compatible(
+        "databricks", r"[^/]+\.(databricks\.com|azuredatabricks\.net)", models="databricks-"
+    ),
+    _compatible("doubleword", r"api\.doubleword\.ai"),
+    _compatible("elevenlabs", r"api\.([a-z.]+\.)?elevenlabs\.io"),
+    _compatible("fireworks", r"api\.fireworks\.ai", "fireworks-ai", models="accounts/fireworks/"),
+    _compatible("github-copilot", r"api\.([a-z]+\.)?githubcopilot\.com"),
+    _compatible("meta", r"api\.meta\.ai", models="muse-"),
+    _compatible("minimax", r"api\.minimaxi?\.(com|io)", models="minimax-"),
+    _compatible("modal", r"[^/]+\.modal\.(run|direct)"),
+    _compatible("moonshotai", r"api\.moonshot\.(ai|cn)", "moonshot", models="kimi|moonshot-"),
+    _compatible("novita", r"api\.novita\.ai"),
+    _compatible("ovhcloud", r"oai\.endpoints\.kepler\.ai\.cloud\.ovh\.net"),
+    _compatible("quicksilverpro", r"api\.quicksilverpro\.io"),
+    _compatible("together", r"((?P<region>[a-z]+)-)?api\.together\.(xyz|ai)", "together-ai"),
+    _compatible("typesafe", r"api\.typesafe\.ai", models="jev-"),
+    _compatible("voyageai", r"api\.voyageai\.com", "voyage", models="voyage-"),
+    _compatible("zai", r"api\.z\.ai"),
+    _compatible("zhipuai", r"open\.bigmodel\.cn", models="glm-"),
+    # Hugging Face bills, at the prices of the partner in the path.
+    *(
+        _compatible(f"huggingface_{partner}", rf"router\.huggingface\.co/{partner}")
+        for partner in (
+            *("cerebras", "fireworks-ai", "groq", "hyperbolic", "nebius", "novita"),
+            *("nscale", "ovhcloud", "publicai", "sambanova", "together"),
+        )
+    ),
+    _compatible("huggingface", r"router\.huggingface\.co"),
+    Provider(
+        name="anthropic-agent",
+        vendor="anthropic",
+        apis=("messages",),
+        key_variable="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+        billing_modes=("subscription", "api-key", "cloud"),
+        is_agent=True,
+        cloud_switches=(
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLAUDE_CODE_USE_FOUNDRY",
+            "CLAUDE_CODE_USE_BEDROCK",
+        ),
+        cloud_options=(
+            "AWS_REGION",
+            "AWS_PROFILE",
+            "CLOUD_ML_REGION",
+            "ANTHROPIC_VERTEX_PROJECT_ID",
+            "ANTHROPIC_FOUNDRY_RESOURCE",
+            "ANTHROPIC_MODEL",
+            "ANTHROPIC_DEFAULT_OPUS_MODEL",
+            "ANTHROPIC_DEFAULT_SONNET_MODEL",
+            "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        ),
+    ),
+    Provider(
+        name="openai-agent",
+        vendor="openai",
+        apis=("responses",),
+        key_variable="CODEX_API_KEY",
+        billing_modes=("subscription", "api-key"),
+        is_agent=True,
+    ),
+    SIMULATED := Provider(name="simulated", vendor="simulated", apis=("messages",)),
+]
