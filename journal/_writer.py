@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,7 @@ class Writer:
         self._file: int | None = None
         self._inode: int | None = None
         self._head = Head()
-        self._synced_seq = 0
+        self._written = self._synced = Head()  # Copies, which no thread changes.
         self._trusts_cache = False
         self._stopped: str | None = None
         self._writing, self._syncing = threading.Lock(), threading.Lock()
@@ -47,6 +48,20 @@ class Writer:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def seq(self) -> int:
+        """The last event that this writer knows to be on disk."""
+        return self._synced.seq
+
+    @property
+    def size(self) -> int:
+        return self._synced.offset
+
+    @property
+    def stopped(self) -> bool:
+        """Whether only a new writer can add to the stream."""
+        return self._stopped is not None
 
     def append(self, event: E, *, expected_seq: int | None = None) -> E:
         """Return the event as stored, once it is durable.
@@ -101,13 +116,13 @@ class Writer:
                     f"Cannot write {self._path}: {error.strerror}. "
                     "Check the folder's permissions and free space, or choose another journal."
                 ) from error
-            seq = self._head.seq
+            written = self._written = copy(self._head)
         # Outside the locks, so that others can write while this waits for the disk.
         with self._syncing:
-            if self._synced_seq < seq:
-                covered = self._head.seq
+            if self._synced.seq < written.seq:
+                covered = self._written
                 self._sync(file)
-                self._synced_seq = covered
+                self._synced = covered
 
     def _open(self) -> int:
         if self._root.resolve() not in self._path.resolve().parents:
@@ -130,7 +145,8 @@ class Writer:
             with self._syncing:
                 self._sync(file)
             self._disk.drop_cache(file)
-        self._head, self._synced_seq, self._trusts_cache = Head(), 0, True
+        # What was synced stays verified, so a forked child does not read it all again.
+        self._head, self._trusts_cache = copy(self._synced), True
 
     def _catch_up(self, file: int) -> None:
         """Verify what other writers added, and leave the file ready for the next line."""

@@ -13,6 +13,13 @@ class Cost(Struct, frozen=True):
     basis: Basis
 
 
+def checked_usd(usd: Decimal, name: str) -> Decimal:
+    """An amount that a person gave as a limit. Raises ValueError."""
+    if not (usd.is_finite() and 0 <= usd < 10**9):
+        raise ValueError(f"{name} must be zero or more dollars, and under a billion")
+    return usd
+
+
 def cost_words(cost: Cost) -> str:
     if cost.usd is None:
         return "unknown"

@@ -1,5 +1,6 @@
 """A run's status: what it was, how far it got and how it ended."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal
@@ -32,6 +33,18 @@ State = Literal["running", "interrupted", "open", "finished", "failed", "refused
 # Others append these once a run is dead, so they are no sign of life.
 ADDED_LATER = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
 _STATES: dict[str, State] = {"error": "failed", "refused": "refused", "signal": "stopped"}
+_LATER_PART = re.compile(r"(.*\d{8}-\d{6}-[0-9a-f]{6})\.(\d+)")
+
+
+def part_name(run_id: str, number: int) -> str:
+    """A long captured run has several streams, its parts: ID, ID.2, ID.3 and so on."""
+    return run_id if number == 1 else f"{run_id}.{number}"
+
+
+def split_part(name: str) -> tuple[str, int]:
+    """The run's id or stream, and the part's number."""
+    found = _LATER_PART.fullmatch(name)
+    return (found[1], int(found[2])) if found else (name, 1)
 
 
 class RunStatus(Struct):

@@ -18,7 +18,8 @@ settings.load_profile("seeded")
 # No test may reach a provider, or use a key that happens to be on this machine.
 _PROVIDER_SETTING = re.compile(
     r"(ANTHROPIC|OPENAI|OPENROUTER|GEMINI|GOOGLE|CODEX|CLAUDE|AWS|AZURE)_.*"
-    r"|RUNTALLY_(JOURNAL|BILLING|HOST_TOKEN)|(HTTPS?|ALL)_PROXY",
+    r"|.*_(API_KEY|API_BASE|API_URL|BASE_URL)|HF_TOKEN"
+    r"|RUNTALLY_(JOURNAL|BILLING|HOST_TOKEN|GATEWAY_.*)|(HTTPS?|ALL)_PROXY",
     re.IGNORECASE,
 )
 for _name in list(filter(_PROVIDER_SETTING.fullmatch, os.environ)):

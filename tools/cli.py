@@ -16,6 +16,7 @@ from runtally.journal import BadInput, Conflict, DamagedJournal, Refused, Runtal
 from runtally.tools.output import Exit, Result, guard_standard_streams, inert, to_json, warn
 
 SECTIONS = {
+    "Record": ("record", "gateway"),
     "Play": ("demo", "play", "doctor", "report", "tape", "reclaim"),
     "Look back": ("runs", "replay", "diff", "requirements"),
     "Audit": ("economics", "import", "reconcile", "correct", "close", "export"),

@@ -7,40 +7,58 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtally.drivers.reading import Source, source_in, sources
-from runtally.journal import MAX_LINE_BYTES, RUNS, Conflict, Head, Journal, Writer
+from runtally.drivers.reading import Source, sources
+from runtally.journal import (
+    MAX_LINE_BYTES,
+    RUNS,
+    BadInput,
+    Conflict,
+    DamagedJournal,
+    Head,
+    Journal,
+    Writer,
+)
 from runtally.journal.events import DispatchCorrected, DispatchEnded
 from runtally.projections.costs import Dispatch, Pairing
+
+KEPT_STREAMS = 4
 
 
 class BackgroundResponses:
     """Finds the dispatch in any run of the journal, and corrects it once, whoever else polls."""
 
-    def __init__(self, journal: Journal, stream: str) -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._streams = {stream: _StreamResponses(journal, source_in(journal, stream))}
+        self._streams: dict[str, _StreamResponses] = {}  # the latest few that had one
         self._lock = threading.Lock()
 
     def settle(self, polled: DispatchEnded) -> None:
         if not (polled.usage_final and polled.response_id):
             return
         with self._lock:
-            if any(responses.settle(polled) for responses in self._streams.values()):
+            if any(self._settle_in(stream, polled) for stream in list(self._streams)):
                 return
             for source in reversed(sources(self._journal, RUNS)):
                 if source.stream not in self._streams and _mentions(
                     source.path, polled.response_id
                 ):
-                    responses = self._streams[source.stream] = _StreamResponses(
-                        self._journal, source
-                    )
-                    if responses.settle(polled):
+                    if len(self._streams) >= KEPT_STREAMS:
+                        self._streams.pop(next(iter(self._streams))).close()
+                    self._streams[source.stream] = _StreamResponses(self._journal, source)
+                    if self._settle_in(source.stream, polled):
                         return
 
     def close(self) -> None:
         with self._lock:
             for responses in self._streams.values():
                 responses.close()
+
+    def _settle_in(self, stream: str, polled: DispatchEnded) -> bool:
+        try:
+            return self._streams[stream].settle(polled)
+        except (BadInput, DamagedJournal):  # It was moved or salvaged, so look for it afresh.
+            self._streams.pop(stream).close()
+            return False
 
 
 class _StreamResponses:

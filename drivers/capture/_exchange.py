@@ -4,19 +4,16 @@ Once a request has been sent, a failure to journal it must never break the calle
 """
 
 import logging
+import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from msgspec.structs import replace
-
-from runtally.drivers.usage import Meter
+from runtally.drivers.capture._responses import Decoder, ResponseReader
 from runtally.journal.events import DispatchEnded, DispatchMetered, Outcome
-from runtally.projections.providers import Api
 
 Work = Callable[[], None]
-Decoder = Callable[[bytes], Iterable[bytes]]
 
 # By name, since httpx and httpx2 each have their own.
 _UNSENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
@@ -29,47 +26,42 @@ class Exchange:
 
     def __init__(
         self,
-        dispatch_id: str,
-        api: Api | None,
+        reader: ResponseReader,
         *,
-        region: str | None = None,
         on_start: Callable[["Exchange"], object],
         on_metered: Callable[[DispatchMetered], object],
         on_end: Callable[[DispatchEnded], object],
     ) -> None:
-        self._meter = Meter(dispatch_id, api or "chat_completions", region=region)
-        self._readable = api is not None
+        self._reader, self._pid = reader, os.getpid()
         self._on_start, self._on_metered, self._on_end = on_start, on_metered, on_end
-        self._decode: Decoder | None = None
-        self._started = False
-        self.over = False
+        self._started = self._ended = False
         # A stream can be ended by another thread: a cancelled task's, or the one closing the run.
         self._lock = threading.RLock()
+
+    @property
+    def over(self) -> bool:
+        """A forked child leaves its parent's dispatches alone."""
+        return self._ended or os.getpid() != self._pid
 
     def start(self) -> None:
         exclusively(self._start)
 
     def open(self, status: int, headers: Mapping[str, str], decode: Decoder | None) -> None:
-        self._meter.open(status, headers)
-        self._decode = decode
+        self._reader.open(status, headers, decode)
 
     def feed(self, chunk: bytes) -> Work | None:
         """Take raw bytes of the body. Returns work to do before the caller gets them."""
-        if self.over or not self._readable:
+        if self.over:
             return None
-        metered = None
-        try:
-            for piece in self._decode(chunk) if self._decode else (chunk,):
-                metered = self._meter.feed(piece) or metered
-        except Exception:  # The caller's own decoder will meet the same bytes, and say so.
-            self._readable = False
-        if self._meter.reading.done:
+        metered = self._reader.feed(chunk)
+        if self._reader.done:
             return self.end
         return partial(safely, partial(self._meter_now, metered)) if metered else None
 
     def end(self, failure: Outcome | None = None, error: str | None = None) -> None:
         """Only the first call has any effect."""
-        safely(partial(self._end, failure, error))
+        if os.getpid() == self._pid:
+            safely(partial(self._end, failure, error))
 
     def fail(self, error: BaseException) -> None:
         if not isinstance(error, Exception):
@@ -92,13 +84,9 @@ class Exchange:
 
     def _end(self, failure: Outcome | None, error: str | None) -> None:
         with self._lock:
-            was_over, self.over = self.over, True
-            if was_over or not self._started:
-                return
-            ended, reading = self._meter.end(failure, error), self._meter.reading
-            if reading.error:  # A provider's message may quote the prompt.
-                ended = replace(ended, error=reading.error_code)
-            self._on_end(ended)
+            was_over, self._ended = self._ended, True
+            if self._started and not was_over:
+                self._on_end(self._reader.end(failure, error))
 
 
 class _ThreadState(threading.local):

@@ -1,13 +1,18 @@
 """Classifying a request: a dispatch, a poll for an earlier response, or a call that is free."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import parse_qs
 
 import msgspec
 
-from runtally.drivers.system import is_loopback
+from runtally.drivers.capture._responses import ResponseReader, without
+from runtally.drivers.system import is_loopback, new_dispatch_id, observe
 from runtally.drivers.usage import short
+from runtally.journal import MIN_KEY_CHARS
+from runtally.journal.events import Billing, DispatchStarted
+from runtally.projections import billing
 from runtally.projections.providers import (
     UNKNOWN_HOST,
     Api,
@@ -16,9 +21,6 @@ from runtally.projections.providers import (
     provider_named,
     region_at,
 )
-
-if TYPE_CHECKING:
-    from httpx import Request
 
 _POLL = re.compile(r"GET .*/responses/[^/]+|POST .*/responses/[^/]+/cancel")
 _FREE = re.compile(
@@ -45,7 +47,7 @@ _APIS: dict[Api, re.Pattern[str]] = {
 }
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):|/deployments/([^/]+)/|/model/(.+)/[^/]+$")
 _CLOUD_HOSTS = (".amazonaws.com", ".api.aws", ".azure.com")
-_KEY_HEADERS = {b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key"}
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class _RequestBody(msgspec.Struct):
@@ -55,47 +57,102 @@ class _RequestBody(msgspec.Struct):
 _decode_body = msgspec.json.Decoder(_RequestBody).decode
 
 
+class Outgoing(NamedTuple):
+    """A request on its way to a provider. Its headers have their names in lower case."""
+
+    method: str
+    host: str
+    path: str
+    query: str
+    headers: Mapping[str, str]
+    body: bytes
+
+
 class ModelRequest(NamedTuple):
-    """A request that may cost money. `api` is None where we cannot read the answer."""
+    """A request that may cost money. `api` is None where we cannot read the answer.
+
+    `billing` is set where the request itself shows it.
+    """
 
     api: Api | None
     engine: str
     model: str | None
     attempt: int
-    cloud: bool
+    billing: Billing | None
     region: str | None
+    keys: tuple[str, ...]
+
+    def started(
+        self, stage: str | None, labels: Mapping[str, str], billing: Billing | None
+    ) -> DispatchStarted:
+        event = DispatchStarted(
+            dispatch_id=new_dispatch_id(),
+            engine=self.engine,
+            model=self.model,
+            stage=stage,
+            billing=self.billing or billing,
+            attempt=self.attempt,
+            labels=dict(labels) or None,
+        )
+        return without(self.keys, event)
+
+    def reader(self, dispatch_id: str) -> ResponseReader:
+        return ResponseReader(dispatch_id, self.api, self.region, self.keys)
 
 
-def is_poll(request: "Request") -> bool:
-    return bool(_POLL.fullmatch(f"{request.method} {request.url.path}"))
+def default_billing(environ: Mapping[str, str]) -> Billing | None:
+    """An SDK or an HTTP client has the same billing modes whichever provider it calls."""
+    return billing.resolve(("api-key", "cloud"), observe(billing.SETTING, environ))
 
 
-def model_request(request: "Request") -> ModelRequest | None:
-    """Any POST may cost money, unless it is known not to."""
-    path, host = request.url.path.rstrip("/"), request.url.host
+def poll_reader(request: Outgoing) -> ResponseReader | None:
+    """For a request that asks after a background response."""
+    polls = _POLL.fullmatch(f"{request.method} {request.path}")
+    return ResponseReader("", "responses", keys=_keys(request)) if polls else None
+
+
+def api_at(path: str) -> Api | None:
+    return next((api for api, ending in _APIS.items() if ending.search(path)), None)
+
+
+def model_request(request: Outgoing, behind: str | None = None) -> ModelRequest | None:
+    """Any POST may cost money, unless it is known not to.
+
+    `behind` is the engine to take for a host that no row has.
+    """
+    path, host = request.path.rstrip("/"), request.host
     if request.method != "POST" or _FREE.search(path):
         return None
-    api = next((api for api, ending in _APIS.items() if ending.search(path)), None)
+    api, model = api_at(path), _model(request, path)
+    engine = engine_at(host, path) or behind
+    engine = engine or _engine_behind(host, api or _api_of_sdk(request), model)
     retries = request.headers.get("x-stainless-retry-count", "")
-    model = _model(request, path)
-    engine = engine_at(host, path) or _engine_behind(host, api or _api_of_sdk(request), model)
-    provider = provider_named(engine)
+    keys = _keys(request)
     return ModelRequest(
         api=api,
         engine=engine,
         model=model,
-        attempt=int(retries) + 1 if retries.isdecimal() else 1,
-        cloud=host.endswith(_CLOUD_HOSTS) or bool(provider and provider.is_cloud),
+        attempt=int(retries) + 1 if retries.isdecimal() and len(retries) < 10 else 1,
+        billing=_billing(request, engine, keys),
         region=region_at(host),
+        keys=keys,
     )
 
 
-def keys(request: "Request") -> Iterator[str]:
-    for name, raw in request.headers.raw:  # One pass: each lookup by name is a pass of its own.
-        if name.lower() in _KEY_HEADERS:
-            yield raw.decode("latin-1").rpartition(" ")[2]
-    if request.url.query and (value := request.url.params.get("key")):
-        yield value
+def _billing(request: Outgoing, engine: str, keys: tuple[str, ...]) -> Billing | None:
+    provider = provider_named(engine)
+    if request.host.endswith(_CLOUD_HOSTS) or (provider and provider.is_cloud):
+        return "cloud"
+    # Claude Code and Codex, when they are signed in to a plan.
+    if "chatgpt-account-id" in request.headers or any(k.startswith("sk-ant-oat") for k in keys):
+        return "subscription"
+    return None
+
+
+def _keys(request: Outgoing) -> tuple[str, ...]:
+    given = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
+    given += parse_qs(request.query).get("key", ()) if request.query else ()
+    return tuple(key for key in given if len(key) >= MIN_KEY_CHARS)
 
 
 def _engine_behind(host: str, api: Api | None, model: str | None) -> str:
@@ -104,16 +161,16 @@ def _engine_behind(host: str, api: Api | None, model: str | None) -> str:
     return engine_on_loopback(api, model) if local else UNKNOWN_HOST
 
 
-def _api_of_sdk(request: "Request") -> Api | None:
+def _api_of_sdk(request: Outgoing) -> Api | None:
     if "anthropic-version" in request.headers:
         return "messages"
     return "chat_completions" if "OpenAI/" in request.headers.get("user-agent", "") else None
 
 
-def _model(request: "Request", path: str) -> str | None:
+def _model(request: Outgoing, path: str) -> str | None:
     try:
-        model = _decode_body(request.content).model
-    except (RuntimeError, ValueError, msgspec.DecodeError):  # a streamed upload, or not JSON
+        model = _decode_body(request.body).model
+    except (RecursionError, ValueError, msgspec.DecodeError):
         model = None
     if not model and (found := _MODEL_IN_PATH.search(path)):
         model = found[1] or found[2] or found[3]

@@ -3,69 +3,84 @@
 import atexit
 import os
 import sys
-import threading
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar, cast
+from typing import Self, TypeVar, cast
 
-from runtally.drivers.capture import _requests as requests
 from runtally.drivers.capture._background import BackgroundResponses
 from runtally.drivers.capture._exchange import Exchange, safely
-from runtally.drivers.capture._transport import Transport, not_retried_by_sdks, watched
-from runtally.drivers.system import new_dispatch_id, new_run_id, observe, this_runner
-from runtally.journal import RUNS, BadInput, Journal, RuntallyError, WriteFailed
+from runtally.drivers.capture._log import RunLog
+from runtally.drivers.capture._requests import Outgoing, default_billing, model_request, poll_reader
+from runtally.drivers.capture._transport import Transport, Watch, not_retried_by_sdks, watched
+from runtally.drivers.system import this_runner
+from runtally.journal import BadInput, Journal, RuntallyError, WriteFailed
 from runtally.journal.events import DispatchEnded, DispatchStarted, RunEnded, RunStarted
-from runtally.projections import billing
+from runtally.projections.labels import checked_labels
 from runtally.projections.providers import engine_named
 
-if TYPE_CHECKING:
-    from httpx import Request
-
+Labels = Mapping[str, str]
 T = TypeVar("T")
 
 
 def record(
-    journal: Journal | str | os.PathLike[str] | None = None, *, stage: str | None = None
+    journal: Journal | str | os.PathLike[str] | None = None,
+    *,
+    stage: str | None = None,
+    labels: Labels | None = None,
 ) -> "Run":
     """Start a run in a journal: by default `$RUNTALLY_JOURNAL`, else `./.runtally`.
 
+    `labels` go on each of its calls, as in {"team": "search"}.
     It ends with its `with` block, with `close()`, or when the program exits.
     """
     if not isinstance(journal, Journal):
         journal = Journal(journal or os.environ.get("RUNTALLY_JOURNAL") or ".runtally")
-    return Run(journal, stage)
+    return Run(journal, stage, labels)
 
 
 class Run:
     """Made by `record`. Threads and event loops may share it. Commands take its `id`."""
 
-    def __init__(self, journal: Journal, stage: str | None) -> None:
-        self.id = new_run_id()
-        self._journal, self._stage, self._pid = journal, stage, os.getpid()
-        # An SDK or an HTTP client has the same billing modes whichever provider it calls.
-        self._billing = billing.resolve(("api-key", "cloud"), observe(billing.SETTING, os.environ))
+    def __init__(self, journal: Journal, stage: str | None, labels: Labels | None = None) -> None:
+        self._stage, self._labels, self._pid = stage, _joined({}, labels), os.getpid()
+        self._billing = default_billing(os.environ)
         self._open: dict[str, Exchange] = {}
-        self._key_hashes: set[int] = set()
-        self._keys_lock = threading.Lock()
         self._ended = False
-        self._background = BackgroundResponses(journal, RUNS.stream(self.id))
-        self._writer = journal.writer(RUNS.stream(self.id))
+        self._background = BackgroundResponses(journal)
         program = Path(sys.argv[0]).name if sys.argv and sys.argv[0].strip("-c") else "python"
-        self._writer.append(RunStarted(kind="capture", subject=program, runner=this_runner()))
+        started = RunStarted(kind="capture", subject=program, runner=this_runner())
+        self._log = RunLog(journal, started)
+        self.id = self._log.id
         atexit.register(self._at_exit)
 
-    def wrap(self, client: T, *, stage: str | None = None, engine: str | None = None) -> T:
+    def wrap(
+        self,
+        client: T,
+        *,
+        stage: str | None = None,
+        engine: str | None = None,
+        labels: Labels | None = None,
+    ) -> T:
         """A copy of an Anthropic, OpenAI, httpx or httpx2 client whose calls are journalled.
 
-        `stage` replaces the run's. `engine` says who bills, where the address does not show it.
+        `stage` replaces the run's, and `labels` add to the run's. `engine` says who bills, where
+        the address does not show it.
         """
-        return cast(T, watched(client, partial(self._watch, stage, engine)))
+        return cast(T, watched(client, self._watcher(stage, engine, labels)))
 
-    def transport(self, inner: T, *, stage: str | None = None, engine: str | None = None) -> T:
+    def transport(
+        self,
+        inner: T,
+        *,
+        stage: str | None = None,
+        engine: str | None = None,
+        labels: Labels | None = None,
+    ) -> T:
         """As `wrap`, for a transport of httpx or httpx2, sync or async."""
         if not (hasattr(inner, "handle_request") or hasattr(inner, "handle_async_request")):
             raise BadInput("This needs a transport, such as httpx.HTTPTransport().")
-        return cast(T, Transport(inner, partial(self._watch, stage, engine)))
+        return cast(T, Transport(inner, self._watcher(stage, engine, labels)))
 
     def close(self) -> None:
         """End the run. A call still in flight is ended with the usage seen so far."""
@@ -88,56 +103,52 @@ class Run:
         atexit.unregister(self._at_exit)
         for exchange in self._open.copy().values():
             exchange.end("cancelled")
-        safely(partial(self._writer.append, _ending(error)))
         safely(self._background.close)
-        safely(self._writer.close)
+        safely(partial(self._log.close, _ending(error)))
 
-    def _watch(self, stage: str | None, engine: str | None, request: "Request") -> Exchange | None:
-        self._add_secrets(request)
-        if requests.is_poll(request):
+    def _watcher(self, stage: str | None, engine: str | None, labels: Labels | None) -> Watch:
+        engine = engine and engine_named(engine)
+        return partial(self._watch, stage or self._stage, engine, _joined(self._labels, labels))
+
+    def _watch(
+        self, stage: str | None, engine: str | None, labels: Labels, request: Outgoing
+    ) -> Exchange | None:
+        if reader := poll_reader(request):
             settle = self._background.settle
-            return Exchange("", "responses", on_start=_ignore, on_metered=_ignore, on_end=settle)
-        if (asked := requests.model_request(request)) is None:
+            return Exchange(reader, on_start=_ignore, on_metered=_ignore, on_end=settle)
+        if (asked := model_request(request)) is None:
             return None
-        started = DispatchStarted(
-            dispatch_id=new_dispatch_id(),
-            engine=engine_named(engine) if engine else asked.engine,
-            model=asked.model,
-            stage=stage or self._stage,
-            billing="cloud" if asked.cloud else self._billing,
-            attempt=asked.attempt,
-        )
+        asked = asked._replace(engine=engine) if engine else asked
+        started = asked.started(stage, labels, self._billing)
         return Exchange(
-            started.dispatch_id,
-            asked.api,
-            region=asked.region,
+            asked.reader(started.dispatch_id),
             on_start=partial(self._start, started),
-            on_metered=self._writer.append,
+            on_metered=self._log.append,
             on_end=self._end,
         )
-
-    def _add_secrets(self, request: "Request") -> None:
-        for key in requests.keys(request):
-            if hash(key) not in self._key_hashes:
-                with self._keys_lock:
-                    self._journal.add_secret(key)
-                    self._key_hashes.add(hash(key))
 
     def _start(self, started: DispatchStarted, exchange: Exchange) -> None:
         self._open[started.dispatch_id] = exchange
         try:
             if self._ended:
                 raise WriteFailed(f"Run {self.id} has ended: wrap the client in a new run.")
-            self._writer.append(started)
+            self._log.append(started)
         except RuntallyError as error:
             del self._open[started.dispatch_id]
             raise not_retried_by_sdks(error) from error
 
     def _end(self, ended: DispatchEnded) -> None:
         try:
-            self._writer.append(ended)
+            self._log.append(ended)
         finally:  # Only now, so that closing the run waits for this append.
             del self._open[ended.dispatch_id]
+
+
+def _joined(labels: Labels, more: Labels | None) -> Labels:
+    try:
+        return checked_labels({**labels, **checked_labels({} if more is None else more)})
+    except ValueError as error:
+        raise BadInput(str(error)) from None
 
 
 def _ignore(_: object) -> None:

@@ -11,13 +11,15 @@ from copy import copy
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from runtally.drivers.capture._exchange import Decoder, Exchange, Work
+from runtally.drivers.capture._exchange import Exchange, Work
+from runtally.drivers.capture._requests import Outgoing
+from runtally.drivers.capture._responses import decoder
 from runtally.journal import BadInput, RuntallyError
 
 if TYPE_CHECKING:
     from httpx import Request, Response
 
-Watch = Callable[["Request"], Exchange | None]
+Watch = Callable[[Outgoing], Exchange | None]
 _SDK_ERRORS = (("anthropic", "AnthropicError"), ("openai", "OpenAIError"))
 
 
@@ -32,7 +34,7 @@ class Transport:
         self._watch = watch
 
     def handle_request(self, request: "Request") -> "Response":
-        if (exchange := self._watch(request)) is None:
+        if (exchange := self._watch(_outgoing(request))) is None:
             return cast("Response", self._inner.handle_request(request))
         exchange.start()
         try:
@@ -45,17 +47,17 @@ class Transport:
         return response
 
     async def handle_async_request(self, request: "Request") -> "Response":
-        if (exchange := self._watch(request)) is None:
+        if (exchange := self._watch(_outgoing(request))) is None:
             return cast("Response", await self._inner.handle_async_request(request))
         try:
             await _run_in_thread(exchange.start)
-        except BaseException:
-            exchange.end("unsent", "cancelled before it was sent")
+        except BaseException as error:
+            await _after(error, partial(exchange.end, "unsent", "cancelled before it was sent"))
             raise
         try:
             response: Response = await self._inner.handle_async_request(request)
         except BaseException as error:
-            await _fail(exchange, error)
+            await _after(error, partial(exchange.fail, error))
             raise
         if not _observe_body(response, exchange, _AsyncBody):
             await _run_even_if_cancelled(exchange.end)
@@ -88,7 +90,7 @@ class _Body:
 
     def __del__(self) -> None:
         if not self._exchange.over:
-            self._exchange.end("cancelled")
+            _run_soon(partial(self._exchange.end, "cancelled"))
 
 
 class _SyncBody(_Body):
@@ -120,7 +122,7 @@ class _AsyncBody(_Body):
                     await _run_even_if_cancelled(work)
                 yield chunk
         except BaseException as error:
-            await _fail(self._exchange, error)
+            await _after(error, partial(self._exchange.fail, error))
             raise
         if not self._exchange.over:
             await _run_even_if_cancelled(self._exchange.end)
@@ -140,7 +142,8 @@ def _observe_body(response: "Response", exchange: Exchange, body: Any) -> bool:
         exchange.feed(getattr(response, "_content", b""))
         return False
     library = sys.modules[type(response).__mro__[-2].__module__.partition(".")[0]]
-    exchange.open(response.status_code, response.headers, _decoder(library, response))
+    decode = decoder(library, response.headers.get("content-encoding"))
+    exchange.open(response.status_code, response.headers, decode)
     response.stream = _stream_class(body, getattr(library, body.base))(response.stream, exchange)
     return True
 
@@ -150,44 +153,46 @@ def _stream_class(body: type, base: type) -> type:
     return type(body.__name__, (body, base), {})  # Each library insists on its own base class.
 
 
-def _decoder(library: Any, response: "Response") -> Decoder | None:
-    """A second copy of the library's own decoder, so that we can read whatever the caller can."""
-    if not (encoding := response.headers.get("content-encoding")):
-        return None
-    decoder = None
+def _outgoing(request: "Request") -> Outgoing:
+    url = request.url
+    headers = {name.decode().lower(): raw.decode("latin-1") for name, raw in request.headers.raw}
+    body = getattr(request, "_content", b"")  # A streamed upload has none.
+    return Outgoing(request.method, url.host, url.path, url.query.decode(), headers, body)
 
-    def decode(chunk: bytes) -> Iterator[bytes]:
-        nonlocal decoder
-        if decoder is None:  # Made here, where a failure costs only the measurement.
-            copied = library.Response(200, headers={"content-encoding": encoding}, content=iter(()))
-            decoder = copied._get_content_decoder()
-        decoded = decoder.decode(chunk)
-        yield from [decoded] if isinstance(decoded, bytes) else decoded
 
-    return decode
+def _in_thread(work: Work) -> "asyncio.Future[None] | None":
+    """None if the work had to be done here: under trio, or as the loop shuts down."""
+    try:
+        return asyncio.get_running_loop().run_in_executor(None, work)
+    except RuntimeError:
+        pass
+    work()
+    return None
 
 
 async def _run_in_thread(work: Work) -> None:
-    try:
-        done = asyncio.get_running_loop().run_in_executor(None, work)
-    except RuntimeError:  # under trio, or as the loop shuts down
-        return work()
-    return await done
+    if done := _in_thread(work):
+        await done
 
 
 async def _run_even_if_cancelled(work: Work) -> None:
-    try:
-        await _run_in_thread(work)
-    except asyncio.CancelledError:
-        work()  # It may not have begun, and does no harm if it has.
-        raise
+    if done := _in_thread(work):
+        await asyncio.shield(done)
 
 
-async def _fail(exchange: Exchange, error: BaseException) -> None:
-    if isinstance(error, Exception):
-        await _run_even_if_cancelled(partial(exchange.fail, error))
-    else:  # A task that is being torn down cannot count on another await.
-        exchange.fail(error)
+def _run_soon(work: Work) -> None:
+    """For code that cannot await. If the loop stops first, closing the run ends the dispatch."""
+    try:  # Not straight to a thread: the garbage collector may have interrupted the thread pool.
+        asyncio.get_running_loop().call_soon_threadsafe(_in_thread, work)
+    except RuntimeError:
+        work()
+
+
+async def _after(error: BaseException, work: Work) -> None:
+    if isinstance(error, Exception | asyncio.CancelledError):
+        await _run_even_if_cancelled(work)
+    else:  # A coroutine that is being closed cannot await.
+        _run_soon(work)
 
 
 def watched(client: Any, watch: Watch) -> Any:

@@ -21,6 +21,7 @@ from runtally.journal import (
     scan_file,
 )
 from runtally.journal.events import Event, JobStarted, RunStarted, StreamOpened
+from runtally.projections.runs import split_part
 
 
 class Source(NamedTuple):
@@ -106,7 +107,7 @@ def _named(journal: Journal, wanted: str, kinds: Sequence[str]) -> Source:
     fitting = [source for source in known if wanted in (source.id, source.stream)] or [
         source for source in known if source.id.startswith(wanted) or source.id.endswith(wanted)
     ]
-    if len(fitting) == 1:
+    if len({split_part(source.stream)[0] for source in fitting}) == 1:
         return fitting[0]
     if fitting:
         ids = ", ".join(source.id for source in fitting[-3:])
@@ -126,9 +127,14 @@ def run_start(source: Source) -> RunStarted | None:
 
 
 def runs_of(source: Source) -> list[Source]:
-    """A job's runs that have started, or else the stream itself."""
-    job = job_start(source)
-    return present(source, map(RUNS.stream, job.run_ids)) if job else [source]
+    """A job's runs that have started, or every part of a long run, or else the stream itself."""
+    if job := job_start(source):
+        return present(source, map(RUNS.stream, job.run_ids))
+    if source.by_path or not RUNS.holds(source.stream):
+        return [source]
+    run, journal = split_part(source.stream)[0], source.journal
+    parts = [name for name in journal.streams(RUNS) if split_part(name)[0] == run]
+    return [source_in(journal, name) for name in sorted(parts, key=split_part)]
 
 
 def job_of(source: Source) -> Source:

@@ -23,6 +23,7 @@ __all__ = [
     "AdmissionVoided",
     "BilledLine",
     "BudgetReached",
+    "BudgetWarned",
     "BuildMoved",
     "BuildPolled",
     "BuildState",

@@ -1,5 +1,6 @@
 """Events of any run: its start and end, its notes, and why it could or could not spend."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Literal
 
@@ -140,10 +141,11 @@ class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
 
     `spent_usd` counts calls of unknown cost at their projected cost. `report_usd` is the projected
     cost of the reports still to be written, and `waiting_usd` is the share of a job's cap that is
-    kept for runs that have not started.
+    kept for runs that have not started. A gateway's cap is for a day or a month, and for the calls
+    that have `label`, written NAME=VALUE.
     """
 
-    scope: Literal["run", "job"]
+    scope: Literal["run", "job", "day", "month"]
     stage: str
     cap_usd: Decimal
     spent_usd: Decimal
@@ -151,3 +153,18 @@ class BudgetReached(Event, tag="budget.reached", frozen=True, kw_only=True):
     dearest_usd: Decimal
     report_usd: Decimal
     waiting_usd: Decimal
+    label: str | None = None
+
+
+class BudgetWarned(Event, tag="budget.warned", frozen=True, kw_only=True):
+    """A gateway's budget reached its warning level, or refused a call before it did.
+
+    It is written once for each label and period. The period starts on `first_day`.
+    """
+
+    per: Literal["run", "day", "month"]
+    first_day: date
+    label: str | None = None
+    cap_usd: Decimal
+    warn_usd: Decimal
+    spent_usd: Decimal

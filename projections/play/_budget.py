@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from runtally.journal.events import BudgetReached, DispatchStarted, Event
+from runtally.projections.caps import booked_usd
 from runtally.projections.costs import DispatchStream, Item, PricedDispatch, Rates
 
 RECENT_TURNS = 5
@@ -77,11 +78,7 @@ class Budget:
         if isinstance(item, DispatchStarted):
             self._booked.setdefault(item.dispatch_id, item.projected_usd or ZERO)
         elif isinstance(item, PricedDispatch):
-            cost = item.cost
-            usd = cost.usd or ZERO
-            if cost.basis != "complete":
-                usd = max(usd, item.started.projected_usd or ZERO)
-            self._booked[item.started.dispatch_id] = usd
+            usd = self._booked[item.started.dispatch_id] = booked_usd(item)
             self._recent.append(usd)
 
 

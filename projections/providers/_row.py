@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -63,6 +64,12 @@ class Provider(Struct, frozen=True, kw_only=True):
     tiers: tuple[str, ...] = ()
     key_variable: str | None = None
     url_variable: str | None = None
+    # The base URL behind its gateway route, where that is not `base_url`.
+    gateway_url: str | None = None
+    # Variables by which other clients are pointed, each with the path that its value ends in.
+    other_url_variables: tuple[tuple[str, str], ...] = ()
+    # Its Chat Completions streams give their usage without being asked.
+    streams_usage: bool = False
     # The billing modes that it can be in. The first is the default.
     billing_modes: tuple[Billing, ...] = ("api-key", "cloud")
     # A command-line agent, and the variables that send its calls to a cloud.
@@ -73,3 +80,14 @@ class Provider(Struct, frozen=True, kw_only=True):
     @property
     def is_cloud(self) -> bool:
         return self.billing_modes == ("cloud",)
+
+    @property
+    def route_url(self) -> str | None:
+        """None where each customer has an address of their own."""
+        return self.gateway_url or self.base_url
+
+    @property
+    def url_variables(self) -> dict[str, str]:
+        """Every variable that points a client, and the path that its value ends in."""
+        own = {self.url_variable: urlsplit(self.base_url or "").path} if self.url_variable else {}
+        return own | dict(self.other_url_variables)

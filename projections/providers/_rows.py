@@ -2,6 +2,7 @@
 
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from runtally.projections.providers._row import Premium, Provider, Terms
 
@@ -10,17 +11,24 @@ _CLAUDE_SINCE_4_5 = r"claude-[a-z]+-(4-[5-9]|[5-9])"
 
 
 def _compatible(
-    vendor: str, host: str, *aliases: str, models: str | None = None, terms: Terms | None = None
+    vendor: str, host: str, *aliases: str, url: str | None = None, **rest: Any
 ) -> Provider:
-    """A provider that speaks OpenAI's Chat Completions, and bills under its own name."""
+    """A provider that speaks OpenAI's Chat Completions, and bills under its own name.
+
+    With a base `url` it can play, and its variables default to the names that LiteLLM reads.
+    """
+    if url:
+        prefix = vendor.upper()
+        variables = {"key_variable": f"{prefix}_API_KEY", "url_variable": f"{prefix}_API_BASE"}
+        rest = variables | rest
     return Provider(
         name=vendor,
         aliases=aliases,
         vendor=vendor,
-        terms=terms or Terms(),
         apis=("chat_completions",),
         hosts=(host,),
-        models=models,
+        base_url=url,
+        **rest,
     )
 
 
@@ -45,6 +53,7 @@ PROVIDERS = [
         tiers=("auto", "standard_only"),
         key_variable="ANTHROPIC_API_KEY",
         url_variable="ANTHROPIC_BASE_URL",
+        other_url_variables=(("ANTHROPIC_API_BASE", ""), ("ANTHROPIC_API_URL", "")),
     ),
     Provider(
         name="openai",
@@ -64,6 +73,7 @@ PROVIDERS = [
         tiers=("auto", "default", "flex", "scale", "priority", "fast"),
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
+        other_url_variables=(("OPENAI_API_BASE", "/v1"),),
     ),
     Provider(
         name="gemini",
@@ -77,10 +87,15 @@ PROVIDERS = [
             ),
             priced_as_input=("input_audio",),
         ),
-        apis=("generate_content",),
+        apis=("chat_completions", "generate_content"),
         hosts=(r"generativelanguage\.googleapis\.com",),
         models="gemini",
         closed_models=True,
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variable="GEMINI_API_KEY",
+        url_variable="GEMINI_OPENAI_BASE_URL",
+        gateway_url="https://generativelanguage.googleapis.com",
+        other_url_variables=(("GOOGLE_GEMINI_BASE_URL", ""), ("GEMINI_API_BASE", "/v1beta")),
     ),
     Provider(
         name="vertex",
@@ -122,6 +137,11 @@ PROVIDERS = [
         apis=("chat_completions",),
         hosts=(r"([a-z]+\.)?openrouter\.ai",),
         models=".*/.*:free$",
+        base_url="https://openrouter.ai/api/v1",
+        key_variable="OPENROUTER_API_KEY",
+        url_variable="OPENROUTER_BASE_URL",
+        other_url_variables=(("OPENROUTER_API_BASE", "/api/v1"),),
+        streams_usage=True,
     ),
     Provider(
         name="xai",
@@ -131,6 +151,9 @@ PROVIDERS = [
         hosts=(r"([a-z0-9-]+\.)?api\.x\.ai",),
         models="grok",
         closed_models=True,
+        base_url="https://api.x.ai/v1",
+        key_variable="XAI_API_KEY",
+        url_variable="XAI_API_BASE",
     ),
     Provider(
         name="cohere",
@@ -139,49 +162,126 @@ PROVIDERS = [
         apis=("cohere",),
         hosts=(r"api\.cohere\.(ai|com)",),
         models="command-",
+        gateway_url="https://api.cohere.com",
+        other_url_variables=(("CO_API_URL", ""),),
     ),
-    _compatible("groq", r"api\.groq\.com"),
-    _compatible("cerebras", r"api\.cerebras\.ai"),
+    _compatible(
+        "groq",
+        r"api\.groq\.com",
+        url="https://api.groq.com/openai/v1",
+        other_url_variables=(("GROQ_BASE_URL", ""),),
+        streams_usage=True,
+    ),
+    _compatible(
+        "cerebras",
+        r"api\.cerebras\.ai",
+        url="https://api.cerebras.ai/v1",
+        other_url_variables=(("CEREBRAS_BASE_URL", ""),),
+    ),
     _compatible(
         "mistral",
         r"(api|codestral)\.mistral\.ai",
         "mistral-ai",
         models=r"(open-|labs-)?((mi|code|dev|magi|mini)stral|(mix|pix|vox)tral)[^/]*$",
         terms=Terms(half_price_tiers=("batch",)),
+        url="https://api.mistral.ai/v1",
+        streams_usage=True,
     ),
     _compatible(
         "deepseek",
         r"api\.deepseek\.com",
         models="deepseek[^/]*$",
         terms=Terms(by_time_of_day=True, weekends_off_peak_from=date(2026, 8, 23)),
+        url="https://api.deepseek.com",
+        url_variable="DEEPSEEK_BASE_URL",
+        other_url_variables=(("DEEPSEEK_API_BASE", "/beta"),),
     ),
     _compatible(
-        "perplexity", r"api\.perplexity\.ai", models="pplx-|sonar", terms=Terms(states_charge=True)
+        "perplexity",
+        r"api\.perplexity\.ai",
+        models="pplx-|sonar",
+        terms=Terms(states_charge=True),
+        url="https://api.perplexity.ai",
     ),
-    _compatible("arcee", r"api\.arcee\.ai"),
-    _compatible("avian", r"api\.avian\.io"),
-    _compatible("baseten", r"inference\.baseten\.co"),
-    _compatible("cloudflare", r"api\.cloudflare\.com", models="@cf/"),
-    _compatible("cursor", r"api\.cursor\.com", models="composer-"),
+    _compatible("arcee", r"api\.arcee\.ai", gateway_url="https://api.arcee.ai"),
+    _compatible("avian", r"api\.avian\.io", gateway_url="https://api.avian.io"),
+    _compatible("baseten", r"inference\.baseten\.co", url="https://inference.baseten.co/v1"),
+    _compatible(
+        "cloudflare",
+        r"api\.cloudflare\.com",
+        models="@cf/",
+        gateway_url="https://api.cloudflare.com",
+    ),
+    _compatible(
+        "cursor", r"api\.cursor\.com", models="composer-", gateway_url="https://api.cursor.com"
+    ),
     _compatible(
         "databricks", r"[^/]+\.(databricks\.com|azuredatabricks\.net)", models="databricks-"
     ),
-    _compatible("doubleword", r"api\.doubleword\.ai"),
-    _compatible("elevenlabs", r"api\.([a-z.]+\.)?elevenlabs\.io"),
-    _compatible("fireworks", r"api\.fireworks\.ai", "fireworks-ai", models="accounts/fireworks/"),
-    _compatible("github-copilot", r"api\.([a-z]+\.)?githubcopilot\.com"),
-    _compatible("meta", r"api\.meta\.ai", models="muse-"),
-    _compatible("minimax", r"api\.minimaxi?\.(com|io)", models="minimax-"),
+    _compatible("doubleword", r"api\.doubleword\.ai", gateway_url="https://api.doubleword.ai"),
+    _compatible(
+        "elevenlabs", r"api\.([a-z.]+\.)?elevenlabs\.io", gateway_url="https://api.elevenlabs.io"
+    ),
+    _compatible(
+        "fireworks",
+        r"api\.fireworks\.ai",
+        "fireworks-ai",
+        models="accounts/fireworks/",
+        url="https://api.fireworks.ai/inference/v1",
+    ),
+    _compatible(
+        "github-copilot",
+        r"api\.([a-z]+\.)?githubcopilot\.com",
+        gateway_url="https://api.githubcopilot.com",
+    ),
+    _compatible("meta", r"api\.meta\.ai", models="muse-", url="https://api.meta.ai/v1"),
+    _compatible(
+        "minimax",
+        r"api\.minimaxi?\.(com|io)",
+        models="minimax-",
+        url="https://api.minimax.io/v1",
+        url_variable="MINIMAX_BASE_URL",
+    ),
     _compatible("modal", r"[^/]+\.modal\.(run|direct)"),
-    _compatible("moonshotai", r"api\.moonshot\.(ai|cn)", "moonshot", models="kimi|moonshot-"),
-    _compatible("novita", r"api\.novita\.ai"),
-    _compatible("ovhcloud", r"oai\.endpoints\.kepler\.ai\.cloud\.ovh\.net"),
-    _compatible("quicksilverpro", r"api\.quicksilverpro\.io"),
-    _compatible("together", r"((?P<region>[a-z]+)-)?api\.together\.(xyz|ai)", "together-ai"),
-    _compatible("typesafe", r"api\.typesafe\.ai", models="jev-"),
-    _compatible("voyageai", r"api\.voyageai\.com", "voyage", models="voyage-"),
-    _compatible("zai", r"api\.z\.ai"),
-    _compatible("zhipuai", r"open\.bigmodel\.cn", models="glm-"),
+    _compatible(
+        "moonshotai",
+        r"api\.moonshot\.(ai|cn)",
+        "moonshot",
+        models="kimi|moonshot-",
+        url="https://api.moonshot.ai/v1",
+        key_variable="MOONSHOT_API_KEY",
+        url_variable="MOONSHOT_API_BASE",
+    ),
+    _compatible("novita", r"api\.novita\.ai", url="https://api.novita.ai/v3/openai"),
+    _compatible(
+        "ovhcloud",
+        r"oai\.endpoints\.kepler\.ai\.cloud\.ovh\.net",
+        url="https://oai.endpoints.kepler.ai.cloud.ovh.net/v1",
+    ),
+    _compatible(
+        "quicksilverpro", r"api\.quicksilverpro\.io", gateway_url="https://api.quicksilverpro.io"
+    ),
+    _compatible(
+        "together",
+        r"((?P<region>[a-z]+)-)?api\.together\.(xyz|ai)",
+        "together-ai",
+        url="https://api.together.ai/v1",
+        url_variable="TOGETHER_AI_API_BASE",
+    ),
+    _compatible(
+        "typesafe", r"api\.typesafe\.ai", models="jev-", gateway_url="https://api.typesafe.ai"
+    ),
+    _compatible(
+        "voyageai",
+        r"api\.voyageai\.com",
+        "voyage",
+        models="voyage-",
+        gateway_url="https://api.voyageai.com",
+    ),
+    _compatible("zai", r"api\.z\.ai", url="https://api.z.ai/api/paas/v4"),
+    _compatible(
+        "zhipuai", r"open\.bigmodel\.cn", models="glm-", gateway_url="https://open.bigmodel.cn"
+    ),
     # Hugging Face bills, at the prices of the partner in the path.
     *(
         _compatible(f"huggingface_{partner}", rf"router\.huggingface\.co/{partner}")
@@ -190,7 +290,13 @@ PROVIDERS = [
             *("nscale", "ovhcloud", "publicai", "sambanova", "together"),
         )
     ),
-    _compatible("huggingface", r"router\.huggingface\.co"),
+    _compatible(
+        "huggingface",
+        r"router\.huggingface\.co",
+        url="https://router.huggingface.co/v1",
+        key_variable="HF_TOKEN",
+        url_variable="HF_ROUTER_BASE_URL",
+    ),
     Provider(
         name="anthropic-agent",
         vendor="anthropic",

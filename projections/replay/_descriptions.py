@@ -2,6 +2,7 @@
 
 from runtally.journal import events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
+from runtally.projections.caps import warning_words
 from runtally.projections.costs import Dispatch
 from runtally.projections.money import dollars
 from runtally.projections.play import action_words, requirements
@@ -85,6 +86,8 @@ def describe_event(event: Event) -> Description:
             return "gate", requirements(event).refusal or "every requirement is met", "quiet"
         case events.BudgetReached():
             return "budget", _budget_words(event), "warning"
+        case events.BudgetWarned():
+            return "budget", warning_words(event), "warning"
         case events.ReportWritten():
             return "report", f"written, with {counted(len(event.findings), 'finding')}", "plain"
         case events.ReportSkipped():
@@ -117,4 +120,5 @@ def _budget_words(reached: events.BudgetReached) -> str:
     }
     held = "".join(f"{dollars(usd)} {what}, " for what, usd in parts.items() if usd)
     cap = f"the {reached.scope}'s {dollars(reached.cap_usd)}"
+    cap += f" for {reached.label}" if reached.label else ""
     return f"of {cap}, {held}the next call could cost {dollars(reached.next_usd)}"

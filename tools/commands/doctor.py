@@ -6,12 +6,12 @@ import click
 from runtally.drivers.play import Options, Settings
 from runtally.journal import Journal
 from runtally.projections.play import requirements
-from runtally.projections.providers import PROVIDERS, provider_named
+from runtally.projections.providers import provider_named
 from runtally.tools import options
 from runtally.tools.output import Exit, Result
 from runtally.tools.views.runs import requirements_view
 
-_ENGINES = [provider.name for provider in PROVIDERS if provider.key_variable]
+_ENGINES = ["anthropic", "openai", "anthropic-agent", "openai-agent"]
 
 
 @click.command("doctor")

@@ -3,6 +3,7 @@ import gc
 import gzip
 import io
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -141,11 +142,16 @@ def test_a_start_that_cannot_be_journalled_is_not_sent_and_says_why(journal, kin
 
 
 def test_a_journal_lost_after_sending_does_not_break_the_caller(run, journal, caplog):
-    with provider(lambda _: journal.path(f"runs/{run.id}").unlink() or MESSAGE) as server:
+    def lose_the_journal(_):
+        shutil.rmtree(journal.root)
+        journal.root.write_text("a file, where the folder belongs")
+        return MESSAGE
+
+    with provider(lose_the_journal) as server:
         client = run.wrap(sdk(anthropic.Anthropic, server))
         assert client.messages.create(**ASK).content[0].text == REPLY
         assert "could not journal" in caplog.text
-        with pytest.raises(anthropic.AnthropicError, match=r"was not sent.*removed"):
+        with pytest.raises(anthropic.AnthropicError, match=r"was not sent.*Not a directory"):
             client.messages.create(**ASK)
         assert len(server.requests) == 1
 
