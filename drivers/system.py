@@ -77,7 +77,8 @@ def observe(name: str, environ: Mapping[str, str]) -> Observation:
         if value in billing.MODES:
             return Observation(name=name, state="set", word=value)
         return Observation(name=name, state="unrecognised")
-    if any(name == provider.url_variable for provider in PROVIDERS) and is_loopback(value):
+    is_url = name.endswith("_BASE_URL") or any(name == p.url_variable for p in PROVIDERS)
+    if is_url and is_loopback(value):
         return Observation(name=name, state="set", word="loopback")
     return Observation(name=name, state="set")
 

@@ -22,7 +22,6 @@ from runtally.journal import Append, BadInput
 from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
 from runtally.projections.play import SEVERITIES, Budget
 
-MAX_OUTPUT_TOKENS = 2048
 SEVERITY_SCHEMA = {"type": "string", "enum": list(SEVERITIES)}
 _KINDS = {str(kind.__struct_config__.tag): kind for kind in (Click, Key, Type, Navigate, Wait)}
 _TEXT, _COUNT = {"type": "string", "maxLength": 200}, {"type": "integer", "minimum": 0}

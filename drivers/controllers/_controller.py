@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Self
 
 from runtally.drivers.games import GameInfo, Screen
+from runtally.drivers.models import ModelOptions
 from runtally.drivers.system import observe, observe_rules
 from runtally.journal import Append, Journal, events
 from runtally.projections import billing
@@ -34,23 +35,23 @@ PERSONAS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ControllerOptions:
+class ControllerOptions(ModelOptions):
     """The flags of `runtally play` that choose the players and set them up."""
 
     model: str | None = None
-    base_url: str | None = None
-    service_tier: str | None = None
-    no_tools: bool = False
     script: str | os.PathLike[str] | None = None
     compare: str | None = None
 
 
 @dataclass(frozen=True)
 class ControllerSettings:
+    """`cap_usd` is the lower of the run's cap and the job's."""
+
     options: ControllerOptions
     journal: Journal
     rates: Rates
     environ: Mapping[str, str] = field(repr=False)
+    cap_usd: Decimal | None = None
 
     def environ_for(self, provider: Provider | None) -> Mapping[str, str]:
         """The environment, with --base-url in place of the provider's own variable."""

@@ -1,9 +1,12 @@
 """The registry of kinds of player, and choosing among them."""
 
+from dataclasses import fields
+
 from runtally.drivers.controllers._actions import ScriptKind
 from runtally.drivers.controllers._controller import ControllerKind, ControllerSettings
 from runtally.drivers.controllers._explorer import ExplorerKind
 from runtally.drivers.controllers._model import ModelKind
+from runtally.drivers.models import ModelOptions
 from runtally.journal import BadInput
 
 # The first to claim a name plays. The model is last, since it claims every name that is left.
@@ -26,9 +29,11 @@ def controllers_for(settings: ControllerSettings) -> list[ControllerKind]:
         raise BadInput("--compare needs a different controller: explorer, or another model.")
     names = [first] if options.compare is None else [first, options.compare]
     kinds = [controller_named(name, settings) for name in names]
-    for flag in ("base_url", "service_tier", "no_tools"):
+    for flag in (each.name for each in fields(ModelOptions)):
         if getattr(options, flag) and not any(kind.calls_model for kind in kinds):
             raise BadInput(f"--{flag.replace('_', '-')} is for a model. Name one with --model.")
     if options.base_url and len({kind.provider.name for kind in kinds if kind.provider}) > 1:
         raise BadInput("One --base-url cannot serve two vendors. Set each in its own variable.")
+    if options.engine and len({kind.provider.name for kind in kinds if kind.provider}) > 1:
+        raise BadInput("One --engine cannot name two vendors. Play each by itself.")
     return kinds

@@ -1,11 +1,14 @@
 """Model calls over HTTP: what is sent, what comes back, and the dispatch that records both."""
 
-from runtally.drivers.models._client import (
-    MAX_ATTEMPTS,
-    Answer,
-    ModelClient,
-    OverBudget,
-    ProviderFailed,
-)
+from runtally.drivers.models._client import HIGHEST_CEILING, Answer, ModelClient, OverBudget
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
-from runtally.drivers.models._endpoint import Endpoint, EndpointRates, parse_model, resolve_endpoint
+from runtally.drivers.models._endpoint import (
+    EFFORTS,
+    Endpoint,
+    EndpointRates,
+    ModelOptions,
+    parse_model,
+    resolve_endpoint,
+)
+from runtally.drivers.models._failures import MAX_ATTEMPTS, PromptTooLong, ProviderFailed, refused
+from runtally.drivers.models._reply import answer_in

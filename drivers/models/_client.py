@@ -2,70 +2,83 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from itertools import count
+from typing import Generic, Self, TypeVar
 
 import httpx
 from msgspec import structs
 
-from runtally.drivers.models import _anthropic, _openai
-from runtally.drivers.models._conversation import Message, Prompt, Reply, as_plain_text, repaired
+from runtally.drivers.models import _chat, _messages, _responses
+from runtally.drivers.models._conversation import Message, Prompt, Verbatim, as_plain_text, repaired
 from runtally.drivers.models._endpoint import Endpoint, EndpointRates
+from runtally.drivers.models._failures import (
+    CONTEXT_FULL,
+    MAX_ATTEMPTS,
+    Backoff,
+    Cause,
+    cause_of,
+    failure,
+)
+from runtally.drivers.models._reply import Reply
 from runtally.drivers.system import is_loopback, new_dispatch_id
-from runtally.drivers.usage import Meter
+from runtally.drivers.usage import Json, Meter, short
 from runtally.journal import Append, RuntallyError
 from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded, Outcome
 from runtally.projections.costs import Dispatch
-from runtally.projections.play import Budget
+from runtally.projections.play import Budget, early_stop
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
-MAX_ATTEMPTS = 4
-FIRST_PAUSE_S = 0.5
-MAX_PAUSE_S = 120.0
-ATTEMPT_DEADLINE_S = 600.0
-TIMEOUT = httpx.Timeout(120, connect=10)
-_WIRES = {"messages": _anthropic, "chat_completions": _openai}
+HIGHEST_CEILING = 32_768
+_CEILING_STEP = 4
+# A model may think in silence, and on the flex tier it may first wait in a queue.
+_SILENCE_S, _FLEX_SILENCE_S, _REPLY_S = 300, 900, 900
+_WIRES = {"messages": _messages, "chat_completions": _chat, "responses": _responses}
 
 
 class OverBudget(RuntallyError):
     code = "budget"
 
 
-class ProviderFailed(RuntallyError):
-    code = "provider_failed"
+@dataclass(frozen=True)
+class Answer(Generic[T_co]):
+    """`message` is the reply as it goes back in the next request.
+
+    `sent` is the conversation that it answers, with any correction that the client added.
+    """
+
+    value: T_co
+    arguments: Json
+    message: Message
+    sent: tuple[Message, ...]
 
 
 @dataclass(frozen=True)
-class Answer(Generic[T]):
-    value: T
-    arguments: dict[str, Any]
-    call_id: str
-
-
-@dataclass(frozen=True)
-class _Outcome(Generic[T]):
+class _Failed:
     dispatch: Dispatch
-    answer: Answer[T] | None
-    retry_after_s: float | None
+    cause: Cause
+    headers: Mapping[str, str]
 
 
 class ModelClient:
-    """`append` must show each stored event to `budget`."""
+    """`append` must show each stored event to `budget`.
+
+    What it learns of a server, such as that its model cannot see, holds for the rest of the run.
+    """
 
     def __init__(
         self, endpoint: Endpoint, append: Append, budget: Budget, rates: EndpointRates
     ) -> None:
         self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
-        self._wire = _WIRES[endpoint.api]
-        self._sees_images = True
+        self._plain, self._sees_images, self._changed_api = not endpoint.tools, True, False
+        self._ceilings: dict[str, int] = {}  # by stage
+        self._silence_s = _FLEX_SILENCE_S if endpoint.tier == "flex" else _SILENCE_S
         self._http = httpx.AsyncClient(
-            timeout=TIMEOUT,
+            timeout=httpx.Timeout(self._silence_s, connect=10),
             trust_env=not is_loopback(endpoint.base_url),  # A proxy cannot reach our loopback.
             # On a reused connection that the server had closed, we could not tell if it was sent.
             limits=httpx.Limits(max_keepalive_connections=0),
@@ -77,58 +90,78 @@ class ModelClient:
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
 
-    async def ask(
-        self, prompt: Prompt, stage: str, parse: Callable[[dict[str, Any]], T]
-    ) -> Answer[T]:
-        """`parse` raises ValueError for an answer that cannot be used; it is then asked again."""
-        plain = not self._endpoint.tools
-        rejected = False
-        for number in range(1, MAX_ATTEMPTS + 1):
-            attempt = await self._attempt(self._sendable(prompt, plain), stage, number, parse)
-            if attempt.answer:
-                return attempt.answer
-            ended = attempt.dispatch.ended
-            status = ended.status or 0
-            no_images = (
-                "image" in (ended.error or "").lower() and status >= 400 and self._sees_images
-            )
-            if ended.outcome == "discarded":
-                nudge = Message("user", (f"Your last reply was not usable: {ended.error}.",))
-                prompt = replace(prompt, messages=(*prompt.messages, nudge))
-            elif no_images or (status in (400, 413, 422) and not rejected):
-                plain, rejected = True, True
-                self._sees_images &= not no_images
-                text = (
-                    f"The provider rejected a turn, so it goes again as plain text: {ended.error}"
-                )
-                await self._append(NoteAdded(text=text, source="driver"))
-            elif 300 <= status < 500 and status not in (408, 409, 429):
-                break
-            elif number < MAX_ATTEMPTS:
-                pause_s = attempt.retry_after_s
-                pause_s = FIRST_PAUSE_S * 2 ** (number - 1) if pause_s is None else pause_s
-                if pause_s > MAX_PAUSE_S:
-                    break
-                await asyncio.sleep(pause_s)
-        raise _failure(self._endpoint, attempt.dispatch)
+    def affords(self, prompt: Prompt, stage: str) -> bool:
+        return not self._budget.refusal(self._intent(self._sendable(prompt, stage), stage, 1))
 
-    def _sendable(self, prompt: Prompt, plain: bool) -> Prompt:
+    async def ask(self, prompt: Prompt, stage: str, parse: Callable[[Json], T]) -> Answer[T]:
+        """`parse` raises ValueError for an answer that cannot be used; it is then asked again."""
+        backoff, numbers, billable = Backoff(), count(1), 0
+        while True:
+            sendable = self._sendable(prompt, stage)
+            result = await self._attempt(sendable, stage, next(numbers), parse)
+            if isinstance(result, Answer):
+                return replace(result, sent=prompt.messages)
+            cause, ended = result.cause, result.dispatch.ended
+            billable += cause != "busy"
+            if billable >= MAX_ATTEMPTS:
+                break
+            if cause == "unusable":
+                words = f"Your last reply was not usable: {ended.error}."
+                nudge = Message("user", (words,), settled=prompt.messages[-1].settled)
+                prompt = replace(prompt, messages=(*prompt.messages, nudge))
+            elif change := self._adapt(result, sendable, stage):
+                await self._append(NoteAdded(text=change, source="driver"))
+            elif cause in ("busy", "passing") and (
+                (pause_s := backoff.pause_s(result.headers)) is not None
+            ):
+                await asyncio.sleep(pause_s)
+            else:
+                break
+        raise failure(self._endpoint, result.dispatch, cause)
+
+    def _adapt(self, failed: _Failed, sent: Prompt, stage: str) -> str | None:
+        """Change the request so that it may work, and say how. Each change is made once."""
+        endpoint, cause, ended = self._endpoint, failed.cause, failed.dispatch.ended
+        if cause == "ceiling" and not endpoint.max_output_tokens:
+            self._ceilings[stage] = raised = min(sent.max_tokens * _CEILING_STEP, HIGHEST_CEILING)
+            words = f"A reply was cut at its ceiling of {sent.max_tokens:,} output tokens"
+            return (
+                f"{words}, so the ceiling is now {raised:,}." if raised > sent.max_tokens else None
+            )
+        if cause == "no_pictures" and sent.pictures:
+            self._sees_images = False
+            return f"The provider rejected a picture, so no more are sent: {ended.error}"
+        if cause in ("bad_request", "no_pictures") and not self._plain and len(sent.messages) > 1:
+            self._plain = True
+            return f"The provider rejected a turn, so turns now go as plain text: {ended.error}"
+        wanted = endpoint.api == "chat_completions" and cause == "wants_responses"
+        lacking = endpoint.api == "responses" and ended.status in (404, 405, 501)
+        if (wanted or (lacking and not endpoint.at_own_host)) and not self._changed_api:
+            self._endpoint = replace(endpoint, api="responses" if wanted else "chat_completions")
+            self._changed_api = True
+            self._plain |= len(sent.messages) > 1  # One API's thinking means nothing to the other.
+            path = _WIRES[self._endpoint.api].PATH
+            return f"Calls now go to {path}, after {failed.dispatch.trouble}."
+        return None
+
+    def _sendable(self, prompt: Prompt, stage: str) -> Prompt:
         messages = prompt.messages
-        if plain or not self._sees_images:
+        if self._plain or not self._sees_images:
             messages = as_plain_text(messages, images=self._sees_images)
-        return replace(prompt, messages=repaired(messages))
+        ceiling = self._ceilings.get(stage, prompt.max_tokens)
+        return replace(prompt, messages=repaired(messages), max_tokens=ceiling)
 
     async def _attempt(
-        self, prompt: Prompt, stage: str, number: int, parse: Callable[[dict[str, Any]], T]
-    ) -> _Outcome[T]:
-        request = self._request(prompt)
-        started = await self._start(stage, number, self._rates.projection(prompt))
-        reply = Reply()
-        meter = Meter(started.dispatch_id, self._endpoint.api, partial(self._wire.collect, reply))
-        retry_after_s, answer = None, None
+        self, prompt: Prompt, stage: str, number: int, parse: Callable[[Json], T]
+    ) -> Answer[T] | _Failed:
+        request, api = self._request(prompt), self._endpoint.api
+        started = await self._start(self._intent(prompt, stage, number))
+        reply, headers = Reply(), httpx.Headers()
+        collect = partial(_WIRES[api].collect, reply)
+        meter = Meter(started.dispatch_id, api, collect, region=self._endpoint.region)
         try:
-            async with asyncio.timeout(ATTEMPT_DEADLINE_S):
-                retry_after_s = await self._exchange(request, meter)
+            async with asyncio.timeout(self._silence_s + _REPLY_S):
+                await self._exchange(request, meter, headers)
             ended = meter.end()
         except (httpx.HTTPError, TimeoutError) as error:
             outcome = _outcome(error)
@@ -136,33 +169,33 @@ class ModelClient:
         except asyncio.CancelledError:
             await self._end(started, meter.end("cancelled"))
             raise
-        if ended.outcome == "completed":
-            try:
-                arguments = reply.answer()
-                answer = Answer(parse(arguments), arguments, reply.call_id)
-            except ValueError as error:
-                ended = structs.replace(ended, outcome="discarded", error=str(error))
-        return _Outcome(await self._end(started, ended), answer, retry_after_s)
+        ended, answer = _judged(ended, reply, prompt, parse)
+        dispatch = await self._end(started, ended)
+        return answer or _Failed(
+            dispatch, cause_of(dispatch, meter.reading.error_code, headers), headers
+        )
 
     def _request(self, prompt: Prompt) -> httpx.Request:
-        endpoint = self._endpoint
-        body = self._wire.body(endpoint, prompt)
+        endpoint, wire = self._endpoint, _WIRES[self._endpoint.api]
+        body = wire.body(endpoint, prompt)
         if endpoint.tier:
             body["service_tier"] = endpoint.tier
-        headers = self._wire.headers(endpoint) | {"content-type": "application/json"}
-        url = endpoint.base_url + self._wire.PATH
-        return self._http.build_request("POST", url, headers=headers, content=json.dumps(body))
+        headers = wire.headers(endpoint) | {"content-type": "application/json"}
+        url, content = endpoint.base_url + wire.PATH, json.dumps(body, default=float)
+        return self._http.build_request("POST", url, headers=headers, content=content)
 
-    async def _start(self, stage: str, number: int, projected: Decimal | None) -> DispatchStarted:
-        started = DispatchStarted(
+    def _intent(self, prompt: Prompt, stage: str, number: int) -> DispatchStarted:
+        return DispatchStarted(
             dispatch_id=new_dispatch_id(),
             engine=self._endpoint.engine,
             model=self._endpoint.model,
             stage=stage,
             billing=self._endpoint.billing,
             attempt=number,
-            projected_usd=projected,
+            projected_usd=self._rates.projection(prompt),
         )
+
+    async def _start(self, started: DispatchStarted) -> DispatchStarted:
         if reached := self._budget.reserve(started):
             await self._append(reached)
             raise OverBudget(f"another call would not fit the {reached.scope}'s cap")
@@ -171,9 +204,11 @@ class ModelClient:
         await self._append(started)
         return started
 
-    async def _exchange(self, request: httpx.Request, meter: Meter) -> float | None:
+    async def _exchange(self, request: httpx.Request, meter: Meter, headers: httpx.Headers) -> None:
+        """`headers` gets the response's, which count even if its body never arrives."""
         response = await self._http.send(request, stream=True)
         try:
+            headers.update(response.headers)
             meter.open(response.status_code, response.headers)
             async for chunk in response.aiter_bytes():
                 if metered := meter.feed(chunk):
@@ -182,7 +217,6 @@ class ModelClient:
                     break
         finally:
             await response.aclose()
-        return _retry_after_s(response.headers)
 
     async def _end(self, started: DispatchStarted, ended: DispatchEnded) -> Dispatch:
         for recorded in self._rates.unrecorded(ended):
@@ -191,34 +225,32 @@ class ModelClient:
         return Dispatch(started, ended)
 
 
+def _judged(
+    ended: DispatchEnded, reply: Reply, prompt: Prompt, parse: Callable[[Json], T]
+) -> tuple[DispatchEnded, Answer[T] | None]:
+    """A reply that was refused or cut is not read, however whole its tool call looks."""
+    ended = structs.replace(ended, stop_reason=short(reply.stop_reason) or ended.stop_reason)
+    if stop := early_stop(ended.stop_reason):
+        why = ": ".join(filter(None, (ended.stop_category, short(reply.explanation.strip()))))
+        if ended.stop_reason == CONTEXT_FULL:
+            why = "the reply was cut at the end of the model's context"
+        elif stop == "ceiling":
+            why = f"the reply was cut at its ceiling of {prompt.max_tokens:,} output tokens"
+        outcome = "discarded" if ended.outcome == "completed" else ended.outcome
+        return structs.replace(ended, outcome=outcome, error=why or None), None
+    if ended.outcome != "completed":
+        return ended, None
+    try:
+        value, arguments = reply.answer(parse)
+    except ValueError as error:
+        return structs.replace(ended, outcome="discarded", error=str(error)), None
+    blocks = tuple(reply.blocks(prompt.name))
+    thought = any(isinstance(block, Verbatim) or getattr(block, "extra", None) for block in blocks)
+    tokens = sum(line.output for line in ended.usage) if thought else 0
+    return ended, Answer(value, arguments, Message("assistant", blocks, False, tokens), ())
+
+
 def _outcome(error: Exception) -> Outcome:
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout):
         return "unsent"
     return "timeout" if isinstance(error, httpx.TimeoutException | TimeoutError) else "cut"
-
-
-def _retry_after_s(headers: httpx.Headers) -> float | None:
-    value = headers.get("retry-after", "").strip()
-    if value.replace(".", "", 1).isdecimal():
-        return float(value)
-    try:
-        return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-    except (ValueError, TypeError):
-        return None
-
-
-def _failure(endpoint: Endpoint, last: Dispatch) -> ProviderFailed:
-    said = f"({last.trouble})"
-    if last.ended.status in (401, 403):
-        key = endpoint.provider.key_variable
-        return ProviderFailed(
-            f"{endpoint.host} refused the key {said}; check {key}.", code="bad_key"
-        )
-    if last.ended.outcome == "unsent":
-        return ProviderFailed(f"Cannot reach {endpoint.host} {said}; check the base URL.")
-    if last.ended.outcome == "discarded":
-        advice = "try another model" + (", or --no-tools" if endpoint.tools else "")
-        return ProviderFailed(f"{endpoint.model} gave no usable answer {said}; {advice}.")
-    advice = "check the model's name and the base URL" if last.kind == "rejected" else "try later"
-    advice = "try later" if last.ended.status in (429, 529) else advice
-    return ProviderFailed(f"The call to {endpoint.host} failed {said}; {advice}.")

@@ -1,4 +1,4 @@
-"""Prompts and replies in no provider's shape, and repairs that make providers accept a prompt."""
+"""Prompts in no provider's shape, and repairs that make providers accept a prompt."""
 
 import json
 import re
@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import msgspec
-
 CHARS_PER_TOKEN = 3.5
 PIXELS_PER_TOKEN = 750
+_CALL_ID = re.compile(r"[\w.:-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,20 @@ class Image:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """`extra` holds the provider's own fields that must go back on it, such as a signature."""
+
     id: str
     name: str
     arguments: Mapping[str, Any]
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A part of a reply, such as thinking, that goes back exactly as the provider gave it."""
+
+    value: Mapping[str, Any]
+    words: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,16 +43,25 @@ class ToolResult:
     is_error: bool = False
 
 
-Block = str | Image | ToolCall | ToolResult
+Block = str | Image | ToolCall | ToolResult | Verbatim
+_ALLOWED = {"assistant": (str, ToolCall, Verbatim), "user": (str, Image, ToolResult)}
 
 
 @dataclass(frozen=True)
 class Message:
-    """`settled` marks a message that later requests will repeat unchanged, so it can be cached."""
+    """`settled` marks a message that the next request will repeat, so that it is worth caching.
+
+    `thinking_tokens` is what the provider will count for thinking that goes back to it.
+    """
 
     role: Literal["user", "assistant"]
     blocks: tuple[Block, ...]
     settled: bool = False
+    thinking_tokens: int = 0
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.blocks if isinstance(block, ToolCall)]
 
 
 @dataclass(frozen=True)
@@ -57,22 +76,37 @@ class Prompt:
     max_tokens: int
 
     @property
+    def pictures(self) -> list[Image]:
+        return [image for m in self.messages for image in map(image_of, m.blocks) if image]
+
+    @property
     def input_tokens(self) -> int:
         """An estimate, for the budget."""
-        blocks = [block for message in self.messages for block in message.blocks]
+        blocks = (block for message in self.messages for block in message.blocks)
         texts = [self.system, self.description, json.dumps(self.schema), *map(_words, blocks)]
-        pixels = sum(image.pixels for image in map(image_of, blocks) if image)
-        return int(sum(map(len, texts)) / CHARS_PER_TOKEN + pixels / PIXELS_PER_TOKEN) + 1
+        pixels = sum(image.pixels for image in self.pictures)
+        thinking = sum(message.thinking_tokens for message in self.messages)
+        seen = sum(map(len, texts)) / CHARS_PER_TOKEN + pixels / PIXELS_PER_TOKEN
+        return int(seen) + thinking + 1
+
+    @property
+    def breakpoints(self) -> list[int]:
+        """The messages that end a cached prefix: the one to read, and the one to write."""
+        return [place for place, message in enumerate(self.messages) if message.settled][-2:]
 
 
 def repaired(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Roles alternate from the user's; each call has one result, first in the next message."""
+    """Roles alternate from the user's; each call has one result, first in the next message.
+
+    No repair depends on a later turn, so a conversation that only grows keeps its prefix.
+    """
     mended: list[Message] = []
     calls: list[tuple[str, str]] = []  # the id as the model gave it, and as it is sent
+    taken: set[str] = set()
     for message in _alternating(messages):
         blocks: list[Block]
         if message.role == "assistant":
-            blocks, calls = _with_unique_ids(message.blocks, len(mended))
+            blocks, calls = _with_unique_ids(message.blocks, taken)
         else:
             blocks = _with_results_first(message.blocks, calls)
         mended.append(replace(message, blocks=tuple(blocks)))
@@ -80,7 +114,7 @@ def repaired(messages: Iterable[Message]) -> tuple[Message, ...]:
 
 
 def as_plain_text(messages: Iterable[Message], *, images: bool = True) -> tuple[Message, ...]:
-    """The same conversation with no tool calls or results in it, and perhaps no images."""
+    """The same conversation with no tool calls, results or thinking, and perhaps no images."""
     return tuple(
         replace(message, blocks=tuple(p for b in message.blocks for p in _plain(b, images)))
         for message in messages
@@ -94,7 +128,7 @@ def image_of(block: Block) -> Image | None:
 def _alternating(messages: Iterable[Message]) -> list[Message]:
     joined: list[Message] = []
     for message in messages:
-        allowed = (str, ToolCall) if message.role == "assistant" else (str, Image, ToolResult)
+        allowed = _ALLOWED[message.role]
         blocks = tuple(
             block
             for block in message.blocks
@@ -112,16 +146,19 @@ def _alternating(messages: Iterable[Message]) -> list[Message]:
 
 
 def _with_unique_ids(
-    blocks: Iterable[Block], place: int
+    blocks: Iterable[Block], taken: set[str]
 ) -> tuple[list[Block], list[tuple[str, str]]]:
     # Some servers give every call the same id, or an empty one.
     renamed: list[Block] = []
     calls: list[tuple[str, str]] = []
     for block in blocks:
         if isinstance(block, ToolCall):
-            stem = re.sub(r"[^A-Za-z0-9_-]", "", block.id)[:28] or "call"
-            calls.append((block.id, f"{stem}_{place}_{len(calls)}"))
-            block = replace(block, id=calls[-1][1])
+            sent = block.id if _CALL_ID.fullmatch(block.id) else "call"
+            while sent in taken:
+                sent += f"_{len(taken)}"
+            taken.add(sent)
+            calls.append((block.id, sent))
+            block = replace(block, id=sent)
         renamed.append(block)
     return renamed, calls
 
@@ -150,40 +187,6 @@ def _words(block: Block) -> str:
     match block:
         case ToolCall(arguments=arguments):
             return json.dumps(arguments, ensure_ascii=False)
-        case ToolResult(text=text):
+        case ToolResult(text=text) | Verbatim(words=text):
             return text
     return block if isinstance(block, str) else ""
-
-
-@dataclass
-class _Call:
-    id: str = ""
-    arguments: str = ""
-
-
-@dataclass
-class Reply:
-    text: str = ""
-    _calls: dict[str, _Call] = field(default_factory=dict)
-
-    def add_text(self, piece: str | None) -> None:
-        self.text += piece or ""
-
-    def add_call(self, index: object, call_id: str | None = None, arguments: object = None) -> None:
-        call = self._calls.setdefault(str(index), _Call())
-        call.id = call_id or call.id
-        if arguments is not None:
-            whole = not isinstance(arguments, str)
-            call.arguments += json.dumps(arguments, default=float) if whole else str(arguments)
-
-    @property
-    def call_id(self) -> str:
-        return next((call.id for call in self._calls.values()), "")
-
-    def answer(self) -> dict[str, Any]:
-        """The first tool call's arguments, else the JSON object in the text. Raises ValueError."""
-        raw = next((call.arguments for call in self._calls.values()), self.text)
-        try:
-            return msgspec.json.decode(raw[raw.find("{") : raw.rfind("}") + 1], type=dict[str, Any])
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise ValueError("it held no whole JSON object") from error

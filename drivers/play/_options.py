@@ -55,8 +55,9 @@ class Settings:
         declared = (self.environ.get(name, "") for name in self.config.variables)
         for secret in (*keys_in(self.environ), *declared):
             journal.add_secret(secret)
+        caps = (cap for cap in (self.max_usd, self.max_total_usd) if cap is not None)
         self.for_controllers = controllers.ControllerSettings(
-            options, journal, self.rates, self.environ
+            options, journal, self.rates, self.environ, min(caps, default=None)
         )
 
     def controller(self, name: str) -> controllers.ControllerKind:
@@ -75,7 +76,7 @@ class Settings:
         ]
         if not (engine and engine.is_agent):  # Someone else's runner opens the game itself.
             parts.insert(0, driver.requirements(self.environ))
-        capped = kind.calls_model and (self.max_usd, self.max_total_usd) != (None, None)
+        capped = kind.calls_model and self.for_controllers.cap_usd is not None
         priced = kind.has_price if capped else None
         return check(self.journal.root, self.environ, self.config, *parts, priced=priced)
 

@@ -13,7 +13,7 @@ from runtally.drivers.games import HEIGHT, WIDTH, ActionResult, GameContext, Scr
 from runtally.drivers.web._attempt import Attempt
 from runtally.drivers.web._launch import launch, offline_switches
 from runtally.drivers.web._locate import Fault, is_password
-from runtally.drivers.web._outline import Outline, capped
+from runtally.drivers.web._outline import Outline
 from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._recorder import Recorder
 from runtally.drivers.web._server import serve
@@ -165,11 +165,13 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
     for password in seen.passwords:
         journal.add_secret(password.value)
     outline = Outline(snapshot, seen)
-    jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if _needs_image(seen) else None
+    text, cut = outline.text(journal.scrub)
+    pictured = cut or _needs_image(seen)
+    jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if pictured else None
     return Screen(
         url=journal.scrub(tab.page.url),
         title=journal.scrub(title)[:200],
-        text=capped(journal.scrub(outline.text())),
+        text=text,
         controls=tuple(replace(c, name=journal.scrub(c.name)) for c in outline.controls()),
         fingerprint=seen.digest,
         image=jpeg,

@@ -2,13 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import dist
 
 from runtally.drivers.games import FIELD_ROLES, Box, Control
-from runtally.drivers.web._page_state import Clickable, PageState, Password
+from runtally.drivers.web._page_state import Clickable, FramePlace, PageState, Password, on_screen
 
 MAX_TEXT_CHARS = 8_000
+_MAX_LINE_CHARS = 2_000
 _MAX_NAME_CHARS = 80
+_OFF_SCREEN, _LEFT_OUT = "(Off the screen:)", "(The rest of the page is left out.)"
 _CONTROL_ROLES = (
     *FIELD_ROLES,
     *("button", "link", "checkbox", "radio", "switch", "tab", "option", "treeitem"),
@@ -33,6 +37,7 @@ class Node:
     marks: dict[str, str]
     box: Box
     parent: "Node | None" = None
+    frame: FramePlace | None = None
     children: "list[Node]" = field(default_factory=list)
 
     @property
@@ -61,14 +66,30 @@ class Node:
 
 class Outline:
     def __init__(self, snapshot: str, state: PageState) -> None:
-        self._lines = _parse(snapshot, state.passwords)
+        self._lines = _parse(snapshot, state)
         self._state = state
         self.nodes = [node for node in self._lines if node.ref]
         for clickable in state.clickables:
             self._adopt(clickable)
 
-    def text(self) -> str:
-        return "\n".join(node.line for node in self._lines if node.role != "/baseURI")
+    def text(self, scrub: Callable[[str], str]) -> tuple[str, bool]:
+        """The outline, and whether it was cut. If it was, what is on the screen comes first."""
+        nodes = [node for node in self._lines if node.role != "/baseURI"]
+        whole = scrub("\n".join(node.line for node in nodes))
+        if len(whole) <= MAX_TEXT_CHARS:
+            return whole, False
+        shown = _in_view(nodes)
+        # What follows the screen comes before what has been scrolled past.
+        start = next((n for n, node in enumerate(nodes) if node in shown and not node.children), 0)
+        rest = (node.line for node in nodes[start:] + nodes[:start] if node not in shown)
+        lines = [*(node.line for node in nodes if node in shown), _OFF_SCREEN, *rest]
+        kept, room = [], MAX_TEXT_CHARS - len(_LEFT_OUT)
+        for line in map(scrub, lines):  # Scrubbed first, so that no secret is cut in two.
+            line = line if len(line) <= _MAX_LINE_CHARS else f"{line[:_MAX_LINE_CHARS]}…"
+            if (room := room - len(line) - 1) < 0:
+                break
+            kept.append(line)
+        return "\n".join([*kept, _LEFT_OUT]), True
 
     def controls(self) -> tuple[Control, ...]:
         return tuple(_control(node, self._state) for node in self.nodes if node.is_control)
@@ -104,12 +125,29 @@ class Outline:
         self.nodes.append(Node("", "clickable", clickable.name, "", {}, clickable.box))
 
 
-def capped(text: str) -> str:
-    if len(text) <= MAX_TEXT_CHARS:
-        return text
-    ending = "\n(The rest of the page is left out.)"
-    kept = text[: MAX_TEXT_CHARS - len(ending)]
-    return (kept.rpartition("\n")[0] or kept) + ending
+def _in_view(nodes: list[Node]) -> set[Node]:
+    """Those on the screen, and their ancestors. Bare text has no box, so its neighbours decide."""
+    shown = {node for node in nodes if _is_on_screen(node)}
+    for parent in filter(shown.__contains__, nodes):
+        siblings = parent.children
+        boxed = any("box" in sibling.marks for sibling in siblings)
+        for place, child in enumerate(siblings):
+            beside = any(map(_is_on_screen, siblings[max(place - 1, 0) : place + 2]))
+            if "box" not in child.marks and (beside or not boxed or child.role.startswith("/")):
+                shown.add(child)
+    for node in reversed(nodes):
+        if node in shown and node.parent:
+            shown.add(node.parent)
+    return shown
+
+
+def _is_on_screen(node: Node) -> bool:
+    x, y, width, height = node.box
+    if node.frame:
+        left, top, across, down = node.frame.box
+        if not (left - width < x < left + across and top - height < y < top + down):
+            return False
+    return on_screen(node.box) is not None
 
 
 def contains(outer: Box, inner: Box) -> bool:
@@ -118,7 +156,7 @@ def contains(outer: Box, inner: Box) -> bool:
     return 0 <= inner[0] + inner[2] / 2 - x <= width and 0 <= inner[1] + inner[3] / 2 - y <= height
 
 
-def _parse(snapshot: str, passwords: list[Password]) -> list[Node]:
+def _parse(snapshot: str, state: PageState) -> list[Node]:
     nodes: list[Node] = []
     parents: list[Node] = []
     secret: set[Node] = set()
@@ -130,16 +168,25 @@ def _parse(snapshot: str, passwords: list[Password]) -> list[Node]:
             continue
         if node.role == "/url":
             node.line = node.line.partition("?")[0]  # scrubbing knows only absolute URLs
-        if node.role == "textbox" and any(_holds(node, password) for password in passwords):
+        if node.role == "textbox" and any(_holds(node, password) for password in state.passwords):
             secret.add(node)
             node.line, node.text = node.line.removesuffix(f": {match['text']}"), ""
-        if frame := next((n for n in reversed(parents) if n.role == "iframe"), None):
-            node.box = (node.box[0] + frame.box[0], node.box[1] + frame.box[1], *node.box[2:])
-        if node.parent:
-            node.parent.children.append(node)
+        if parent := node.parent:
+            node.frame = _place(parent, state) if parent.role == "iframe" else parent.frame
+            parent.children.append(node)
+        if node.frame and "box" in node.marks:
+            node.box = node.frame.on_page(node.box)
+            marks = match["marks"].replace(node.marks["box"], ",".join(map(str, node.box)))
+            node.line = node.line[: match.start("marks")] + marks + node.line[match.end("marks") :]
         nodes.append(node)
         parents.append(node)
     return nodes
+
+
+def _place(frame: Node, state: PageState) -> FramePlace:
+    """The two boxes of a frame are read at different moments, and rounded differently."""
+    near = (place for place in state.frames if dist(place.box, frame.box) < 4)
+    return next(near, FramePlace(frame.box, *frame.box[:2]))
 
 
 def _node(match: re.Match[str]) -> Node:

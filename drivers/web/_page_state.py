@@ -12,6 +12,11 @@ from runtally.drivers.games import HEIGHT, WIDTH, Box
 
 MARKS_SCRIPT = files(__package__).joinpath("_marks.js").read_text("utf-8")
 _SCRIPT = files(__package__).joinpath("_page_state.js").read_text("utf-8")
+_INSET_SCRIPT = """(frame) => {
+  const { paddingLeft, paddingTop } = getComputedStyle(frame);
+  const [left, top] = [paddingLeft, paddingTop].map((padding) => parseFloat(padding) || 0);
+  return [frame.clientLeft + left, frame.clientTop + top, frame.offsetWidth];
+}"""
 _FOCUS_RING_PX = 4
 _TRIES = 5
 
@@ -26,6 +31,19 @@ class Password(Struct):
     box: Box  # within its own frame, as the outline gives it
 
 
+class FramePlace(Struct):
+    """A frame's `box` on the page, and where and at what scale its content is drawn."""
+
+    box: Box
+    x: float
+    y: float
+    scale: float = 1
+
+    def on_page(self, inner: Box) -> Box:
+        x, y, width, height = (value * self.scale for value in inner)
+        return round(self.x + x), round(self.y + y), round(width), round(height)
+
+
 class PageState(Struct):
     """`moving` says that a short animation is under way. `letters` counts the visible text."""
 
@@ -38,6 +56,7 @@ class PageState(Struct):
     read_only: list[Box] = []
     clickables: list[Clickable] = []
     passwords: list[Password] = []
+    frames: list[FramePlace] = []
 
 
 async def read_state(page: Page) -> PageState:
@@ -76,15 +95,15 @@ async def _read_once(page: Page) -> PageState:
 
 async def _add_frame(whole: PageState, frame: Frame) -> None:
     element = await frame.frame_element()
-    place = await element.bounding_box()
+    box = await element.bounding_box()
+    left, top, unscaled_width = await element.evaluate(_INSET_SCRIPT)
     await element.dispose()
-    if not place:
+    if not box:
         return
-    part = convert(await frame.evaluate(_SCRIPT), PageState)
-
-    def moved(box: Box) -> Box:
-        return (box[0] + round(place["x"]), box[1] + round(place["y"]), box[2], box[3])
-
+    x, y, scale = box["x"], box["y"], box["width"] / unscaled_width if unscaled_width else 1
+    outer = (round(x), round(y), round(box["width"]), round(box["height"]))
+    whole.frames.append(FramePlace(outer, x + left * scale, y + top * scale, scale))
+    part, moved = convert(await frame.evaluate(_SCRIPT), PageState), whole.frames[-1].on_page
     whole.digest += part.digest
     whole.moving |= part.moving
     whole.letters += part.letters

@@ -16,4 +16,5 @@ from runtally.projections.play._requirements import (
     requirements,
 )
 from runtally.projections.play._steps import Step, action_words, script, steps
+from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items

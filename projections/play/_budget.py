@@ -47,6 +47,12 @@ class Budget:
         """Book a call at its projection, or give the figures that refuse it."""
         if started.stage == "report":
             self.release_report()
+        if not (reached := self.refusal(started)):
+            self.step(started)
+        return reached
+
+    def refusal(self, started: DispatchStarted) -> BudgetReached | None:
+        """The figures that would refuse a call. Nothing is booked."""
         scopes: list[tuple[Literal["run", "job"], Decimal | None, list[Budget]]]
         scopes = [("run", self._cap_usd, [self]), ("job", self._job.cap_usd, self._job.runs)]
         for scope, cap_usd, runs in scopes:
@@ -64,7 +70,6 @@ class Budget:
             )
             if not fits(figures):
                 return figures
-        self.step(started)
         return None
 
     def release_report(self) -> None:

@@ -5,7 +5,7 @@ from runtally.journal.events import ActionEnded, ActionStarted, Event
 from runtally.projections.caps import warning_words
 from runtally.projections.costs import Dispatch
 from runtally.projections.money import dollars
-from runtally.projections.play import action_words, requirements
+from runtally.projections.play import action_words, early_stop, requirements
 from runtally.projections.providers import undated
 from runtally.projections.replay._hosted import describe as describe_hosted
 from runtally.projections.wording import Description, counted
@@ -50,10 +50,21 @@ def describe_dispatch(dispatch: Dispatch, *, live: bool = False) -> Description:
     sent = sum(line.input + line.cache_read + line.cache_write for line in usage)
     said = [f"{sent:,} in, {sum(line.output for line in usage):,} out"] if usage else []
     waiting = live and dispatch.ended.outcome == "unfinished"
-    sound = waiting or (kind == "measured" and not dispatch.wasted)
-    said += ["under way"] if waiting else [] if sound else [dispatch.trouble]
+    stopped = early_stop_words(dispatch.ended)
+    sound = waiting or (kind == "measured" and not (dispatch.wasted or stopped))
+    said += ["under way"] if waiting else [] if sound else [stopped or dispatch.trouble]
     text = f"{undated(dispatch.model(usage[0] if usage else None))}{retry}: {'; '.join(said)}"
     return kind, text, "plain" if sound else "bad" if kind == "unmeasured" else "warning"
+
+
+def early_stop_words(ended: events.DispatchEnded) -> str | None:
+    match early_stop(ended.stop_reason):
+        case "refusal":
+            why = ended.error or ended.stop_category
+            return f"the model refused ({why.rstrip('.')})" if why else "the model refused"
+        case "ceiling":
+            return ended.error or "the reply was cut at its ceiling"
+    return None
 
 
 def describe_event(event: Event) -> Description:

@@ -9,8 +9,8 @@ from runtally.journal import Entry, Problem
 from runtally.journal.events import BudgetReached, Event, NavigationRefused
 from runtally.projections.costs import Dispatch, Economics
 from runtally.projections.money import cost_words, dollars
-from runtally.projections.play import steps
-from runtally.projections.replay._descriptions import describe_event, ending_words
+from runtally.projections.play import early_stop, steps
+from runtally.projections.replay._descriptions import describe_event, early_stop_words, ending_words
 from runtally.projections.replay._hosted import clues
 from runtally.projections.runs import ADDED_LATER, RunStatus
 from runtally.projections.wording import Tone, counted
@@ -45,6 +45,7 @@ def diagnose(
         *(_ending(entries, run) if run else ()),
         *clues(entries),
         *_progress(entries, live),
+        *_early_stops(calls),
         *_calls(calls, money, live),
         *_refusals(entries),
         *_damage(entries, money),
@@ -87,6 +88,15 @@ def _progress(entries: Sequence[Entry], live: bool) -> _Found:
     if played and played[-1].ended is None and (started := played[-1].started):
         words = f"Step {started.step}, {played[-1].words}"
         yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
+
+
+def _early_stops(calls: Sequence[Dispatch]) -> _Found:
+    for stop, topic in (("refusal", "Refusal"), ("ceiling", "Cut reply")):
+        if found := [d for d in calls if early_stop(d.ended.stop_reason) == stop]:
+            last = found[-1]
+            which = "A call" if len(found) == 1 else f"The last of {len(found):,} such calls,"
+            words = f"{which} to {last.model()}: {early_stop_words(last.ended)}"
+            yield topic, words, "warning", last.started.seq
 
 
 def _calls(calls: Sequence[Dispatch], money: Economics, live: bool) -> _Found:

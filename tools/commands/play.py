@@ -6,6 +6,7 @@ import click
 from msgspec.structs import asdict
 
 from runtally.drivers import play
+from runtally.drivers.models import EFFORTS
 from runtally.drivers.reading import job_of, read_report, source_in
 from runtally.journal import Journal
 from runtally.journal.events import Severity
@@ -31,6 +32,9 @@ _number = partial(click.option, type=int, metavar="N")
 @click.option("--record-video", is_flag=True, help="Keep a video of each run as evidence.")
 @click.option("--hold-clock", is_flag=True, help="Stop the game's clock between actions.")
 @options.play_settings
+@click.option("--engine", metavar="NAME", help="Who bills for the server at --base-url.")
+@click.option("--effort", type=click.Choice(EFFORTS), help="How hard the model thinks.")
+@_number("--max-output-tokens", help="A fixed ceiling on each reply, thinking included.")
 @click.option("--no-tools", is_flag=True, help="Ask for JSON, not tool calls: for small models.")
 @click.option(
     "--persona",

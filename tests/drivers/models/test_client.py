@@ -14,7 +14,7 @@ from fakes.provider import (
     provider,
     sse,
 )
-from runtally.drivers.models._client import ModelClient, OverBudget, ProviderFailed
+from runtally.drivers.models import ModelClient, OverBudget, ProviderFailed
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
 from runtally.drivers.models._endpoint import Endpoint, EndpointRates
 from runtally.drivers.prices import load_rates
@@ -56,7 +56,7 @@ def ask(journal, url, vendor="anthropic", cap=None, **settings):
                 url,
                 "the-key",
                 "api-key",
-                **settings,
+                **{"api": provider_named(vendor).apis[0]} | settings,
             ),
             load_rates(),
         )
@@ -149,11 +149,11 @@ def test_each_retry_is_its_own_dispatch(journal, first, kind):
 def test_retries_are_bounded_and_obey_retry_after(journal, pauses):
     busy = error_reply(429, "Slow down", retry_after="7")
     with (
-        provider(busy, error_reply(503, "Down")) as server,
-        pytest.raises(ProviderFailed, match="503: Down"),
+        provider(busy, error_reply(500, "Down")) as server,
+        pytest.raises(ProviderFailed, match="500: Down"),
     ):
         ask(journal, server.url)
-    assert (len(server.requests), [pause for pause in pauses if pause]) == (4, [7, 1, 2])
+    assert (len(server.requests), [pause for pause in pauses if pause]) == (5, [7, 1, 2, 4])
 
 
 def test_a_wait_of_hours_is_not_waited(journal):
@@ -203,3 +203,92 @@ def test_a_call_that_does_not_fit_is_never_sent(journal):
         ask(journal, server.url, cap=Decimal("0.0001"))
     assert (server.requests, kinds(journal)) == ([], [])
     assert list(journal.read("runs/a"))[-1].type == "budget.reached"
+
+
+def coded(status, code, message="No.", **headers):
+    return Reply(
+        json.dumps({"error": {"code": code, "message": message}}).encode(), status, headers
+    )
+
+
+@pytest.mark.parametrize(
+    "busy",
+    [
+        error_reply(529, "Overloaded"),
+        error_reply(503, "The model is overloaded"),
+        error_reply(429, "Slow down", retry_after_ms="20"),
+        Reply(sse([{"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}])),
+    ],
+)
+def test_half_a_minute_of_overload_is_outlasted_but_not_for_ever(journal, pauses, busy):
+    with provider(lambda _: busy if sum(pauses) < 35 else GOOD) as server:
+        assert ask(journal, server.url) == 1
+    pauses.clear()
+    with provider(busy) as server, pytest.raises(ProviderFailed, match="try later"):
+        ask(journal, server.url)
+    assert 45 <= sum(pauses) <= 65 and len(server.requests) < 12
+
+
+def test_the_providers_headers_steer_retries(journal, pauses):
+    again = error_reply(400, "Odd", x_should_retry="true", retry_after_ms="250", retry_after="9")
+    with (
+        provider(again, error_reply(500, "Stop", x_should_retry="false"), GOOD) as server,
+        pytest.raises(ProviderFailed, match="Stop"),
+    ):
+        ask(journal, server.url)
+    first, second = (request.json for request in server.requests)
+    assert (first, [pause for pause in pauses if pause]) == (second, [0.25])
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        (coded(429, "insufficient_quota", "You exceeded your current quota."), "no_credit"),
+        (coded(200, "insufficient_quota"), "no_credit"),
+        (error_reply(400, "Your credit balance is too low to access the API."), "no_credit"),
+        (error_reply(402, "Payment required"), "no_credit"),
+        (coded(400, "invalid_prompt", "Your prompt was flagged."), "model_refused"),
+        (error_reply(400, "API key not valid. Please pass a valid API key."), "bad_key"),
+        (error_reply(400, "This model does not support the effort parameter."), "provider_failed"),
+    ],
+)
+def test_what_cannot_change_is_asked_once(journal, reply, code):
+    with provider(reply) as server, pytest.raises(ProviderFailed) as failure:
+        ask(journal, server.url)
+    assert (failure.value.code, len(server.requests)) == (code, 1)
+    assert "model's name" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "words", ["Rate limit reached on input-images per min", "You exceeded your current quota"]
+)
+def test_a_rate_limit_neither_blinds_the_model_nor_passes_for_no_credit(journal, words):
+    with provider(error_reply(429, words), GOOD) as server:
+        ask(journal, server.url)
+    assert ["image" in json.dumps(request.json) for request in server.requests] == [True, True]
+
+
+def chat_reply(*deltas):
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    return Reply(sse(chunks) + b"data: [DONE]\n\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '<think>Maybe {"n": 1}, or {not}.</think>\n{"n": 7}',
+        'Maybe {"n": 1}.</think>{"n": 7}',
+        'First I thought of {"n": 1}, but:\n```json\n{"n": 7, "m": {"n": 2}}\n```\nSo {"a": 1}.',
+        [{"type": "thinking", "thinking": [{"text": '{"n": 1}'}]}, {"text": '{"n": 7}'}],
+    ],
+)
+def test_json_after_thinking_is_read(journal, content):
+    with provider(chat_reply({"reasoning_content": '{"n": 2}'}, {"content": content})) as server:
+        assert ask(journal, server.url, "openai", tools=False) == 7
+
+
+@pytest.mark.parametrize("content", ['<think>{"n": 1} perhaps', '{"n": NaN}', '{"n":' * 5000])
+def test_a_draft_or_broken_json_is_no_answer(journal, content):
+    with provider(chat_reply({"content": content})) as server, pytest.raises(ProviderFailed):
+        ask(journal, server.url, "openai", tools=False)
+    assert len(server.requests) == 4

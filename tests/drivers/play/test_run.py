@@ -69,7 +69,7 @@ def test_a_stuck_model_is_hinted_then_stopped_and_still_reports(run):
     assert (player.ended, player.actions, player.fun, player.words) == ("stuck", 12, 4, "Nice.")
     last_words = [json.dumps(request.json["messages"][-1]) for request in server.requests]
     assert [n for n, words in enumerate(last_words) if "Try something different" in words] == [4, 8]
-    assert json.dumps(server.requests[-2].json["messages"]).count("<screen>") == 3
+    assert json.dumps(server.requests[-2].json["messages"]).count("<screen>") == 12
     assert "Count to ten." in server.requests[0].json["system"][0]["text"]
 
 

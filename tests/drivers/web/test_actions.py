@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fakes.sites import Reply
@@ -55,8 +57,43 @@ def test_a_long_page_is_capped_and_its_frame_is_on_disk(player):
     (observed,) = player.events(ScreenObserved)
     assert observed.text == screen.text
     assert MAX_TEXT_CHARS / 2 < len(screen.text) <= MAX_TEXT_CHARS
-    assert screen.image is None
+    assert screen.image.startswith(b"\xff\xd8")
     assert player.journal.evidence_path(observed.frame).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_part_of_a_long_page_that_is_on_screen_comes_first(player):
+    story = "".join(f"Bare {n}.<p>Line {n}.</p>" for n in range(500))
+    screen = player.show(
+        f"{story}<button style='position: fixed; top: 0; right: 0'>Menu</button>"
+        "<script>document.querySelectorAll('p')[400].scrollIntoView()</script>"
+    )
+    shown, rest = screen.text.split("(Off the screen:)")
+    assert all(words in shown for words in ("Line 400.", "Bare 402.", '"Menu"'))
+    assert not any(words in shown for words in ("Line 0.", "Bare 0.", "Line 440."))
+    assert "Line 440." in rest and len(screen.text) <= MAX_TEXT_CHARS
+
+
+def test_one_endless_paragraph_does_not_hide_the_controls(player):
+    screen = player.show(
+        f"<p style='height: 99px; overflow: hidden'>{'word ' * 9000}</p><button>On"
+    )
+    assert 'button "On"' in screen.text
+
+
+@pytest.mark.parametrize("style", ["border: 30px solid; padding: 20px", "scale: 0.5"])
+def test_boxes_inside_frames_are_in_page_coordinates(player, style):
+    player.site.pages["/inner"] = (
+        "<button style='margin: 60px; height: 20px' onclick='this.textContent=`Done`'>Go</button>"
+    )
+    player.site.pages["/outer"] = "<iframe src=/inner style='margin: 40px'></iframe>"
+    screen = player.show(
+        f"<iframe src=/outer width=600 height=400 style='margin: 150px; {style}'></iframe>"
+    )
+    box = re.search(r'"Go".*\[box=([\d,]+)\]', screen.text)[1]
+    x, y, width, height = map(int, box.split(","))
+    assert [control.box for control in screen.controls] == [(x, y, width, height)]
+    assert player.act(Click(x=x + width // 2, y=y + height // 2)).label == "Go"
+    assert '"Done"' in player.observe().text
 
 
 def test_a_ref_to_a_wrapper_reaches_the_button_inside(player):

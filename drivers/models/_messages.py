@@ -1,10 +1,18 @@
-"""Anthropic Messages: a prompt as a request, and the reply's messages as text and tool calls."""
+"""Anthropic Messages: a prompt as a request, and the reply's events as its parts."""
 
 from base64 import b64encode
 from typing import Any
 
-from runtally.drivers.models._conversation import Block, Image, Prompt, Reply, ToolCall, ToolResult
+from runtally.drivers.models._conversation import (
+    Block,
+    Image,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Verbatim,
+)
 from runtally.drivers.models._endpoint import Endpoint
+from runtally.drivers.models._reply import Reply
 from runtally.drivers.usage import Json, dig, items, text
 
 PATH = "/v1/messages"
@@ -19,9 +27,8 @@ def headers(endpoint: Endpoint) -> dict[str, str]:
 
 def body(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
     contents = [[_block(block) for block in message.blocks] for message in prompt.messages]
-    settled = [blocks for blocks, m in zip(contents, prompt.messages, strict=True) if m.settled]
-    if settled:
-        settled[-1][-1].update(_CACHED)
+    for place in prompt.breakpoints:
+        contents[place][-1].update(_CACHED)
     request: dict[str, Any] = {
         "model": endpoint.model,
         "max_tokens": prompt.max_tokens,
@@ -32,9 +39,12 @@ def body(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
             for message, content in zip(prompt.messages, contents, strict=True)
         ],
     }
+    config: Json = {"effort": endpoint.effort} if endpoint.effort else {}
     if not endpoint.tools:
         form = {"type": "json_schema", "schema": _without_bounds(prompt.schema)}
-        return request | {"output_config": {"format": form}}
+        return request | {"output_config": config | {"format": form}}
+    if config:
+        request["output_config"] = config
     tool = {"name": prompt.name, "description": prompt.description, "input_schema": prompt.schema}
     # Not forced: models that think refuse a forced tool.
     choice = {"type": "auto", "disable_parallel_tool_use": True}
@@ -47,15 +57,22 @@ def collect(reply: Reply, message: Json) -> None:
         _start(reply, place, block)
     if message.get("type") == "content_block_start":
         _start(reply, index, message.get("content_block"))
-    reply.add_text(text(message, "delta", "text"))
-    if partial := text(message, "delta", "partial_json"):
-        reply.add_call(index, arguments=partial)
+    if message.get("type") == "content_block_delta":
+        part = reply.part(index)
+        part.add(text(message, "delta", "text") or text(message, "delta", "partial_json"))
+        for key in ("thinking", "signature"):
+            part.extend(key, text(message, "delta", key))
+    reply.refuse(text(message.get("delta") or message, "stop_details", "explanation"))
 
 
 def _start(reply: Reply, index: object, block: Any) -> None:
-    reply.add_text(text(block, "text"))
-    if dig(block, "type") == "tool_use":
-        reply.add_call(index, text(block, "id"), dig(block, "input") or None)
+    part, kind = reply.part(index), text(block, "type")
+    part.add(text(block, "text"))
+    if kind == "tool_use":
+        part.is_call, part.id, part.name = True, text(block, "id") or "", text(block, "name") or ""
+        part.add(dig(block, "input") or None)
+    elif kind in ("thinking", "redacted_thinking"):
+        part.verbatim = dict(block)
 
 
 def _block(block: Block) -> dict[str, Any]:
@@ -66,6 +83,8 @@ def _block(block: Block) -> dict[str, Any]:
             return {"type": "image", "source": source}
         case ToolCall(id=call_id, name=name, arguments=arguments):
             return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+        case Verbatim(value=value):
+            return dict(value)
         case ToolResult():
             content = [_block(part) for part in (block.text, block.image) if part]
             result = {"type": "tool_result", "tool_use_id": block.call_id, "content": content}
