@@ -109,8 +109,8 @@ class Relay:
         if call.asked and call.started:
             try:
                 await self._recorder.start(call.started, call.estimate)
-            except Refused as refusal:
-                raise GatewayError(402, refusal.code, str(refusal)) from None
+            except Refused as refusal:  # Codex would retry a 402, five times.
+                raise GatewayError(400, refusal.code, str(refusal)) from None
             except RuntallyError as error:
                 _log.error("A call was not sent. %s", error)
                 message = f"The call was not sent, since it could not be recorded. {error}"

@@ -8,11 +8,12 @@ import click
 
 from runtally.tools.benchmarks._append import append
 from runtally.tools.benchmarks._capture import capture
+from runtally.tools.benchmarks._gateway import gateway
 from runtally.tools.benchmarks._page import page
 from runtally.tools.benchmarks._read import growth, read, streams
 from runtally.tools.benchmarks._rounds import Bench
 
-SUITES = {s.__name__: s for s in (append, read, capture, streams, page, growth)}
+SUITES = {s.__name__: s for s in (append, read, capture, gateway, streams, page, growth)}
 
 
 @click.command()
