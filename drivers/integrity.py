@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from runtally.drivers.files import read_text
-from runtally.drivers.reading import Source, each_stream, find, sources
+from runtally.drivers.reading import Source, doubled_calls, each_stream, find, sources
 from runtally.journal import (
     BadInput,
     DamagedJournal,
@@ -29,6 +29,7 @@ from runtally.journal import (
     write_file,
 )
 from runtally.journal.events import Event, Instant, LossRecorded, StreamSalvaged, UnknownEvent
+from runtally.projections.costs import Fingerprints
 from runtally.projections.meaning import ConsistencyFold, cited_evidence
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
@@ -101,17 +102,25 @@ def verify(
     # With an anchor, a missing journal is a loss to report, and not a mistyped path.
     streams = [] if anchored and not journal.root.exists() else sources(journal)
     checked = each_stream(partial(_check, anchored), streams, scheduler)
-    for source, part in zip(streams, checked, strict=True):
+    fingerprints = {}
+    for source, (part, marks) in zip(streams, checked, strict=True):
         result.add(part)
+        fingerprints[source] = marks
         anchored.pop(source.stream, None)
+    for doubled in doubled_calls(fingerprints):
+        file = file_label(journal.path(doubled.stream), doubled.stream)
+        result.problems.append(Problem(doubled.stream, 1, 0, "doubled_call", doubled.words, file))
     for stream, expected in anchored.items():
         message = f"the file is gone; the anchor has it up to event {expected.events}"
         result.problems.append(Problem(stream, 1, 0, "anchored_gone", message, f"{stream}.jsonl"))
     return result
 
 
-def _check(anchored: Mapping[str, AnchoredHead], source: Source) -> Verification:
-    return _StreamCheck(source, anchored.get(source.stream)).run()
+def _check(
+    anchored: Mapping[str, AnchoredHead], source: Source
+) -> tuple[Verification, Sequence[int]]:
+    check = _StreamCheck(source, anchored.get(source.stream))
+    return check.run(), check.fingerprints.view()
 
 
 class _StreamCheck:
@@ -119,6 +128,7 @@ class _StreamCheck:
         self._journal, self._source, self._anchored = source.journal, source, anchored
         self._result = Verification(streams=1)
         self._head, self._meaning = Head(), ConsistencyFold()
+        self.fingerprints = Fingerprints()
         self._evidence_seen: set[str] = set()
         self._salvage: StreamSalvaged | None = None
 
@@ -146,6 +156,7 @@ class _StreamCheck:
     def _step(self, event: Event) -> None:
         result, stream = self._result, self._source.stream
         result.events += 1
+        self.fingerprints.step(event)
         result.unknown += isinstance(event, UnknownEvent)
         if isinstance(event, LossRecorded):
             lost = result.lost.pop(stream, 0) + event.lines  # It may cancel an earlier loss.

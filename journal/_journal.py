@@ -1,8 +1,8 @@
 """A journal folder: its streams, its other files, and the secrets that must stay out of both."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
 from hashlib import file_digest, sha256
@@ -131,10 +131,18 @@ class Journal:
             return file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
     @contextmanager
-    def lock(self, place: str, busy: Exception | None = None, wait_s: float = -1) -> Iterator[None]:
+    def lock(
+        self,
+        place: str,
+        busy: Exception | None = None,
+        wait_s: float = -1,
+        *,
+        on_wait: Callable[[], object] | None = None,
+    ) -> Iterator[None]:
         """Hold the lock file at `place` against other processes. It is freed if we die.
 
         `busy` is raised if the lock is still taken after `wait_s`. By default the wait has no end.
+        `on_wait` is called if there is any wait.
         """
         from filelock import FileLock, Timeout  # Here, since it is slow to import.
 
@@ -143,7 +151,12 @@ class Journal:
         with _writing(path):
             make_folders(self._disk, self.root, path.parent)
             try:
-                lock.acquire(wait_s, poll_interval=0.02)
+                with suppress(Timeout):
+                    lock.acquire(blocking=False)
+                if not lock.is_locked:
+                    if on_wait:
+                        on_wait()
+                    lock.acquire(wait_s, poll_interval=0.02)
             except Timeout:
                 raise busy or Conflict(f"Another process holds {path}. Try again later.") from None
         try:

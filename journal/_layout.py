@@ -39,6 +39,8 @@ ADMISSIONS = StreamKind("admissions")
 CLOSES = StreamKind("closes")
 EXPLANATIONS = StreamKind("explanations")
 HOST = StreamKind("host")
+# Held by whatever adds calls in bulk, and by a close, which must not see half of them.
+IMPORT_LOCK = f"{RUNS}/.import.lock"
 
 
 def files_of(disk: Disk, root: Path, stream: str) -> list[Path]:

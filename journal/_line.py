@@ -42,6 +42,7 @@ class Draft(msgspec.Struct, frozen=True, gc=False):
     event: Event
     opening: bytes
     fields: bytes
+    at: datetime | None = None  # for an event that happened in another journal
 
 
 def draft(event: Event, scrubber: Scrubber) -> Draft:

@@ -12,6 +12,8 @@ from secrets import token_hex
 from typing import Self, TypeVar, cast
 from weakref import WeakSet
 
+from msgspec.structs import replace
+
 from runtally.journal._disk import READ_BUFFER_BYTES, Disk, make_folders, write_all, write_file
 from runtally.journal._errors import BadInput, Conflict, DamagedJournal, WriteFailed
 from runtally.journal._layout import file_label, next_copy
@@ -211,7 +213,7 @@ class Writer:
         head, now = self._head, datetime.now(UTC)
         lines, digest = [], head.hash
         for seq, drafted in enumerate(drafts, head.seq + 1):
-            line, digest = seal(drafted, seq, now, digest)
+            line, digest = seal(drafted, seq, drafted.at or now, digest)
             lines.append(line)
         data = b"".join(lines)
         try:
@@ -242,6 +244,12 @@ class Writer:
         if file is not None:
             with suppress(OSError):  # Every append that returned is already synced.
                 self._disk.close(file)
+
+
+def copy_in(writer: Writer, events: Iterable[Event]) -> None:
+    """As `Writer.extend`, but an event that another journal has stamped keeps its time."""
+    times = ((event, event.at if event.seq else None) for event in events)
+    writer._commit([replace(draft(event, writer._scrubber), at=at) for event, at in times])
 
 
 _writers: WeakSet[Writer] = WeakSet()

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 MAX_LABELS, MAX_NAME_CHARS, MAX_VALUE_CHARS = 16, 63, 256
+BY_LABEL = "label:"
 _NAME = re.compile(rf"\w[\w.-]{{0,{MAX_NAME_CHARS - 1}}}", re.ASCII)
 
 
@@ -36,6 +37,14 @@ def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
         if len(value) > MAX_VALUE_CHARS:
             raise ValueError(f"The label {name} has a value over {MAX_VALUE_CHARS} characters.")
     return dict(sorted(labels.items()))
+
+
+def label_in(word: str) -> str:
+    """The name in `label:NAME`. Raises ValueError."""
+    if not word.startswith(BY_LABEL):
+        raise ValueError(f"{_shown(word)} is not {BY_LABEL}NAME, as in {BY_LABEL}team.")
+    check_label_name(name := word.removeprefix(BY_LABEL))
+    return name
 
 
 def check_label_name(name: str) -> None:

@@ -14,6 +14,7 @@ from runtally.journal.events import (
     DispatchCorrected,
     DispatchEnded,
     DispatchStarted,
+    DispatchWithdrawn,
     Event,
     HeartbeatSent,
     NavigationRefused,
@@ -31,7 +32,13 @@ from runtally.projections.fold import fold, omission
 State = Literal["running", "interrupted", "open", "finished", "failed", "refused", "stopped"]
 
 # Others append these once a run is dead, so they are no sign of life.
-ADDED_LATER = (ResourceReleased, DispatchCorrected, StreamRecovered, StreamSalvaged)
+ADDED_LATER = (
+    ResourceReleased,
+    DispatchCorrected,
+    DispatchWithdrawn,
+    StreamRecovered,
+    StreamSalvaged,
+)
 _STATES: dict[str, State] = {"error": "failed", "refused": "refused", "signal": "stopped"}
 _LATER_PART = re.compile(r"(.*\d{8}-\d{6}-[0-9a-f]{6})\.(\d+)")
 

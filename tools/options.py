@@ -80,7 +80,7 @@ _journal = partial(
     callback=_open_journal,
     help="The journal folder. Default: $RUNTALLY_JOURNAL, else ./.runtally.",
 )
-_json = option(
+only_json = option(
     "--json",
     is_flag=True,
     expose_value=False,
@@ -88,8 +88,8 @@ _json = option(
     help="Print one JSON document.",
 )
 only_journal = _journal(metavar="DIR")
-journal_and_json = together(only_journal, _json)
-journal_or_url_and_json = together(_journal(metavar="DIR|URL"), _json)
+journal_and_json = together(only_journal, only_json)
+journal_or_url_and_json = together(_journal(metavar="DIR|URL"), only_json)
 
 scheduler = option("--scheduler", metavar="ADDRESS", help="Read the streams on this Dask cluster.")
 no_cache = option("--no-cache", is_flag=True, help="Ignore the cache, and check every hash again.")

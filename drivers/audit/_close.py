@@ -1,13 +1,13 @@
 """Closing a period, and working it out again later from what the close recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 import msgspec
 
 from runtally.drivers.audit._reconcile import FoldedStream, fold_streams, reconciled
 from runtally.drivers.reading import Source, source_in, sources
-from runtally.journal import CLOSES, BadInput, DamagedJournal, Journal
+from runtally.journal import CLOSES, IMPORT_LOCK, BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
 from runtally.projections import audit
 from runtally.projections.costs import Catalogue, Rates, no_catalogue
@@ -21,11 +21,14 @@ def close_period(
     *,
     name: str | None = None,
     author: str | None = None,
+    on_wait: Callable[[], object] | None = None,
 ) -> audit.Close:
     name = name or _period_name(
         min(cover.first_day for cover in bill.covers), max(cover.last_day for cover in bill.covers)
     )
-    inputs = _gather_inputs(journal, bill, catalogue, own_rates)
+    _audited(journal)  # It refuses a journal that is not there, which the lock would create.
+    with journal.lock(IMPORT_LOCK, on_wait=on_wait):
+        inputs = _gather_inputs(journal, bill, catalogue, own_rates)
     with journal.writer(CLOSES.stream(name)) as stream:
         events = list(journal.read(CLOSES.stream(name)))
         if _closed_in(events):
@@ -116,7 +119,7 @@ def _has_late_events(journal: Journal, inputs: audit.CloseInputs) -> bool:
 def _since(journal: Journal, inputs: audit.CloseInputs, catalogue: Catalogue) -> list[FoldedStream]:
     heads = {head.stream: head.seq for head in inputs.heads}
     rates = inputs.rates(catalogue)
-    return fold_streams(_audited(journal), inputs.bill.covers, rates, late_after=heads)
+    return fold_streams(_audited(journal), inputs.bill.scope(), rates, late_after=heads)
 
 
 def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
@@ -126,7 +129,7 @@ def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
 def _gather_inputs(
     journal: Journal, bill: audit.Bill, catalogue: Catalogue, own: Sequence[Rate]
 ) -> audit.CloseInputs:
-    folded = fold_streams(_audited(journal), bill.covers, Rates(catalogue, own))
+    folded = fold_streams(_audited(journal), bill.scope(), Rates(catalogue, own))
     books = audit.merge_books(part.books for part in folded)
     if books.left_out["damaged"]:
         raise DamagedJournal(
@@ -146,7 +149,7 @@ def _work_out(
     """The result from the streams up to their recorded heads, and which of them have changed."""
     up_to = {head.stream: head.seq for head in inputs.heads}
     streams = [source for name in up_to if (source := source_in(journal, name)).path.exists()]
-    folded = fold_streams(streams, inputs.bill.covers, inputs.rates(catalogue), up_to=up_to)
+    folded = fold_streams(streams, inputs.bill.scope(), inputs.rates(catalogue), up_to=up_to)
     intact = {part.head for part in folded if not part.books.left_out["damaged"]}
     problems = [
         f"{head.stream} is missing or has been altered since the close."

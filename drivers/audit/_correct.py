@@ -6,10 +6,10 @@ from datetime import date
 from msgspec.structs import replace
 
 from runtally.drivers.reading import Source
-from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Entry, Head, Journal
+from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Head, Journal
 from runtally.journal.events import DispatchCorrected, GapExplained, Usage
 from runtally.projections.audit import ReconciledLine, Reconciliation
-from runtally.projections.costs import MISCOUNTED, Dispatch, dispatches
+from runtally.projections.costs import MISCOUNTED, Dispatch, dispatch_id_in, dispatches
 from runtally.projections.providers import model_name
 
 _TRIES = 5
@@ -106,12 +106,7 @@ def _stream_of(streams: Sequence[Source], dispatch_id: str) -> Source:
 
 
 def _read(source: Source, dispatch_id: str, head: Head) -> list[Dispatch]:
-    return dispatches(entry for entry in source.scan(head) if _id_in(entry) == dispatch_id)
-
-
-def _id_in(entry: Entry) -> str | None:
-    about = entry.started if isinstance(entry, DispatchCorrected) else entry
-    return getattr(about, "dispatch_id", None)
+    return dispatches(entry for entry in source.scan(head) if dispatch_id_in(entry) == dispatch_id)
 
 
 def _corrected(

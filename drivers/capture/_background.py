@@ -88,7 +88,7 @@ class _StreamResponses:
     def _catch_up(self) -> None:
         for entry in self._source.scan(self._head):
             for dispatch in self._pairing.step(entry):
-                measured = dispatch.kind == "measured"
+                measured = dispatch.kind == "measured" or dispatch.sign < 0
                 self._responses[dispatch.ended.response_id] = None if measured else dispatch
 
 

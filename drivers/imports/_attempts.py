@@ -36,7 +36,7 @@ def attempt_log(file: InputFile, hints: ImportOptions) -> LogFile:
 class _Stage:
     def __init__(self, file: InputFile, hints: ImportOptions) -> None:
         self._stage, self._hints = file.path.stem, hints
-        self._at = datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
+        self._at = hints.noon or datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
         self._times = Times(file, hints.spelling.date_order, lambda found: found.get("ts"))
         self._last: Json = {}
 
@@ -45,7 +45,7 @@ class _Stage:
             return row
         if found.get("ts") is not None:  # An attempt with no time still counts.
             self._at = self._times.read(found["ts"])
-        model = text(found, "modelUsed") or text(found, "model")
+        model = text(found, "modelUsed") or text(found, "model") or self._hints.model
         attempt = call(
             self._at,
             _ended(found, short(model)),

@@ -1,25 +1,31 @@
 """An import's appends, gathered so that thousands share one sync."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import cache
 
 from runtally.drivers.imports._index import Index
-from runtally.journal import Journal, Writer
+from runtally.journal import Journal
 from runtally.journal.events import Event, LossRecorded, RunEnded
 
 BATCH_EVENTS = 2000
+Write = Callable[[str, Sequence[Event]], object]
+
+
+def writing_to(journal: Journal, stack: ExitStack) -> Write:
+    """Each stream is opened once, since that verifies it."""
+    writer = cache(lambda stream: stack.enter_context(journal.writer(stream)))
+    return lambda stream, events: writer(stream).extend(events)
 
 
 class Batches:
     """Writes `opening` to the import's own stream only once there is something to follow it."""
 
-    def __init__(
-        self, journal: Journal, index: Index, stream: str, opening: list[Event], stack: ExitStack
-    ) -> None:
-        self._journal, self._index, self._stream, self._stack = journal, index, stream, stack
+    def __init__(self, write: Write, index: Index, stream: str, opening: list[Event]) -> None:
+        self._write, self._index, self._stream = write, index, stream
         self._opening = opening
         self._waiting: dict[str, list[Event]] = defaultdict(list)
-        self._writers: dict[str, Writer] = {}
 
     def add(self, stream: str, *events: Event) -> None:
         self._open()
@@ -59,9 +65,7 @@ class Batches:
     def _flush(self) -> None:
         # The import's own stream is last: it says that the corrections in the others were made.
         for stream in sorted(self._waiting, key=self._stream.__eq__):
-            if stream not in self._writers:
-                self._writers[stream] = self._stack.enter_context(self._journal.writer(stream))
-            self._writers[stream].extend(self._waiting.pop(stream))
+            self._write(stream, self._waiting.pop(stream))
 
 
 def _after_opening(events: list[Event]) -> int:

@@ -1,6 +1,7 @@
 """A logged row's usage: a provider's own object, or counts that are found by their names."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -88,6 +89,7 @@ def _named_counts(
     if sent is None or got is None:
         raise ValueError(f"it has no {'input' if sent is None else 'output'} count")
     strays = list(_strays(fields, "" if fields is not row else row.key("usage")))
+    strays = [fields.spelled(key) for key in strays]
     _refuse_unknown_cache(strays)
     reasoning, total = (_check_count(fields, field) for field in CHECK_FIELDS)
     read, long = counts["cache_read"] or 0, counts["cache_write_1h"] or 0
@@ -147,7 +149,8 @@ def _is_counted(value: object) -> bool:
 
 def _refuse_unknown_cache(strays: list[str]) -> None:
     """Whether the input holds such tokens is unknown, so the rest would not even be a floor."""
-    for key in filter(_CACHE_COUNT.search, strays):
+    for name in (name for name in strays if _CACHE_COUNT.search(column_key(name))):
+        key = shlex.quote(name)
         raise BadInput(
             f"The log counts cached tokens under a name that is not known ({key}). Pass "
             f"--map cache_read={key} or --map cache_write={key}, or --map ignore={key}.",
@@ -171,6 +174,7 @@ def _includes_cache(fields: Fields, engine: str | None) -> bool:
     provider = provider_named(engine)
     if provider and len({api in ("messages", "converse") for api in provider.apis}) == 1:
         return provider.apis[0] not in ("messages", "converse")  # Only they count the cache apart.
+    key = shlex.quote(fields.spelled(key))
     raise BadInput(
         "The log does not show whether its input count includes the cached tokens. Pass "
         f"--map prompt={key} if it does, or --map input={key} if it does not.",

@@ -71,13 +71,18 @@ _MAX_DEPTH = 4
 @lru_cache(maxsize=256)
 def layout(keys: tuple[str, ...], names: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
     """For each field, the keys that may hold it. A name given with --map is that field's alone."""
-    mapped = {field: column_key(name) for field, name in names}
+    mapped = {field: _mapped_key(column_key(name), keys) for field, name in names}
     free = set(keys) - set(mapped.values())
     usual = {field: [key for key in _KEYS[field] if key in free] for field in FIELDS}
     # A model beside the usage is the one that served, and any other is the one asked for.
     if outer := next((o for o in _INSIDE[1:] if any(k.startswith(o) for k in usual["usage"])), ""):
         usual["model"].sort(key=lambda key: not key.startswith(outer))
     return usual | {field: [key] if key in keys else [] for field, key in mapped.items()}
+
+
+def _mapped_key(key: str, keys: tuple[str, ...]) -> str:
+    """A name inside the usage object may be given without the way to it."""
+    return next((outer + key for outer in ("", *_USAGES) if outer + key in keys), key)
 
 
 class Fields:
@@ -117,6 +122,16 @@ class Fields:
             return value
         raise ValueError("its usage is not a JSON object")
 
+    def labels(self) -> dict[str, str]:
+        found = {n: self.values.get(column_key(c)) for n, c in self.hints.label_columns.items()}
+        return {name: text for name, value in found.items() if (text := _label_text(value))}
+
+    def spelled(self, key: str) -> str:
+        """The key as the log writes it, with dots between the levels."""
+        return next(
+            (path for path in _paths(self.whole, _MAX_DEPTH) if column_key(path) == key), key
+        )
+
     def around_usage(self) -> Json:
         """The object that holds the usage, which is the provider's response if that was logged."""
         key = self.key("usage") or ""
@@ -142,14 +157,14 @@ class Cells(Fields):
     def count(self, field: str) -> int | None:
         # A blank is asked for too, so that the table can say if the row stops short of it.
         key = self.key(field) or next((k for k in self.layout[field] if not self.values[k]), None)
-        return self._row.count(self._as_written(key)) if key else None
+        return self._row.count(self.spelled(key)) if key else None
 
     def moment(self, key: str) -> datetime:
-        found = self._row.moment(self._as_written(key))
+        found = self._row.moment(self.spelled(key))
         assert found is not None
         return found
 
-    def _as_written(self, key: str) -> str:
+    def spelled(self, key: str) -> str:
         header = self._row.table.header
         return header.names[header.places[key][0]]
 
@@ -160,6 +175,19 @@ def _flat(values: Json, outer: str, depth: int) -> Iterator[tuple[str, Any]]:
         yield key, value
         if depth and isinstance(value, dict):
             yield from _flat(value, key, depth - 1)
+
+
+def _paths(values: Json, depth: int) -> Iterator[str]:
+    for name, value in values.items():
+        yield name
+        if depth and isinstance(value, dict):
+            yield from (f"{name}.{inner}" for inner in _paths(value, depth - 1))
+
+
+def _label_text(value: Any) -> str | None:
+    if isinstance(value, dict | list):
+        raise ValueError("a label's field holds a list or an object, and not text")
+    return None if value is None else " ".join(str(value).split())
 
 
 def _is_count(key: str, value: Any) -> bool:

@@ -1,7 +1,8 @@
 """Importing one log. Rows are known by their content, so its name and length do not matter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -9,29 +10,35 @@ from msgspec import Struct
 
 from runtally.drivers.files import InputFile, open_input
 from runtally.drivers.imports._attempts import FOLDER, attempt_log, stage_paths
-from runtally.drivers.imports._batches import Batches
-from runtally.drivers.imports._index import Index
+from runtally.drivers.imports._batches import Batches, writing_to
+from runtally.drivers.imports._index import Index, indexed
 from runtally.drivers.imports._merge import Merger, Unreadable
 from runtally.drivers.imports._rows import ImportOptions, LogFile
 from runtally.drivers.imports._usage_logs import usage_log
-from runtally.drivers.reading import sources
 from runtally.drivers.system import new_run_id, this_runner
 from runtally.drivers.tables import ZIP
-from runtally.journal import RUNS, BadInput, Journal
-from runtally.journal.events import RunStarted, SourceOpened
+from runtally.journal import IMPORT_LOCK, RUNS, BadInput, Journal
+from runtally.journal.events import Event, RunStarted, SourceOpened
+from runtally.projections.costs import Economics, Priced, Rates, Tally, TallyFold, economics
 
 # How far into a file to look for the row that an earlier import of it began with.
 _FIRST_ROWS = 200
 
 
 class ImportResult(Struct):
-    """`rows` counts each row once: added, corrected, merged, known, not_calls or unreadable."""
+    """`rows` counts each row once: added, corrected, merged, known, not_calls or unreadable.
+
+    A dry run has `fields`, the log's name for each, and the `totals` that it would add.
+    """
 
     path: str
     run_id: str | None
     files: list[dict[str, object]]
     rows: dict[str, int]
     unreadable: list[Unreadable]
+    warnings: list[str]
+    fields: dict[str, str] | None = None
+    totals: Economics | None = None
 
 
 def import_log(
@@ -40,27 +47,33 @@ def import_log(
     hints: ImportOptions,
     progress: Callable[[Path, int], None] = lambda *_: None,
     on_file: Callable[[Path, int | None], None] = lambda *_: None,
+    dry_run: Rates | None = None,
 ) -> ImportResult:
-    """`on_file` is told each file and how many lines it has, and `progress` each line read."""
+    """`on_file` is told each file and how many lines it has, and `progress` each line read.
+
+    With `dry_run`, nothing is written, and what would have been is priced at those rates.
+    """
     with ExitStack() as stack:
         logs = _open_logs(path, hints, stack)
         _check_for_a_call(path, logs)
-        index = stack.enter_context(closing(Index()))
-        stack.enter_context(journal.lock(f"{RUNS}/.import.lock"))
-        for source in sources(journal, RUNS):
-            index.load(source)
+        if not dry_run:
+            stack.enter_context(journal.lock(IMPORT_LOCK))
+        index = stack.enter_context(closing(indexed(journal)))
         # The first rows are read ahead, since they say which run this log continues.
         firsts = [_first_rows(index, log) for log in logs]
         earlier = (index.streams.get(row) for rows in firsts for row in rows)
         stream = next(filter(None, earlier), None) or RUNS.stream(new_run_id())
         opened = [_opened(log.file, rows) for log, rows in zip(logs, firsts, strict=True)]
         started = RunStarted(kind="import", subject=path.absolute().name, runner=this_runner())
-        batches = Batches(journal, index, stream, [started, *opened], stack)
+        trial = Priced(dry_run, TallyFold(stream)) if dry_run else None
+        write = partial(_try_out, trial) if trial else writing_to(journal, stack)
+        batches = Batches(write, index, stream, [started, *opened])
         merger = Merger(index, batches, stream)
         for log in logs:
             on_file(log.file.path, None if log.file.start.startswith(ZIP) else log.file.scan.lines)
             merger.read(log, progress)
         batches.finish()
+        fields = logs[0].fields() if trial else None
     kinds = ("added", "corrected", "merged", "known", "not_calls", "unreadable")
     return ImportResult(
         path=str(path),
@@ -68,7 +81,15 @@ def import_log(
         files=[{"path": o.path, "sha256": o.sha256, "size_bytes": o.size_bytes} for o in opened],
         rows={kind: merger.counts[kind] for kind in kinds},
         unreadable=merger.unreadable,
+        warnings=merger.warnings,
+        fields=fields,
+        totals=economics(trial.view()) if trial else None,
     )
+
+
+def _try_out(trial: Priced[Tally], _stream: str, events: Sequence[Event]) -> None:
+    for event in events:
+        trial.step(event)
 
 
 def _open_logs(path: Path, hints: ImportOptions, stack: ExitStack) -> list[LogFile]:

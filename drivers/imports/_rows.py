@@ -1,10 +1,12 @@
 """What every reader of a log gives: a row for each line, known by a digest of its content."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from hashlib import sha256
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from runtally.drivers.files import InputFile
 from runtally.drivers.tables import UNSTATED, Spelling
@@ -12,6 +14,7 @@ from runtally.drivers.usage import short
 from runtally.journal.events import Billing, DispatchEnded, DispatchStarted
 from runtally.projections.billing import MODES
 from runtally.projections.costs import Dispatch
+from runtally.projections.labels import checked_labels
 from runtally.projections.providers import engine_serving
 
 Alias = tuple[bytes, str | None]
@@ -32,13 +35,21 @@ class ImportOptions(NamedTuple):
     tier: str | None = None
     day: date | None = None
     ignored: tuple[str, ...] = ()
+    labels: Mapping[str, str] = {}
+    label_columns: Mapping[str, str] = {}
+
+    @property
+    def noon(self) -> datetime | None:
+        """A time for a call of which only the day is known, well away from any other day."""
+        return datetime.combine(self.day, time(12), UTC) if self.day else None
 
 
 class LogRow(NamedTuple):
     """A call, which has no id yet; or a `problem`; or neither, for a row about something else.
 
     `supersedes` says that this attempt replaced the one before it. `aliases` lazily gives the
-    digest and response id that the row has under each of its `misreadings`.
+    digest and response id that the row has under each of its `misreadings`. A table's row has its
+    `cells`, and is not `ended` if it is the last and has no line end.
     """
 
     line: int
@@ -47,14 +58,20 @@ class LogRow(NamedTuple):
     problem: str | None = None
     supersedes: bool = False
     aliases: Iterable[Alias] = ()
+    cells: Sequence[str] = ()
+    ended: bool = True
 
 
 class LogFile(NamedTuple):
-    """`stage` is set for the files of a folder. `rows` may be called more than once."""
+    """`stage` is set for the files of a folder. `rows` may be called more than once.
+
+    `fields` gives the log's own name for each field that its first rows have.
+    """
 
     file: InputFile
     stage: str | None
     rows: Callable[[], Iterator[LogRow]]
+    fields: Callable[[], dict[str, str]] = dict
 
 
 def misreadings(texts: list[str]) -> Iterator[list[str]]:
@@ -85,6 +102,7 @@ def call(
     stage: str | None,
     attempt: int | None = None,
     code_side: bool = False,
+    labels: Mapping[str, str] = {},
 ) -> Dispatch:
     billing = (billing or "").lower().replace("_", "-")
     started = DispatchStarted(
@@ -96,5 +114,6 @@ def call(
         attempt=1 if attempt is None else attempt,
         code_side=code_side,
         called_at=at,
+        labels=checked_labels({**labels, **hints.labels}) if labels or hints.labels else None,
     )
-    return Dispatch(started, ended)
+    return Dispatch(started, replace(ended, tier=hints.tier) if hints.tier else ended)

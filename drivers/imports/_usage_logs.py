@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, time
+from datetime import datetime
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from runtally.drivers import tables
 from runtally.drivers.files import BAD_BYTE, InputFile
 from runtally.drivers.imports._counts import api_of, logged_usage
-from runtally.drivers.imports._fields import TOKEN_FIELDS, Cells, Fields, layout
+from runtally.drivers.imports._fields import FIELDS, TOKEN_FIELDS, Cells, Fields, layout
 from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
 from runtally.drivers.imports._rows import (
     Alias,
@@ -22,6 +22,7 @@ from runtally.drivers.imports._rows import (
     digest,
     misreadings,
 )
+from runtally.drivers.tables import column_key
 from runtally.drivers.usage import Json, dig, money, short, storable, text
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded
@@ -29,8 +30,8 @@ from runtally.projections.costs import Dispatch
 from runtally.projections.providers import engine_named, engine_serving, engine_speaking, terms_of
 
 _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
+_SAMPLE_ROWS = 1000
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
-NOON = time(12)  # for a call of which only the day is known, well away from other days
 # A log has many rows, and few models and engines.
 _engine_serving, _engine_named = lru_cache(engine_serving), lru_cache(engine_named)
 _states_charge = lru_cache(lambda engine: terms_of(engine).states_charge)
@@ -39,18 +40,35 @@ _states_charge = lru_cache(lambda engine: terms_of(engine).states_charge)
 def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
     path = file.path
     if _is_json_lines(file):
-        _check_names(path, hints, (Fields(found, hints).layout for found in json_objects(file)))
+        _check_names(path, hints, (Fields(found, hints).values for found in json_objects(file)))
         times = Times(file, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
         read = partial(_json_row, hints, times)
+        rows = partial(json_rows, file, read, lambda row: _response_id(Fields(row, hints)))
         return LogFile(
-            file, None, partial(json_rows, file, read, lambda row: _response_id(Fields(row, hints)))
+            file, None, rows, lambda: _chosen(Fields(f, hints) for f in json_objects(file))
         )
     if not (table := tables.open_table(file, partial(_is_header, hints), hints.spelling)):
         raise _not_a_log(path)
     if "num_model_requests" in table.header:
         raise BadInput(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
-    _check_names(path, hints, [_layout(table.header, hints)])
-    return LogFile(file, None, partial(_table_rows, file, table, hints))
+    _check_names(path, hints, [table.header.places])
+    rows = partial(_table_rows, file, table, hints)
+    return LogFile(file, None, rows, lambda: _chosen(_readable(table, hints)))
+
+
+def _readable(table: tables.Table, hints: ImportOptions) -> Iterator[Cells]:
+    for row in table:
+        with suppress(tables.BadRow):
+            yield Cells(row, hints)
+
+
+def _chosen(rows: Iterable[Fields]) -> dict[str, str]:
+    calls = (row for row in rows if any(map(row.key, _USAGE_FIELDS)))
+    chosen: dict[str, str] = {}
+    for row in islice(calls, _SAMPLE_ROWS):
+        keys = {field: key for field in FIELDS if field not in chosen and (key := row.key(field))}
+        chosen |= {field: row.spelled(key) for field, key in keys.items()}
+    return {field: chosen[field] for field in FIELDS if field in chosen}
 
 
 def _is_json_lines(file: InputFile) -> bool:
@@ -60,35 +78,34 @@ def _is_json_lines(file: InputFile) -> bool:
     )
 
 
-def _layout(header: tables.Header, hints: ImportOptions) -> dict[str, list[str]]:
-    return layout(tuple(header.places), tuple(hints.names.items()))
-
-
 def _is_header(hints: ImportOptions, header: tables.Header) -> bool:
-    found = _layout(header, hints)
-    return bool(found["time"] or hints.day) and any(found[field] for field in _USAGE_FIELDS)
+    found = layout(tuple(header.places), tuple(hints.names.items()))
+    # A title may hold one such word by chance.
+    return any(found[field] for field in _USAGE_FIELDS) and sum(map(bool, found.values())) > 1
 
 
-def _check_names(path: Path, hints: ImportOptions, layouts: Iterable[dict[str, list[str]]]) -> None:
+def _check_names(path: Path, hints: ImportOptions, rows: Iterable[Iterable[str]]) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
-    seen: set[str] = set()
-    for found in layouts:
-        seen.update(field for field, keys in found.items() if keys)
-        if seen >= {*hints.names, *([] if hints.day else ["time"])} and seen & {
-            "usage",
-            "input",
-            "prompt",
-        }:
+    labels = {f"label:{name}": column for name, column in hints.label_columns.items()}
+    mapped, seen = {**hints.names, **labels}, set[str]()
+    for keys in map(tuple, rows):
+        seen.update(f for f, found in layout(keys, tuple(hints.names.items())).items() if found)
+        seen.update(label for label, column in labels.items() if column_key(column) in keys)
+        counted = seen & {"usage", "input", "prompt"}
+        if counted and seen >= mapped.keys() and ("time" in seen or hints.day):
             return
-    for field in hints.names.keys() - seen:
-        raise BadInput(f"No row of {path} has {hints.names[field]!r}. Check --map {field}.")
-    if seen & {"usage", "input", "prompt"}:
+    # A usage object that is stored as text hides the names inside it.
+    hidden = set(TOKEN_FIELDS if "usage" in seen and seen.isdisjoint(TOKEN_FIELDS) else ())
+    for field in mapped.keys() - seen - hidden:
+        raise BadInput(f"No row of {path} has {mapped[field]!r}. Check --map {field}.")
+    if not seen & {"usage", "input", "prompt"}:
+        raise _not_a_log(path)
+    if not ("time" in seen or hints.day):
         raise BadInput(
             f"The rows of {path} have no time. Name its field, as in --map time=when, or give "
             "their day with --day YYYY-MM-DD.",
             code="unknown_columns",
         )
-    raise _not_a_log(path)
 
 
 def _not_a_log(path: Path) -> BadInput:
@@ -113,6 +130,7 @@ def _table_rows(file: InputFile, table: tables.Table, hints: ImportOptions) -> I
         try:
             cells = Cells(each, hints)
             row = LogRow(each.line, cells.digest(), _call(cells, cells.moment), aliases=aliases)
+            row = row._replace(cells=each.cells, ended=each.ended)
         except (tables.BadRow, ValueError, ArithmeticError) as error:
             reason = error.reason if isinstance(error, tables.BadRow) else str(error)
             content = digest(repr(each.cells).encode())
@@ -142,15 +160,11 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
     usage, counted = reading.usage, reading.usage or fields.layout["usage"]
     if tables.is_total(model) or not (fields.text("model") or counted):
         return None
-    if time_key := fields.key("time"):
-        at = moment_in(time_key)
-    elif hints.day:
-        at = datetime.combine(hints.day, NOON, UTC)
-    else:
+    if not (at := moment_in(key) if (key := fields.key("time")) else hints.noon):
         raise ValueError("it has no time")
     status = str(fields.value("status"))
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
-    tier = hints.tier or reading.tier or text(raw, "service_tier") or fields.text("tier")
+    tier = reading.tier or text(raw, "service_tier") or fields.text("tier")
     stated = money(dig(raw, "cost")) if reading.reported_usd is None else reading.reported_usd
     ended = DispatchEnded(
         dispatch_id="",
@@ -167,7 +181,16 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         stop_reason=short(fields.text("stop_reason")),
     )
     billing, stage = fields.text("billing"), fields.text("stage")
-    return call(at, ended, hints, model=model, engine=engine, billing=billing, stage=stage)
+    return call(
+        at,
+        ended,
+        hints,
+        model=model,
+        engine=engine,
+        billing=billing,
+        stage=stage,
+        labels=fields.labels(),
+    )
 
 
 def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:

@@ -1,12 +1,13 @@
 """Several exports as one bill, refused if together they would count too much or too little."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import localcontext
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from runtally.drivers.files import InputFile, open_input
 from runtally.drivers.statements._export import (
@@ -20,8 +21,11 @@ from runtally.drivers.statements._formats import IDLE
 from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.journal import BadInput
 from runtally.journal.events import Coverage, Filter, Statement
-from runtally.projections.audit import DIGITS, Bill
+from runtally.projections.audit import DAY, DIGITS, Bill
 from runtally.projections.wallet import WalletStatement
+from runtally.projections.wording import counted
+
+_MOST_ALIASES = 100
 
 
 def read_statements(
@@ -64,7 +68,7 @@ def _bill(exports: Sequence[StatementFile], selection: Selection) -> Bill:
     bill = Bill(
         tuple(_statement(export, exports, selection) for export in exports),
         tuple(line for export in exports for line in export.lines),
-        tuple(Filter(field=f, value=v) for f, wanted in selection.owners.items() for v in wanted),
+        tuple(_filter(f, v, exports) for f, wanted in selection.owners.items() for v in wanted),
     )
     if not bill.covers:
         first, last = min(e.start for e in exports).date(), max(e.last_day for e in exports)
@@ -72,7 +76,45 @@ def _bill(exports: Sequence[StatementFile], selection: Selection) -> Bill:
             f"No row is in the days and filters asked for; the statements run from {first} "
             f"to {last}. Change --from, --to or the filters."
         )
-    return bill
+    return replace(bill, statements=tuple(_whole_period(bill.statements, selection)))
+
+
+def _filter(owner: str, name: str, exports: Sequence[StatementFile]) -> Filter:
+    names = {alias for export in exports for alias in export.aliases[owner, name.casefold()]}
+    others = (alias for alias in sorted(names) if alias.casefold() != name.casefold())
+    return Filter(field=owner, value=name, aliases=tuple(islice(others, _MOST_ALIASES)))
+
+
+def _whole_period(statements: Sequence[Statement], selection: Selection) -> list[Statement]:
+    """A day that was asked for, and that a provider's statements leave out, was billed nothing."""
+    found = list(statements)
+    if (selection.first_day, selection.last_day) == (date.min, date.max):
+        return found
+    for provider in sorted({cover.provider for each in statements for cover in each.covers}):
+        covers = [
+            (n, c) for n, s in enumerate(statements) for c in s.covers if c.provider == provider
+        ]
+        place, model = max(covers, key=lambda pair: pair[1].money)
+        for first, last in _uncovered([cover for _, cover in covers], selection):
+            days = f"on {first}" if first == last else f"from {first} to {last}"
+            warning = f"No statement has a row for {provider} {days}, so that counts as not billed."
+            found[place] = replace(
+                found[place],
+                covers=(*found[place].covers, replace(model, first_day=first, last_day=last)),
+                warnings=(*found[place].warnings, warning),
+            )
+    return found
+
+
+def _uncovered(covers: Sequence[Coverage], selection: Selection) -> Iterator[tuple[date, date]]:
+    spans = sorted((cover.first_day, cover.last_day) for cover in covers)
+    day = spans[0][0] if selection.first_day == date.min else selection.first_day
+    for first, last in spans:
+        if day < first:
+            yield day, first - DAY
+        day = max(day, last + DAY)
+    if day <= selection.last_day < date.max:
+        yield day, selection.last_day
 
 
 def _name_idle(export: StatementFile, exports: Sequence[StatementFile]) -> None:
@@ -89,6 +131,7 @@ def _check_pages(export: StatementFile, exports: Sequence[StatementFile]) -> Non
         start
         for other in exports
         if other.format == export.format or {other.format, export.format} & {*IDLE}
+        if not _of_other_things(export, other)
         for start in other.starts
     }
     if missing := export.continues_at - starts:
@@ -103,6 +146,8 @@ def _check_overlap(a: StatementFile, b: StatementFile, selection: Selection) -> 
     """Money and tokens for the same days go together. So do two owners' rows."""
     both_money = a.format.places is not None and b.format.places is not None
     if not (a.providers & b.providers and (both_money or (a.format.counted and b.format.counted))):
+        return
+    if _of_other_things(a, b):
         return
     first = max(a.start.date(), b.start.date(), selection.first_day)
     last = min(a.last_day, b.last_day, selection.last_day)
@@ -123,6 +168,10 @@ def _check_overlap(a: StatementFile, b: StatementFile, selection: Selection) -> 
             "Pass one of them, or export days that do not overlap.",
             code="overlap",
         )
+
+
+def _of_other_things(a: StatementFile, b: StatementFile) -> bool:
+    return bool(a.subjects and b.subjects) and a.subjects.isdisjoint(b.subjects)
 
 
 def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[StatementFile]) -> None:
@@ -170,6 +219,7 @@ def _statement(
         sha256=export.sha256,
         covers=covers,
         warnings=tuple(warnings),
+        not_chosen_usd=export.not_chosen_usd or None,
     )
 
 
@@ -183,6 +233,11 @@ def _warnings(export: StatementFile, cover: Coverage) -> Iterator[str]:
         for edge in (export.start, export.end):
             if edge.time() != time() and cover.first_day <= edge.date() <= cover.last_day:
                 yield f"{name} covers only part of {edge.date()}, up to or from {edge:%H:%M} UTC."
+    if lines := export.repeated_lines:
+        yield (
+            f"{name} has {counted(len(lines), 'row')} that it also has earlier, the first on line "
+            f"{lines[0]}. Each counts, so remove any that were pasted in twice."
+        )
     if export.has_long_rows:
         yield f"{name} has rows that run past a UTC day; each counts on the day that it starts."
 
@@ -191,13 +246,13 @@ def _uncounted(
     export: StatementFile, exports: Sequence[StatementFile], selection: Selection
 ) -> Iterator[str]:
     """Money for more keys than the tokens beside it would pass for a different rate."""
-    counted = [e for e in exports if e.format.counted and e.providers & export.providers]
+    with_tokens = [e for e in exports if e.format.counted and e.providers & export.providers]
     for owner in OWNERS:
-        named = folded({name for other in counted for name in other.names[owner]})
+        named = folded({name for other in with_tokens for name in other.names[owner]})
         billed = folded(selection.owners.get(owner) or export.names[owner])
         if export.format.places is not None and named and named < billed:
             yield (
                 f"{export.path.name} bills the {owner} {min(billed - named)}, and "
-                f"{counted[0].path.name} has no tokens for it, so its charges may pass for "
+                f"{with_tokens[0].path.name} has no tokens for it, so its charges may pass for "
                 f"another rate. Export both alike, or pass --{owner}."
             )

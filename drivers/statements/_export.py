@@ -61,11 +61,17 @@ class StatementFile:
     providers: set[str] = field(default_factory=set)
     clouds: set[str | None] = field(default_factory=set)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Each name that a filter gave, with all the names that its rows have for the same owner.
+    aliases: dict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
     unnamed: set[str] = field(default_factory=set)
     # Where a page that says there are more leaves off, and where each bucket starts.
     continues_at: set[datetime] = field(default_factory=set)
     starts: set[datetime] = field(default_factory=set)
     has_long_rows: bool = False
+    # What OpenAI's usage is of, such as embeddings. It has a file for each.
+    subjects: set[str] = field(default_factory=set)
+    repeated_lines: list[int] = field(default_factory=list)
+    not_chosen_usd: Decimal = Decimal(0)
 
     @property
     def last_day(self) -> date:
@@ -83,12 +89,18 @@ def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> St
             code="unknown_columns",
         )
     export, sums = StatementFile(path, file.scan.sha256, form), _Sums(form)
+    rows = Counter[int]()
     for row in table:
         day = _note_time(export, row)
         items = [i for i in form.items(row) if not (is_total(i.model) or is_total(i.token_type))]
         for column in _CURRENCIES:
             if (currency := (row.text(column) or "USD").upper()) not in ("USD", "$", "US$"):
                 raise not_dollars(row.place, currency[:20])
+        if items:
+            rows[content := hash(tuple(cell.strip() for cell in row.cells))] += 1
+            export.repeated_lines += [row.line] if rows[content] > 1 else []
+            if form.counted and form.provider == "openai":
+                export.subjects.add(_subject(row))
         chosen = bool(items) and _is_chosen(export, row, selection)
         provider, cloud = (form.provider, None) if form.provider else focus_provider(row)
         if chosen or form.provider:
@@ -99,10 +111,24 @@ def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> St
             sums.note_places(item)
             if chosen and selection.first_day <= day <= selection.last_day:
                 sums.add(row, provider, day, item)
+            else:
+                export.not_chosen_usd += item.usd or 0
     if export.start > export.end:
         raise BadInput(f"{path} has no rows. Export it again, for days on which there was use.")
+    if len(rows) > 1 and min(rows.values()) > 1:
+        raise BadInput(
+            f"Every row of {path} is in it twice, from {table.unit} {export.repeated_lines[0]} "
+            "on, as if pasted in again. Remove the copy, or download the file again.",
+            code="overlap",
+        )
     export.lines = sums.lines()
     return export
+
+
+def _subject(row: Row) -> str:
+    """The `object` is as in organization.usage.embeddings.result."""
+    usual = "completions" if "output_tokens" in row.table.header else "embeddings"
+    return (row.text("object") or usual).removesuffix(".result").rpartition(".")[2]
 
 
 def _note_time(export: StatementFile, row: Row) -> date:
@@ -132,6 +158,8 @@ def _is_chosen(export: StatementFile, row: Row, selection: Selection) -> bool:
             # Anthropic's reports give the default workspace no id.
             names = names or ({"default"} if owner == "workspace" else names)
             chosen &= not folded(names).isdisjoint(folded(wanted))
+            for name in folded(names) & folded(wanted):
+                export.aliases[owner, name] |= names
     return chosen
 
 

@@ -22,13 +22,15 @@ class BillItem(NamedTuple):
 
 _TOKEN_TYPES = {
     "input": ("input_no_cache", "uncached_input_tokens", "uncached input"),
-    "cache_read": ("input_cache_read", "cache_read_input_tokens", "cached input"),
+    "cache_read": ("input_cache_read", "cache_read_input_tokens", "cached input", "input_cached"),
     "cache_write": (
         "input_cache_write_5m",
         "cache_creation.ephemeral_5m_input_tokens",
         "cache writes",
+        "input_cache_write_30m",
     ),
     "cache_write_1h": ("input_cache_write_1h", "cache_creation.ephemeral_1h_input_tokens"),
+    "cache_write_12h": ("input_cache_write_12h",),
     "output": ("output_tokens",),
     "web_searches": ("web_search",),
 }
@@ -51,6 +53,7 @@ REPORT_COUNTS = {
     "output": "output_tokens",
     "web_searches": "server_tool_use.web_search_requests",
 }
+_OPENAI_TOOLS = {"websearch": "web_searches", "filesearchtool": "file_searches"}
 _FOCUS_NAMES = {"amazon": "aws", "microsoft": "azure"}
 _COMPANY_WORDS = (
     "(cloud|platform|ai|web|services|azure|inc|llc|ltd|pbc|opco|corporation|emea|sarl)*"
@@ -114,27 +117,42 @@ def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterato
 def openai_cost(row: Row) -> Iterator[BillItem]:
     if row.text("amount_value") is None and row.text("line_item") is None:
         return
-    usd, item = required(row, row.money, "amount_value"), row.text("line_item")
-    # Such as "gpt-4o-2024-08-06, cached input" or "batch | gpt-4o-2024-08-06, output".
-    model, *words = (item or "").rpartition("|")[2].split(",")
-    kind = next((word for word in words if column_key(word) in _OUR_TYPE), None)
-    if "websearch" in column_key(item or ""):
-        yield _charge(None, "web_searches", usd)
-    elif kind or re.fullmatch(r"\S*\d\S*", item or ""):
-        yield _charge(model.strip(), kind, usd)
+    usd, item = required(row, row.money, "amount_value"), row.text("line_item") or ""
+    # Such as "gpt-4o-2024-08-06, cached input" or "batch | gpt-4o-2024-08-06 audio, output".
+    model, *words = item.rpartition("|")[2].split(",")
+    model = re.sub(r" (audio|text|image)$", "", model.strip())
+    kind = next(filter(None, map(_openai_type, (row.text("token_type") or "", *words))), None)
+    if tool := next((tool for key, tool in _OPENAI_TOOLS.items() if key in column_key(item)), None):
+        yield _charge(None, tool, usd)
+    elif kind or re.fullmatch(r"\S*\d\S*", item):
+        named = model if words or not row.text("model") else row.text("model")
+        yield _charge(named, kind, usd)
     else:
-        yield _charge(None, item, usd)
+        yield _charge(None if item else row.text("model"), item or None, usd)
+
+
+def _openai_type(words: str) -> str | None:
+    key = re.sub("longcontext|audio|text|image|tokens$", "", column_key(words))
+    if key.startswith("cachewrite"):  # with its lifetime, as in "cache writes - 12hr"
+        return "cache_write_12h" if "12h" in key else "cache_write"
+    return _OUR_TYPE.get(column_key(words)) or _OUR_TYPE.get(key)
 
 
 def openai_usage(row: Row) -> Iterator[BillItem]:
     if _is_idle(row):
         return
     read, written = row.count("input_cached_tokens"), row.count("input_cache_write_tokens")
+    long = row.count("input_cache_write_12h_tokens") or 0
+    if long > (written or 0):
+        raise row.error("input_cache_write_tokens is less than the 12-hour writes that it includes")
     counts = {
         "input": _uncached(row, "input_tokens", (read or 0) + (written or 0)),
         "cache_read": read,
-        "cache_write": written,
-        "output": _tokens(row, "output_tokens", "output"),
+        "cache_write": written and written - long,
+        "cache_write_12h": long or None,
+        "output": 0
+        if "embeddings" in (row.text("object") or "")
+        else _tokens(row, "output_tokens", "output"),
         REQUESTS: row.count("num_model_requests"),
     }
     for token_type, count in counts.items():

@@ -23,13 +23,13 @@ class JsonTable(Table):
             for page in _pages(text):
                 for bucket in page["data"]:
                     times = dict(_flat({key: bucket[key] for key in _TIMES if key in bucket}))
-                    if (start := str(times)) in starts:
+                    results = bucket["results"] or [{}]
+                    if (start := str((times, results[0].get("object")))) in starts:
                         raise BadInput(
                             f"{path} holds the same days twice. Keep each page once.",
                             code="overlap",
                         )
                     starts.add(start)
-                    results = bucket["results"] or [{}]
                     records += [(len(starts), dict(_flat(item)) | times) for item in results]
                 if page.get("has_more") in (True, "true"):
                     unfinished.add(len(starts))

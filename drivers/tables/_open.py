@@ -67,12 +67,13 @@ def _delimited_lines(file: InputFile, delimiter: str, after: int) -> Iterator[Ra
         except StopIteration:
             return
         except csv.Error as error:
-            if not BAD_BYTE.search(last):
+            cut = not last.endswith("\n") and number == after + reader.line_num
+            if not (cut or BAD_BYTE.search(last)):
                 raise BadInput(
                     f"{file.path}, line {number}: a quote is out of place or a cell is too long "
                     f"({error}). Correct the line, or download the file again."
                 ) from error
-            cells = [last]  # A bad byte beside a quote costs this row, and not the file.
+            cells = [last]  # A bad byte or a cut inside quotes costs this row, and not the file.
         yield RawLine(number, cells, last.endswith("\n"))
 
 

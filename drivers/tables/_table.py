@@ -80,7 +80,7 @@ class Row:
     def __init__(self, table: Table, line: RawLine) -> None:
         self.table = table
         self.line = line.number
-        self.cells = line.cells
+        self.cells, self.ended = line.cells, line.ended
         width = len(table.header.names)
         self._flaw = None
         if len(line.cells) != width and any(map(BAD_BYTE.search, line.cells)):

@@ -23,13 +23,17 @@ class Coverage(Part, frozen=True, kw_only=True):
 
 
 class Statement(Part, frozen=True, kw_only=True):
-    """A provider's billing export, identified by the hash of its file."""
+    """A provider's billing export, identified by the hash of its file.
+
+    `not_chosen_usd` is what it bills outside the days and filters that were asked for.
+    """
 
     name: str
     format: Name
     sha256: Name
     covers: tuple[Coverage, ...]
     warnings: tuple[str, ...] = ()
+    not_chosen_usd: Decimal | None = None
 
 
 class BilledLine(Part, frozen=True, kw_only=True):
@@ -49,10 +53,14 @@ class BilledLine(Part, frozen=True, kw_only=True):
 
 
 class Filter(Part, frozen=True, kw_only=True):
-    """Only rows whose `field`, such as the key, has this `value` were read."""
+    """Only rows whose `field`, such as the key, has this `value` were read.
+
+    `aliases` are the other names that those rows give it, such as a key's id.
+    """
 
     field: Name
     value: str
+    aliases: tuple[str, ...] = ()
 
 
 class GapExplained(Event, tag="gap.explained", frozen=True, kw_only=True):

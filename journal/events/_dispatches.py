@@ -108,11 +108,22 @@ class DispatchCorrected(Event, tag="dispatch.corrected", frozen=True, kw_only=Tr
     """Usage that arrived late or was corrected. It goes in the dispatch's own stream.
 
     It carries the end that it replaces, in `before`, so a reader need not remember dispatches.
+    `by_import` is the run of the import that made it, so that undoing that import takes it back.
     """
 
     started: DispatchStarted
     before: DispatchEnded
     after: DispatchEnded
+    author: str
+    reason: str
+    by_import: Name | None = None
+
+
+class DispatchWithdrawn(Event, tag="dispatch.withdrawn", frozen=True, kw_only=True):
+    """A dispatch no longer counts. It carries the start and the end that it takes back."""
+
+    started: DispatchStarted
+    ended: DispatchEnded
     author: str
     reason: str
 

@@ -17,9 +17,25 @@ class SourceOpened(Event, tag="source.opened", frozen=True, kw_only=True):
 
 
 class RowMerged(Event, tag="row.merged", frozen=True, kw_only=True):
-    """A row described a response that was already journalled, so it made no dispatch."""
+    """A row described a response that was already journalled, so it made no dispatch.
+
+    `into` is the stream that holds the response, if that is another one.
+    """
 
     row: Name
+    into: Name | None = None
+
+
+class RowLeftOpen(Event, tag="row.left_open", frozen=True, kw_only=True):
+    """The dispatch just before this came from a table's last line, which had no line end.
+
+    It is withdrawn if that line turns out to go on. `digest` is of its `chars` characters.
+    """
+
+    row: Name
+    line: Count
+    chars: Count
+    digest: Name
 
 
 class LineRejected(Event, tag="line.rejected", frozen=True, kw_only=True):
@@ -35,3 +51,10 @@ class LineRestored(Event, tag="line.restored", frozen=True, kw_only=True):
     """A later import found that the rejected line had been completed, corrected or removed."""
 
     row: Name
+
+
+class ImportWithdrawn(Event, tag="import.withdrawn", frozen=True, kw_only=True):
+    """This import is taken back, and its rows may be imported again. Its withdrawals follow."""
+
+    author: str
+    reason: str

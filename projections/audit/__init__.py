@@ -24,9 +24,11 @@ from runtally.projections.audit._matching import NOT_USAGE, REQUESTS, plus
 from runtally.projections.audit._reconciliation import (
     DIGITS,
     Bill,
+    Chargeback,
     DayTotals,
     GapTotals,
     ReconciledLine,
     Reconciliation,
     reconciliation,
 )
+from runtally.projections.audit._scope import Scope

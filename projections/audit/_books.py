@@ -1,7 +1,7 @@
 """The journal's side of a reconciliation: a fold over one stream, and a merge of its results."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, timedelta
 from decimal import Decimal
 from functools import cache
@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runtally.journal.events import Coverage, GapExplained
+from runtally.journal.events import GapExplained
+from runtally.projections.audit._scope import Scope, covering
 from runtally.projections.costs import (
     FREE,
     MEDIA,
@@ -63,6 +64,7 @@ NOTHING = Amount()
 class Books(StreamSums, kw_only=True):
     """`at_midnight` has usage under its own key and the other day on which it may be billed.
 
+    `labelled` has the part of `amounts` that carries each value of the scope's label.
     In `aside_usd`, `tokens` counts the dispatches with a cost, and `unpriced` those whose cost is
     not complete.
     """
@@ -71,6 +73,7 @@ class Books(StreamSums, kw_only=True):
     at_midnight: dict[tuple[LineKey, date], Amount] = field(default_factory=dict)
     dispatches: Counter[tuple[LineKey, DispatchClass]] = field(default_factory=Counter)
     not_compared: Counter[str] = field(default_factory=Counter)
+    labelled: dict[tuple[LineKey, str], Amount] = field(default_factory=dict)
     aside_usd: dict[str, Amount] = field(default_factory=dict)
     caveats: Counter[str] = field(default_factory=Counter)
     explanations: list[GapExplained] = field(default_factory=list)
@@ -89,6 +92,8 @@ def merge_books(parts: Iterable[Books]) -> Books:
             add(total.at_midnight, move, amount)
         total.dispatches.update(part.dispatches)
         total.not_compared.update(part.not_compared)
+        for share, amount in part.labelled.items():
+            add(total.labelled, share, amount)
         for why, amount in part.aside_usd.items():
             add(total.aside_usd, why, amount)
         total.caveats.update(part.caveats)
@@ -105,13 +110,9 @@ def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
         del sums[key]
 
 
-def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Coverage]:
-    return [c for c in covers if c.provider == provider and c.first_day <= day <= c.last_day]
-
-
 class BooksFold:
-    def __init__(self, stream: str, covers: Sequence[Coverage], rules: Rules = RULES) -> None:
-        self._books, self._covers, self._rules = Books(stream=stream), covers, rules
+    def __init__(self, stream: str, scope: Scope, rules: Rules = RULES) -> None:
+        self._books, self._scope, self._rules = Books(stream=stream), scope, rules
         self._billed_name = cache(rules.billed_name)
         self._billers: dict[tuple[str, str | None], str] = {}
 
@@ -133,9 +134,12 @@ class BooksFold:
             return
         paid_by = started.engine, started.billing
         if paid_by not in self._billers:
-            self._billers[paid_by] = self._rules.biller(started, self._covers)
+            self._billers[paid_by] = self._rules.biller(started, self._scope.covers)
         provider = self._billers[paid_by]
-        ours = [cover for cover in self._covers if cover.provider == provider]
+        ours = [cover for cover in self._scope.covers if cover.provider == provider]
+        if ours and (owner := self._scope.other_owner(started)):
+            self._set_aside(dispatch, f"other {owner}s")
+            return
         if not covering(ours, provider, day):
             self._set_aside(dispatch, "other days" if ours else provider)
         elif kind == "unmeasured":
@@ -154,9 +158,12 @@ class BooksFold:
         model = self._billed_name(started.engine, named) if named else None
         whole = LineKey(provider, day, model, None, request)
         books.dispatches[whole, kind] += dispatch.sign
-        other_day = _other_day(dispatch)
+        other_day, label = _other_day(dispatch), self._scope.label
+        value = started.labels.get(label) if label and started.labels else None
         for key, amount in self._amounts(dispatch, whole):
             add(books.amounts, key, amount)
+            if value:
+                add(books.labelled, (key, value), amount)
             if other_day:
                 add(books.at_midnight, (key, other_day), amount)
 

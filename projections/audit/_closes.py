@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from runtally.journal.events import (
     ClosePrepared,
-    Coverage,
     DispatchCorrected,
     DispatchMetered,
     DispatchStarted,
+    DispatchWithdrawn,
     Event,
     GapExplained,
     ListedRate,
@@ -24,7 +24,6 @@ from runtally.journal.events import (
     Rate,
     StreamHead,
 )
-from runtally.projections.audit._books import covering
 from runtally.projections.audit._old_rules import rules_of
 from runtally.projections.audit._reconciliation import (
     Bill,
@@ -32,6 +31,7 @@ from runtally.projections.audit._reconciliation import (
     ReconciledLine,
     Reconciliation,
 )
+from runtally.projections.audit._scope import Scope, covering
 from runtally.projections.costs import (
     RULES,
     Catalogue,
@@ -145,11 +145,9 @@ class LateEvents(StreamSums, kw_only=True):
 class LateFold:
     """What a stream has gained past its head that belongs to the covered providers and days."""
 
-    def __init__(
-        self, stream: str, head_seq: int, covers: Sequence[Coverage], rules: Rules = RULES
-    ) -> None:
+    def __init__(self, stream: str, head_seq: int, scope: Scope, rules: Rules = RULES) -> None:
         self._rules = rules
-        self._late, self._head_seq, self._covers = LateEvents(stream=stream), head_seq, covers
+        self._late, self._head_seq, self._scope = LateEvents(stream=stream), head_seq, scope
         self._open: set[str] = set()  # dispatches with a late event and no end
 
     def step(self, item: Item) -> None:
@@ -160,18 +158,21 @@ class LateFold:
             case PricedDispatch(sign=1, closed_by=Event() as by) if by.seq > self._head_seq:
                 self._count(item, "correction" if isinstance(by, DispatchCorrected) else "dispatch")
                 self._open.discard(item.started.dispatch_id)
+            case PricedDispatch(closed_by=DispatchWithdrawn() as by) if by.seq > self._head_seq:
+                self._count(item, "withdrawal")
             case DispatchStarted() | DispatchMetered() if item.seq > self._head_seq:
                 self._open.add(item.dispatch_id)
             case GapExplained() if item.seq > self._head_seq:
-                if covering(self._covers, item.provider, item.day):
+                if covering(self._scope.covers, item.provider, item.day):
                     self._late.counts[item.day, "explanation"] += 1
 
     def view(self) -> LateEvents:
         return self._late
 
     def _count(self, dispatch: PricedDispatch, kind: str) -> None:
-        biller = self._rules.biller(dispatch.started, self._covers)
-        if dispatch.kind != "code_side" and covering(self._covers, biller, dispatch.day):
+        started, covers = dispatch.started, self._scope.covers
+        covered = covering(covers, self._rules.biller(started, covers), dispatch.day)
+        if covered and dispatch.kind != "code_side" and not self._scope.other_owner(started):
             self._late.counts[dispatch.day, kind] += 1
 
 

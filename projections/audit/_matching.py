@@ -16,8 +16,8 @@ from runtally.projections.audit._books import (
     Books,
     LineKey,
     add,
-    covering,
 )
+from runtally.projections.audit._scope import covering
 
 # In place of a token type: a count of requests, and charges that are not for usage.
 REQUESTS = "requests"
@@ -46,6 +46,7 @@ class Pair(Struct):
     journal_counts: Counts = ()
     reported: bool = False
     dispatches: Counter[str] = field(default_factory=Counter)
+    labelled: dict[str, Amount] = field(default_factory=dict)
     # Usage near midnight, by the other day: this line's that may be billed there, and the reverse.
     may_leave: dict[date, Amount] = field(default_factory=dict)
     may_arrive: dict[date, Amount] = field(default_factory=dict)
@@ -85,6 +86,9 @@ def pairs(
             pair.billed_counts = plus(pair.billed_counts or (), line.counts)
     for key, amount in books.amounts.items():
         _enter(paired, finder, key, amount)
+    for (key, value), amount in books.labelled.items():
+        if money_key := finder.of_money(key):
+            add(paired[money_key].labelled, value, amount)
     for (key, kind), count in books.dispatches.items():
         if count and (request := finder.requests.get((key.provider, key.request_id))):
             paired[request].dispatches[kind] += count
@@ -150,7 +154,8 @@ class _LineFinder:
         if request and not (key.token_type in _PLACES and request in self._counts):
             return None
         covers = covering(self._covers, key.provider, key.day)
-        return self._find(key, [c for c in covers if key.token_type in c.counted], self._counts)
+        counted_as = "cache_write" if key.token_type == "cache_write_12h" else key.token_type
+        return self._find(key, [c for c in covers if counted_as in c.counted], self._counts)
 
     def _find(self, key: LineKey, covers: Sequence[Coverage], lines: "_Lines") -> LineKey | None:
         if request := self.requests.get((key.provider, key.request_id)):

@@ -9,9 +9,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
-from runtally.projections.audit._books import NOTHING, Amount, Books, LineKey, covering
+from runtally.projections.audit._books import NOTHING, Amount, Books, LineKey
 from runtally.projections.audit._causes import Causes, RequestCount, matches
+from runtally.projections.audit._chargeback import Share, chargeback
 from runtally.projections.audit._matching import Pair, pairs
+from runtally.projections.audit._scope import Scope, covering
 from runtally.projections.costs import Rates, Unmeasured, cost_of
 from runtally.projections.money import Basis, Cost
 
@@ -38,6 +40,9 @@ class Bill(Struct, frozen=True):
     @property
     def covers(self) -> list[Coverage]:
         return [cover for statement in self.statements for cover in statement.covers]
+
+    def scope(self, label: str | None = None) -> Scope:
+        return Scope(self.covers, self.filters, label)
 
 
 class Explanation(Struct, frozen=True):
@@ -99,6 +104,11 @@ class DayTotals(GapTotals, frozen=True):
     day: date
 
 
+class Chargeback(Struct, frozen=True):
+    label: str
+    shares: list[Share]
+
+
 class Reconciliation(GapTotals, frozen=True):
     """`left_out` counts journal lines that could not be read. `not_compared` counts the
     dispatches that no statement covers, and `not_compared_cost` says what they cost.
@@ -121,14 +131,20 @@ class Reconciliation(GapTotals, frozen=True):
     rates: list[str]
     warnings: list[str]
     not_compared_cost: dict[str, Cost]
+    chargeback: Chargeback | None
 
     @property
     def damaged(self) -> bool:
         return self.left_out["damaged"] > 0
 
 
-def reconciliation(bill: Bill, books: Books, rates: Rates | None = None) -> Reconciliation:
-    """With `rates`, it warns of the user's own that priced nothing."""
+def reconciliation(
+    bill: Bill, books: Books, rates: Rates | None = None, label: str | None = None
+) -> Reconciliation:
+    """With `rates`, it warns of the user's own that priced nothing.
+
+    With `label`, by which the books must have been kept, it splits the bill too.
+    """
     with localcontext(prec=DIGITS):
         paired = pairs(bill.covers, bill.lines, books)
         causes = Causes(paired, bill.lines, books)
@@ -144,6 +160,7 @@ def reconciliation(bill: Bill, books: Books, rates: Rates | None = None) -> Reco
         by_day = groupby(lines, lambda line: line.day)
         days = [DayTotals(**asdict(_totals(list(group), money)), day=day) for day, group in by_day]
         totals = _totals(lines, money)
+        shares = chargeback((paired[x.key], _is_all_journalled(x)) for x in lines) if label else []
     aside = {why: count for why, count in sorted(books.not_compared.items()) if count}
     return Reconciliation(
         **asdict(totals),
@@ -161,6 +178,7 @@ def reconciliation(bill: Bill, books: Books, rates: Rates | None = None) -> Reco
         unmeasured=books.unmeasured_in_order,
         not_compared=aside,
         not_compared_cost={why: _cost(books.aside_usd.get(why, NOTHING)) for why in aside},
+        chargeback=Chargeback(label, shares) if label else None,
         left_out=books.left_out,
         rates=sorted(filter(None, books.rate_sources)),
         warnings=[
@@ -170,6 +188,10 @@ def reconciliation(bill: Bill, books: Books, rates: Rates | None = None) -> Reco
             *(rates.unused(books.rate_keys) if rates else ()),
         ],
     )
+
+
+def _is_all_journalled(line: ReconciledLine) -> bool:
+    return line.verdict in ("match", "rate") or (line.gap_tokens == 0 and bool(line.journal_tokens))
 
 
 def _cost(aside: Amount) -> Cost:

@@ -1,13 +1,16 @@
 """What dispatches cost: pairing, rates, the tally, economics and the export."""
 
 from runtally.projections.costs._dispatches import (
+    AMENDMENTS,
     CLASSES,
     FREE,
     Dispatch,
     DispatchClass,
     Pairing,
+    dispatch_id_in,
     dispatches,
     latest,
+    standing,
 )
 from runtally.projections.costs._economics import (
     GROUPINGS,
@@ -15,6 +18,7 @@ from runtally.projections.costs._economics import (
     Economics,
     Totals,
     economics,
+    grouping,
 )
 from runtally.projections.costs._export import Corrections, ExportRow, export_rows
 from runtally.projections.costs._priced import (
@@ -27,6 +31,17 @@ from runtally.projections.costs._priced import (
 )
 from runtally.projections.costs._prices import Catalogue, Rates, no_catalogue
 from runtally.projections.costs._rules import NOTHING_USED, RULES, Pricing, RateKey, Rules
+from runtally.projections.costs._same_call import (
+    ROW_PREFIX,
+    Doubled,
+    Fingerprints,
+    doubles_among,
+    fingerprints_of,
+    is_imported,
+    likeness,
+    looks_unique,
+    says_more,
+)
 from runtally.projections.costs._sums import StreamSums, Unmeasured, ours
 from runtally.projections.costs._tally import Tally, TallyFold, merge_tallies, tally
 from runtally.projections.costs._units import (
@@ -37,5 +52,6 @@ from runtally.projections.costs._units import (
     amounts,
     charges,
     is_tokens,
+    price_of,
     tokens_in,
 )

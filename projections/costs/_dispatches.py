@@ -1,6 +1,6 @@
 """What counts as a dispatch, and which of the five classes it is in. No other module decides."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime
 from typing import Literal, get_args
 
@@ -13,12 +13,14 @@ from runtally.journal.events import (
     DispatchEnded,
     DispatchMetered,
     DispatchStarted,
+    DispatchWithdrawn,
     Usage,
 )
 
 DispatchClass = Literal["measured", "streamed", "unmeasured", "rejected", "code_side"]
 CLASSES: tuple[DispatchClass, ...] = get_args(DispatchClass)
 FREE: tuple[DispatchClass, ...] = ("rejected", "code_side")
+AMENDMENTS = (DispatchCorrected, DispatchWithdrawn)
 
 # A line can be stored twice when its writer did not learn that the first append had worked. The
 # copies are close together, so a window keeps memory flat. `verify` finds doubles at any distance.
@@ -111,6 +113,9 @@ class Pairing:
             if entry.started.dispatch_id in self._open:
                 return (self._close(entry.after),)
             return Dispatch(entry.started, entry.before, -1), Dispatch(entry.started, entry.after)
+        elif isinstance(entry, DispatchWithdrawn):
+            counted = not self._open.pop(entry.started.dispatch_id, None)
+            return (Dispatch(entry.started, entry.ended, -1),) if counted else ()
         return ()
 
     def unfinished(self) -> list[Dispatch]:
@@ -155,6 +160,24 @@ def dispatches(entries: Iterable[Entry]) -> list[Dispatch]:
 
 
 def latest(versions: Iterable[Dispatch]) -> list[Dispatch]:
-    """The last version of each, in the order in which they started."""
+    """The last version of each, in the order in which they started. Withdrawn ones go."""
     by_id = {dispatch.started.dispatch_id: dispatch for dispatch in versions}
-    return sorted(by_id.values(), key=lambda dispatch: dispatch.started.seq)
+    standing = (dispatch for dispatch in by_id.values() if dispatch.sign > 0)
+    return sorted(standing, key=lambda dispatch: dispatch.started.seq)
+
+
+def dispatch_id_in(entry: Entry) -> str | None:
+    about = entry.started if isinstance(entry, AMENDMENTS) else entry
+    return getattr(about, "dispatch_id", None)
+
+
+def standing(scan: Callable[[], Iterable[Entry]]) -> Iterator[Dispatch]:
+    """As `dispatches`, in no order. It reads twice, and holds only those that were amended."""
+    amended = {dispatch_id_in(entry) for entry in scan() if isinstance(entry, AMENDMENTS)}
+    pairing, versions = Pairing(), []
+    for dispatch in (dispatch for entry in scan() for dispatch in pairing.step(entry)):
+        if dispatch.started.dispatch_id in amended:
+            versions.append(dispatch)
+        elif dispatch.sign > 0:  # The caller may be withdrawing them meanwhile.
+            yield dispatch
+    yield from latest(versions + pairing.unfinished())

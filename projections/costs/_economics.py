@@ -1,10 +1,10 @@
 """Run economics: the view of a tally. Every total says what it leaves out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -16,9 +16,11 @@ from runtally.projections.costs._prices import Rates
 from runtally.projections.costs._sums import Unmeasured
 from runtally.projections.costs._tally import StageOutput, Sums, Tally, TallyRow
 from runtally.projections.costs._units import TOKEN_CLASSES
+from runtally.projections.labels import BY_LABEL, label_in
 from runtally.projections.money import Cost
 from runtally.projections.providers import SIMULATED, vendor_of
 
+K = TypeVar("K")
 Rows = list[tuple[TallyRow, Sums]]
 
 NOT_RECORDED = "not-recorded"
@@ -32,6 +34,16 @@ GROUPINGS: dict[str, Callable[[TallyRow], str]] = {
 }
 
 
+def grouping(by: str) -> Callable[[TallyRow], str]:
+    """One of `GROUPINGS`, or `label:NAME`. Raises ValueError for anything else."""
+    if by in GROUPINGS:
+        return GROUPINGS[by]
+    if not by.startswith(BY_LABEL):
+        raise ValueError(f"{by!r} is not one of {', '.join(GROUPINGS)} and {BY_LABEL}NAME.")
+    name = label_in(by)
+    return lambda row: dict(row.labels).get(name, NOT_RECORDED)
+
+
 class Totals(Struct, frozen=True):
     dispatches: dict[str, int]
     tokens: dict[str, int]
@@ -41,7 +53,10 @@ class Totals(Struct, frozen=True):
 
 
 class Group(Totals, frozen=True):
+    """`parts` has a value for each grouping, and `key` joins them."""
+
     key: str
+    parts: tuple[str, ...]
 
 
 class Composition(Struct, frozen=True):
@@ -101,7 +116,7 @@ class Economics(Totals, frozen=True):
 def economics(
     tally: Tally,
     *,
-    by: str = "model",
+    by: Sequence[str] = ("model",),
     first_day: date = date.min,
     last_day: date = date.max,
     rates: Rates | None = None,
@@ -110,10 +125,10 @@ def economics(
     keys = (key for key in tally.own_rate_keys if first_day <= key.day <= last_day)
     rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
     partial = {stream for (stream, _), lines in tally.omissions.items() if lines > 0}
-    groups = [
-        Group(**_totals(members, whole=partial.isdisjoint(r.stream for r, _ in members)), key=key)
-        for key, members in sorted(_grouped(rows, GROUPINGS[by]).items())
-    ]
+    ways, groups = [grouping(name) for name in by], []
+    for parts, members in sorted(_grouped(rows, lambda row: tuple(w(row) for w in ways)).items()):
+        totals = _totals(members, whole=partial.isdisjoint(row.stream for row, _ in members))
+        groups.append(Group(**totals, key=" | ".join(parts), parts=parts))
     hosted = (charge for charge in tally.hosted.values() if first_day <= charge.day <= last_day)
     return Economics(
         **_totals(rows, whole=not partial),
@@ -126,7 +141,7 @@ def economics(
         rates=sorted({row.source for row, _ in rows if row.priced} - {""}),
         reported_usd=sum((sums.reported_usd for _, sums in rows), Decimal(0)) or None,
         yields=_yields(rows, sorted(tally.outputs.values())),
-        by=by,
+        by=",".join(by),
         groups=groups,
         hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
         warnings=tuple(rates.unused(keys)) if rates else (),
@@ -152,8 +167,8 @@ def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:
     }
 
 
-def _grouped(rows: Rows, key: Callable[[TallyRow], str]) -> dict[str, Rows]:
-    groups: dict[str, Rows] = defaultdict(list)
+def _grouped(rows: Rows, key: Callable[[TallyRow], K]) -> dict[K, Rows]:
+    groups: dict[K, Rows] = defaultdict(list)
     for row, sums in rows:
         groups[key(row)].append((row, sums))
     return groups

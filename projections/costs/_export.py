@@ -5,17 +5,22 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Self
 
+import msgspec
 from msgspec import Struct, field
 
 from runtally.journal import RUNS, Entry
 from runtally.journal.events import DispatchCorrected
+from runtally.projections.costs._dispatches import AMENDMENTS
 from runtally.projections.costs._priced import Item, PricedDispatch
 from runtally.projections.costs._sums import StreamSums
 from runtally.projections.providers import vendor_of
 
 
 class ExportRow(Struct, frozen=True, gc=False):
-    """Tokens are summed over the dispatch's usage lines, and `model` is its first line's."""
+    """Tokens are summed over the dispatch's usage lines, and `model` is its first line's.
+
+    `labels` is a JSON object, as text.
+    """
 
     run: str
     dispatch_id: str
@@ -45,6 +50,7 @@ class ExportRow(Struct, frozen=True, gc=False):
     elapsed_ms: int | None
     corrected: bool
     caveats: str | None
+    labels: str | None
 
 
 class Corrections(StreamSums, kw_only=True):
@@ -53,7 +59,7 @@ class Corrections(StreamSums, kw_only=True):
     ids: set[str] = field(default_factory=set)
 
     def step(self, entry: Entry) -> None:
-        if isinstance(entry, DispatchCorrected):
+        if isinstance(entry, AMENDMENTS):
             self.ids.add(entry.started.dispatch_id)
         self.note(entry)
 
@@ -71,7 +77,9 @@ def export_rows(corrections: Corrections, items: Iterable[Item]) -> Iterator[Exp
             corrected[item.started.dispatch_id] = item
         else:
             yield _row(corrections.stream, item)
-    yield from (_row(corrections.stream, dispatch) for dispatch in corrected.values())
+    yield from (
+        _row(corrections.stream, dispatch) for dispatch in corrected.values() if dispatch.sign > 0
+    )
 
 
 def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
@@ -111,4 +119,5 @@ def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
         elapsed_ms=ended.elapsed_ms,
         corrected=isinstance(dispatch.closed_by, DispatchCorrected),
         caveats="; ".join(dispatch.caveats) or None,
+        labels=msgspec.json.encode(started.labels).decode() if started.labels else None,
     )

@@ -45,6 +45,7 @@ class TallyRow(Struct, frozen=True, gc=False, array_like=True):
     priced: bool
     source: str
     caveat: str | None
+    labels: tuple[tuple[str, str], ...]
 
 
 class Sums(Struct, gc=False, array_like=True):
@@ -138,6 +139,7 @@ class TallyFold:
                 started.engine,
                 started.billing,
                 started.model,
+                tuple(started.labels.items()) if started.labels else None,
                 kind,
                 ended.outcome,
                 ended.wrote_bytes == 0,
@@ -190,6 +192,7 @@ class TallyFold:
             priced=pricing.prices is not None,
             source=pricing.source,
             caveat=pricing.caveat,
+            labels=tuple((started.labels or {}).items()),
         )
         return self._sums.setdefault((row, pricing), Sums())
 

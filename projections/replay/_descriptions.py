@@ -74,6 +74,8 @@ def describe_event(event: Event) -> Description:
             return "start", f"{event.controller} plays {event.subject}{persona}", "plain"
         case events.RunStarted():
             return "start", f"{event.kind} of {event.subject}", "plain"
+        case events.ImportWithdrawn():
+            return "withdrawn", f"{event.author} withdrew this import: {event.reason}", "warning"
         case events.JobStarted():
             return "job", f"{counted(len(event.run_ids), 'run')} of {event.subject}", "plain"
         case events.RunEnded(reason=reason, detail=detail):

@@ -48,6 +48,8 @@ class TimelineFold:
     def __init__(self, stream: str, *, live: bool = False) -> None:
         self._stream, self._live = stream, live
         self._step = 0
+        self._places: dict[str, int] = {}  # An import's correction may not know its start's seq.
+        self._withdrawn: set[int] = set()
         self._last: Event | None = None
         self._acting: ActionStarted | None = None
         self._whole: list[TimelineEntry] = []
@@ -64,6 +66,8 @@ class TimelineFold:
                 self._acting, self._step = item, item.step
             case PricedDispatch(sign=1):
                 self._held.append(self._dispatch(item))
+            case events.DispatchWithdrawn(started=started):
+                self._withdrawn.add(self._places.get(started.dispatch_id, -1))
             case Problem():
                 self._held.append(self._problem(item))
             case Event() if not isinstance(item, events.DispatchStarted | events.DispatchMetered):
@@ -80,7 +84,9 @@ class TimelineFold:
         action = [self._action(self._acting, None, self._live)] if self._acting else []
         moments = self._whole + action + self._held
         calls: dict[int, TimelineEntry] = {}
-        for call in (moment for moment in moments if moment.kind):
+        for call in (
+            moment for moment in moments if moment.kind and moment.seq not in self._withdrawn
+        ):
             calls[call.seq] = replace(call, step=calls.get(call.seq, call).step)
         others = (moment for moment in moments if not moment.kind)
         return sorted([*calls.values(), *others], key=lambda moment: moment.seq)
@@ -102,7 +108,7 @@ class TimelineFold:
         finished = ended.outcome != "unfinished"
         return TimelineEntry(
             self._stream,
-            started.seq or ended.seq,
+            self._places.setdefault(started.dispatch_id, started.seq or ended.seq),
             dispatch.at,
             self._step,
             (started.type, ended.type) if finished else (started.type,),

@@ -98,7 +98,7 @@ def test_the_examples_run(page, folder):
     [
         ("play.md", "toml", lambda path: Settings(Options(config=path), Journal(path.parent), {})),
         ("play.md", "jsonl", read_script),
-        ("economics.md", "toml", read_rate_file),
+        ("prices.md", "toml", read_rate_file),
     ],
 )
 def test_the_example_files_are_read(tmp_path, page, language, read):

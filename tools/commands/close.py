@@ -8,6 +8,7 @@ from runtally.journal import CLOSES, Journal, is_stream_name
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
+from runtally.tools.views.imported import say_waiting
 from runtally.tools.views.reconciliation import close_view, closes_view
 
 
@@ -50,7 +51,9 @@ def command(
     else:
         own = read_rate_file(rates) if rates else ()
         bill = statements.read_bill()
-        close = close_period(journal, bill, list_rate, own, name=name, author=author)
+        close = close_period(
+            journal, bill, list_rate, own, name=name, author=author, on_wait=say_waiting
+        )
     damaged = close.problems or (close.result.damaged and not close.now)
     status = exit_if(damaged=damaged, no=close.now or close.result.open)
     warnings = [f"warning: {warning}" for warning in close.result.warnings]

@@ -1,20 +1,35 @@
 import sys
 from datetime import date
+from typing import Any
 
 import click
 
 from runtally.drivers.reading import chosen, summarize
 from runtally.journal import Journal
-from runtally.projections.costs import GROUPINGS, Rates, economics, merge_tallies
+from runtally.projections.costs import GROUPINGS, Rates, economics, grouping, merge_tallies
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if
 
-_GROUPINGS = click.Choice(list(GROUPINGS))
+
+class _Grouping(click.Choice[str]):
+    """It lists its choices, and also takes any label's name."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            grouping(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return str(value)
 
 
 @click.command("economics")
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
-@click.option("--by", type=_GROUPINGS, default="model", help="What to group by. Default: model.")
+@click.option(
+    "--by",
+    type=_Grouping([*GROUPINGS, "label:NAME"]),
+    multiple=True,
+    help="What to group by. Repeat it to combine. Default: model.",
+)
 @options.period
 @options.rates
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each group.")
@@ -23,7 +38,7 @@ _GROUPINGS = click.Choice(list(GROUPINGS))
 @options.journal_or_url_and_json
 def command(
     runs: tuple[str, ...],
-    by: str,
+    by: tuple[str, ...],
     period: tuple[date, date],
     rates: Rates,
     as_csv: bool,
@@ -38,10 +53,11 @@ def command(
     """
     if as_csv and options.wants_json():
         raise click.UsageError("Give --csv or --json, not both.")
+    ways = list(dict.fromkeys(by)) or ["model"]
     cache_in = None if no_cache else journal
     summaries = summarize(chosen(journal, runs), rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(summary.tally for summary in summaries)
-    totals = economics(tally, by=by, first_day=period[0], last_day=period[1], rates=rates)
+    totals = economics(tally, by=ways, first_day=period[0], last_day=period[1], rates=rates)
 
     def view() -> None:
         from runtally.tools.views.economics import economics_csv, economics_view

@@ -1,27 +1,34 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from runtally.drivers.imports import FIELDS, ImportOptions, import_log
-from runtally.drivers.tables import Spelling
+from runtally.drivers.imports import FIELDS, ImportOptions, import_log, undo_import
+from runtally.drivers.prices import load_rates
+from runtally.drivers.tables import Spelling, column_key
 from runtally.journal import Journal
 from runtally.projections.billing import MODES
+from runtally.projections.labels import BY_LABEL, label_in, parse_labels
 from runtally.projections.providers import engine_named
 from runtally.tools import options
 from runtally.tools.output import Result
-from runtally.tools.views.imported import import_bar, imported_view, warn_of_unreadable
+from runtally.tools.views.imported import import_bar, imported_view, undone_view, warnings_of
+
+_MAPPED = f"{', '.join(FIELDS)}, label:NAME and ignore"
 
 
 def _field_and_name(pair: str) -> tuple[str, str]:
     field, _, name = (part.strip() for part in pair.partition("="))
-    if field not in FIELDS or not name:
-        raise ValueError(f"{pair!r} is not FIELD=NAME. The fields are {', '.join(FIELDS)}.")
+    if field.startswith(BY_LABEL):
+        label_in(field)
+    if not (column_key(name) and (field in (*FIELDS, "ignore") or field.startswith(BY_LABEL))):
+        raise ValueError(f"{pair!r} is not FIELD=NAME. The fields are {_MAPPED}.")
     return field, name
 
 
-@click.command("import", epilog=f"The fields for --map: {', '.join(FIELDS)}.")
-@click.argument("path", type=click.Path(path_type=Path))
+@click.command("import", epilog=f"The fields for --map: {_MAPPED}.")
+@click.argument("path", type=click.Path(path_type=Path), required=False)
 @click.option(
     "--map",
     metavar="FIELD=NAME",
@@ -32,24 +39,60 @@ def _field_and_name(pair: str) -> tuple[str, str]:
 @click.option("--engine", metavar="NAME", help="Who billed the calls, such as openai.")
 @click.option("--billing", type=click.Choice(MODES), help="How the calls were paid for.")
 @click.option("--stage", metavar="NAME", help="The stage to count the calls under.")
+@click.option("--tier", metavar="TIER", help="The tier that served the calls, such as batch.")
+@click.option("--label", metavar="NAME=VALUE", multiple=True, help="A label for every call.")
+@click.option("--model", metavar="NAME", help="The model, for rows that name none.")
+@click.option("--day", type=options.day, metavar="YYYY-MM-DD", help="For rows that have no time.")
 @options.date_order_and_decimal
+@click.option("--dry-run", is_flag=True, help="Show the fields and the totals, and add nothing.")
+@click.option("--undo", metavar="RUN", help="Withdraw an import, in place of making one.")
+@click.option("--author", metavar="NAME", help="With --undo: who withdraws it.")
+@click.option("--reason", metavar="TEXT", help="With --undo: why.")
 @options.journal_and_json
-def command(path: Path, journal: Journal, **flags: Any) -> Result:
+def command(
+    path: Path | None,
+    dry_run: bool,
+    undo: str | None,
+    author: str | None,
+    reason: str | None,
+    journal: Journal,
+    **flags: Any,
+) -> Result:
     """Add the calls in an existing log to the journal.
 
     PATH is a JSONL, CSV or .xlsx file with a time, a model and a usage object or token counts on
     each row, or a run's folder that holds `_driver/<stage>.jsonl`. Importing it again adds only
-    what is new.
+    what is new. To read it under other flags, first withdraw it with --undo.
     """
-    names, spelling = dict(flags["map"]), Spelling(flags["date_order"], flags["decimal"])
-    hints = ImportOptions(
-        names,
-        flags["engine"] and engine_named(flags["engine"]),
-        flags["billing"],
-        flags["stage"],
-        spelling,
-    )
+    if undo is not None:
+        if path or dry_run or any(flags.values()):
+            raise click.UsageError("--undo takes only --author and --reason.")
+        if not (author and author.strip() and reason and reason.strip()):
+            raise click.UsageError("--undo needs --author and --reason, which go on record.")
+        undone = undo_import(journal, undo, author=author, reason=reason)
+        return Result(undone, lambda: undone_view(undone))
+    if path is None or author or reason:
+        raise click.UsageError("Give the PATH of a log, or --undo RUN with --author and --reason.")
+    rates = load_rates() if dry_run else None
     with import_bar() as (on_file, on_line):
-        imported = import_log(journal, path, hints, on_line, on_file=on_file)
-    warn_of_unreadable(imported)
-    return Result(imported, lambda: imported_view(imported))
+        imported = import_log(journal, path, _options(**flags), on_line, on_file, rates)
+    warnings = warnings_of(imported, with_flags=any(flags.values()))
+    return Result(imported, lambda: imported_view(imported), messages=warnings)
+
+
+def _options(
+    map: Sequence[tuple[str, str]], engine: str | None, label: Sequence[str], **flags: Any
+) -> ImportOptions:
+    try:
+        labels = parse_labels(label)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--label") from None
+    return ImportOptions(
+        names={field: name for field, name in map if field in FIELDS},
+        engine=engine and engine_named(engine),
+        spelling=Spelling(flags.pop("date_order"), flags.pop("decimal")),
+        ignored=tuple(column_key(name) for field, name in map if field == "ignore"),
+        labels=labels,
+        label_columns={label_in(field): name for field, name in map if field.startswith(BY_LABEL)},
+        **flags,
+    )

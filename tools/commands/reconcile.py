@@ -8,6 +8,7 @@ from runtally.drivers.audit import closes_with_late_events, reconcile
 from runtally.drivers.reading import read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates
+from runtally.projections.labels import label_in
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
@@ -21,6 +22,7 @@ from runtally.tools.views.wallet import wallet_reconciliation_view
 @click.command("reconcile")
 @statement_options
 @options.rates
+@click.option("--by", "label", type=label_in, metavar="label:NAME", help="Split the bill by it.")
 @click.option("--all", "every_line", is_flag=True, help="List the lines that match too.")
 @click.option("--html", type=options.FILE, help="Also write it as a page to print.")
 @options.scheduler
@@ -28,6 +30,7 @@ from runtally.tools.views.wallet import wallet_reconciliation_view
 def command(
     statements: StatementFiles,
     rates: Rates,
+    label: str | None,
     every_line: bool,
     html: Path | None,
     scheduler: str | None,
@@ -40,10 +43,12 @@ def command(
     has an explanation from `runtally correct gap`.
     """
     if isinstance(statement := statements.read(), WalletStatement):
-        if html:
-            raise click.UsageError("--html is for a provider's statement, and not a wallet's.")
+        if html or label:
+            raise click.UsageError(
+                "--html and --by are for a provider's statement, not a wallet's."
+            )
         return _reconcile_wallet(statement, journal, statements.period)
-    view = reconcile(statement, sources(journal), rates, scheduler)
+    view = reconcile(statement, sources(journal), rates, scheduler, label)
     late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
     if html:
         from runtally.tools.pages import reconcile_page  # Jinja is slow to load.

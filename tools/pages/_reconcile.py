@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from runtally.projections import audit
 from runtally.tools.pages._page import render, round_ticks
-from runtally.tools.views.reconciliation import summary
+from runtally.tools.views.reconciliation import chargeback_rows, summary
 
 MAX_LINES = 5000
 _MOST_LABELS = 10
@@ -37,6 +37,7 @@ def reconcile_page(view: audit.Reconciliation, *, every_line: bool) -> str:
         view=view,
         summary=[(str(label), str(value)) for label, value in summary(view)],
         lines=listed[:MAX_LINES],
+        shares=chargeback_rows(view.chargeback) if view.chargeback else [],
         left_off=max(len(listed) - MAX_LINES, 0),
         every_line=every_line,
         ticks=[(tick, height(tick)) for tick in ticks],

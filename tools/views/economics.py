@@ -1,6 +1,6 @@
 """Run economics for the terminal and for a spreadsheet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from rich.console import Group, RenderableType
@@ -23,7 +23,7 @@ def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
     if view.hosted:
         parts += [heading("Hosted runs, apart from the cost above"), facts(_hosted(view.hosted))]
     if view.groups and not (brief and len({undated(group.key) for group in view.groups}) == 1):
-        parts += [heading(f"By {view.by}"), _groups(view)]
+        parts += [heading(f"By {view.by.replace(',', ' and ')}"), _groups(view)]
     if view.unmeasured and not brief:
         rows = [
             (f"{u.at:%Y-%m-%d %H:%M:%S}", RUNS.id_of(u.stream), f"{u.model}: {u.reason}")
@@ -44,13 +44,13 @@ def economics_view(view: Economics, *, brief: bool = False) -> RenderableType:
 
 
 def economics_csv(file: IO[str], view: Economics) -> None:
-    def row(key: str, group: Totals) -> list[object]:
+    def row(parts: Sequence[str], group: Totals) -> list[object]:
         counts = [*group.dispatches.values(), *group.tokens.values(), group.web_searches]
-        return [key, *counts, group.tokens_complete, group.cost.usd, group.cost.basis]
+        return [*parts, *counts, group.tokens_complete, group.cost.usd, group.cost.basis]
 
     counts = ["dispatches", *CLASSES, *TOKEN_CLASSES, "web_searches"]
-    header = [view.by, *counts, "tokens_complete", "usd", "basis"]
-    write_csv(file, header, (row(group.key, group) for group in view.groups))
+    header = [*view.by.split(","), *counts, "tokens_complete", "usd", "basis"]
+    write_csv(file, header, (row(group.parts, group) for group in view.groups))
 
 
 def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
@@ -131,15 +131,16 @@ def _is_floor(totals: Totals) -> bool:
 
 
 def _groups(view: Economics) -> RenderableType:
-    def row(key: str, totals: Totals) -> list[str]:
+    def row(parts: Sequence[str], totals: Totals) -> list[str]:
         tokens, floor = totals.tokens, "+" if _is_floor(totals) else ""
         figures = (tokens["input"], tokens["cache_read"] + tokens["cache_write"], tokens["output"])
         counts = (f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in figures)
         more = "" if totals.cost.basis == "complete" else "+"
         usd = "unknown" if totals.cost.usd is None else dollars(totals.cost.usd) + more
-        return [key, f"{totals.dispatches['total']:,}", *counts, usd]
+        return [*parts, f"{totals.dispatches['total']:,}", *counts, usd]
 
-    rows = [row(group.key, group) for group in view.groups]
-    floors = any(cell.endswith("+") for cells in rows for cell in cells[1:])
-    shape = table((view.by, ">dispatches", ">input", ">cache", ">output", ">cost"), rows)
+    ways = view.by.split(",")
+    rows = [row(group.parts, group) for group in view.groups]
+    floors = any(cell.endswith("+") for cells in rows for cell in cells[len(ways) :])
+    shape = table((*ways, ">dispatches", ">input", ">cache", ">output", ">cost"), rows)
     return Group(shape, text("  + means at least", "quiet")) if floors else shape

@@ -1,4 +1,4 @@
-"""An import: its progress, and what it added."""
+"""An import or a merge: its progress, and what it added."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,10 +7,12 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from runtally.drivers.imports import ImportResult
+from runtally.drivers.imports import ImportResult, MergeResult, Undone
+from runtally.projections.wording import counted
 from runtally.tools.output import inert, warn
+from runtally.tools.views.economics import economics_view
 from runtally.tools.views.progress import progress_bar
-from runtally.tools.views.terminal import facts, text
+from runtally.tools.views.terminal import facts, heading, text
 
 _SHOWN_LINES = 10
 _ROWS = {
@@ -44,11 +46,21 @@ def import_bar() -> Iterator[
         yield on_file, on_line
 
 
-def warn_of_unreadable(imported: ImportResult) -> None:
-    for each in imported.unreadable[:_SHOWN_LINES]:
-        warn(f"warning: {each.file}, line {each.line}: {each.reason}.")
+def say_waiting() -> None:
+    warn("Waiting for an import or a merge to end...")
+
+
+def warnings_of(imported: ImportResult, *, with_flags: bool) -> list[str]:
+    said = [f"{e.file}, line {e.line}: {e.reason}." for e in imported.unreadable[:_SHOWN_LINES]]
     if (more := imported.rows["unreadable"] - _SHOWN_LINES) > 0:
-        warn(f"warning: {more:,} more cannot be read. `runtally import --json` lists the lines.")
+        said.append(f"{more:,} more cannot be read. `runtally import --json` lists the lines.")
+    rows = imported.rows
+    if with_flags and imported.run_id and rows["known"] and not rows["added"]:
+        said.append(
+            "Flags do not change rows that were imported before. To read them another way, first "
+            f"run `runtally import --undo {imported.run_id} --author NAME --reason TEXT`."
+        )
+    return [f"warning: {words}" for words in (*said, *imported.warnings)]
 
 
 def imported_view(imported: ImportResult) -> RenderableType:
@@ -57,6 +69,34 @@ def imported_view(imported: ImportResult) -> RenderableType:
         for kind, (label, one, many) in _ROWS.items()
         if (count := imported.rows[kind]) or kind == "added"
     ]
+    name = Path(imported.path).absolute().name
+    if imported.totals:
+        fields = [heading("Fields"), facts(imported.fields.items())] if imported.fields else []
+        title = text(f"A dry run of {name}: nothing was added", "bold")
+        return Group(
+            title, facts(rows), *fields, heading("Totals"), economics_view(imported.totals)
+        )
     if imported.run_id:
         rows += [("Run", imported.run_id), ("Next", f"runtally economics {imported.run_id}")]
-    return Group(text(f"Imported {Path(imported.path).absolute().name}", "bold"), facts(rows))
+    return Group(text(f"Imported {name}", "bold"), facts(rows))
+
+
+def undone_view(undone: Undone) -> RenderableType:
+    rows = [("Withdrawn", counted(undone.withdrawn, "dispatch", "dispatches"))]
+    if undone.restored:
+        rows += [("Restored", f"{undone.restored:,} in other runs, which it had corrected")]
+    rows += [("Next", "Import the log again, and any other log that holds the same calls.")]
+    return Group(text(f"Withdrew {undone.run_id}", "bold"), facts(rows))
+
+
+def merged_view(merged: MergeResult) -> RenderableType:
+    rows = [("Streams", f"{len(merged.streams):,} new or longer")]
+    for kind, count in merged.dispatches.items():
+        if count or kind == "added":
+            rows.append((kind.capitalize(), counted(count, "dispatch", "dispatches")))
+    if merged.conflicts:
+        names = ", ".join(merged.conflicts[:_SHOWN_LINES])
+        rows.append(("Kept ours", f"Corrected by hand in both journals: {names}"))
+    if merged.left:
+        rows.append(("Not merged", ", ".join(merged.left)))
+    return Group(text(f"Merged {merged.path}", "bold"), facts(rows))

@@ -19,6 +19,10 @@ _ADVICE = {
     ("doubled_id", "end_without_start"): (
         "Check the program that wrote those ids. Totals count each dispatch by its id."
     ),
+    ("doubled_call",): (
+        "Withdraw a doubled import with `runtally import --undo RUN`. To join journals, use "
+        "`runtally merge` and do not copy their files."
+    ),
     ("bad_salvage",): "Compare the copy with its original, and move the wrong one away.",
     ANCHOR_CODES: "Anchored events can come back only from a backup.",
 }

@@ -4,6 +4,7 @@ It gives the totals, each day, then each gap and its likely cause.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import groupby
 
 from rich.console import Group, RenderableType
@@ -20,6 +21,9 @@ _LISTED = 200
 _UNMEASURED_LISTED = 10
 _NOT_COMPARED = {
     "other days": "on other days",
+    "other keys": "with other keys",
+    "other workspaces": "in other workspaces",
+    "other projects": "in other projects",
     "subscription": "on a subscription",
     "cloud": "billed by a cloud",
     "simulated": "simulated",
@@ -33,10 +37,21 @@ def reconciliation_view(view: audit.Reconciliation, *, every_line: bool = False)
     parts = [facts(summary(view))]
     if len(view.days) > 1:
         parts += [heading("By day, in US dollars"), _days(view, audit.places_for_days(view))]
+    if split := view.chargeback:
+        parts.append(heading(f"By {split.label}, in US dollars"))
+        parts.append(table((split.label, ">Billed", ">Journalled"), chargeback_rows(split)))
     parts += lines_view("Lines" if every_line else "Gaps", listed, places)
     if len(listed) < len(gaps):
         parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
     return Group(*parts, *_causes(listed), *_explanations(listed), *_evidence(view))
+
+
+def chargeback_rows(split: audit.Chargeback) -> list[list[str]]:
+    shares = [(s.value or "(not attributed)", s.billed_usd, s.journal_usd) for s in split.shares]
+    billed = sum((share.billed_usd for share in split.shares), Decimal(0))
+    total = "Total", billed, sum((share.journal_usd for share in split.shares), Decimal(0))
+    places = 6 if any(share.billed_usd % Decimal("0.01") for share in split.shares) else 2
+    return [[name, *(audit.figure(u, places) for u in usd)] for name, *usd in (*shares, total)]
 
 
 def brief_reconciliation_view(view: audit.Reconciliation) -> RenderableType:
@@ -91,6 +106,9 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
             for why, n in view.not_compared.items()
         )
         yield "Left aside", ", ".join(others)
+    for statement in view.statements:
+        if usd := statement.not_chosen_usd:
+            yield "Also billed", f"{dollars(usd)} in {statement.name}, for other days or owners"
     if view.rates:
         yield "Rates", "; ".join(view.rates)
     if any(line.reported for line in view.lines):

@@ -37,9 +37,12 @@ def totals(journal):
 
 
 def expected(rows):
-    last = {r["id"] or n: r["usage"] for n, r in enumerate(rows) if isinstance(r, dict)}
-    outputs = sorted(usage["output_tokens"] if usage else -1 for usage in last.values())
-    return outputs, sum(isinstance(each, str) for each in rows)
+    fullest = {}
+    for n, r in enumerate(rows):
+        if isinstance(r, dict):
+            got = r["usage"]["output_tokens"] if r["usage"] else -1
+            fullest[r["id"] or n] = max(got, fullest.get(r["id"] or n, got))
+    return sorted(fullest.values()), sum(isinstance(each, str) for each in rows)
 
 
 def on_disk(journal):
@@ -78,7 +81,7 @@ def test_an_import_killed_at_any_line_is_finished_by_the_next(load, journal):
         path.parent.mkdir()
         path.write_bytes(b"".join(lines[:kept]) + lines[kept][:20])
         run_id = load(*rows).run_id
-        assert totals(journal) == ([1, 1, 2], 1), kept
+        assert totals(journal) == ([1, 1, 3], 1), kept
         assert list(journal.read(f"runs/{run_id}"))[-1].type == "run.ended"
 
 

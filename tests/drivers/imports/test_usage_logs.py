@@ -67,7 +67,7 @@ def test_other_names_are_given_with_map(load, calls):
     [
         (CLAUDE | {"spent": 9}, {}, "with --map"),
         (CLAUDE | USAGE, {"names": {"model": "llm"}}, "has 'llm'"),
-        (CLAUDE | USAGE | {"model": "llama", "cache_read": 4}, {}, "--map prompt=inputtokens"),
+        (CLAUDE | USAGE | {"model": "llama", "cache_read": 4}, {}, "--map prompt=input_tokens"),
         (CLAUDE | USAGE | {"cache_hit_tokens": 4}, {}, "--map cache_read="),
         (CLAUDE | USAGE | {"ts": "03/04/2026"}, {}, "--date-order"),
         (CLAUDE | USAGE | {"ts": "soon"}, {}, "line 1: its time is 'soon'"),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fakes.month import HAIKU, TOKENS, bill, call, catalogue, costs, reconciled, record, write_csv
 from runtally.journal.events import Coverage
+from runtally.projections.audit import Scope
 from runtally.projections.audit._books import BooksFold, merge_books
 from runtally.projections.audit._reconciliation import reconciliation
 from runtally.projections.costs import Rates, priced, tally
@@ -181,7 +182,7 @@ def test_books_pickle_merge_in_any_grouping_and_agree_with_economics(path, strea
     parts, output = [], 0
     for number, calls in enumerate(streams):
         events, rates = [event for events in calls for event in events], Rates(catalogue)
-        books = fold(priced(events, rates), BooksFold(f"runs/{number}", [june]))
+        books = fold(priced(events, rates), BooksFold(f"runs/{number}", Scope([june])))
         parts.append(pickle.loads(pickle.dumps(books)))
         output += sum(s.input + 5 * s.output for s in tally("s", events, rates).rows.values())
     a, b, c = parts

@@ -174,7 +174,7 @@ def test_days_are_utc_and_both_ends_count():
         call(usage(), started=start(called_at=NOON + timedelta(hours=h)))
         for h in (-13, -12, 35, 36)
     ]
-    money = view(*calls, by="day", first_day=date(2026, 6, 21), last_day=date(2026, 6, 22))
+    money = view(*calls, by=["day"], first_day=date(2026, 6, 21), last_day=date(2026, 6, 22))
     assert [(g.key, g.dispatches["total"]) for g in money.groups] == [
         ("2026-06-21", 1),
         ("2026-06-22", 1),
@@ -202,7 +202,7 @@ def test_the_classes_sum_to_the_total(calls):
 
 @given(tallies, st.sampled_from(list(GROUPINGS)))
 def test_every_grouping_sums_to_the_total(parts, by):
-    money = economics(merge_tallies(parts), by=by)
+    money = economics(merge_tallies(parts), by=[by])
     for name, total in money.dispatches.items():
         assert sum(group.dispatches[name] for group in money.groups) == total
     for name, total in money.tokens.items():

@@ -1,0 +1,66 @@
+"""Splitting a bill by a label, so that the parts add up to it exactly."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import ROUND_FLOOR, Decimal
+
+from msgspec import Struct
+
+from runtally.projections.audit._books import NOTHING
+from runtally.projections.audit._matching import Pair
+
+_CENT, _MILLIONTH = Decimal("0.01"), Decimal("0.000001")
+Shares = dict[str | None, Decimal]
+
+
+class Share(Struct, frozen=True):
+    """`value` is the label's, and None on the line for what cannot be attributed."""
+
+    value: str | None
+    billed_usd: Decimal
+    journal_usd: Decimal
+
+
+def chargeback(lines: Iterable[tuple[Pair, bool]]) -> list[Share]:
+    """Each line comes with whether the journal is known to hold all the usage that it bills."""
+    billed: Shares = defaultdict(Decimal, {None: Decimal(0)})
+    journal: Shares = defaultdict(Decimal)
+    total = Decimal(0)
+    for pair, accounted in lines:
+        if pair.billed_usd is not None:
+            total += pair.billed_usd
+            billed[None] += pair.billed_usd
+            journal[None] += (pair.journal or NOTHING).usd
+            for value, usd in _attributed(pair, pair.billed_usd, accounted):
+                billed[value] += usd
+                billed[None] -= usd
+                journal[value] += pair.labelled[value].usd
+                journal[None] -= pair.labelled[value].usd
+    rounded = _rounded(billed, total)
+    order = sorted(billed, key=lambda value: (value is None, -rounded[value], value or ""))
+    return [Share(value, rounded[value], journal[value]) for value in order]
+
+
+def _attributed(pair: Pair, billed: Decimal, accounted: bool) -> Iterator[tuple[str, Decimal]]:
+    """A label never pays for more than its own calls, unless the line is known to be theirs."""
+    whole = pair.journal or NOTHING
+    for value, part in pair.labelled.items():
+        if accounted and whole.tokens and (whole.unpriced or not whole.usd):
+            yield value, billed * part.tokens / whole.tokens
+        elif whole.usd and (accounted or billed < whole.usd):
+            yield value, billed * part.usd / whole.usd
+        else:
+            yield value, part.usd
+
+
+def _rounded(exact: Shares, total: Decimal) -> Shares:
+    """To the cent if the bill is in cents. What rounding leaves goes to the largest remainders."""
+    unit = _MILLIONTH if total % _CENT else _CENT
+    # A division leaves noise in the last digits, which must not put a whole cent just below itself.
+    near = {value: round(usd, 20) for value, usd in exact.items()}
+    shares = {value: usd.quantize(unit, ROUND_FLOOR) for value, usd in near.items()}
+    left = total - sum(shares.values())
+    for value in sorted(shares, key=lambda value: (shares[value] - near[value], value or "")):
+        more = min(left, unit)
+        shares[value], left = shares[value] + more, left - more
+    return shares

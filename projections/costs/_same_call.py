@@ -1,0 +1,135 @@
+"""Whether two records are of one call, and which of them says more.
+
+A response id is not enough to go by: a relay may give every call the same one.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import timedelta
+from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple
+
+from runtally.journal import Entry
+from runtally.journal.events import DispatchCorrected, DispatchEnded
+from runtally.projections.costs._dispatches import Dispatch
+from runtally.projections.costs._units import tokens_in
+
+ROW_PREFIX = "i_"  # of the id of a dispatch that was imported
+_PROVIDERS_IDS = ("msg_", "resp_", "chatcmpl-", "gen-")
+_UNIQUE_ID_CHARS = 16
+_NEAR = timedelta(minutes=10)
+_OPENING_TOKENS = 10  # A stream's first event counts no more output than this.
+_MOST_COMPARED = 50  # of the calls that share a relay's one id
+
+
+def looks_unique(response_id: str | None) -> bool:
+    """An id such as `call-1` is the logger's own, and another log may use it for another call."""
+    name = response_id or ""
+    return len(name) >= _UNIQUE_ID_CHARS or name.startswith(_PROVIDERS_IDS)
+
+
+def is_imported(dispatch: Dispatch) -> bool:
+    return dispatch.started.dispatch_id.startswith(ROW_PREFIX)
+
+
+def likeness(a: Dispatch, b: Dispatch) -> int:
+    """For two with one response id: 0 for separate calls, 1 for likely one, 2 for surely one."""
+    if not (is_imported(a) or is_imported(b)):  # Each was seen to leave.
+        return 0
+    less, more = sorted((a.ended, b.ended), key=_fullness)
+    unique, near = looks_unique(less.response_id), abs(a.at - b.at) <= _NEAR
+    if _prompt(less) == _prompt(more):
+        two_answers = less.stop_reason and more.stop_reason and _output(less) != _output(more)
+        return 2 if unique or (near and not two_answers) else 0
+    if unique and not (_prompt(less) and is_imported(a) and is_imported(b) and a.at != b.at):
+        return 1
+    # A prompt grows in mid-response only as server tools run, or from a stream's opening counts.
+    opening = _output(less) <= _OPENING_TOKENS and not less.stop_reason
+    tools = len(more.usage) > 1 or any(line.web_searches or line.details for line in more.usage)
+    blank = not _prompt(less) and less.outcome == "completed"
+    return int(near and ((opening or tools) if unique else blank))
+
+
+def says_more(new: Dispatch, held: Dispatch) -> bool:
+    """The fullest snapshot of a response wins, but no log overrules a measured capture."""
+    if not is_imported(held):
+        return held.kind != "measured" and new.ended.usage_final
+    return _fullness(new.ended) > _fullness(held.ended)
+
+
+def _fullness(ended: DispatchEnded) -> tuple[int, ...]:
+    """One order for all records of a response, so that it does not matter which comes first."""
+    lines = ended.usage
+    return (
+        sum(map(tokens_in, lines)),
+        sum(line.web_searches + len(line.details or ()) + len(line.caveats) for line in lines),
+        sum(line.cache_read + line.cache_write + line.cache_write_1h for line in lines),
+        sum(line.unbilled for line in lines),
+        ended.usage_final,
+        ended.reported_usd is not None,
+        bool(ended.tier) + bool(ended.region),
+        ended.outcome == "error",
+    )
+
+
+def _output(ended: DispatchEnded) -> int:
+    return sum(line.output for line in ended.usage)
+
+
+def _prompt(ended: DispatchEnded) -> int:
+    return sum(map(tokens_in, ended.usage)) - _output(ended)
+
+
+class Doubled(NamedTuple):
+    """Calls in `stream` that `first` holds too."""
+
+    stream: str
+    first: str
+    dispatch_ids: list[str]
+
+    @property
+    def words(self) -> str:
+        ids, more = self.dispatch_ids[:3], len(self.dispatch_ids) - 3
+        named = ", ".join(ids) + (f" and {more:,} more" if more > 0 else "")
+        return f"calls in {self.stream} are also in {self.first}, so they count twice: {named}"
+
+
+class Fingerprints:
+    """A fold that keeps eight bytes for each id by which a call might be found in two streams."""
+
+    def __init__(self) -> None:
+        self._found = array("q")
+
+    def step(self, entry: Entry) -> None:
+        ended = entry.after if isinstance(entry, DispatchCorrected) else entry
+        if isinstance(ended, DispatchEnded):
+            self._found.extend(fingerprints_of(ended))
+
+    def view(self) -> "array[int]":
+        return self._found
+
+
+def fingerprints_of(ended: DispatchEnded) -> list[int]:
+    names = (name for name in (ended.dispatch_id, ended.response_id) if name and looks_unique(name))
+    digests = (blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return [int.from_bytes(digest, signed=True) for digest in digests]
+
+
+def doubles_among(calls: Iterable[tuple[str, Dispatch]]) -> list[Doubled]:
+    """Give it each suspect with its stream. It holds them all."""
+    earlier: dict[int, dict[tuple[str, int], Dispatch]] = defaultdict(dict)
+    found: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for stream, call in calls:
+        name, marks = call.started.dispatch_id, fingerprints_of(call.ended)
+        alike = (pair for mark in marks for pair in islice(earlier[mark].items(), _MOST_COMPARED))
+        for (first, _), other in alike:
+            if first != stream and (
+                other.started.dispatch_id == name or likeness(other, call) == 2
+            ):
+                found[stream, first].append(name)
+                break
+        for mark in marks:
+            earlier[mark][stream, _prompt(call.ended)] = call
+    return [Doubled(stream, first, names) for (stream, first), names in found.items()]
