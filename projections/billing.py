@@ -19,8 +19,10 @@ def resolve(modes: tuple[Billing, ...], setting: Observation) -> Billing | None:
     return next((mode for mode in modes if mode == setting.word), None)
 
 
-def billing_rules(provider: Provider | None, seen: Mapping[str, Observation]) -> list[Rule]:
-    """`provider` is None for a controller that calls no model."""
+def billing_rules(
+    provider: Provider | None, seen: Mapping[str, Observation], offer: str = ""
+) -> list[Rule]:
+    """`provider` is None for a controller that calls no model. `offer` ends the key's advice."""
     if provider is None:
         return [_mode_rule(MODES)]
     mode = resolve(provider.billing_modes, seen[SETTING])
@@ -30,7 +32,7 @@ def billing_rules(provider: Provider | None, seen: Mapping[str, Observation]) ->
         why = f"With {mode} billing no cloud switch may be on: turn it off, or set {SETTING}=cloud"
         rules = [Rule(name=SETTING, ways=(way,), why=why)]
     if mode == "api-key" and provider.key_variable:
-        rules.append(_key_rule(provider, provider.key_variable))
+        rules.append(_key_rule(provider, provider.key_variable, offer))
     elif mode == "cloud" and (url := provider.url_variable):
         if provider.cloud_switches:
             rules.append(_cloud_rule(provider, url))
@@ -53,7 +55,7 @@ def _mode_rule(modes: tuple[Billing, ...], for_whom: str = "") -> Rule:
     return Rule(name=SETTING, ways=(way,), why=why)
 
 
-def _key_rule(provider: Provider, key: str) -> Rule:
+def _key_rule(provider: Provider, key: str, offer: str) -> Rule:
     ways = [(Condition(name=key, accepts=("set",)),)]
     why = (
         f"{provider.name} needs {key}: set it in the environment, or in a file given with --dotenv"
@@ -61,7 +63,7 @@ def _key_rule(provider: Provider, key: str) -> Rule:
     if provider.url_variable and not provider.is_agent:
         ways.append((Condition(name=provider.url_variable, accepts=("loopback",)),))
         why += ", unless the base URL is on loopback"
-    return Rule(name=key, ways=tuple(ways), why=why)
+    return Rule(name=key, ways=tuple(ways), why=f"{why}. {offer}" if offer else why)
 
 
 def _cloud_rule(provider: Provider, url: str) -> Rule:

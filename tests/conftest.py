@@ -24,6 +24,8 @@ _PROVIDER_SETTING = re.compile(
 )
 for _name in list(filter(_PROVIDER_SETTING.fullmatch, os.environ)):
     del os.environ[_name]
+# Nor may one find an agent on this machine's PATH.
+os.environ.update(RUNTALLY_CLAUDE=os.devnull, RUNTALLY_CODEX=os.devnull)
 # Nor use prices that `runtally prices update` has saved on it.
 os.environ["XDG_DATA_HOME"] = os.devnull
 

@@ -1,4 +1,4 @@
-"""The kinds of player: the explorer, a script and a model."""
+"""The kinds of player: the explorer, a script, a model and a command-line agent."""
 
 from runtally.drivers.controllers._actions import read_script
 from runtally.drivers.controllers._controller import (

@@ -59,10 +59,15 @@ class ControllerSettings:
             return {**self.environ, provider.url_variable: self.options.base_url}
         return self.environ
 
-    def billing_requirements(self, provider: Provider | None) -> events.RequirementsChecked:
+    def billing_requirements(
+        self, provider: Provider | None, offer: str = ""
+    ) -> events.RequirementsChecked:
+        """`offer` is another way to play, for when the key is missing."""
         environ = self.environ_for(provider)
         names = (billing.SETTING, *(provider.cloud_options if provider else ()))
-        rules = billing.billing_rules(provider, {name: observe(name, environ) for name in names})
+        rules = billing.billing_rules(
+            provider, {name: observe(name, environ) for name in names}, offer
+        )
         return observe_rules(rules, environ)
 
 

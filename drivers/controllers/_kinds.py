@@ -3,6 +3,7 @@
 from dataclasses import fields
 
 from runtally.drivers.controllers._actions import ScriptKind
+from runtally.drivers.controllers._agent import AgentKind
 from runtally.drivers.controllers._controller import ControllerKind, ControllerSettings
 from runtally.drivers.controllers._explorer import ExplorerKind
 from runtally.drivers.controllers._model import ModelKind
@@ -10,7 +11,7 @@ from runtally.drivers.models import ModelOptions
 from runtally.journal import BadInput
 
 # The first to claim a name plays. The model is last, since it claims every name that is left.
-CONTROLLER_KINDS: list[type[ControllerKind]] = [ExplorerKind, ScriptKind, ModelKind]
+CONTROLLER_KINDS: list[type[ControllerKind]] = [ExplorerKind, ScriptKind, AgentKind, ModelKind]
 
 
 def controller_named(name: str, settings: ControllerSettings) -> ControllerKind:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from math import prod
 from typing import Self
 
+from runtally.drivers.agents import PROGRAMS
 from runtally.drivers.controllers._controller import (
     Briefing,
     Controller,
@@ -46,9 +47,15 @@ from runtally.drivers.models import (
     resolve_endpoint,
 )
 from runtally.journal import Append
-from runtally.journal.events import EndReason, Event, ReportSkipped, ReportWritten
+from runtally.journal.events import (
+    EndReason,
+    Event,
+    ReportSkipped,
+    ReportWritten,
+    RequirementsChecked,
+)
 from runtally.projections.play import Budget, Step
-from runtally.projections.providers import Provider
+from runtally.projections.providers import Provider, vendor_of
 
 
 @dataclass(repr=False)
@@ -73,6 +80,18 @@ class ModelKind(ControllerKind):
         )
         settings.journal.add_secret(endpoint.key or "")
         return cls(name, settings, endpoint)
+
+    def requirements(self) -> RequirementsChecked:
+        return self.settings.billing_requirements(self.provider, self._offer())
+
+    def _offer(self) -> str:
+        """An agent on PATH can play with no key. The model's own vendor's is offered first."""
+        found = [] if self.endpoint.key else [p for p in PROGRAMS if p.find(self.settings.environ)]
+        own = [program for program in found if vendor_of(program.engine) == self.provider.vendor]
+        if not (program := next(iter(own or found), None)):
+            return ""
+        spec = f"{program.engine}:{self.endpoint.model if own else 'NAME'}"
+        return f"Or play with no key through {program.title}, which you have: --model {spec}"
 
     @asynccontextmanager
     async def open(

@@ -9,7 +9,11 @@ To put a program behind one from inside an event loop, with its events in a stre
 from runtally.drivers.gateway._app import Settings
 from runtally.drivers.gateway._bodies import Estimate
 from runtally.drivers.gateway._config import read_config
-from runtally.drivers.gateway._pointing import claude_code_environment, codex_arguments
+from runtally.drivers.gateway._pointing import (
+    claude_code_environment,
+    codex_arguments,
+    pointed_environment,
+)
 from runtally.drivers.gateway._program import Recorded, record_program
 from runtally.drivers.gateway._relay import Recorder
 from runtally.drivers.gateway._routes import Route, all_routes, route_for

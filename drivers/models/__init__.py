@@ -10,5 +10,11 @@ from runtally.drivers.models._endpoint import (
     parse_model,
     resolve_endpoint,
 )
-from runtally.drivers.models._failures import MAX_ATTEMPTS, PromptTooLong, ProviderFailed, refused
+from runtally.drivers.models._failures import (
+    MAX_ATTEMPTS,
+    PromptTooLong,
+    ProviderFailed,
+    cause_of,
+    failure,
+)
 from runtally.drivers.models._reply import answer_in

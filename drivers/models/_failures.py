@@ -110,35 +110,36 @@ class Backoff:
 
 def failure(endpoint: Endpoint, last: Dispatch, cause: Cause) -> ProviderFailed:
     host, model, said = endpoint.host, endpoint.model, f"({last.trouble})"
+    ended, provider = last.ended, endpoint.provider
     if cause == "refusal":
-        return refused(model, last.ended.error if last.ended.stop_reason else last.trouble)
+        why = (ended.error or ended.stop_category) if ended.stop_reason else last.trouble
+        words = f"{model} refused to answer" + (f" ({why.rstrip('.')})" if why else "")
+        advice = "so nothing in that reply was used; try another model or --brief"
+        return ProviderFailed(f"{words}, {advice}.", code="model_refused")
     if cause == "ceiling":
+        why = ended.error or "the reply was cut at its ceiling"
         advice = "raise --max-output-tokens, or lower --effort"
-        return ProviderFailed(
-            f"{model} gave no answer: {last.ended.error}; {advice}.", code="reply_cut"
-        )
+        return ProviderFailed(f"{model} gave no answer: {why}; {advice}.", code="reply_cut")
     if cause == "no_credit":
         words = f"The account at {host} has no credit left {said}. Trying again will not help"
         return ProviderFailed(f"{words}: add credit, or raise its limit.", code="no_credit")
     if cause == "bad_key":
-        key = endpoint.provider.key_variable
+        key = (
+            f"{provider.key_variable}, or sign in again"
+            if provider.is_agent
+            else provider.key_variable
+        )
         return ProviderFailed(f"{host} refused the key {said}; check {key}.", code="bad_key")
     if cause == "unusable":
         advice = "try another model" + (", or --no-tools" if endpoint.tools else "")
         return ProviderFailed(f"{model} gave no usable answer {said}; {advice}.")
-    if last.ended.outcome == "unsent":
+    if ended.outcome == "unsent":
         return ProviderFailed(f"Cannot reach {host} {said}; check the base URL.")
     advice = _ADVICE.get(cause, "")
-    if 300 <= (last.ended.status or 0) < 400 or last.ended.status in (404, 405):
+    if 300 <= (ended.status or 0) < 400 or ended.status in (404, 405):
         advice = "check the model's name and the base URL"
     words = f"The call to {host} failed {said}" + (f"; {advice}." if advice else ".")
     return PromptTooLong(words) if cause == "too_long" else ProviderFailed(words)
-
-
-def refused(model: str, why: str | None) -> ProviderFailed:
-    said = f" ({why.rstrip('.')})" if why else ""
-    words = f"{model} refused to answer{said}, so nothing in that reply was used"
-    return ProviderFailed(f"{words}; try another model or --brief.", code="model_refused")
 
 
 def _retry_after_s(headers: Mapping[str, str]) -> float | None:

@@ -81,6 +81,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.holding.set()
             self.server.closing.wait()
 
+    def do_GET(self):
+        """It has no WebSocket, and says so in the way that makes Codex post at once."""
+        self.protocol_version = "HTTP/1.1"
+        self.send_error(426 if self.headers["upgrade"] else 501)
+
     def log_message(self, *_):
         pass
 

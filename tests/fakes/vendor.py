@@ -273,7 +273,8 @@ def _responses(call, number, signature, tool, text, stop):
         ids = {"id": f"fc_{number}", "call_id": f"call_{number}"}
         output[1] = {"type": f"{kind}_call", "name": tool, key: text, **ids}
     if stop == "refused":
-        output.append(message(type="refusal", refusal="Not this."))
+        output += [message(type="output_text", text="", annotations=[])] if tool else []
+        output[-1]["content"].append({"type": "refusal", "refusal": "Not this."})
     details = {"cached_tokens": call.read, "cache_write_tokens": call.written}
     usage = {"input_tokens": call.sent, "input_tokens_details": details, "output_tokens": call.got}
     usage["total_tokens"] = call.sent + call.got

@@ -1,0 +1,7 @@
+"""Claude Code and Codex, run with no tools: asking who they are, and holding a conversation."""
+
+from runtally.drivers.agents._claude_code import ClaudeCode
+from runtally.drivers.agents._codex import Codex
+from runtally.drivers.agents._program import AgentReply, Launch, Program, Session
+
+PROGRAMS: list[type[Program]] = [ClaudeCode, Codex]
