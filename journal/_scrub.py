@@ -22,7 +22,7 @@ MIN_SECRET_CHARS = 4
 # A shorter secret can occur in an id or a model's name by chance. One this long was put there.
 MIN_SECRET_CHARS_IN_NAME = 12
 # Variables are known by how their names end, so that a new provider needs no entry here.
-_KEY_SUFFIXES = ("_API_KEY", "_AUTH_TOKEN", "HF_TOKEN", "RUNTALLY_GATEWAY_TOKEN")
+_KEY_SUFFIXES = ("_API_KEY", "_AUTH_TOKEN", "_OAUTH_TOKEN", "HF_TOKEN", "RUNTALLY_GATEWAY_TOKEN")
 MIN_KEY_CHARS = 8  # Shorter ones are placeholders such as "none", and occur in ordinary text.
 
 _SHAPES = re.compile(

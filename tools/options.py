@@ -129,7 +129,9 @@ base_url = option(
     "--base-url", metavar="URL", help="Send model calls here. Write it as the vendor's SDK would."
 )
 play_settings = together(
-    option("--model", metavar="SPEC", help="The model that plays, such as openai:gpt-5."),
+    option(
+        "--model", metavar="SPEC", help="Who plays, such as openai:gpt-5 or anthropic-agent:sonnet."
+    ),
     base_url,
     option("--service-tier", metavar="TIER", help="The provider's service tier to ask for."),
     option("--max-usd", metavar="USD", help="The most that one run may spend."),

@@ -33,7 +33,7 @@ _FIELDS = {
 
 class ClaudeCode(Program):
     engine, title, command, variable = "anthropic-agent", "Claude Code", "claude", "RUNTALLY_CLAUDE"
-    login, oldest, takes_ceiling = "claude auth login", (2, 1, 358), True
+    login, oldest, takes_ceiling = "claude auth login", (2, 1, 309), True
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     def sign_in(self, environ: Mapping[str, str]) -> Billing | None:

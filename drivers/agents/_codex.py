@@ -48,7 +48,7 @@ _SKILL_MENTION = re.compile(r"\$(?=[\w:-])")
 
 class Codex(Program):
     engine, title, command, variable = "openai-agent", "Codex", "codex", "RUNTALLY_CODEX"
-    login, oldest, takes_ceiling = "codex login", (0, 177, 0), False
+    login, oldest, takes_ceiling = "codex login", (0, 165, 0), False
     keys = ("CODEX_API_KEY",)
 
     def sign_in(self, environ: Mapping[str, str]) -> Billing | None:

@@ -64,9 +64,8 @@ def collect(reply: Reply, message: Json) -> None:
     if message.get("type") == "response.output_item.done":
         _take(reply, message.get("output_index", len(reply.parts)), message.get("item"))
     response = message.get("response") or message
-    if output := items(response, "output"):  # The closing event repeats every item.
-        reply.parts, reply.explanation = {}, ""
-        for place, item in enumerate(output):
+    if not reply.parts:  # A whole body, or a stream that gives its items only at its end.
+        for place, item in enumerate(items(response, "output")):
             _take(reply, place, item)
     reply.stop_reason = reply.stop_reason or text(response, "incomplete_details", "reason")
 
