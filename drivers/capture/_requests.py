@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
@@ -121,11 +122,10 @@ def model_request(request: Outgoing, behind: str | None = None) -> ModelRequest 
     `behind` is the engine to take for a host that no row has.
     """
     path, host = request.path.rstrip("/"), request.host
-    if request.method != "POST" or _FREE.search(path):
+    if request.method != "POST" or (paid := _paid_address(host, path)) is None:
         return None
-    api, model = api_at(path), _model(request, path)
-    engine = engine_at(host, path) or behind
-    engine = engine or _engine_behind(host, api or _api_of_sdk(request), model)
+    (api, engine, region), model = paid, _model(request, path)
+    engine = engine or behind or _engine_behind(host, api or _api_of_sdk(request), model)
     retries = request.headers.get("x-stainless-retry-count", "")
     keys = _keys(request)
     return ModelRequest(
@@ -134,9 +134,15 @@ def model_request(request: Outgoing, behind: str | None = None) -> ModelRequest 
         model=model,
         attempt=int(retries) + 1 if retries.isdecimal() and len(retries) < 10 else 1,
         billing=_billing(request, engine, keys),
-        region=region_at(host),
+        region=region,
         keys=keys,
     )
+
+
+@lru_cache(maxsize=256)  # It tries the patterns of every row.
+def _paid_address(host: str, path: str) -> tuple[Api | None, str | None, str | None] | None:
+    """The API, the engine and the region that an address shows, or None if it is free."""
+    return None if _FREE.search(path) else (api_at(path), engine_at(host, path), region_at(host))
 
 
 def _billing(request: Outgoing, engine: str, keys: tuple[str, ...]) -> Billing | None:
