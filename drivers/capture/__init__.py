@@ -1,7 +1,7 @@
 """Journalling the model calls of any Python program, and the core that the gateway shares."""
 
 from runtally.drivers.capture._background import BackgroundResponses
-from runtally.drivers.capture._log import RunLog
+from runtally.drivers.capture._log import GATEWAY_VARIABLE, RunLog
 from runtally.drivers.capture._requests import (
     ModelRequest,
     Outgoing,

@@ -35,6 +35,7 @@ from runtally.journal.events import (
 )
 from runtally.projections.runs import part_name, split_part
 
+GATEWAY_VARIABLE = "RUNTALLY_GATEWAY_URL"  # set for a program under `runtally record`
 MAX_PART_BYTES = 64 << 20
 _CONTINUED = RunEnded(reason="finished", detail="the run goes on in its next part")
 _log = logging.getLogger("runtally.capture")
@@ -73,6 +74,8 @@ class RunLog:
         self._number = 0
         self._parts = [self._open_part(1)]  # The last takes new dispatches.
         _logs.add(self)
+        if os.environ.get(GATEWAY_VARIABLE):
+            _log.warning("`runtally record` is recording too, so a call may be journalled twice.")
 
     def append(self, event: Event) -> None:
         self.wait(self.submit(event))

@@ -1,6 +1,7 @@
 """The gateway's front door: checking a request, and preparing it for its upstream."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +24,7 @@ from runtally.projections.providers import provider_named
 
 TOKEN_HEADER, LABELS_HEADER = "x-runtally-token", "x-runtally-labels"
 _REMADE = (b"host", b"content-length", b"expect")
+_UNSENDABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ufffd]")
 _log = logging.getLogger("runtally.gateway")
 
 
@@ -92,11 +94,7 @@ class Gateway:
         if "websocket" in request.headers.get("upgrade", "").lower():
             raise GatewayError(426, "no_websocket", "It cannot record a WebSocket. Use HTTP.")
         labels, body = self._labels(request), await self._body(request)
-        headers = [
-            (name.decode("latin-1"), value.decode(errors="replace"))
-            for name, value in end_to_end(request.scope["headers"])
-            if name not in _REMADE and not name.startswith(b"x-runtally-")
-        ]
+        headers = _forwarded(request)
         by_name, query = dict(headers), request.scope["query_string"].decode("latin-1")
         plain = unpacked(body, by_name.get("content-encoding", ""), settings.max_body_mib << 20)
         at = unquote(urlsplit(url).path)
@@ -147,6 +145,17 @@ class Gateway:
                 message = f"The request's body is over the limit of {limit_mib} MiB."
                 raise GatewayError(413, "body_too_large", message)
         return bytes(body)
+
+
+def _forwarded(request: Request) -> list[tuple[str, str]]:
+    headers = [
+        (name.decode("latin-1"), value.decode(errors="replace"))
+        for name, value in end_to_end(request.scope["headers"])
+        if name not in _REMADE and not name.startswith(b"x-runtally-")
+    ]
+    if name := next((name for name, value in headers if _UNSENDABLE.search(value)), None):
+        raise GatewayError(400, "bad_header", f"The header {name} is not printable UTF-8.")
+    return headers
 
 
 def _usage_is_optional(call: Call) -> bool:

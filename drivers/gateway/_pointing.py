@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
+from runtally.drivers.capture import GATEWAY_VARIABLE
 from runtally.drivers.gateway._routes import Route
 from runtally.projections.providers import provider_named
 
-URL_VARIABLE = "RUNTALLY_GATEWAY_URL"
 _PACKAGE_RUNNERS = ("npx", "bunx", "pnpx")
 
 
@@ -24,7 +24,7 @@ def pointed_environment(
     url: str, routes: Iterable[Route], environ: Mapping[str, str]
 ) -> dict[str, str]:
     """`environ`, with the base URL variables of every provider that has a route."""
-    pointed = {**environ, URL_VARIABLE: url}
+    pointed = {**environ, GATEWAY_VARIABLE: url}
     for route in routes:
         if provider := provider_named(route.engine):
             for name, path in provider.url_variables.items():

@@ -14,7 +14,7 @@ from runtally.drivers.gateway._app import Settings
 from runtally.drivers.gateway._pointing import pointed_command, pointed_environment
 from runtally.drivers.gateway._recorder import RunRecorder
 from runtally.drivers.gateway._routes import Route
-from runtally.drivers.gateway._server import private_gateway
+from runtally.drivers.gateway._server import allow_many_connections, private_gateway
 from runtally.drivers.system import this_runner
 from runtally.journal import BadInput, Journal
 from runtally.journal.events import RunEnded, RunStarted
@@ -77,6 +77,7 @@ async def _run(command: list[str], environ: Mapping[str, str]) -> int:
         program = subprocess.Popen(command, env=environ, close_fds=False)
     except OSError as error:
         raise BadInput(f"Cannot run {command[0]}: {error.strerror}.", code="no_program") from error
+    allow_many_connections()  # Only now, so that the program keeps the limit that it was given.
     return await asyncio.to_thread(program.wait)
 
 

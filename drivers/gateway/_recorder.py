@@ -44,15 +44,17 @@ def booked_so_far(journal: Journal, subject: str, caps: Sequence[Cap], rates: Ra
             subject,
         ):
             continue
+        missing = 0
         for item in priced(source.scan(), rates):
-            cause, _ = omission(item) or (None, 0)
+            cause, lines = omission(item) or (None, 0)
             if cause == "damaged":
                 raise DamagedJournal(
                     f"{item}. A budget cannot count what that stream spent. Run `runtally salvage`."
                 )
-            if cause:
-                _log.warning("%s lacks some events, so a budget may count too little.", source.id)
+            missing += lines
             booked.step(item)
+        if missing:
+            _log.warning("%s lacks some events, so a budget may count too little.", source.id)
     return booked
 
 

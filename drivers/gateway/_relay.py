@@ -8,6 +8,7 @@ from typing import Protocol
 
 import aiohttp
 import httpx
+from aiohttp.http import HttpProcessingError
 from starlette.types import Receive, Send
 from yarl import URL
 
@@ -74,6 +75,16 @@ def end_to_end(headers: Iterable[Header]) -> list[Header]:
     return [header for header in lowered if header[0] not in local]
 
 
+async def _next_chunk(body: aiohttp.StreamReader) -> bytes:
+    # After a cut, aiohttp's public reads raise at once, though the closing usage may be unread.
+    try:
+        return await body.readany()
+    except aiohttp.ClientPayloadError:
+        if unread := body._read_nowait(-1):  # noqa: SLF001
+            return unread
+        raise
+
+
 class Relay:
     def __init__(
         self,
@@ -125,7 +136,7 @@ class Relay:
                 response = await self._request()
             async with response:
                 await self._pass_back(response)
-        except (aiohttp.ClientError, OSError) as fault:
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as fault:
             outcome, error = self._explain(fault)
             await self._end(outcome, type(fault).__name__)
             if not self._answering:
@@ -166,7 +177,7 @@ class Relay:
         plain_events = response.content_type == "text/event-stream" and not (encoding or size)
         self._between_events, tail = plain_events, b""
         while True:
-            chunk = await (body.read() if whole else body.readany())
+            chunk = await (body.read() if whole else _next_chunk(body))
             last = body.at_eof()
             # The journal first, so that a caller who has its answer finds the call there.
             if reader and (metered := reader.feed(chunk)):

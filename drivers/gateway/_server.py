@@ -1,9 +1,10 @@
 """Running a gateway inside an event loop, and stopping it with every dispatch ended."""
 
 import asyncio
+import resource
 import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from secrets import token_hex
 
 import aiohttp
@@ -17,6 +18,7 @@ from runtally.drivers.system import listen, url_of
 
 # Whoever sends on an idle connection must be the one to close it, or a request could be lost.
 CALLER_IDLE_S, UPSTREAM_IDLE_S = 650, 4
+_MOST_FILES = 65_536
 _MAX_HEADER_BYTES = 64 << 10
 
 
@@ -79,6 +81,15 @@ async def serving(
                     connection.transport.abort()
                 await asyncio.wait([running], timeout=0.1)
             running.result()
+
+
+def allow_many_connections() -> None:
+    """Each open call takes two descriptors, and a shell often allows only 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+    if 0 <= soft < most:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _session(timeout_s: float) -> aiohttp.ClientSession:

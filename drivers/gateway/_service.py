@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import resource
 import signal
 import socket
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +11,7 @@ from urllib.parse import urlsplit
 from runtally.drivers.gateway._app import Settings
 from runtally.drivers.gateway._recorder import RunRecorder, booked_so_far
 from runtally.drivers.gateway._routes import Route
-from runtally.drivers.gateway._server import serving
+from runtally.drivers.gateway._server import allow_many_connections, serving
 from runtally.drivers.system import is_loopback, listen, this_runner, url_of
 from runtally.journal import BadInput, Journal, Refused
 from runtally.journal.events import RunStarted
@@ -22,7 +21,6 @@ from runtally.projections.costs import Rates
 TOKEN_VARIABLE = "RUNTALLY_GATEWAY_TOKEN"
 SUBJECT = "runtally gateway"
 GRACE_S = 25  # Kubernetes kills a process 30 s after it asks it to stop.
-_MOST_FILES = 65_536
 
 
 def serve(
@@ -40,7 +38,7 @@ def serve(
     token = _token(environ, address[0])
     for secret in (token, *(cap.webhook for cap in caps)):
         journal.add_secret(secret or "")
-    _allow_many_connections()
+    allow_many_connections()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(*address))
         _check_no_loop(routes, listener)
@@ -93,12 +91,3 @@ def _check_no_loop(routes: Sequence[Route], listener: socket.socket) -> None:
         here = route.host == name or (is_loopback(route.url) and name in ("0.0.0.0", "::"))
         if (here or route.host == "localhost") and urlsplit(route.url).port == port:
             raise BadInput(f"The upstream of {route.engine} is this gateway. Give the provider's.")
-
-
-def _allow_many_connections() -> None:
-    """Each open call takes two descriptors, and a shell often allows only 256 or 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    most = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
-    if 0 <= soft < most:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))

@@ -16,6 +16,7 @@ from fakes.hosts import COUNTER, ENV, Served, pack
 from fakes.month import call, record
 from fakes.provider import Reply, provider
 from runtally.drivers.controllers import read_script
+from runtally.drivers.gateway import read_config
 from runtally.drivers.play import Options, Settings
 from runtally.drivers.prices import read_rate_file
 from runtally.journal import Journal
@@ -97,6 +98,7 @@ def test_the_examples_run(page, folder):
     ("page", "language", "read"),
     [
         ("play.md", "toml", lambda path: Settings(Options(config=path), Journal(path.parent), {})),
+        ("gateway.md", "toml", read_config),
         ("play.md", "jsonl", read_script),
         ("prices.md", "toml", read_rate_file),
     ],

@@ -8,3 +8,10 @@ def test_the_benchmarks_still_run(tmp_path):
     command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert len(re.findall(r"[\d.]+×$", said, re.MULTILINE)) == 9
+
+
+def test_the_gateways_benchmark_runs_without_its_peer(tmp_path):
+    words = ["gateway", "--rounds", "1", "--scale", "0.01", "--folder", tmp_path]
+    command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]
+    said = subprocess.check_output(command, env={"PATH": str(tmp_path)}, text=True)
+    assert "nothing to compare with" in said and said.count("5 streams open") == 2

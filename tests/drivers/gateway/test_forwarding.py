@@ -193,6 +193,19 @@ def test_a_stream_that_is_cut_off_never_looks_whole(served):
     assert [(c.kind, c.ended.outcome) for c in served.calls()] == [("streamed", "cut")] * 2
 
 
+def test_all_that_came_before_a_cut_is_passed_on_and_measured(served):
+    for _ in range(20):  # The rest and the cut often arrive while the opening usage is synced.
+        answering(served, [OPENING, named_sse(MESSAGE_EVENTS[3:]), None], headers=EVENTS)
+        got = []
+        with (
+            pytest.raises(httpx.RemoteProtocolError),
+            served.http.stream("POST", MESSAGES) as answer,
+        ):
+            got.extend(answer.iter_raw())
+        assert b"".join(got) == named_sse(MESSAGE_EVENTS)
+    assert [call.kind for call in served.calls()] == ["measured"] * 20
+
+
 def test_a_redirect_is_not_passed_on_since_following_it_would_go_unrecorded(served):
     answering(served, b"", 307, headers={"location": f"{served.upstream.url}/v2/messages"})
     answer = served.http.post(MESSAGES, json=ASK, follow_redirects=True)
@@ -210,6 +223,7 @@ def test_a_redirect_is_not_passed_on_since_following_it_would_go_unrecorded(serv
         (MESSAGES, {"headers": {"x-runtally-labels": "team"}}, 400, "bad_label"),
         (MESSAGES, {"headers": {"x-runtally-labels": "team=a%0Ab"}}, 400, "bad_label"),
         (MESSAGES, {"headers": {"x-runtally-labels": b"team=\xff"}}, 400, "bad_label"),
+        (MESSAGES, {"headers": {"x-title": b"caf\xe9"}}, 400, "bad_header"),
         (MESSAGES, {"headers": {"origin": "https://site.example"}}, 403, "foreign_origin"),
         (
             MESSAGES,

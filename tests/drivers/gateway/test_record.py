@@ -60,6 +60,11 @@ def test_with_no_call_it_says_why_that_may_be_and_never_that_it_was_free(journal
     assert "no model call came through" in done.stderr and "$0" not in done.stderr
 
 
+def test_a_program_that_also_records_itself_is_warned(journal):
+    done = runtally("record", "--journal", journal.root, "--", RUNTALLY, *words(journal, "pass"))
+    assert done.stderr.count("may be journalled twice") == 1
+
+
 def test_a_cap_stops_the_calls_that_would_pass_it_and_those_with_no_price(journal):
     code = CALL + (
         "for model in ['claude-haiku-4-5'] * 4 + ['unheard-of']:\n"
