@@ -3,7 +3,7 @@
 To put a program behind one from inside an event loop, with its events in a stream of your own:
 
     async with private_gateway([route_for("anthropic", base_url)], recorder) as url:
-        ...  # run it with claude_code_environment(url), or with codex_arguments(url) last
+        ...  # run it with claude_code_environment(url), or with codex_arguments(url)
 """
 
 from runtally.drivers.gateway._app import Settings

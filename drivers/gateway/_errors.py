@@ -11,6 +11,7 @@ from runtally.projections.providers import Api
 _WORDS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),
     401: ("authentication_error", "UNAUTHENTICATED"),
+    402: ("billing_error", "FAILED_PRECONDITION"),
     403: ("permission_error", "PERMISSION_DENIED"),
     404: ("not_found_error", "NOT_FOUND"),
     413: ("request_too_large", "INVALID_ARGUMENT"),

@@ -44,6 +44,6 @@ def pointed_command(url: str, command: Sequence[str]) -> list[str]:
     fetched = program in _PACKAGE_RUNNERS and package.lstrip("@").partition("@")[0]
     if program not in ("codex", "codex.js") and fetched not in ("codex", "openai/codex"):
         return words
-    # Last, since a -c after a subcommand replaces every -c before it.
+    # Last, where it wins over any other -c.
     end = words.index("--") if "--" in words else len(words)
     return [*words[:end], *codex_arguments(url), *words[end:]]

@@ -70,6 +70,7 @@ class RunRecorder:
         self._background = BackgroundResponses(journal)
         self._disk = ThreadPoolExecutor(1, "runtally-journal")
         self._dispatches = DispatchStream(rates, self._book)
+        self._open = 0
         self._capped: set[str] = set()
         self._day = date.min
         self._announcing: set[asyncio.Task[None]] = set()
@@ -90,23 +91,28 @@ class RunRecorder:
     async def start(self, started: DispatchStarted, estimate: Estimate | None) -> None:
         if self._caps.caps:
             started = await self._reserve(started, estimate)
+        self._open += 1
         try:
-            await self._write(started)
+            await self._write(started, alone=self._open == 1)
         except RuntallyError:
             self._release(DispatchEnded(dispatch_id=started.dispatch_id, outcome="unsent"))
             raise
 
     async def append(self, event: Event) -> None:
+        alone = self._open == 1
         if isinstance(event, DispatchEnded):
             self._release(event)
-        await self._write(event)
+        await self._write(event, alone=alone)
 
     async def settle(self, polled: DispatchEnded) -> None:
         await asyncio.to_thread(self._background.settle, polled)
 
-    async def _write(self, event: Event) -> None:
+    async def _write(self, event: Event, *, alone: bool = False) -> None:
         written = self._log.submit(event)
-        await asyncio.get_running_loop().run_in_executor(self._disk, self._log.wait, written)
+        if alone:  # No other call can be held up, and a thread would cost more than the write.
+            self._log.wait(written)
+        else:
+            await asyncio.get_running_loop().run_in_executor(self._disk, self._log.wait, written)
 
     async def _reserve(self, given: DispatchStarted, estimate: Estimate | None) -> DispatchStarted:
         # As it will be stored, so that a restart finds the same accounts.
@@ -134,6 +140,7 @@ class RunRecorder:
         raise Refused(message, code=code)
 
     def _release(self, ended: DispatchEnded) -> None:
+        self._open -= 1
         if ended.dispatch_id in self._capped:
             self._capped.remove(ended.dispatch_id)
             self._dispatches.step(ended)

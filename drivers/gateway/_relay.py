@@ -120,8 +120,10 @@ class Relay:
         if call.asked and call.started:
             try:
                 await self._recorder.start(call.started, call.estimate)
-            except Refused as refusal:  # Codex would retry a 402, five times.
-                raise GatewayError(400, refusal.code, str(refusal)) from None
+            except Refused as refusal:
+                # Codex retries a 402, and Claude Code answers a 400 with simpler requests.
+                status = 400 if call.asked.api == "responses" else 402
+                raise GatewayError(status, refusal.code, str(refusal)) from None
             except RuntallyError as error:
                 _log.error("A call was not sent. %s", error)
                 message = f"The call was not sent, since it could not be recorded. {error}"

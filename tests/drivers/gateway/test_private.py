@@ -45,7 +45,7 @@ def test_its_owner_gets_the_events_and_may_refuse_and_leaving_ends_what_is_open(
     keeper = Keeper()
     with upstream(lambda _: Answer(pieces(), headers=EVENTS)) as server:
         refused, stranger = asyncio.run(play())
-    assert (refused.status_code, stranger.status_code, len(server.seen)) == (400, 401, 1)
+    assert (refused.status_code, stranger.status_code, len(server.seen)) == (402, 401, 1)
     assert "One call is enough." in refused.json()["error"]["message"]
     assert [e.type.partition(".")[2] for e in keeper.events] == ["started", "metered", "ended"]
     assert keeper.events[-1].outcome == "cancelled"

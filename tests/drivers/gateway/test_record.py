@@ -73,7 +73,7 @@ def test_a_cap_stops_the_calls_that_would_pass_it_and_those_with_no_price(journa
     )
     with upstream() as server:
         done = runtally(*words(journal, code, *to(server), "--max-usd", "0.005"))
-    assert (done.stdout.split(), len(server.seen)) == (["200"] * 3 + ["400"] * 3, 3)
+    assert (done.stdout.split(), len(server.seen)) == (["200"] * 3 + ["402"] * 3, 3)
     assert "3 calls, cost $0.0045" in done.stderr and "refused 3 calls" in done.stderr
     [reached], [unpriced, _] = events(journal, "budget."), events(journal, "note.")
     assert (reached.scope, float(reached.spent_usd)) == ("run", 0.0045)

@@ -104,14 +104,18 @@ def test_a_warning_calls_its_webhook_once_and_a_refusal_is_not_retried(journal, 
         assert "has $0.0030 spent" in served.said
         with gateway(journal, *flags) as served:
             given = {"api_key": "none", "default_headers": {"x-runtally-labels": "team=<a>"}}
-            with pytest.raises(anthropic.BadRequestError, match=r"\$0.0050 a day on team=<a>"):
+            with pytest.raises(anthropic.APIStatusError, match=r"\$0.0050 a day on team=<a>"):
                 anthropic.Anthropic(base_url=f"{served.url}/anthropic", **given).messages.create(
                     **ASK
                 )
-            with pytest.raises(openai.BadRequestError) as raised:
+            for_codex = served.http.post(
+                "/openai/v1/responses", json={"model": "gpt-5"}, headers=given["default_headers"]
+            )
+            with pytest.raises(openai.APIStatusError) as raised:
                 client = openai.OpenAI(base_url=f"{served.url}/openai/v1", **given)
                 client.chat.completions.create(**CHAT | {"model": "gpt-4o"})
-    assert (raised.value.code, len(events(journal, "budget.reached"))) == ("budget", 2)
+    assert (raised.value.status_code, for_codex.status_code) == (402, 400)
+    assert (raised.value.code, len(events(journal, "budget.reached"))) == ("budget", 3)
     [told], [warned] = [seen.json for seen in hook.seen], events(journal, "budget.warned")
     assert (told["label"], told["first_day"]) == ("team=<a>", str(warned.first_day))
     assert (Decimal(told["spent_usd"]), "<" in told["text"]) == (2 * CALL_USD, False)
