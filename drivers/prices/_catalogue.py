@@ -3,19 +3,17 @@
 import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
-from runtally.drivers.prices._data import catalogue_data, change_days
+from runtally.drivers.prices._data import catalogue_edition, change_days
+from runtally.drivers.prices._listed import Model
 from runtally.drivers.prices._models import find_model
 from runtally.journal.events import Prices, Rate
 from runtally.projections import providers
 from runtally.projections.costs import FIELDS, MEDIA, RateKey, is_tokens
 from runtally.projections.providers import Terms
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
 
 # A price for each of our units: a number, or the catalogue's tiers by size of context.
 Listed = dict[str, Any]
@@ -38,7 +36,7 @@ def list_rate(key: RateKey) -> Rate | str:
             f"no prices are listed for the engine {key.provider}; name who bills for "
             f"{key.model}, or give your own price with --rates"
         )
-    terms, source = providers.terms_of(vendor), catalogue_data().source
+    terms, source = providers.terms_of(vendor), catalogue_edition().source
     rate = Rate(
         provider=key.provider,
         model=key.model,
@@ -81,7 +79,7 @@ def _seller(key: RateKey) -> tuple[str | None, list[str]]:
 class _Listing:
     """One model's prices for one request. `caveats` says why they may be too low."""
 
-    def __init__(self, key: RateKey, terms: Terms, model: "ModelInfo", is_own: bool) -> None:
+    def __init__(self, key: RateKey, terms: Terms, model: Model, is_own: bool) -> None:
         self._key, self._terms, self._model = key, terms, model
         # Another vendor's tiers do not hold where its models are resold.
         variants = model.price_variants or () if is_own else ()

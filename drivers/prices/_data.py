@@ -3,9 +3,10 @@
 import json
 import os
 from datetime import UTC, date, datetime
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from runtally.drivers.prices._cache import remembered, version
 from runtally.drivers.system import saved_prices
 from runtally.journal import BadInput, Disk, RuntallyError, WriteFailed, write_file
 
@@ -24,8 +25,27 @@ class CatalogueData(NamedTuple):
     dated: date
 
 
-@cache
+class Edition(NamedTuple):
+    source: str
+    dated: date
+
+
+def catalogue_edition() -> Edition:
+    """Which data is in use. This seldom has to load it."""
+    return _edition(version())
+
+
 def catalogue_data() -> CatalogueData:
+    return _load(version())
+
+
+@lru_cache(maxsize=1)
+def _edition(_version: str) -> Edition:
+    return remembered("edition", Edition, lambda: Edition(*catalogue_data()[1:]))
+
+
+@lru_cache(maxsize=1)
+def _load(_version: str) -> CatalogueData:
     from genai_prices import __version__  # slow to import, and many commands never need it
 
     path = saved_prices()

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import click
 
-from runtally.drivers.prices import catalogue_data, update_catalogue
+from runtally.drivers.prices import catalogue_edition, update_catalogue
 from runtally.projections.costs import Rates
 from runtally.projections.providers import UNKNOWN, engine_named, engine_serving
 from runtally.tools import options
@@ -44,7 +44,7 @@ def command(
     engine = engine_named(engine) if engine else engine_serving(model) or UNKNOWN
     key = rates.rules.key(engine, model, day or now, tier, region)
     rate = rates.find(key)
-    dated: date | None = None if rate in rates.own else catalogue_data().dated
+    dated: date | None = None if rate in rates.own else catalogue_edition().dated
     age_days = (now.date() - dated).days if dated else None
     unpriced = isinstance(rate, str)
     document = {
