@@ -49,7 +49,7 @@ _SKILL_MENTION = re.compile(r"\$(?=[\w:-])")
 class Codex(Program):
     engine, title, command, variable = "openai-agent", "Codex", "codex", "RUNTALLY_CODEX"
     login, oldest, takes_ceiling = "codex login", (0, 165, 0), False
-    keys = ("CODEX_API_KEY",)
+    keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
     def sign_in(self, environ: Mapping[str, str]) -> Billing | None:
         if environ.get("CODEX_API_KEY", "").strip():  # `exec` uses it, and `login` does not look.

@@ -37,6 +37,7 @@ from runtally.drivers.models import (
     answer_in,
     parse_model,
     resolve_endpoint,
+    says_no_credit,
 )
 from runtally.drivers.receipts import scratch_folder
 from runtally.drivers.system import observe, require_found
@@ -166,7 +167,8 @@ class AgentKind(ControllerKind):
             endpoint = replace(endpoint, engine=self.provider.name)
         capped = self.settings.cap_usd is not None
         calls = AgentCalls(endpoint, append, budget, rates, through_gateway=through, capped=capped)
-        environ = {name: value for name, value in environ.items() if name not in briefing.variables}
+        secrets = set(briefing.variables) - set(self._program.keys)  # They are the game's.
+        environ = {name: value for name, value in environ.items() if name not in secrets}
         arguments = (
             ["-c", f"openai_base_url={json.dumps(endpoint.base_url)}"] if options.base_url else []
         )
@@ -245,9 +247,8 @@ class AgentController(ReportingController):
             for _ in range(MAX_ATTEMPTS):
                 reply = await self._calls.turn(partial(session.ask, words, jpeg))
                 if reply.error:
-                    raise ProviderFailed(
-                        f"{title} failed: {short(reply.error)}", code="agent_failed"
-                    )
+                    code = "no_credit" if says_no_credit(reply.error) else "agent_failed"
+                    raise ProviderFailed(f"{title} failed: {short(reply.error)}", code=code)
                 if not reply.text.strip():
                     raise ProviderFailed(
                         f"{title} gave no answer, as it does when its model refuses."

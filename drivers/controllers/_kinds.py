@@ -33,8 +33,9 @@ def controllers_for(settings: ControllerSettings) -> list[ControllerKind]:
     for flag in (each.name for each in fields(ModelOptions)):
         if getattr(options, flag) and not any(kind.calls_model for kind in kinds):
             raise BadInput(f"--{flag.replace('_', '-')} is for a model. Name one with --model.")
-    if options.base_url and len({kind.provider.name for kind in kinds if kind.provider}) > 1:
+    several = len({kind.provider.vendor for kind in kinds if kind.provider}) > 1
+    if options.base_url and several:
         raise BadInput("One --base-url cannot serve two vendors. Set each in its own variable.")
-    if options.engine and len({kind.provider.name for kind in kinds if kind.provider}) > 1:
+    if options.engine and several:
         raise BadInput("One --engine cannot name two vendors. Play each by itself.")
     return kinds

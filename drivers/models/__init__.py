@@ -16,5 +16,6 @@ from runtally.drivers.models._failures import (
     ProviderFailed,
     cause_of,
     failure,
+    says_no_credit,
 )
 from runtally.drivers.models._reply import answer_in

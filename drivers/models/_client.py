@@ -240,14 +240,17 @@ def _judged(
         return structs.replace(ended, outcome=outcome, error=why or None), None
     if ended.outcome != "completed":
         return ended, None
+    output = sum(line.output for line in ended.usage)
     try:
         value, arguments = reply.answer(parse)
     except ValueError as error:
+        if output >= prompt.max_tokens:  # Some servers do not say that they cut it.
+            return _judged(ended, replace(reply, stop_reason="max_tokens"), prompt, parse)
         return structs.replace(ended, outcome="discarded", error=str(error)), None
     blocks = tuple(reply.blocks(prompt.name))
     thought = any(isinstance(block, Verbatim) or getattr(block, "extra", None) for block in blocks)
-    tokens = sum(line.output for line in ended.usage) if thought else 0
-    return ended, Answer(value, arguments, Message("assistant", blocks, False, tokens), ())
+    message = Message("assistant", blocks, thinking_tokens=output if thought else 0)
+    return ended, Answer(value, arguments, message, prompt.messages)
 
 
 def _outcome(error: Exception) -> Outcome:

@@ -71,7 +71,7 @@ def cause_of(dispatch: Dispatch, code: str | None, headers: Mapping[str, str]) -
     if _REFUSAL_CODE.fullmatch(code or ""):
         return "refusal"
     # Gemini has the same words as OpenAI for a rate limit, but sends them only with a 429.
-    if status == 402 or _NO_CREDIT.search(said) or (status == 200 and "current quota" in said):
+    if status == 402 or says_no_credit(said) or (status == 200 and "current quota" in said):
         return "no_credit"
     if status == 413 or _TOO_LONG.search(said):
         return "too_long"
@@ -89,6 +89,10 @@ def cause_of(dispatch: Dispatch, code: str | None, headers: Mapping[str, str]) -
         return "bad_effort" if "effort" in said else "bad_request"
     final = should_retry == "false" or (300 <= status < 500 and status not in (408, 409))
     return "final" if final else "passing"
+
+
+def says_no_credit(words: str) -> bool:
+    return bool(_NO_CREDIT.search(words.lower()))
 
 
 @dataclass

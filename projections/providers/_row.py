@@ -59,7 +59,7 @@ class Provider(Struct, frozen=True, kw_only=True):
     models: str | None = None
     # Whoever else serves its models has to buy them from it.
     closed_models: bool = False
-    # Where play sends requests. A provider with none cannot be given to --model.
+    # Where play sends requests. A provider with none needs --base-url.
     base_url: str | None = None
     tiers: tuple[str, ...] = ()
     key_variable: str | None = None

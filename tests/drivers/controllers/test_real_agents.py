@@ -193,6 +193,18 @@ def test_a_wrong_key_ends_the_run_soon(run, way):
     assert (player.ended, player.cost.usd) == ("error", 0) and len(calls) <= 2
 
 
+@pytest.mark.parametrize(
+    ("way", "status", "error"),
+    [
+        ("claude-key", 400, {"message": "Your credit balance is too low to access the API."}),
+        ("codex-key", 429, {"code": "insufficient_quota", "message": "No quota."}),
+    ],
+)
+def test_no_credit_is_final(run, way, status, error):
+    player, calls, _ = run(way, Reply(json.dumps({"error": error}).encode(), status))
+    assert (player.code, len(calls)) == ("no_credit", 1)
+
+
 def test_a_key_in_the_environment_does_not_replace_the_subscription(run):
     more = {"ANTHROPIC_API_KEY": "made-up-key"}
     _, calls, requests = run("claude-plan", scripted(click(ROUTE[0])), more=more, steps=1)

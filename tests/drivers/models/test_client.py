@@ -292,3 +292,9 @@ def test_a_draft_or_broken_json_is_no_answer(journal, content):
     with provider(chat_reply({"content": content})) as server, pytest.raises(ProviderFailed):
         ask(journal, server.url, "openai", tools=False)
     assert len(server.requests) == 4
+
+
+def test_a_reply_that_fills_its_ceiling_is_cut_even_if_the_server_does_not_say_so(journal):
+    with provider(anthropic_reply('{"n": "unfini', got=100), GOOD) as server:
+        assert ask(journal, server.url) == 1
+    assert [request.json["max_tokens"] for request in server.requests] == [100, 400]
