@@ -1,5 +1,6 @@
 """Reading what a post-mortem shows: its streams, live or past, and its frames."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -9,14 +10,24 @@ from io import BytesIO
 from time import sleep
 from typing import NamedTuple
 
+from msgspec import msgpack
 from PIL import Image
 
 from runtally.drivers import reading
 from runtally.drivers.reading import Source, find_admission, read_admissions
+from runtally.drivers.spool import DiskSpool
 from runtally.drivers.system import is_alive
 from runtally.journal import ADMISSIONS, JOBS, RUNS, BadInput, Entry, Head, Journal, Problem
-from runtally.journal.events import Event, RunEnded, RunStarted, StreamHead
-from runtally.projections.replay import Cut, Recording, belonging, is_after
+from runtally.journal.events import Event, JobStarted, RunEnded, RunStarted, StreamHead
+from runtally.projections.costs import Dispatch, Rates
+from runtally.projections.replay import (
+    Cut,
+    Recording,
+    RecordingFold,
+    TimelineEntry,
+    belonging,
+    is_after,
+)
 from runtally.projections.runs import RunFold
 
 POLL_S = 0.2
@@ -32,36 +43,47 @@ def find_story(journal: Journal, wanted: str) -> Source:
     return reading.find(journal, wanted, (RUNS, JOBS, ADMISSIONS))
 
 
-def recordings(source: Source, at: Cut | None = None) -> tuple[list[Recording], datetime]:
+def recordings(
+    source: Source, rates: Rates, at: Cut | None = None
+) -> tuple[list[Recording], datetime]:
     """The stream and those that belong to it, and the time that they speak for."""
     if isinstance(at, int) and JOBS.holds(source.stream):
         raise BadInput("Each run of a job numbers its own events. Give --at a time, or name a run.")
-    first = _read(source, at)
-    stamps = [entry.at for entry in first.entries if isinstance(entry, Event)]
-    if at is not None and not stamps:
+    first = _read(source, rates, at)
+    if at is not None and first.last_at is None:
         raise BadInput(f"{source.id} had not started by then. Give a later --at.")
-    then = stamps[-1] if isinstance(at, int) else at
-    others = (_read(other, then) for other in reading.present(source, belonging(first.entries)))
-    return [first, *(other for other in others if other.entries)], then or datetime.now(UTC)
+    then = first.last_at if isinstance(at, int) else at
+    others = reading.present(source, belonging(first.fold.outline.view()))
+    read = [first, *(_read(other, rates, then) for other in others)]
+    now = then or datetime.now(UTC)
+    main, *rest = (each.fold.finish(each.head, now, each.runner_alive) for each in read)
+    return [main, *(other for other in rest if other.entries)], now
 
 
-def _read(source: Source, at: Cut | None) -> Recording:
-    head, entries = Head(), list[Entry]()
-    seq, digest, runner = head.seq, head.hash, None
+class _Read(NamedTuple):
+    fold: RecordingFold
+    head: StreamHead
+    last_at: datetime | None
+    runner_alive: bool | None
+
+
+def _read(source: Source, rates: Rates, at: Cut | None) -> _Read:
+    moments = DiskSpool(msgpack.Encoder().encode, msgpack.Decoder(TimelineEntry).decode)
+    troubled = DiskSpool[Dispatch](pickle.dumps, pickle.loads)  # Only this process sees them.
+    head, fold = Head(), RecordingFold(source.stream, rates, moments, troubled)
+    seq, digest, last_at, runner = head.seq, head.hash, None, None
     for entry in source.scan(head):
         if isinstance(entry, Event):
             if at is not None and is_after(entry.seq, entry.at, at):
                 break
-            seq, digest = head.seq, head.hash
-            if isinstance(entry, RunStarted | RunEnded):
+            seq, digest, last_at = head.seq, head.hash, entry.at
+            if isinstance(entry, (RunStarted, RunEnded)):
                 runner = getattr(entry, "runner", None)
-        entries.append(entry)
+        fold.step(entry)
         if seq == at:
             break
-    alive = is_alive(runner) if at is None else None
-    return Recording(
-        StreamHead(stream=source.stream, seq=seq, hash=digest.decode()), entries, alive
-    )
+    reached = StreamHead(stream=source.stream, seq=seq, hash=digest.decode())
+    return _Read(fold, reached, last_at, is_alive(runner) if at is None else None)
 
 
 class _Tail:
@@ -70,12 +92,11 @@ class _Tail:
         self._head = Head()
         self._told: set[int] = set()
 
-    def read(self) -> list[Entry]:
+    def read(self) -> Iterator[Entry]:
         """What is new. A half-written line is left until its end arrives."""
-        entries = list(filter(self._is_news, self.source.scan(self._head)))
-        for entry in entries:
+        for entry in filter(self._is_news, self.source.scan(self._head)):
             self.run.step(entry)
-        return entries
+            yield entry
 
     def _is_news(self, entry: Entry) -> bool:
         if not isinstance(entry, Problem):
@@ -93,9 +114,13 @@ def follow(source: Source) -> Iterator[tuple[str, Entry]]:
         tails |= {
             s.stream: _Tail(s) for s in reading.present(source, planned) if s.stream not in tails
         }
-        news = [(stream, entry) for stream, tail in tails.items() for entry in tail.read()]
-        yield from news
-        planned += belonging([entry for _, entry in news])
+        news, pointers = False, list[Entry]()
+        for stream, tail in tails.items():
+            for entry in tail.read():
+                news = True
+                pointers += [entry] if isinstance(entry, JobStarted) else []
+                yield stream, entry
+        planned += belonging(pointers)
         if over and not news:
             return
         # One more round follows, for what was written just before the runner went.

@@ -13,7 +13,7 @@ import click
 from msgspec.structs import asdict
 
 from runtally.journal import BadInput, Conflict, DamagedJournal, Refused, RuntallyError, WriteFailed
-from runtally.tools.output import Exit, Result, guard_standard_streams, inert, to_json, warn
+from runtally.tools.output import Exit, Result, guard_standard_streams, inert, print_json, warn
 
 SECTIONS = {
     "Record": ("record", "gateway"),
@@ -91,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warn(f"error: {message}")
         with suppress(WriteFailed):  # The first error is the one to report.
             if "--json" in flags:  # The error may have come before click parsed the flag.
-                print(to_json({"ok": False, "error": {"code": code, "message": message}}))
+                print_json({"ok": False, "error": {"code": code, "message": message}})
             sys.stdout.flush()
         return int(status)
 
@@ -99,7 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _print(result: Result, *, as_json: bool) -> None:
     if as_json:
         keys = result.document if isinstance(result.document, dict) else asdict(result.document)
-        print(to_json({"ok": result.exit == Exit.DONE, **keys}))
+        print_json({"ok": result.exit == Exit.DONE, **keys})
     elif isinstance(view := result.view(), str):
         print(inert(view))
     elif view is not None:

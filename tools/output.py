@@ -4,11 +4,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
 from io import BufferedWriter, FileIO, TextIOWrapper
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Control characters move a terminal's cursor, and direction marks reorder what a person reads.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BATCH = 500
 
 
 class Exit(IntEnum):
@@ -46,6 +48,13 @@ class Result:
     view: Callable[[], "RenderableType | None"]
     exit: Exit = Exit.DONE
     messages: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A list, under one of a document's own keys, that is printed without being held whole."""
+
+    items: Iterable[object]
 
 
 def exit_if(*, damaged: object = False, no: object = False) -> Exit:
@@ -75,8 +84,32 @@ def warn(text: str) -> None:
 
 def to_json(document: object) -> str:
     """An iterator becomes a list, so a long one need not be worked out unless it is printed."""
-    plain = msgspec.to_builtins(document, builtin_types=(Decimal,), str_keys=True, enc_hook=list)
-    return json.dumps(plain, indent=2, default=decimal_text)
+    return json.dumps(_plain(document), indent=2, default=decimal_text)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    # All else is worked out first, so that an error in it leaves no half of a document.
+    values = [
+        _pieces(v.items) if isinstance(v, Streamed) else [to_json(v)] for v in document.values()
+    ]
+    for number, (key, pieces) in enumerate(zip(document, values, strict=True)):
+        sys.stdout.write(f"{',' if number else '{'}\n  {json.dumps(key)}: ")
+        sys.stdout.writelines(piece.replace("\n", "\n  ") for piece in pieces)
+    print("\n}")
+
+
+def _pieces(items: Iterable[object]) -> Iterator[str]:
+    rest, opening = iter(items), "["
+    while batch := list(islice(rest, _BATCH)):
+        # `json` is several times slower when it indents for itself.
+        listed = msgspec.json.format(json.dumps(_plain(batch), default=decimal_text))
+        yield opening + listed.removeprefix("[").removesuffix("\n]")
+        opening = ","
+    yield "[]" if opening == "[" else "\n]"
+
+
+def _plain(document: object) -> Any:
+    return msgspec.to_builtins(document, builtin_types=(Decimal,), str_keys=True, enc_hook=list)
 
 
 def decimal_text(amount: Decimal) -> str:

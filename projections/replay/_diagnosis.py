@@ -1,17 +1,18 @@
 """What went wrong in a stream, most telling first."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from runtally.journal import Entry, Problem
 from runtally.journal.events import BudgetReached, Event, NavigationRefused
-from runtally.projections.costs import Dispatch, Economics
+from runtally.projections.costs import Dispatch, Economics, economics
 from runtally.projections.money import cost_words, dollars
 from runtally.projections.play import early_stop, steps
 from runtally.projections.replay._descriptions import describe_event, early_stop_words, ending_words
 from runtally.projections.replay._hosted import clues
+from runtally.projections.replay._recording import MAX_REPEATS, Recording
 from runtally.projections.runs import ADDED_LATER, RunStatus
 from runtally.projections.wording import Tone, counted
 
@@ -33,24 +34,19 @@ class Clue(Struct, frozen=True):
     seq: int | None = None
 
 
-def diagnose(
-    stream: str,
-    entries: Sequence[Entry],
-    calls: Sequence[Dispatch],
-    run: RunStatus | None,
-    money: Economics,
-) -> list[Clue]:
+def diagnose(recording: Recording, run: RunStatus | None) -> list[Clue]:
+    entries, calls, money = recording.entries, recording.troubled, economics(recording.tally)
     live = run is not None and run.state == "running"
     found = [
-        *(_ending(entries, run) if run else ()),
+        *(_ending(entries, run, recording.repeats[BudgetReached]) if run else ()),
         *clues(entries),
         *_progress(entries, live),
         *_early_stops(calls),
         *_calls(calls, money, live),
         *_refusals(entries),
-        *_damage(entries, money),
+        *_damage(entries, money, recording.repeats[Problem]),
     ]
-    return [Clue(stream, *clue) for clue in found]
+    return [Clue(recording.head.stream, *clue) for clue in found]
 
 
 def absence(job: str, run_id: str) -> Clue:
@@ -61,7 +57,7 @@ def absence(job: str, run_id: str) -> Clue:
 _Found = Iterator[tuple[str, str, Tone, int | None]]
 
 
-def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
+def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
     own = [entry for entry in entries if not isinstance(entry, ADDED_LATER)]
     last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
     if run.ended:
@@ -72,9 +68,10 @@ def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
         yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
         yield "Ended", *_UNENDED[run.state], last
-    for entry in entries:
-        if isinstance(entry, BudgetReached):
-            yield "Budget", *describe_event(entry)[1:], entry.seq
+    for entry in [entry for entry in entries if isinstance(entry, BudgetReached)][:MAX_REPEATS]:
+        yield "Budget", *describe_event(entry)[1:], entry.seq
+    if (more := refusals - MAX_REPEATS) > 0:
+        yield "Budget", f"{more:,} more; `--type budget` lists them", "warning", None
 
 
 def _progress(entries: Sequence[Entry], live: bool) -> _Found:
@@ -90,18 +87,18 @@ def _progress(entries: Sequence[Entry], live: bool) -> _Found:
         yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
 
 
-def _early_stops(calls: Sequence[Dispatch]) -> _Found:
+def _early_stops(calls: Iterable[Dispatch]) -> _Found:
     for stop, topic in (("refusal", "Refusal"), ("ceiling", "Cut reply")):
-        if found := [d for d in calls if early_stop(d.ended.stop_reason) == stop]:
-            last = found[-1]
-            which = "A call" if len(found) == 1 else f"The last of {len(found):,} such calls,"
+        count, found = _last(1, (d for d in calls if early_stop(d.ended.stop_reason) == stop))
+        for last in found:
+            which = "A call" if count == 1 else f"The last of {count:,} such calls,"
             words = f"{which} to {last.model()}: {early_stop_words(last.ended)}"
             yield topic, words, "warning", last.started.seq
 
 
-def _calls(calls: Sequence[Dispatch], money: Economics, live: bool) -> _Found:
-    unknown = [d for d in calls if d.kind in ("unmeasured", "streamed")]
-    for dispatch in unknown[-MAX_LISTED:]:
+def _calls(calls: Iterable[Dispatch], money: Economics, live: bool) -> _Found:
+    count, unknown = _last(MAX_LISTED, (d for d in calls if d.kind in ("unmeasured", "streamed")))
+    for dispatch in unknown:
         if live and dispatch.ended.outcome == "unfinished":
             words = f"A call to {dispatch.model()}. Its cost is not known yet"
             yield "Under way", words, "plain", dispatch.started.seq
@@ -112,12 +109,18 @@ def _calls(calls: Sequence[Dispatch], money: Economics, live: bool) -> _Found:
         words = f"A call to {dispatch.model()}: {dispatch.trouble}. Its cost is {cost}"
         tone: Tone = "bad" if dispatch.kind == "unmeasured" else "warning"
         yield dispatch.kind.capitalize(), words, tone, dispatch.started.seq
-    if earlier := len(unknown[:-MAX_LISTED]):
+    if earlier := count - len(unknown):
         yield "Earlier", f"{counted(earlier, 'more call')} of unknown cost", "warning", None
     if failed := money.retry_waste.dispatches["total"]:
         cost = cost_words(money.retry_waste.cost)
         words = f"{counted(failed, 'attempt')} failed or went unused. Their cost: {cost}"
         yield "Retries", words, "warning", None
+
+
+def _last(most: int, calls: Iterable[Dispatch]) -> tuple[int, list[Dispatch]]:
+    """How many there are, and the last of them."""
+    last = deque(enumerate(calls, 1), most)
+    return last[-1][0] if last else 0, [dispatch for _, dispatch in last]
 
 
 def _refusals(entries: Sequence[Entry]) -> _Found:
@@ -131,14 +134,14 @@ def _refusals(entries: Sequence[Entry]) -> _Found:
         yield "Refused", words, "warning", refusals[0].seq
 
 
-def _damage(entries: Sequence[Entry], money: Economics) -> _Found:
+def _damage(entries: Sequence[Entry], money: Economics, problems: int) -> _Found:
     if not entries:
         yield "Empty", "The stream holds no events", "warning", None
-    problems, intact = 0, None
+    seen, intact = 0, None
     for entry in entries:
         if not isinstance(entry, Problem):
             intact = entry.seq
-        elif (problems := problems + 1) <= MAX_LISTED:
+        elif (seen := seen + 1) <= MAX_LISTED:
             after = f"Intact up to event {intact}. " if intact else ""
             words = f"{after}Line {entry.line}: {entry.message}"
             tone: Tone = "bad" if entry.is_damage else "warning"

@@ -8,7 +8,7 @@ from runtally.journal import RUNS, BadInput, Entry
 from runtally.journal.events import Action, ActionStarted
 from runtally.projections.play import script, steps
 from runtally.projections.replay._descriptions import describe_action
-from runtally.projections.replay._post_mortem import Recording
+from runtally.projections.replay._recording import Recording
 from runtally.projections.replay._timeline import TimelineFilter
 
 

@@ -1,10 +1,10 @@
 """A stream as moments in words. An action or a dispatch is one moment, from start to end."""
 
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runtally.journal import Entry, Problem, events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
@@ -21,7 +21,7 @@ from runtally.projections.wording import Tone
 Cut = int | datetime
 
 
-class TimelineEntry(Struct, frozen=True):
+class TimelineEntry(Struct, frozen=True, gc=False):
     """`types` are those of the events in it. `kind`, `usd` and `basis` are a dispatch's."""
 
     stream: str
@@ -40,22 +40,26 @@ class TimelineEntry(Struct, frozen=True):
 
 
 class TimelineFold:
-    """Holds each entry of the timeline back until it is whole.
+    """Holds each entry of the timeline back until it is whole, and then gives it to `emit`.
 
-    In a `live` run, what is still open is no fault.
+    A dispatch's entry comes with its id. It comes again after a correction, and as None once it is
+    withdrawn. In a `live` run, what is still open is no fault.
     """
 
-    def __init__(self, stream: str, *, live: bool = False) -> None:
-        self._stream, self._live = stream, live
+    def __init__(
+        self, stream: str, emit: Callable[[str | None, TimelineEntry | None], object]
+    ) -> None:
+        self._stream, self._emit, self.live = stream, emit, False
         self._step = 0
-        self._places: dict[str, int] = {}  # An import's correction may not know its start's seq.
-        self._withdrawn: set[int] = set()
         self._last: Event | None = None
         self._acting: ActionStarted | None = None
-        self._whole: list[TimelineEntry] = []
-        self._held: list[TimelineEntry] = []  # What an action sets off is told after the action.
+        # What an action sets off is told after the action.
+        self._held: list[tuple[str | None, TimelineEntry | None]] = []
 
     def step(self, item: Item) -> None:
+        if type(item) is events.DispatchStarted:  # half of all items
+            self._last = item
+            return
         event = item.closed_by if isinstance(item, PricedDispatch) else item
         self._last = event if isinstance(event, Event) else self._last
         match item:
@@ -65,58 +69,48 @@ class TimelineFold:
                 self._end_action(None)
                 self._acting, self._step = item, item.step
             case PricedDispatch(sign=1):
-                self._held.append(self._dispatch(item))
+                self._held.append((item.started.dispatch_id, self._dispatch(item)))
             case events.DispatchWithdrawn(started=started):
-                self._withdrawn.add(self._places.get(started.dispatch_id, -1))
+                self._held.append((started.dispatch_id, None))
             case Problem():
-                self._held.append(self._problem(item))
-            case Event() if not isinstance(item, events.DispatchStarted | events.DispatchMetered):
-                self._held.append(self._moment(item, (item.type,), *describe_event(item)))
+                self._held.append((None, self._problem(item)))
+            case Event() if not isinstance(item, events.DispatchMetered):
+                self._held.append((None, self._moment(item, (item.type,), *describe_event(item))))
         if not self._acting:
             self._end_action(None)
 
-    def take_whole(self) -> list[TimelineEntry]:
-        whole, self._whole = self._whole, []
-        return whole
+    def view(self) -> None:
+        """Emit what is still held back."""
+        self._end_action(None, self.live)
 
-    def view(self) -> list[TimelineEntry]:
-        """All that was not taken. A corrected dispatch keeps its place, with new figures."""
-        action = [self._action(self._acting, None, self._live)] if self._acting else []
-        moments = self._whole + action + self._held
-        calls: dict[int, TimelineEntry] = {}
-        for call in (
-            moment for moment in moments if moment.kind and moment.seq not in self._withdrawn
-        ):
-            calls[call.seq] = replace(call, step=calls.get(call.seq, call).step)
-        others = (moment for moment in moments if not moment.kind)
-        return sorted([*calls.values(), *others], key=lambda moment: moment.seq)
-
-    def _end_action(self, ended: ActionEnded | None) -> None:
+    def _end_action(self, ended: ActionEnded | None, live: bool = False) -> None:
         if self._acting:
-            self._whole.append(self._action(self._acting, ended))
-        self._whole += self._held
+            self._emit(None, self._action(self._acting, ended, live))
+        for call, moment in self._held:
+            self._emit(call, moment)
         self._held, self._acting = [], None
 
     def _action(
-        self, started: ActionStarted, ended: ActionEnded | None, live: bool = False
+        self, started: ActionStarted, ended: ActionEnded | None, live: bool
     ) -> TimelineEntry:
         types = (started.type, ended.type) if ended else (started.type,)
         return self._moment(started, types, *describe_action(started, ended, live=live))
 
     def _dispatch(self, dispatch: PricedDispatch) -> TimelineEntry:
-        started, ended = dispatch.started, dispatch.ended
+        started, ended, cost = dispatch.started, dispatch.ended, dispatch.cost
         finished = ended.outcome != "unfinished"
         return TimelineEntry(
             self._stream,
-            self._places.setdefault(started.dispatch_id, started.seq or ended.seq),
+            # An import's correction may not know its start's seq.
+            started.seq or ended.seq or (self._last.seq if self._last else 0),
             dispatch.at,
             self._step,
             (started.type, ended.type) if finished else (started.type,),
-            *describe_dispatch(dispatch, live=self._live and dispatch.closed_by is None),
+            *describe_dispatch(dispatch, live=self.live and dispatch.closed_by is None),
             stage=started.stage,
             kind=dispatch.kind,
-            usd=dispatch.cost.usd,
-            basis=dispatch.cost.basis,
+            usd=cost.usd,
+            basis=cost.basis,
             projected_usd=started.projected_usd,
         )
 
@@ -140,15 +134,24 @@ class LiveTimeline:
     """The timeline of a stream that is still being written."""
 
     def __init__(self, stream: str, rates: Rates) -> None:
-        self._fold = TimelineFold(stream)
-        self._priced = Priced(rates, self._fold)
+        self._whole: list[TimelineEntry] = []
+        self._priced = Priced(rates, TimelineFold(stream, self._add))
 
     def step(self, entry: Entry) -> list[TimelineEntry]:
         self._priced.step(entry)
-        return self._fold.take_whole()
+        return self._take()
 
     def unfinished(self) -> list[TimelineEntry]:
-        return self._priced.view()
+        self._priced.view()
+        return sorted(self._take(), key=lambda moment: (moment.seq, not moment.kind))
+
+    def _add(self, _call: str | None, moment: TimelineEntry | None) -> None:
+        if moment:
+            self._whole.append(moment)
+
+    def _take(self) -> list[TimelineEntry]:
+        whole, self._whole = self._whole, []
+        return whole
 
 
 class TimelineFilter(Struct, frozen=True):
@@ -161,11 +164,11 @@ class TimelineFilter(Struct, frozen=True):
     quiet: bool = False
 
     def keeps(self, moment: TimelineEntry) -> bool:
-        nouns = (kind.partition(".")[0] for kind in moment.types)
-        names = {*moment.types, *nouns, moment.label.partition(" ")[0], moment.kind}
-        shown = (
-            not names.isdisjoint(self.types) if self.types else self.quiet or moment.tone != "quiet"
-        )
+        shown = self.quiet or moment.tone != "quiet"
+        if self.types:
+            nouns = (kind.partition(".")[0] for kind in moment.types)
+            names = {*moment.types, *nouns, moment.label.partition(" ")[0], moment.kind}
+            shown = not names.isdisjoint(self.types)
         in_stage = not self.stages or moment.stage in self.stages
         return shown and in_stage and self.spans(moment.seq, moment.at)
 

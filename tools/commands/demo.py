@@ -35,8 +35,8 @@ def command(journal: Journal) -> Result:
         raise RuntallyError(run.detail or "The demo failed.", code=run.code)
     saved_at = save_report(journal, report)
     source = find(journal, report.id)
-    read, now = recordings(source)
-    view = post_mortem(read, plan.rates, now)
+    read, now = recordings(source, plan.rates)
+    view = post_mortem(read, now)
     audit = reconcile(simulated_bill(provider.charges), runs_of(source), plan.rates)
     return Result(
         asdict(view) | {"reconciliation": audit, "report": saved_at},

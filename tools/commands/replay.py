@@ -12,12 +12,19 @@ from runtally.drivers.reading import Source
 from runtally.drivers.replay import find_story, recordings
 from runtally.drivers.replay import follow as follow_streams
 from runtally.journal import ADMISSIONS, JOBS, BadInput, Journal
-from runtally.projections.costs import Rates
-from runtally.projections.replay import Cut, Recording, TimelineFilter, post_mortem, script_of
+from runtally.projections.costs import Rates, no_catalogue
+from runtally.projections.replay import (
+    Again,
+    Cut,
+    Recording,
+    TimelineFilter,
+    post_mortem,
+    script_of,
+)
 from runtally.tools import options
-from runtally.tools.output import Result, exit_if, warn, warn_of_damage
+from runtally.tools.output import Result, Streamed, exit_if, warn, warn_of_damage
 from runtally.tools.paths import replacing
-from runtally.tools.views.post_mortem import filter_hints, post_mortem_view
+from runtally.tools.views.post_mortem import filter_hints, show_post_mortem
 from runtally.tools.views.progress import Progress
 
 _place = partial(click.option, type=options.seq_or_time, metavar="SEQ|TIME")
@@ -60,25 +67,26 @@ def command(
     wanted = TimelineFilter(**filters)
     if follow:
         _tail(source, rates, wanted, stderr=options.wants_json() or actions)
-    read, now = recordings(source, at)
     if actions:
-        return _script(read, wanted)
-    view = post_mortem(read, rates, now, past=at is not None)
+        return _script(recordings(source, Rates(no_catalogue, ()), at)[0], wanted)
+    read, now = recordings(source, rates, at)
+    view = post_mortem(read, now, past=at is not None)
     # A page has its own filter for bookkeeping.
-    moments = list(filter((replace(wanted, quiet=True) if html else wanted).keeps, view.timeline))
+    keeps = (replace(wanted, quiet=True) if html else wanted).keeps
+    moments = Again(lambda: filter(keeps, view.timeline))
     for hint in filter_hints(wanted, view.timeline):
         warn(f"warning: {hint}")
-    document = asdict(view) | {"timeline": moments}
+    document = asdict(view) | {"timeline": Streamed(moments)}
     status = exit_if(damaged=view.economics.left_out["damaged"])
     if html:
         from runtally.tools.pages import replay_page  # Jinja is slow to load.
 
         with replacing(html, journal, [Path(run)]) as file:
-            file.write(replay_page(view, read, moments, source.journal).encode())
+            file.writelines(map(str.encode, replay_page(view, read, moments, source.journal)))
         warn_of_damage(entry for recording in read for entry in recording.entries)
         return Result(document, lambda: f"Wrote {html}.", status)
     shown, narrowed = None if follow else moments, wanted != TimelineFilter()
-    return Result(document, lambda: post_mortem_view(view, shown, whole=narrowed), status)
+    return Result(document, lambda: show_post_mortem(view, shown, whole=narrowed), status)
 
 
 def _tail(source: Source, rates: Rates, wanted: TimelineFilter, *, stderr: bool) -> None:

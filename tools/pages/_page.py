@@ -1,6 +1,7 @@
 """What the pages share: filling a template, and the scale of a chart."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from decimal import Decimal
 from hashlib import sha256
 from math import ceil
@@ -17,6 +18,10 @@ _FOLDER = Path(__file__).parent
 
 
 def render(name: str, /, **values: object) -> str:
+    return "".join(pieces(name, **values))
+
+
+def pieces(name: str, /, **values: object) -> Iterator[str]:
     """`name.html`, with the shared style, `name.css` and, if there is one, `name.js` inside it."""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
@@ -30,7 +35,7 @@ def render(name: str, /, **values: object) -> str:
     style, script = _asset("page.css") + _asset(f"{name}.css"), _asset(f"{name}.js")
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = environment.get_template(f"{name}.html")
-    return template.render(style=style, script=script, script_hash=script_hash, **values)
+    return template.generate(style=style, script=script, script_hash=script_hash, **values)
 
 
 def round_ticks(highest: Decimal) -> list[Decimal]:

@@ -1,9 +1,12 @@
 """The post-mortem as a page."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
+from math import ceil
 
 from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.replay import pictures
@@ -11,17 +14,19 @@ from runtally.journal import RUNS, Journal
 from runtally.projections.play import action_words
 from runtally.projections.replay import PostMortem, Recording, TimelineEntry, slides
 from runtally.tools.output import inert
-from runtally.tools.pages._page import render, round_ticks
+from runtally.tools.pages._page import pieces, round_ticks
 from runtally.tools.views.economics import summary
 from runtally.tools.views.post_mortem import elapsed, entry_cost, place, player_words, title_words
 
 MAX_MOMENTS = 20_000
 MOST_MEASURED_MARKS = 80
+MAX_POINTS = 5000
+_ZERO = Decimal(0)
 
 
 def replay_page(
-    view: PostMortem, read: Sequence[Recording], moments: Sequence[TimelineEntry], journal: Journal
-) -> str:
+    view: PostMortem, read: Sequence[Recording], moments: Iterable[TimelineEntry], journal: Journal
+) -> Iterator[str]:
     places = {recording.head.stream: n for n, recording in enumerate(read)}
     players = {RUNS.stream(run.run_id): player_words(run) for run in view.runs}
 
@@ -37,14 +42,15 @@ def replay_page(
     def title(stream: str, step: int) -> str:
         return inert(f"Step {step}, {players.get(stream)}" if several else f"Step {step}")
 
-    return render(
+    left_off = max(sum(1 for _ in moments) - MAX_MOMENTS, 0)
+    return pieces(
         "replay",
         view=view,
         title=title_words(view),
         players=players,
         several=several,
-        moments=moments[-MAX_MOMENTS:],
-        left_off=max(len(moments) - MAX_MOMENTS, 0),
+        moments=islice(moments, left_off, None),
+        left_off=left_off,
         chart=_cost_chart(view.timeline, view.max_usd),
         summary=[(str(label), str(value)) for label, value in summary(view.economics)],
         frames=[
@@ -87,26 +93,24 @@ class ChartPoint:
 
 @dataclass(frozen=True)
 class CostChart:
-    """`known` is the floor. `booked` adds what calls of unknown cost were projected at."""
+    """`known` is the floor. `booked` adds what calls of unknown cost were projected at.
+
+    The lines have a point for `every` so many calls. `unmarked` calls got no mark for lack of room.
+    """
 
     known: str
     booked: str | None
     marks: list[ChartPoint]
     ticks: list[tuple[Decimal, float]]
     cap: float | None
+    every: int
+    unmarked: int
 
 
 def _cost_chart(timeline: Iterable[TimelineEntry], max_usd: Decimal | None) -> CostChart | None:
     """Cumulative cost, call by call, as points in a box of 100 by 100 with y growing upwards."""
-    calls = [m for m in timeline if m.kind in ("measured", "streamed", "unmeasured")]
-    known, booked = [Decimal(0)], [Decimal(0)]
-    for call in calls:
-        usd = call.usd or Decimal(0)
-        known.append(known[-1] + usd)
-        booked.append(
-            booked[-1] + (usd if call.basis == "complete" else max(usd, call.projected_usd or 0))
-        )
-    if not calls or not (highest := max(booked[-1], max_usd or booked[0])):
+    calls, _, _, booked = max(_running_totals(timeline), default=(0, None, _ZERO, _ZERO))
+    if not calls or not (highest := max(booked, max_usd or _ZERO)):
         return None
     ticks = round_ticks(highest)
 
@@ -114,21 +118,39 @@ def _cost_chart(timeline: Iterable[TimelineEntry], max_usd: Decimal | None) -> C
         return round(float(usd / ticks[-1] * 100), 2)
 
     def x(number: float) -> float:
-        return round(number / (len(calls) + 0.5) * 100, 2)
+        return round(number / (calls + 0.5) * 100, 2)
 
-    def line(sums: list[Decimal]) -> str:
-        return "M0 0" + "".join(f"H{x(n)}V{y(usd)}" for n, usd in enumerate(sums)) + "H100"
+    def line(sums: dict[int, Decimal]) -> str:
+        return "M0 0" + "".join(f"H{x(n)}V{y(usd)}" for n, usd in sums.items()) + "H100"
 
-    kinds = ("unpriced" if c.usd is None and c.kind == "measured" else c.kind or "" for c in calls)
-    marks = [
-        ChartPoint(call, kind, x(n), y(known[n]))
-        for n, (call, kind) in enumerate(zip(calls, kinds, strict=True), 1)
-        if kind != "measured" or len(calls) <= MOST_MEASURED_MARKS
-    ]
+    every, known_at, booked_at = ceil(calls / MAX_POINTS), {0: _ZERO}, {0: _ZERO}
+    marks, notable = deque[ChartPoint](maxlen=MAX_POINTS), 0
+    for n, call, known, booked in _running_totals(timeline):
+        if n % every == 0 or n == calls:
+            known_at[n], booked_at[n] = known, booked
+        kind = "unpriced" if call.usd is None and call.kind == "measured" else call.kind or ""
+        if kind != "measured" or calls <= MOST_MEASURED_MARKS:
+            notable += 1
+            marks.append(ChartPoint(call, kind, x(n), y(known)))
     return CostChart(
-        line(known),
-        line(booked) if booked != known else None,
-        marks,
+        line(known_at),
+        line(booked_at) if booked_at != known_at else None,
+        list(marks),
         [(tick, y(tick)) for tick in ticks],
         None if max_usd is None else y(max_usd),
+        every,
+        notable - len(marks),
     )
+
+
+def _running_totals(
+    timeline: Iterable[TimelineEntry],
+) -> Iterator[tuple[int, TimelineEntry, Decimal, Decimal]]:
+    """Each call that may be billed, numbered from 1, with what is known and booked after it."""
+    known = booked = _ZERO
+    calls = (m for m in timeline if m.kind in ("measured", "streamed", "unmeasured"))
+    for number, call in enumerate(calls, 1):
+        usd = call.usd or _ZERO
+        known += usd
+        booked += usd if call.basis == "complete" else max(usd, call.projected_usd or 0)
+        yield number, call, known, booked

@@ -1,9 +1,11 @@
 """The post-mortem in the terminal: the diagnosis first, then the timeline, then the cost."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from difflib import get_close_matches
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
@@ -14,27 +16,58 @@ from runtally.projections.play import Finding
 from runtally.projections.replay import PostMortem, TimelineEntry, TimelineFilter
 from runtally.projections.runs import RunStatus
 from runtally.projections.wording import counted
+from runtally.tools.output import inert
 from runtally.tools.views.economics import economics_view
-from runtally.tools.views.terminal import STYLES, facts, floor_sign, heading, indented, text
+from runtally.tools.views.terminal import STYLES, facts, floor_sign, heading, indented, show, text
 
 SEVERITY_TONES = {"blocker": "bold red", "major": "red", "minor": "yellow"}
 MAX_FINDINGS = 10
 _KINDS: dict[str, str] = {RUNS: "Run", JOBS: "Job", ADMISSIONS: "Admission"}
 COMPACT_ABOVE = 40
 MAX_TEXT_CHARS = 240
+MAX_TABLE_ROWS = 5000
+_FOLDED = "--all shows every line"
 
 
 def post_mortem_view(
-    view: PostMortem, moments: Sequence[TimelineEntry] | None, *, whole: bool
+    view: PostMortem, moments: Iterable[TimelineEntry] | None, *, whole: bool
 ) -> RenderableType:
     """`moments` is None when the timeline has been shown already."""
-    parts = [*_title(view), heading("Diagnosis"), *_diagnosis(view)]
-    if view.findings:
-        parts += [heading("Findings"), findings_view(view.findings)]
+    parts = _opening(view)
     if moments is not None:
         lines = timeline_view(moments, view.started_at, whole=whole, named=len(view.heads) > 1)
-        parts += [heading("Timeline"), lines if moments else indented(text("No event fits."))]
-    return Group(*parts, heading("Economics"), economics_view(view.economics, brief=True))
+        parts += [heading("Timeline"), lines if any(moments) else indented(text("No event fits."))]
+    return Group(*parts, *_closing(view))
+
+
+def show_post_mortem(
+    view: PostMortem, moments: Iterable[TimelineEntry] | None, *, whole: bool
+) -> None:
+    """As `post_mortem_view`, but a very long timeline is printed line by line, as plain text."""
+    if moments is None or not any(islice(_rows(moments, whole), MAX_TABLE_ROWS, None)):
+        show(post_mortem_view(view, moments, whole=whole))
+        return
+    show(*_opening(view), heading("Timeline"))
+    named, folded, sign = len(view.heads) > 1, False, floor_sign()
+    width = max(len(place(head.stream, head.seq, named)) for head in view.heads)
+    for row in _rows(moments, whole):
+        if isinstance(row, int):
+            folded, line = True, f"{'':{width + 20}}{_more(row)}"
+        else:
+            when, cost = elapsed(row.at, view.started_at), entry_cost(row).replace("≥", sign)
+            line = f"{place(row.stream, row.seq, named):>{width}} {when:>7} {row.label:10} "
+            line += f"{_words(row, whole):46} {cost:>9}"
+        sys.stdout.write(f"{inert(line).rstrip()}\n")
+    show(indented(text(_FOLDED, "quiet")) if folded else None, *_closing(view))
+
+
+def _opening(view: PostMortem) -> list[RenderableType]:
+    parts = [*_title(view), heading("Diagnosis"), *_diagnosis(view)]
+    return [*parts, heading("Findings"), findings_view(view.findings)] if view.findings else parts
+
+
+def _closing(view: PostMortem) -> list[RenderableType]:
+    return [heading("Economics"), economics_view(view.economics, brief=True)]
 
 
 def findings_view(findings: Sequence[Finding]) -> RenderableType:
@@ -96,15 +129,22 @@ def _diagnosis(view: PostMortem) -> Iterator[RenderableType]:
 
 
 def timeline_view(
-    moments: Sequence[TimelineEntry],
+    moments: Iterable[TimelineEntry],
     start: datetime | None,
     *,
     whole: bool = False,
     named: bool = False,
 ) -> RenderableType:
     """Unless `whole`, long texts are cut, and a long timeline folds its long stretches."""
+    rows = list(_rows(moments, whole))
+    digits = max((len(str(row.seq)) for row in rows if not isinstance(row, int)), default=0)
     grid = Table.grid(
-        Column(justify="right", width=7 if named else 4, style="dim", overflow="fold"),
+        Column(
+            justify="right",
+            width=max(digits, 4) + (3 if named else 0),
+            style="dim",
+            overflow="fold",
+        ),
         Column(justify="right", width=7, style="dim"),
         Column(width=10, overflow="fold"),
         Column(overflow="fold", ratio=1),
@@ -113,33 +153,30 @@ def timeline_view(
         expand=True,
     )
     folded = 0
-    for item in moments if whole or len(moments) <= COMPACT_ABOVE else _compact(moments):
+    for item in rows:
         if isinstance(item, int):
             folded += item
-            grid.add_row("", "", "", text(f"... {counted(item, 'more line')}", "quiet"))
+            grid.add_row("", "", "", text(_more(item), "quiet"))
             continue
-        words = item.text
-        if not whole and len(words) > MAX_TEXT_CHARS:
-            words = f"{words[:MAX_TEXT_CHARS]}..."
         tone = "quiet" if item.tone == "plain" and item.kind else item.tone
         grid.add_row(
             text(place(item.stream, item.seq, named)),
             elapsed(item.at, start),
             text(item.label, "bold" if item.label.startswith("step") else tone),
-            text(words, tone),
+            text(_words(item, whole), tone),
             text(entry_cost(item).replace("≥", floor_sign()), tone),
         )
-    return Group(grid, indented(text("--all shows every line", "quiet"))) if folded else grid
+    return Group(grid, indented(text(_FOLDED, "quiet"))) if folded else grid
 
 
-def filter_hints(wanted: TimelineFilter, moments: Sequence[TimelineEntry]) -> Iterator[str]:
+def filter_hints(wanted: TimelineFilter, moments: Iterable[TimelineEntry]) -> Iterator[str]:
     """For each type or stage that was asked for and is not there, what is there."""
     for word in wanted.types:
         if not any(map(TimelineFilter(types=(word,)).keeps, moments)):
             nouns = {kind.partition(".")[0] for moment in moments for kind in moment.types}
             labels = {m.label.partition(" ")[0] for m in moments if m.tone != "quiet"}
             yield _absent("type", word, nouns | labels)
-    stages = {moment.stage for moment in moments if moment.stage}
+    stages = {moment.stage for moment in moments if moment.stage} if wanted.stages else set()
     yield from (_absent("stage", word, stages) for word in wanted.stages if word not in stages)
 
 
@@ -157,19 +194,36 @@ def place(stream: str, seq: int, named: bool) -> str:
     return f"{tag[-2:]}:{seq}" if named else str(seq)
 
 
-def _compact(moments: Sequence[TimelineEntry]) -> Iterator[TimelineEntry | int]:
-    stretches = [list(group) for _, group in groupby(moments, lambda m: m.tone == "plain")]
-    for stretch in stretches:
+def _rows(moments: Iterable[TimelineEntry], whole: bool) -> Iterable[TimelineEntry | int]:
+    """A number stands for that many lines that are folded away."""
+    short = not any(islice(moments, COMPACT_ABOVE, None))
+    return moments if whole or short else _compact(moments)
+
+
+def _compact(moments: Iterable[TimelineEntry]) -> Iterator[TimelineEntry | int]:
+    marked = chain(moments, [None])  # The None tells the last stretch from the others.
+    stretches = groupby(marked, lambda moment: moment and moment.tone == "plain")
+    rest, was_plain = deque[tuple[int, TimelineEntry]](), False  # of the stretch before
+    for number, (plain, group) in enumerate(stretches):
         # What came just before trouble, or before the end, is what a reader wants.
-        first, last = 2 if stretch is stretches[0] else 0, 6 if stretch is stretches[-1] else 2
-        if stretch[0].tone != "plain":
-            first = last = COMPACT_ABOVE // 2
-        if len(stretch) > first + last + 1:
-            yield from stretch[:first]
-            yield len(stretch) - first - last
-            yield from stretch[-last:]
-        else:
-            yield from stretch
+        last = (6 if plain is None else 2) if was_plain else COMPACT_ABOVE // 2
+        tail = [moment for _, moment in rest]
+        if rest and (hidden := rest[-1][0] - last) > 1:
+            yield hidden
+            tail = tail[-last:]
+        yield from tail
+        stretch, was_plain = filter(None, group), bool(plain)
+        yield from islice(stretch, (0 if number else 2) if plain else COMPACT_ABOVE // 2)
+        rest = deque(enumerate(stretch, 1), COMPACT_ABOVE // 2 + 1)
+
+
+def _more(lines: int) -> str:
+    return f"... {counted(lines, 'more line')}"
+
+
+def _words(moment: TimelineEntry, whole: bool) -> str:
+    cut = not whole and len(moment.text) > MAX_TEXT_CHARS
+    return f"{moment.text[:MAX_TEXT_CHARS]}..." if cut else moment.text
 
 
 def entry_cost(moment: TimelineEntry) -> str:

@@ -11,6 +11,7 @@ from runtally.drivers.replay import recordings
 from runtally.journal import Journal
 from runtally.journal.events import HeartbeatSent, NoteAdded, RunEnded, RunStarted
 from runtally.projections.replay import post_mortem
+from runtally.tools.output import to_json
 
 ERROR = NoteAdded(text="Boom", source="console", severity="minor")
 GATE = check(Path(), {}, Config(variables=("TOKEN",)))
@@ -32,8 +33,10 @@ def test_at_n_equals_a_replay_of_the_first_n_lines(groups, data):
             )
         lines = journal.path("runs/a").read_bytes().splitlines(keepends=True)
         n = data.draw(st.integers(1, len(lines)))
-        as_it_stood, then = recordings(find(journal, "a"), n)
+        as_it_stood, then = recordings(find(journal, "a"), rates(), n)
         journal.path("runs/a").write_bytes(b"".join(lines[:n]))
-        cut, _ = recordings(find(journal, "a"))
-        assert post_mortem(as_it_stood, rates(), then) == post_mortem(cut, rates(), then)
-        assert len(as_it_stood[0].entries) == n
+        cut, _ = recordings(find(journal, "a"), rates())
+        assert to_json(post_mortem(as_it_stood, then, past=True)) == to_json(
+            post_mortem(cut, then, past=True)
+        )
+        assert as_it_stood[0].head.seq == n
