@@ -222,15 +222,18 @@ class RemoteJournal(Journal):
     def __init__(self, root: Path) -> None:
         super().__init__("", environ={})
         self.root = root
+        self._salvaged: dict[str, bool] = {}
 
     def streams(self, kind: str | None = None) -> list[str]:
         root: Any = self.root
-        top = root.path.strip("/")
-        files = (Path(name.strip("/")).relative_to(top) for name in root.fs.find(root.path))
-        names = {
-            file.parent.as_posix().rpartition("+")[0] if is_copy(file) else file.as_posix()[:-6]
-            for file in files
-            if file.suffix == ".jsonl"
+        files = [Path(name) for name in root.files_below() if name.endswith(".jsonl")]
+        self._salvaged = {file.as_posix()[:-6]: False for file in files} | {
+            file.parent.as_posix().rpartition("+")[0]: True for file in files if is_copy(file)
         }
         prefix = f"{kind}/" if kind else ""
-        return sorted(name for name in names if is_stream_name(name) and name.startswith(prefix))
+        return sorted(n for n in self._salvaged if is_stream_name(n) and n.startswith(prefix))
+
+    def files(self, stream: str) -> list[Path]:
+        if self._salvaged.get(stream, True):
+            return super().files(stream)
+        return [self.root / f"{stream}.jsonl"]  # The listing saves two requests for each stream.

@@ -136,6 +136,8 @@ def _exit_for(error: RuntallyError) -> Exit:
             return Exit.DAMAGED
         case Refused():
             return Exit.REFUSED
-        case WriteFailed() | Conflict() | RuntallyError(code="worker_failed" | "cluster_failed"):
+        case WriteFailed() | Conflict():
+            return Exit.FAILED
+        case RuntallyError(code="worker_failed" | "cluster_failed" | "store_failed"):
             return Exit.FAILED
     return Exit.NO

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from runtally.drivers.system import extra
 from runtally.journal import (
@@ -50,13 +50,16 @@ class Source(NamedTuple):
 
 
 def open_remote(url: str) -> RemoteJournal:
-    upath = extra("upath", "cluster", "A journal at a URL")
+    extra("upath", "cluster", "A journal at a URL")
+    from runtally.drivers.reading._remote import RemotePath
+
     try:
-        root = upath.UPath(url)
-        root.is_dir()
+        # A worker outlives a command, and must not go by what it listed for an earlier one.
+        root = RemotePath(url, use_listings_cache=False)
+        root.fs  # noqa: B018 - This loads the scheme's package.
     except (ImportError, OSError, ValueError) as error:
         raise BadInput(f"Cannot open the journal at that URL: {error}") from error
-    return RemoteJournal(root)
+    return RemoteJournal(cast(Path, root))
 
 
 def source_in(journal: Journal, stream: str) -> Source:

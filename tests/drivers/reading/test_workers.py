@@ -8,12 +8,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 
 import pytest
-from distributed import Client
 
 from fakes.cli import RUNTALLY, runtally
+from fakes.cluster import dask_cluster
 from fakes.runs import playtest
 from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import _workers
@@ -42,29 +41,7 @@ def ledger(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dask")
-    with ExitStack() as stack:
-
-        def start(part, *words):
-            common = ["--host", "127.0.0.1", "--scheduler-file", "where", "--no-dashboard"]
-            words = [*common, "--dashboard-address", "127.0.0.1:0", *words]
-            command = [sys.executable, "-m", f"distributed.cli.dask_{part}", *words]
-            process = stack.enter_context(
-                subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-            )
-            stack.callback(process.kill)
-            return process
-
-        scheduler = start("scheduler", "--port", "0")
-        workers = [
-            start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", ".")
-            for _ in range(2)
-        ]
-        client = stack.enter_context(
-            Client(scheduler_file=folder / "where", timeout=120, set_as_default=False)
-        )
-        client.wait_for_workers(2, timeout=120)
-        client.workers, client.scheduler_process = workers, scheduler
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as client:
         yield client
 
 
