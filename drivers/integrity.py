@@ -4,21 +4,32 @@ One pass finds every problem: in the chains, their meaning, the evidence and the
 is each stream's length and head hash, in a file that is kept somewhere else.
 """
 
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from runtally.drivers.files import read_text
-from runtally.drivers.reading import Source, doubled_calls, each_stream, find, sources
+from runtally.drivers.reading import (
+    Source,
+    Until,
+    doubled_calls,
+    each_in_spans,
+    find,
+    read_on,
+    sources,
+)
 from runtally.journal import (
     BadInput,
     DamagedJournal,
     Disk,
+    Entry,
     Head,
     Journal,
     Problem,
@@ -28,8 +39,15 @@ from runtally.journal import (
     salvage,
     write_file,
 )
-from runtally.journal.events import Event, Instant, LossRecorded, StreamSalvaged, UnknownEvent
-from runtally.projections.costs import Fingerprints
+from runtally.journal.events import (
+    DispatchStarted,
+    Event,
+    Instant,
+    LossRecorded,
+    StreamSalvaged,
+    UnknownEvent,
+)
+from runtally.projections.costs import Fingerprints, fingerprint, repeated, split_span
 from runtally.projections.meaning import ConsistencyFold, cited_evidence
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
@@ -101,7 +119,7 @@ def verify(
     result, anchored = Verification(), dict(anchor.streams) if anchor else {}
     # With an anchor, a missing journal is a loss to report, and not a mistyped path.
     streams = [] if anchored and not journal.root.exists() else sources(journal)
-    checked = each_stream(partial(_check, anchored), streams, scheduler)
+    checked = each_in_spans(partial(_check, anchored), streams, scheduler)
     fingerprints = {}
     for source, (part, marks) in zip(streams, checked, strict=True):
         result.add(part)
@@ -117,44 +135,97 @@ def verify(
 
 
 def _check(
-    anchored: Mapping[str, AnchoredHead], source: Source
+    anchored: Mapping[str, AnchoredHead], spread: bool, source: Source
 ) -> tuple[Verification, Sequence[int]]:
+    """Most streams are sound. One that is not is read again, line by line, to say where."""
     check = _StreamCheck(source, anchored.get(source.stream))
-    return check.run(), check.fingerprints.view()
+    if not check.is_sound(spread):
+        check = _StreamCheck(source, anchored.get(source.stream))
+        check.line_by_line()
+    return check.result, check.fingerprints.found
+
+
+class _CheckedSpan(NamedTuple):
+    rest: list[Event]
+    events: int
+    starts: "array[int]"
+    fingerprints: Fingerprints
+
+
+def _check_span(blocks: Iterable[list[Event]]) -> _CheckedSpan | None:
+    marks, sizes = Fingerprints(), list[int]()
+
+    def counted() -> Iterator[list[Event]]:
+        for block in blocks:
+            sizes.append(len(block))
+            yield block
+
+    if span := split_span(counted(), lambda _, ended: marks.step(ended)):
+        return _CheckedSpan(span.rest, sum(sizes), array("q", map(fingerprint, span.ids)), marks)
+    return None
 
 
 class _StreamCheck:
     def __init__(self, source: Source, anchored: AnchoredHead | None) -> None:
         self._journal, self._source, self._anchored = source.journal, source, anchored
-        self._result = Verification(streams=1)
+        self.result = Verification(streams=1)
         self._head, self._meaning = Head(), ConsistencyFold()
         self.fingerprints = Fingerprints()
         self._evidence_seen: set[str] = set()
         self._salvage: StreamSalvaged | None = None
 
-    def run(self) -> Verification:
+    def is_sound(self, spread: bool) -> bool:
+        """It keeps a fingerprint of each dispatch's id, and not the id."""
+        starts = array("q")
+
+        def step(entry: Entry) -> None:
+            if isinstance(entry, DispatchStarted):
+                starts.append(fingerprint(entry.dispatch_id))
+            self._take(entry)
+
+        def join(part: _CheckedSpan) -> bool:
+            starts.extend(part.starts)
+            self.fingerprints.join(part.fingerprints)
+            self.result.events += part.events - len(part.rest)
+            for event in part.rest:
+                step(event)
+            return True
+
+        expected, self._anchored = self._anchored, None
+        read = partial(read_on, self._source, self._head, step, _check_span, join, spread=spread)
+        with suppress(BadInput):
+            if expected:
+                read(until=Until(seq=expected.events))
+                if (self._head.seq, self._head.hash.decode()) != (expected.events, expected.hash):
+                    return False
+            read()
+            self._check_original()
+            return self.result.ok and not repeated((mark, n) for n, mark in enumerate(starts))
+        return False
+
+    def line_by_line(self) -> None:
         try:
             for entry in self._source.scan(self._head):
-                if flaw := self._meaning.step(entry):
-                    self._report(*flaw)
-                if isinstance(entry, Problem):
-                    self._result.problems.append(entry)
-                else:
-                    self._step(entry)
+                self._take(entry)
         except BadInput as error:
             self._report("unreadable", str(error).rstrip("."), at_end=True)
-            return self._result
+            return
         if self._anchored:
             found, expected = self._head.seq, self._anchored.events
             message = f"the stream ends at event {found}; the anchor has {expected}"
             self._report("anchored_gone", message, at_end=True)
-        if is_copy(self._source.path):
-            self._result.salvaged.append(self._source.stream)
-            self._check_original()
-        return self._result
+        self._check_original()
+
+    def _take(self, entry: Entry) -> None:
+        if flaw := self._meaning.step(entry):
+            self._report(*flaw)
+        if isinstance(entry, Problem):
+            self.result.problems.append(entry)
+        else:
+            self._step(entry)
 
     def _step(self, event: Event) -> None:
-        result, stream = self._result, self._source.stream
+        result, stream = self.result, self._source.stream
         result.events += 1
         self.fingerprints.step(event)
         result.unknown += isinstance(event, UnknownEvent)
@@ -184,6 +255,9 @@ class _StreamCheck:
                 self._report("evidence_changed", f"evidence/{name} no longer has that hash")
 
     def _check_original(self) -> None:
+        if not is_copy(self._source.path):
+            return
+        self.result.salvaged.append(self._source.stream)
         if (salvage := self._salvage) is None:
             self._report("bad_salvage", "this copy has no stream.salvaged", at_end=True)
             return
@@ -196,7 +270,7 @@ class _StreamCheck:
         head, stream = self._head, self._source.stream
         line, offset = (head.line + 1, head.offset) if at_end else (head.line, head.start)
         label = file_label(self._source.path, stream)
-        self._result.problems.append(Problem(stream, line, offset, code, message, label))
+        self.result.problems.append(Problem(stream, line, offset, code, message, label))
 
 
 def check_replaceable(journal: Journal, path: Path) -> None:

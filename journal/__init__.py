@@ -1,5 +1,6 @@
 """The record of what happened: fsynced, hash-chained streams of typed events."""
 
+from runtally.journal._blocks import head_near, sound_blocks
 from runtally.journal._disk import Disk, write_file
 from runtally.journal._errors import (
     BadInput,
@@ -9,7 +10,7 @@ from runtally.journal._errors import (
     RuntallyError,
     WriteFailed,
 )
-from runtally.journal._journal import Journal, RemoteDisk, RemoteJournal, scan_file
+from runtally.journal._journal import Journal, RemoteDisk, RemoteJournal, open_file, scan_file
 from runtally.journal._layout import (
     ADMISSIONS,
     CLOSES,

@@ -174,9 +174,15 @@ def scan_file(
     disk: Disk = Journal._disk,
 ) -> Iterator[Entry]:
     """As `Journal.scan`, for a file anywhere. It starts at `head`, and advances it."""
-    with _reading(path), disk.read(path) as file:
+    with open_file(path, disk) as file:
         label = file_label(path, stream)
         yield from scan(file, stream, head or Head(), check_name=check_name, label=label)
+
+
+@contextmanager
+def open_file(path: Path, disk: Disk) -> Iterator[IO[bytes]]:
+    with _reading(path), disk.read(path) as file:
+        yield file
 
 
 @contextmanager

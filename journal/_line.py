@@ -27,7 +27,7 @@ EVENT_TYPES: tuple[type[Event], ...] = tuple(
 )
 
 _encode = msgspec.json.Encoder().encode
-_decode_known = msgspec.json.Decoder(reduce(operator.or_, EVENT_TYPES)).decode
+decode_known = msgspec.json.Decoder(reduce(operator.or_, EVENT_TYPES)).decode
 
 
 class _Envelope(msgspec.Struct):
@@ -50,7 +50,7 @@ def draft(event: Event, scrubber: Scrubber) -> Draft:
         if event.seq or event.at is not UNSTAMPED:
             event = replace(event, seq=0, at=UNSTAMPED)
         # msgspec checks types only when it decodes, and a bad line would be there for good.
-        checked: Event = _decode_known(_encode(scrubber.struct(event)))
+        checked: Event = decode_known(_encode(scrubber.struct(event)))
         encoded = _encode(checked)  # Money that was given as a float is now a decimal string.
         if encoded.find(b'NaN"') > 0 or encoded.find(b'Infinity"') > 0:  # `in` is slower.
             scrubber.struct(checked)  # An amount that was given as text is only now a number.
@@ -89,7 +89,7 @@ def decode(line: bytes) -> Event | None:
     """The event on a line, or None if the line is not exactly one event."""
     try:
         try:
-            event: Event = _decode_known(line)
+            event: Event = decode_known(line)
         except msgspec.ValidationError:
             envelope = msgspec.json.decode(line, type=_Envelope)
             return UnknownEvent(seq=envelope.seq, at=envelope.at, stored_type=envelope.type)

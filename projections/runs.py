@@ -78,9 +78,10 @@ class RunStatus(Struct):
 
 
 class RunFold:
-    def __init__(self, stream: str) -> None:
-        self._run = RunStatus(RUNS.id_of(stream))
-        self._omitted = 0
+    """It goes on from `before`, which had `omitted` lines missing, if that is given."""
+
+    def __init__(self, stream: str, before: RunStatus | None = None, omitted: int = 0) -> None:
+        self._run, self.omitted = before or RunStatus(RUNS.id_of(stream)), omitted
 
     def step(self, entry: Entry) -> None:
         run = self._run
@@ -88,7 +89,7 @@ class RunFold:
             run.last_at = entry.at
             return
         if omitted := omission(entry):
-            self._omitted += omitted[1]
+            self.omitted += omitted[1]
         if isinstance(entry, Event) and not isinstance(entry, ADDED_LATER):
             run.started_at, run.last_at = run.started_at or entry.at, entry.at
         match entry:
@@ -112,7 +113,7 @@ class RunFold:
 
     def view(self) -> RunStatus:
         """The status by the events alone. `as_of` tells running from interrupted."""
-        return replace(self._run, complete=not self._omitted)
+        return replace(self._run, complete=not self.omitted)
 
 
 def as_of(run: RunStatus, now: datetime, *, runner_alive: bool | None = None) -> RunStatus:

@@ -5,12 +5,13 @@ from datetime import date
 
 import msgspec
 
-from runtally.drivers.audit._reconcile import FoldedStream, fold_streams, reconciled
-from runtally.drivers.reading import Source, source_in, sources
-from runtally.journal import CLOSES, IMPORT_LOCK, BadInput, DamagedJournal, Journal
+from runtally.drivers.audit._passes import StreamPass, closed_result, has_late_events, passes
+from runtally.drivers.audit._reconcile import reconciled
+from runtally.drivers.reading import Source, sources
+from runtally.journal import CLOSES, EXPLANATIONS, IMPORT_LOCK, BadInput, DamagedJournal, Journal
 from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
 from runtally.projections import audit
-from runtally.projections.costs import Catalogue, Rates, no_catalogue
+from runtally.projections.costs import DAY, Catalogue, Rates, Tally, merge_tallies, no_catalogue
 
 
 def close_period(
@@ -28,7 +29,8 @@ def close_period(
     )
     _audited(journal)  # It refuses a journal that is not there, which the lock would create.
     with journal.lock(IMPORT_LOCK, on_wait=on_wait):
-        inputs = _gather_inputs(journal, bill, catalogue, own_rates)
+        read = passes(_audited(journal), bill.scope(), Rates(catalogue, own_rates))
+    inputs = _inputs(bill, read, catalogue, own_rates)
     with journal.writer(CLOSES.stream(name)) as stream:
         events = list(journal.read(CLOSES.stream(name)))
         if _closed_in(events):
@@ -38,10 +40,12 @@ def close_period(
                 code="already_closed",
             )
         parts = stream.extend(audit.parts_of(inputs), expected_seq=events[-1].seq)
-        # A second pass, from the inputs as stored: scrubbing may have changed a name in them.
-        result, problems = _work_out(journal, audit.inputs_of(parts), catalogue)
-        if problems:
+        stored = audit.inputs_of(parts)
+        if (stored.own_rates, stored.listed_rates) != (inputs.own_rates, inputs.listed_rates):
+            read = _read_again(journal, stored, catalogue)  # Scrubbing changed a name in a rate.
+        if problems := _altered(stored, read):
             raise DamagedJournal(f"{problems[0]} Nothing was closed; run `runtally verify`.")
+        result = closed_result(stored.bill, read, stored.rates(catalogue))
         closed = PeriodClosed(
             first_day=result.first_day,
             last_day=result.last_day,
@@ -66,16 +70,15 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
         raise BadInput(f"There is no close {name!r}. This journal has {names}.", code="no_close")
     closed = known[name]
     inputs = _recorded(journal, name, closed)
-    result, problems = _work_out(journal, inputs, catalogue)
+    read, rates = _read_again(journal, inputs, catalogue), inputs.rates(catalogue)
+    result, problems = closed_result(inputs.bill, read, rates), _altered(inputs, read)
     reproduced = audit.figures_sha256(result) == closed.figures_sha256
     if not reproduced:
         kept = journal.evidence_path(closed.result)
         problems.append(f"The result below is not the one that was closed, which is in {kept}.")
 
-    # A second pass, to the end of each stream, finds what has come since.
-    folded = _since(journal, inputs, catalogue)
-    now = reconciled(inputs.bill, folded, inputs.rates(catalogue))
-    added = audit.merge_late([part.late for part in folded])
+    now = reconciled(inputs.bill, merge_tallies(part.now or part.tally for part in read), rates)
+    added = audit.merge_late([part.late for part in read])
     if now.damaged and not result.damaged:
         problems.append("The journal is damaged past this close, so more may be late.")
     before, after = ({line.key: line for line in view.lines} for view in (result, now))
@@ -93,14 +96,32 @@ def closes(journal: Journal, only: str | None = None) -> dict[str, PeriodClosed]
     return {name: closed for name, closed in found if closed}
 
 
-def closes_with_late_events(journal: Journal, first_day: date, last_day: date) -> list[str]:
-    """Of the closes that share a day with this period. Each takes a pass, from its own heads."""
+def closes_with_late_events(
+    journal: Journal, tally: Tally, first_day: date, last_day: date
+) -> list[str]:
+    """Of the closes that share a day with this period. `tally` is the whole journal's."""
     return [
         name
         for name, closed in closes(journal).items()
         if closed.first_day <= last_day and first_day <= closed.last_day
-        if _has_late_events(journal, _recorded(journal, name, closed))
+        if _has_gained(journal, tally, closed, _recorded(journal, name, closed))
     ]
+
+
+def _has_gained(
+    journal: Journal, tally: Tally, closed: PeriodClosed, inputs: audit.CloseInputs
+) -> bool:
+    heads = {head.stream: head.seq for head in inputs.heads}
+    # A stream that is new since the close matters only if it has something of those days.
+    of_the_days = {r.stream for r in tally.rows if closed.first_day <= r.day <= closed.last_day}
+    scope, rules = inputs.bill.scope(), inputs.rates(no_catalogue).rules
+    return any(
+        has_late_events(source, heads.get(source.stream, 0), scope, rules)
+        for source in _audited(journal)
+        if source.stream in heads
+        or source.stream in of_the_days
+        or EXPLANATIONS.holds(source.stream)
+    )
 
 
 def _audited(journal: Journal) -> list[Source]:
@@ -112,25 +133,14 @@ def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> audit.CloseI
     return audit.inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
 
 
-def _has_late_events(journal: Journal, inputs: audit.CloseInputs) -> bool:
-    return bool(audit.merge_late([part.late for part in _since(journal, inputs, no_catalogue)]))
-
-
-def _since(journal: Journal, inputs: audit.CloseInputs, catalogue: Catalogue) -> list[FoldedStream]:
-    heads = {head.stream: head.seq for head in inputs.heads}
-    rates = inputs.rates(catalogue)
-    return fold_streams(_audited(journal), inputs.bill.scope(), rates, late_after=heads)
-
-
 def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
     return next((event for event in events if isinstance(event, PeriodClosed)), None)
 
 
-def _gather_inputs(
-    journal: Journal, bill: audit.Bill, catalogue: Catalogue, own: Sequence[Rate]
+def _inputs(
+    bill: audit.Bill, read: Sequence[StreamPass], catalogue: Catalogue, own: Sequence[Rate]
 ) -> audit.CloseInputs:
-    folded = fold_streams(_audited(journal), bill.scope(), Rates(catalogue, own))
-    books = audit.merge_books(part.books for part in folded)
+    books = audit.books_of(merge_tallies(part.tally for part in read), bill.scope())
     if books.left_out["damaged"]:
         raise DamagedJournal(
             "The journal is damaged, so nothing was closed. Run `runtally verify`."
@@ -139,26 +149,26 @@ def _gather_inputs(
         ListedRate(**key._asdict(), answer=catalogue(key))
         for key in sorted(books.rate_keys, key=str)
     )
-    heads = (part.head for part in folded if part.head.seq)
+    heads = (part.head for part in read if part.head.seq)
     return audit.CloseInputs(bill, tuple(own), tuple(listed), tuple(heads))
 
 
-def _work_out(
+def _read_again(
     journal: Journal, inputs: audit.CloseInputs, catalogue: Catalogue
-) -> tuple[audit.Reconciliation, list[str]]:
-    """The result from the streams up to their recorded heads, and which of them have changed."""
+) -> list[StreamPass]:
     up_to = {head.stream: head.seq for head in inputs.heads}
-    streams = [source for name in up_to if (source := source_in(journal, name)).path.exists()]
-    folded = fold_streams(streams, inputs.bill.scope(), inputs.rates(catalogue), up_to=up_to)
-    intact = {part.head for part in folded if not part.books.left_out["damaged"]}
-    problems = [
+    return passes(_audited(journal), inputs.bill.scope(), inputs.rates(catalogue), up_to)
+
+
+def _altered(inputs: audit.CloseInputs, read: Sequence[StreamPass]) -> list[str]:
+    intact = {part.head for part in read if not part.tally.left_out["damaged"]}
+    return [
         f"{head.stream} is missing or has been altered since the close."
         for head in inputs.heads
         if head not in intact
     ]
-    return reconciled(inputs.bill, folded, inputs.rates(catalogue)), problems
 
 
 def _period_name(first: date, last: date) -> str:
-    whole_month = first == last.replace(day=1) and (last + audit.DAY).day == 1
+    whole_month = first == last.replace(day=1) and (last + DAY).day == 1
     return f"{first:%Y-%m}" if whole_month else f"{first}_{last}"

@@ -21,5 +21,6 @@ from runtally.drivers.reading._sources import (
     source_in,
     sources,
 )
-from runtally.drivers.reading._summaries import StreamSummary, as_of_now, read_report, summarize
-from runtally.drivers.reading._workers import each_stream
+from runtally.drivers.reading._spans import Until, head_at, read_on, step_on
+from runtally.drivers.reading._summaries import as_of_now, fold_on, read_report, summarize
+from runtally.drivers.reading._workers import each_in_spans, each_stream

@@ -1,26 +1,20 @@
-"""Answers kept for streams that have not changed. Deleting the cache changes no answer.
-
-An answer is used only for the same bytes, in the same file, folded by the same code at the same
-rates. So no edit can hide, and a cache that came with a copied journal is never believed.
-"""
+"""The databases in a journal's `cache/`. Deleting them changes no answer."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
-from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
-from runtally.drivers.reading._sources import Source
-from runtally.drivers.reading._workers import usable_cores
+from runtally.drivers.reading._seen import Seen
 from runtally.drivers.system import saved_prices
 from runtally.journal import Journal, WriteFailed
 
-_READ_BYTES = 256 << 10
-_THREADS_ABOVE_BYTES = 1 << 20  # For small files, threads would only queue for the interpreter.
 _CODE = (
     "runtally.journal",
     "runtally.projections",
@@ -29,75 +23,109 @@ _CODE = (
     "genai_prices",
 )
 
-Kept = dict[str, tuple[bytes, bytes]]  # for each stream, its fingerprint and its answer
+_KEPT_SETTINGS = 4
+_BUSY_S = 0.5
 
 
-def through_cache(
-    journal: Journal,
-    streams: Sequence[Source],
-    settings: bytes,
-    work: Callable[[Sequence[Source]], list[bytes]],
-) -> list[bytes]:
-    """`work`'s answer for each stream. `settings` is all else that the answers depend on."""
-    path = journal.root / "cache" / "surveys"
-    version = sha256(_code_version() + settings).digest()
-    kept = _load(path, version)
-    before = dict(zip(streams, _fingerprints(streams), strict=True))
-    answers = {s: kept[s.stream][1] for s in streams if kept.get(s.stream, (None,))[0] == before[s]}
-    if missing := [source for source in streams if source not in answers]:
-        answers.update(zip(missing, work(missing), strict=True))
-        for source, after in zip(missing, _fingerprints(missing), strict=True):
-            if after == before[source]:  # Otherwise it changed while it was being read.
-                kept[source.stream] = (after, answers[source])
-        _save(journal, path, version, kept)
-    return [answers[source] for source in streams]
+def open_cache(
+    journal: Journal, name: str, schema: str, wait_s: float
+) -> sqlite3.Connection | None:
+    """None where the journal cannot be written. A database that other code made starts afresh.
+
+    So does one that came with a copied journal, since a file's time of change cannot be copied.
+    """
+    folder = journal.root / "cache"
+    with suppress(OSError, WriteFailed):
+        if not (stamp := folder / "stamp").exists():
+            journal.store_file(stamp, [])
+        made = f"{(status := stamp.stat()).st_ino} {status.st_ctime_ns} {_code_version()}"
+        path = folder / f"{name}-{sha256(made.encode()).hexdigest()[:16]}.sqlite"
+        for _ in range(2):
+            if not path.exists():
+                for stale in folder.glob(f"{name}*"):
+                    if not stale.name.startswith(path.name):
+                        stale.unlink()
+                path.touch(0o600)
+            try:
+                return _with_tables(sqlite3.connect(path, wait_s, isolation_level=None), schema)
+            except sqlite3.OperationalError:
+                break
+            except sqlite3.DatabaseError:  # It is not a database any more.
+                path.unlink()
+    return None
 
 
-def _load(path: Path, version: bytes) -> Kept:
-    with suppress(OSError, msgspec.DecodeError):
-        data = path.read_bytes()
-        if data[:32] == sha256(version + data[32:]).digest():
-            return msgspec.msgpack.decode(data[32:], type=Kept)
-    return {}
-
-
-def _save(journal: Journal, path: Path, version: bytes, kept: Kept) -> None:
-    body = msgspec.msgpack.encode(kept)
-    with suppress(WriteFailed):  # A journal may be read-only, and reading it must still work.
-        journal.store_file(path, [sha256(version + body).digest(), body])
-
-
-def _fingerprints(streams: Sequence[Source]) -> list[bytes]:
-    found = {source: _fingerprint(source, _THREADS_ABOVE_BYTES) for source in streams}
-    if large := [source for source, fingerprint in found.items() if not fingerprint]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            found |= zip(large, pool.map(_fingerprint, large), strict=True)
-    return [found[source] for source in streams]
-
-
-def _fingerprint(source: Source, most_bytes: float = float("inf")) -> bytes:
-    """Empty for a file that is larger than `most_bytes`."""
+def _with_tables(db: sqlite3.Connection, schema: str) -> sqlite3.Connection:
     try:
-        with open(source.path, "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            if status.st_size > most_bytes:
-                return b""
-            digest = sha256(repr((source, status.st_ino, status.st_ctime_ns)).encode())
-            while piece := file.read(min(status.st_size + 1, _READ_BYTES)):
-                digest.update(piece)
-    except OSError:
-        return os.urandom(32)  # It matches nothing, and the fold will say what is wrong.
-    return digest.digest()
+        db.executescript(schema)
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+class Kept(Struct, array_like=True):
+    """A stream's answer for the bytes `seen`, and for a long stream, its fold's state there."""
+
+    seen: Seen
+    answer: bytes
+    state: bytes | None
+
+
+class Answers:
+    """What was worked out for each stream, under `settings`: all else that it depends on."""
+
+    def __init__(self, journal: Journal, settings: bytes) -> None:
+        self._journal, self._settings = journal, sha256(_prices_version() + settings).digest()
+
+    def load(self, streams: Sequence[str]) -> dict[str, Kept]:
+        found, wanted = {}, set(streams)
+        with suppress(sqlite3.Error), closing(self._open()) as db:
+            query = "SELECT stream, digest, body FROM kept WHERE settings = ?"
+            for stream, digest, body in db.execute(query, (self._settings,)):
+                if stream in wanted and digest == self._digest(stream, body):
+                    found[stream] = msgspec.msgpack.decode(body, type=Kept)
+        return found
+
+    def save(self, kept: dict[str, Kept]) -> None:
+        bodies = ((stream, msgspec.msgpack.encode(each)) for stream, each in kept.items())
+        rows = ((self._settings, s, self._digest(s, body), body) for s, body in bodies)
+        with suppress(sqlite3.Error), closing(self._open()) as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany("REPLACE INTO kept VALUES (?, ?, ?, ?)", rows)
+            latest = "SELECT settings FROM kept GROUP BY settings ORDER BY max(rowid) DESC LIMIT ?"
+            db.execute(f"DELETE FROM kept WHERE settings NOT IN ({latest})", (_KEPT_SETTINGS,))
+            db.execute("COMMIT")
+
+    def _open(self) -> sqlite3.Connection:
+        # No sync, since each row has a digest of its own.
+        schema = """PRAGMA synchronous = OFF;
+            CREATE TABLE IF NOT EXISTS kept
+                (settings, stream, digest, body, UNIQUE (settings, stream))"""
+        if db := open_cache(self._journal, "summaries", schema, _BUSY_S):
+            return db
+        raise sqlite3.OperationalError
+
+    def _digest(self, stream: str, body: object) -> bytes | None:
+        return (
+            sha256(self._settings + stream.encode() + body).digest()
+            if type(body) is bytes
+            else None
+        )
+
+
+def _prices_version() -> bytes:
+    with suppress(OSError):
+        status = saved_prices().stat()
+        return f"{status.st_size} {status.st_mtime_ns}".encode()
+    return b""
 
 
 @cache
-def _code_version() -> bytes:
+def _code_version() -> str:
     """The files of the folds and of the price catalogue, without importing the catalogue."""
     specs = filter(None, map(find_spec, _CODE))
     tops = (top for spec in specs for top in spec.submodule_search_locations or ())
     found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
     files = sorted(file for file in found if file.endswith(".py"))
-    files += filter(os.path.exists, [str(saved_prices())])
-    return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files]).encode()
+    return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files])

@@ -1,10 +1,11 @@
 """Finding the streams that a person means by an id, a prefix, `latest` or a path."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
 from runtally.drivers.system import extra
 from runtally.journal import (
@@ -18,6 +19,7 @@ from runtally.journal import (
     RemoteDisk,
     RemoteJournal,
     file_label,
+    open_file,
     scan_file,
 )
 from runtally.journal.events import Event, JobStarted, RunStarted, StreamOpened
@@ -45,8 +47,21 @@ class Source(NamedTuple):
         return RemoteJournal(root) if self.remote else Journal(root, environ={})
 
     def scan(self, head: Head | None = None) -> Iterator[Entry]:
-        disk = RemoteDisk() if self.remote else Disk()
-        return scan_file(self.path, self.stream, head, check_name=not self.by_path, disk=disk)
+        return scan_file(self.path, self.stream, head, check_name=not self.by_path, disk=self._disk)
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return open_file(self.path, self._disk)
+
+    def size(self) -> int:
+        """Zero if it cannot be told. Reading it will then say what is wrong."""
+        try:
+            return self.path.stat().st_size
+        except OSError:
+            return 0
+
+    @property
+    def _disk(self) -> Disk:
+        return RemoteDisk() if self.remote else Disk()
 
 
 def open_remote(url: str) -> RemoteJournal:

@@ -12,15 +12,21 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from runtally.drivers.reading._sources import Source
 from runtally.drivers.system import extra
 from runtally.journal import BadInput, RuntallyError
 
+
+class Sized(Protocol):
+    def size(self) -> int:
+        """How many bytes there are to read."""
+
+
 T = TypeVar("T")
+Job = TypeVar("Job", bound=Sized)
 
 # Below this, starting processes costs more than it saves.
 MIN_POOL_BYTES = 8 << 20
@@ -30,23 +36,38 @@ _CONNECT_S = 10
 
 
 def each_stream(
-    work: Callable[[Source], T], streams: Sequence[Source], scheduler: str | None = None
+    work: Callable[[Job], T], jobs: Sequence[Job], scheduler: str | None = None
 ) -> list[T]:
     # On every path, so that work which cannot travel fails on the smallest journal too.
     pickle.dumps(work)
     if scheduler:
-        return _on_cluster(work, streams, scheduler)
-    cores = min(usable_cores(), len(streams))
-    if cores < 2 or not _worth_a_pool(streams):
-        return _in_turn(work, streams)
-    return _on_cores(work, streams, cores)
+        return _on_cluster(work, jobs, scheduler)
+    cores = min(usable_cores(), len(jobs))
+    if cores < 2 or not _worth_a_pool(jobs):
+        return _in_turn(work, jobs)
+    return _on_cores(work, jobs, cores)
+
+
+def each_in_spans(
+    work: Callable[[bool, Job], T], jobs: Sequence[Job], scheduler: str | None = None
+) -> list[T]:
+    """As `each_stream`, for work that can use every core by itself if it is told to.
+
+    It is told so for a stream that is so long that the other cores would wait for it.
+    """
+    sizes = [] if scheduler else [job.size() for job in jobs]
+    fair = max(sum(sizes) / usable_cores() / 2, MIN_POOL_BYTES)
+    long = {place for place, size in enumerate(sizes) if size > fair}
+    others = [job for place, job in enumerate(jobs) if place not in long]
+    done = iter(each_stream(partial(work, False), others, scheduler))
+    return [work(True, job) if place in long else next(done) for place, job in enumerate(jobs)]
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _on_cores(work: Callable[[Source], T], streams: Sequence[Source], cores: int) -> list[T]:
+def _on_cores(work: Callable[[Job], T], jobs: Sequence[Job], cores: int) -> list[T]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
     from tempfile import TemporaryDirectory
@@ -54,7 +75,7 @@ def _on_cores(work: Callable[[Source], T], streams: Sequence[Source], cores: int
     # A fork starts at once, but is safe only on Linux and with no other thread.
     forks = sys.platform == "linux" and threading.active_count() == 1
     context = get_context("fork" if forks else "spawn")
-    batches = _batches(streams, cores * _BATCHES_PER_CORE)
+    batches = _batches(jobs, cores * _BATCHES_PER_CORE)
     try:
         with (
             TemporaryDirectory(prefix="runtally-results-") as folder,
@@ -83,16 +104,14 @@ def _start_worker(results: str) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def _into_file(
-    work: Callable[[Source], T], folder: Path, streams: Sequence[Source], number: int
-) -> Path:
+def _into_file(work: Callable[[Job], T], folder: Path, jobs: Sequence[Job], number: int) -> Path:
     # A pool waits for ever for the rest of a long answer from a worker that died while sending it.
     file = folder / str(number)
-    file.write_bytes(pickle.dumps(_in_turn(work, streams)))
+    file.write_bytes(pickle.dumps(_in_turn(work, jobs)))
     return file
 
 
-def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address: str) -> list[T]:
+def _on_cluster(work: Callable[[Job], T], jobs: Sequence[Job], address: str) -> list[T]:
     from concurrent.futures import CancelledError
 
     distributed: Any = extra("distributed", "cluster", "--scheduler")
@@ -104,7 +123,7 @@ def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_S)
             # Not pure: the same files may have changed since the cluster last read them.
-            batches = _batches(streams, _CLUSTER_BATCHES)
+            batches = _batches(jobs, _CLUSTER_BATCHES)
             futures = client.map(partial(_in_turn, work), batches, key="runtally", pure=False)
             return [done for batch in client.gather(futures) for done in batch]
         except (TimeoutError, distributed.KilledWorker) as error:
@@ -115,22 +134,14 @@ def _on_cluster(work: Callable[[Source], T], streams: Sequence[Source], address:
             raise RuntallyError(message, code="cluster_failed") from error
 
 
-def _in_turn(work: Callable[[Source], T], streams: Sequence[Source]) -> list[T]:
-    return [work(source) for source in streams]
+def _in_turn(work: Callable[[Job], T], jobs: Sequence[Job]) -> list[T]:
+    return [work(job) for job in jobs]
 
 
-def _batches(streams: Sequence[Source], most: int) -> list[Sequence[Source]]:
-    size = max(-(-len(streams) // most), 1)
-    return [streams[start : start + size] for start in range(0, len(streams), size)]
+def _batches(jobs: Sequence[Job], most: int) -> list[Sequence[Job]]:
+    size = max(-(-len(jobs) // most), 1)
+    return [jobs[start : start + size] for start in range(0, len(jobs), size)]
 
 
-def _worth_a_pool(streams: Sequence[Source]) -> bool:
-    total = 0
-    for source in streams:
-        try:
-            total += source.path.stat().st_size
-        except OSError:
-            continue  # The work itself will say what is wrong.
-        if total >= MIN_POOL_BYTES:
-            return True
-    return False
+def _worth_a_pool(jobs: Sequence[Sized]) -> bool:
+    return any(total >= MIN_POOL_BYTES for total in accumulate(job.size() for job in jobs))

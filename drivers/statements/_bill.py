@@ -21,7 +21,8 @@ from runtally.drivers.statements._formats import IDLE
 from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.journal import BadInput
 from runtally.journal.events import Coverage, Filter, Statement
-from runtally.projections.audit import DAY, DIGITS, Bill
+from runtally.projections.audit import DIGITS, Bill
+from runtally.projections.costs import DAY
 from runtally.projections.wallet import WalletStatement
 from runtally.projections.wording import counted
 

@@ -20,7 +20,8 @@ from runtally.drivers.statements._reports import JsonTable
 from runtally.drivers.tables import Row, Spelling, is_total, not_dollars, open_table
 from runtally.journal import BadInput
 from runtally.journal.events import BilledLine
-from runtally.projections.audit import DAY, LineKey, plus
+from runtally.projections.audit import LineKey, plus
+from runtally.projections.costs import DAY
 from runtally.projections.providers import model_name
 
 # The columns in which each filter looks.

@@ -1,6 +1,6 @@
 """Statements against the journal: matching, causes, reconciliations and closes."""
 
-from runtally.projections.audit._books import DAY, Books, BooksFold, LineKey, merge_books
+from runtally.projections.audit._books import Books, LineKey, books_of
 from runtally.projections.audit._closes import (
     Close,
     CloseInputs,
@@ -31,4 +31,4 @@ from runtally.projections.audit._reconciliation import (
     Reconciliation,
     reconciliation,
 )
-from runtally.projections.audit._scope import Scope
+from runtally.projections.audit._scope import Scope, covering

@@ -1,40 +1,21 @@
-"""The journal's side of a reconciliation: a fold over one stream, and a merge of its results."""
+"""The journal's side of a reconciliation: the part of a tally that a bill is about."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from datetime import UTC, date, timedelta
-from decimal import Decimal
+from collections.abc import Iterator
+from datetime import date
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from runtally.journal.events import GapExplained
+from runtally.projections import costs
 from runtally.projections.audit._scope import Scope, covering
-from runtally.projections.costs import (
-    FREE,
-    MEDIA,
-    RULES,
-    Dispatch,
-    DispatchClass,
-    Item,
-    PricedDispatch,
-    RateKey,
-    Rules,
-    StreamSums,
-    amounts,
-    charges,
-    is_tokens,
-)
+from runtally.projections.costs import DAY, Amount, DispatchClass, Rules, Tally, TallyRow, add
 
-DAY = timedelta(days=1)
-# How long a logged call is taken to have lasted, when its log does not say.
-ASSUMED_LENGTH = timedelta(minutes=10)
 # In place of a token type: what the provider said at the time that a request cost.
 REPORTED = "reported"
-
-_Key = TypeVar("_Key")
 
 
 class LineKey(NamedTuple):
@@ -45,168 +26,89 @@ class LineKey(NamedTuple):
     request_id: str | None = None
 
 
-class Amount(Struct, frozen=True, gc=False):
-    """`unpriced` is the part of `tokens` that `usd` leaves out."""
-
-    usd: Decimal = Decimal(0)
-    tokens: int = 0
-    unpriced: int = 0
-
-    def __add__(self, other: "Amount") -> "Amount":
-        return Amount(
-            self.usd + other.usd, self.tokens + other.tokens, self.unpriced + other.unpriced
-        )
-
-
-NOTHING = Amount()
-
-
-class Books(StreamSums, kw_only=True):
+class Books(Struct, kw_only=True):
     """`at_midnight` has usage under its own key and the other day on which it may be billed.
 
-    `labelled` has the part of `amounts` that carries each value of the scope's label.
-    In `aside_usd`, `tokens` counts the dispatches with a cost, and `unpriced` those whose cost is
-    not complete.
+    `labelled` has the part of `amounts` that carries each value of the scope's label, and `aside`
+    has what no statement covers, by the reason.
     """
 
+    left_out: dict[str, int]
+    explanations: list[GapExplained]
     amounts: dict[LineKey, Amount] = field(default_factory=dict)
     at_midnight: dict[tuple[LineKey, date], Amount] = field(default_factory=dict)
-    dispatches: Counter[tuple[LineKey, DispatchClass]] = field(default_factory=Counter)
-    not_compared: Counter[str] = field(default_factory=Counter)
     labelled: dict[tuple[LineKey, str], Amount] = field(default_factory=dict)
-    aside_usd: dict[str, Amount] = field(default_factory=dict)
-    caveats: Counter[str] = field(default_factory=Counter)
-    explanations: list[GapExplained] = field(default_factory=list)
-    rate_keys: set[RateKey] = field(default_factory=set)
+    dispatches: Counter[tuple[LineKey, DispatchClass]] = field(default_factory=Counter)
+    unmeasured: list[costs.Unmeasured] = field(default_factory=list)
+    aside: dict[str, costs.Rows] = field(default_factory=dict)
+    caveats: set[str] = field(default_factory=set)
+    rate_keys: set[costs.RateKey] = field(default_factory=set)
     rate_sources: set[str] = field(default_factory=set)
     unpriced_reasons: set[str] = field(default_factory=set)
 
 
-def merge_books(parts: Iterable[Books]) -> Books:
-    """Give it all the streams at once, since one of them may say that a host paid for another."""
-    total = Books()
-    for part in total.absorb(parts):
-        for key, amount in part.amounts.items():
-            add(total.amounts, key, amount)
-        for move, amount in part.at_midnight.items():
-            add(total.at_midnight, move, amount)
-        total.dispatches.update(part.dispatches)
-        total.not_compared.update(part.not_compared)
-        for share, amount in part.labelled.items():
-            add(total.labelled, share, amount)
-        for why, amount in part.aside_usd.items():
-            add(total.aside_usd, why, amount)
-        total.caveats.update(part.caveats)
-        total.explanations += part.explanations
-        total.rate_keys |= part.rate_keys
-        total.rate_sources |= part.rate_sources
-        total.unpriced_reasons |= part.unpriced_reasons
-    return total
+def books_of(tally: Tally, scope: Scope, rules: Rules = costs.RULES) -> Books:
+    explanations = [
+        replace(each, model=each.model and rules.explained_name(each.provider, each.model))
+        for each in tally.explanations
+    ]
+    keeper = _Bookkeeper(Books(left_out=tally.left_out, explanations=explanations), scope, rules)
+    for row, sums in tally.rows.items():
+        if row.kind not in costs.FREE:
+            keeper.enter(row, sums)
+    unmeasured = tally.unmeasured_in_order
+    keeper.books.unmeasured = [each for each, row in unmeasured if not keeper.why_aside(row)]
+    return keeper.books
 
 
-def add(sums: dict[_Key, Amount], key: _Key, amount: Amount) -> None:
-    sums[key] = sums.get(key, NOTHING) + amount
-    if sums[key] == NOTHING:  # as when a correction takes it all back
-        del sums[key]
+class _Bookkeeper:
+    def __init__(self, books: Books, scope: Scope, rules: Rules) -> None:
+        self.books, self._scope = books, scope
+        self._name = cache(rules.billed_name)
+        self._biller = cache(lambda engine, billing: rules.biller(engine, billing, scope.covers))
 
+    def why_aside(self, row: TallyRow) -> str | None:
+        provider, covers = self._biller(row.engine, row.billing), self._scope.covers
+        if not any(cover.provider == provider for cover in covers):
+            return provider
+        if owner := self._scope.other_owner(dict(row.labels)):
+            return f"other {owner}s"
+        return None if covering(covers, provider, row.day) else "other days"
 
-class BooksFold:
-    def __init__(self, stream: str, scope: Scope, rules: Rules = RULES) -> None:
-        self._books, self._scope, self._rules = Books(stream=stream), scope, rules
-        self._billed_name = cache(rules.billed_name)
-        self._billers: dict[tuple[str, str | None], str] = {}
-
-    def step(self, item: Item) -> None:
-        if isinstance(item, PricedDispatch):
-            self._add(item)
-        elif isinstance(item, GapExplained):
-            model = item.model and self._rules.explained_name(item.provider, item.model)
-            self._books.explanations.append(replace(item, model=model))
-        else:
-            self._books.note(item)
-
-    def view(self) -> Books:
-        return self._books
-
-    def _add(self, dispatch: PricedDispatch) -> None:
-        books, started, kind, day = self._books, dispatch.started, dispatch.kind, dispatch.day
-        if kind in FREE:
-            return
-        paid_by = started.engine, started.billing
-        if paid_by not in self._billers:
-            self._billers[paid_by] = self._rules.biller(started, self._scope.covers)
-        provider = self._billers[paid_by]
-        ours = [cover for cover in self._scope.covers if cover.provider == provider]
-        if ours and (owner := self._scope.other_owner(started)):
-            self._set_aside(dispatch, f"other {owner}s")
-            return
-        if not covering(ours, provider, day):
-            self._set_aside(dispatch, "other days" if ours else provider)
-        elif kind == "unmeasured":
-            books.list_unmeasured(dispatch)
-        else:
-            for _, pricing in dispatch.lines:
-                if pricing.caveat:
-                    books.caveats[pricing.caveat] += dispatch.sign
+    def enter(self, row: TallyRow, sums: costs.Sums) -> None:
+        books, provider = self.books, self._biller(row.engine, row.billing)
+        if why := self.why_aside(row):
+            books.aside.setdefault(why, []).append((row, sums))
+        elif row.caveat:
+            books.caveats.add(row.caveat)
         # A call on the day before or after may have been billed on a day that is covered.
-        near = [cover for cover in ours if cover.first_day - DAY <= day <= cover.last_day + DAY]
-        if not near:
+        ours = (cover for cover in self._scope.covers if cover.provider == provider)
+        near = [cover for cover in ours if cover.first_day - DAY <= row.day <= cover.last_day + DAY]
+        if not near or why not in (None, "other days"):
             return
-        request = dispatch.ended.response_id if any(c.by_request for c in near) else None
-        first = next(iter(dispatch.ended.usage), None)
-        named = (first and first.model) or started.model
-        model = self._billed_name(started.engine, named) if named else None
-        whole = LineKey(provider, day, model, None, request)
-        books.dispatches[whole, kind] += dispatch.sign
-        other_day, label = _other_day(dispatch), self._scope.label
-        value = started.labels.get(label) if label and started.labels else None
-        for key, amount in self._amounts(dispatch, whole):
+        request = row.response_id if any(cover.by_request for cover in near) else None
+        model = self._name(row.engine, row.model)
+        whole = LineKey(
+            provider, row.day, None if row.model.endswith(costs.NO_MODEL) else model, None, request
+        )
+        if sums.dispatches:
+            books.dispatches[whole, row.kind] += sums.dispatches
+        if row.rate_key:
+            books.rate_keys.add(row.rate_key)
+            (books.rate_sources if row.priced else books.unpriced_reasons).add(row.source)
+        value = dict(row.labels).get(self._scope.label or "")
+        for key, amount in _amounts(row, sums, whole, model):
             add(books.amounts, key, amount)
             if value:
                 add(books.labelled, (key, value), amount)
-            if other_day:
-                add(books.at_midnight, (key, other_day), amount)
-
-    def _set_aside(self, dispatch: PricedDispatch, why: str) -> None:
-        books, cost, sign = self._books, dispatch.cost, dispatch.sign
-        books.not_compared[why] += sign
-        if cost.usd is not None:
-            add(books.aside_usd, why, Amount(sign * cost.usd, sign))
-        if cost.basis != "complete":
-            add(books.aside_usd, why, Amount(unpriced=sign))
-
-    def _amounts(self, dispatch: PricedDispatch, key: LineKey) -> Iterator[tuple[LineKey, Amount]]:
-        books, sign = self._books, dispatch.sign
-        # Without what another vendor charges for a call that was made with the user's own key.
-        reported = None if dispatch.stated_usd is None else dispatch.ended.reported_usd
-        if reported is not None:
-            yield key._replace(token_type=REPORTED), Amount(sign * reported)
-        for usage, pricing in dispatch.lines:
-            if usage.unbilled:
-                continue
-            if pricing.key:
-                books.rate_keys.add(pricing.key)
-                (books.rate_sources if pricing.prices else books.unpriced_reasons).add(
-                    pricing.source
-                )
-            usd = charges(usage, pricing.prices) if pricing.prices else {}
-            model = self._billed_name(dispatch.started.engine, dispatch.model(usage))
-            for unit, count in amounts(usage).items():
-                if count and (pricing.key or is_tokens(unit) or unit == "web_searches"):
-                    unpriced = sign * count if pricing.key and unit not in usd else 0
-                    amount = Amount(sign * usd.get(unit, Decimal(0)), sign * count, unpriced)
-                    yield key._replace(model=model, token_type=MEDIA.get(unit, unit)), amount
+            if row.other_day:
+                add(books.at_midnight, (key, row.other_day), amount)
 
 
-def _other_day(dispatch: Dispatch) -> date | None:
-    """The day before or after its own on which the dispatch was, or may have been, under way."""
-    at, ended = dispatch.at, dispatch.ended
-    length = None if ended.elapsed_ms is None else timedelta(milliseconds=ended.elapsed_ms)
-    if dispatch.started.called_at:  # A log's time may be the call's start or its end.
-        length = ASSUMED_LENGTH if length is None else min(length, DAY / 2)
-        start, end = at - length, at + length
-    else:
-        start, end = at, ended.at.astimezone(UTC) if length is None else at + length
-    if start.date() < at.date():
-        return start.date()
-    return end.date() if end.date() > at.date() else None
+def _amounts(
+    row: TallyRow, sums: costs.Sums, whole: LineKey, model: str
+) -> Iterator[tuple[LineKey, Amount]]:
+    if row.stated:  # without what another vendor charges for a call with the user's own key
+        yield whole._replace(token_type=REPORTED), Amount(sums.reported_usd)
+    for unit, amount in sums.billed.items():
+        yield LineKey(whole.provider, whole.day, model, unit, whole.request_id), amount

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runtally.journal.events import BilledLine
-from runtally.projections.audit._books import NOTHING, Amount, Books, LineKey
+from runtally.projections.audit._books import Books, LineKey
 from runtally.projections.audit._matching import NOT_USAGE, REQUESTS, Pair, plus
+from runtally.projections.costs import NOTHING, Amount
 
 
 class Cause(NamedTuple):

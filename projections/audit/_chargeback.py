@@ -6,8 +6,8 @@ from decimal import ROUND_FLOOR, Decimal
 
 from msgspec import Struct
 
-from runtally.projections.audit._books import NOTHING
 from runtally.projections.audit._matching import Pair
+from runtally.projections.costs import NOTHING
 
 _CENT, _MILLIONTH = Decimal("0.01"), Decimal("0.000001")
 Shares = dict[str | None, Decimal]

@@ -171,8 +171,14 @@ class LateFold:
 
     def _count(self, dispatch: PricedDispatch, kind: str) -> None:
         started, covers = dispatch.started, self._scope.covers
-        covered = covering(covers, self._rules.biller(started, covers), dispatch.day)
-        if covered and dispatch.kind != "code_side" and not self._scope.other_owner(started):
+        covered = covering(
+            covers, self._rules.biller(started.engine, started.billing, covers), dispatch.day
+        )
+        if (
+            covered
+            and dispatch.kind != "code_side"
+            and not self._scope.other_owner(started.labels or {})
+        ):
             self._late.counts[dispatch.day, kind] += 1
 
 

@@ -9,15 +9,9 @@ from itertools import zip_longest
 from msgspec import Struct, field
 
 from runtally.journal.events import BilledLine, Coverage
-from runtally.projections.audit._books import (
-    NOTHING,
-    REPORTED,
-    Amount,
-    Books,
-    LineKey,
-    add,
-)
+from runtally.projections.audit._books import REPORTED, Books, LineKey
 from runtally.projections.audit._scope import covering
+from runtally.projections.costs import NOTHING, Amount, add
 
 # In place of a token type: a count of requests, and charges that are not for usage.
 REQUESTS = "requests"

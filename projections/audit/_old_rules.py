@@ -58,10 +58,10 @@ class FirstRules(Rules):
                 return Pricing(None, why, band.key)
         return band
 
-    def biller(self, started: DispatchStarted, covers: Sequence[Coverage]) -> str:
-        if started.engine != "simulated" and started.billing in ("subscription", "cloud"):
-            return started.billing
-        return _VENDORS.get(started.engine, f"engine {started.engine}")
+    def biller(self, engine: str, billing: str | None, covers: Sequence[Coverage]) -> str:
+        if engine != "simulated" and (billing == "subscription" or billing == "cloud"):
+            return billing
+        return _VENDORS.get(engine, f"engine {engine}")
 
     def billed_name(self, engine: str, model: str) -> str:
         name = _DATE_SUFFIX.sub("", "-".join(model.split()).lower())

@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
-from runtally.projections.audit._books import NOTHING, Amount, Books, LineKey
+from runtally.projections.audit._books import Books, LineKey
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._chargeback import Share, chargeback
 from runtally.projections.audit._matching import Pair, pairs
 from runtally.projections.audit._scope import Scope, covering
-from runtally.projections.costs import Rates, Unmeasured, cost_of
+from runtally.projections.costs import Rates, Unmeasured, cost_of, cost_of_rows
 from runtally.projections.money import Basis, Cost
 
 # OpenAI writes up to 36 decimals, and the usual 28 digits would round their sums.
@@ -161,7 +161,7 @@ def reconciliation(
         days = [DayTotals(**asdict(_totals(list(group), money)), day=day) for day, group in by_day]
         totals = _totals(lines, money)
         shares = chargeback((paired[x.key], _is_all_journalled(x)) for x in lines) if label else []
-    aside = {why: count for why, count in sorted(books.not_compared.items()) if count}
+    aside = sorted(books.aside.items())
     return Reconciliation(
         **asdict(totals),
         basis="unknown" if totals.journal_usd is None else _basis(bill, books, paired.values()),
@@ -175,16 +175,16 @@ def reconciliation(
         request_counts=[
             causes.request_counts[k] for k in sorted(causes.request_counts, key=_order)
         ],
-        unmeasured=books.unmeasured_in_order,
-        not_compared=aside,
-        not_compared_cost={why: _cost(books.aside_usd.get(why, NOTHING)) for why in aside},
+        unmeasured=books.unmeasured,
+        not_compared={why: sum(sums.dispatches for _, sums in rows) for why, rows in aside},
+        not_compared_cost={why: cost_of_rows(rows) for why, rows in aside},
         chargeback=Chargeback(label, shares) if label else None,
         left_out=books.left_out,
         rates=sorted(filter(None, books.rate_sources)),
         warnings=[
             *(warning for statement in bill.statements for warning in statement.warnings),
             *(f"Some usage is unpriced: {why}." for why in sorted(books.unpriced_reasons)),
-            *(f"Some costs are only a floor: {why}." for why in sorted(+books.caveats)),
+            *(f"Some costs are only a floor: {why}." for why in sorted(books.caveats)),
             *(rates.unused(books.rate_keys) if rates else ()),
         ],
     )
@@ -192,10 +192,6 @@ def reconciliation(
 
 def _is_all_journalled(line: ReconciledLine) -> bool:
     return line.verdict in ("match", "rate") or (line.gap_tokens == 0 and bool(line.journal_tokens))
-
-
-def _cost(aside: Amount) -> Cost:
-    return cost_of([("measured", aside.usd if aside.tokens else None)], whole=not aside.unpriced)
 
 
 def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
@@ -207,7 +203,7 @@ def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
     ]
     unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
     # The lines give an amount, so even where no call was measured it is a floor.
-    whole = not (unpriced or +books.caveats or any(books.left_out.values()))
+    whole = not (unpriced or books.caveats or any(books.left_out.values()))
     return cost_of([("measured", Decimal(0)), *parts], whole=whole).basis
 
 

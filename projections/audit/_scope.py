@@ -1,10 +1,11 @@
 """Which dispatches a bill is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from runtally.journal.events import Coverage, DispatchStarted, Filter
+from runtally.journal.events import Coverage, Filter
+from runtally.projections.costs import DAY, ByRequest
 
 # The filters that a label of the same name answers to.
 _LABELLED = ("key", "workspace", "project")
@@ -17,10 +18,17 @@ class Scope(NamedTuple):
     filters: Sequence[Filter] = ()
     label: str | None = None
 
-    def other_owner(self, started: DispatchStarted) -> str | None:
-        """The filter that its labels fail, such as `key`. One with no such label fails none."""
-        for field in _LABELLED if started.labels and self.filters else ():
-            value = (started.labels or {}).get(field)
+    @property
+    def by_request(self) -> ByRequest | None:
+        if not (covers := [cover for cover in self.covers if cover.by_request]):
+            return None
+        first, last = min(c.first_day for c in covers), max(c.last_day for c in covers)
+        return ByRequest(tuple(sorted({c.provider for c in covers})), first - DAY, last + DAY)
+
+    def other_owner(self, labels: Mapping[str, str]) -> str | None:
+        """The filter that a call's labels fail, such as `key`. With no such label it fails none."""
+        for field in _LABELLED if labels and self.filters else ():
+            value = labels.get(field)
             wanted = [(f.value, *f.aliases) for f in self.filters if f.field == field]
             names = {name.casefold() for names in wanted for name in names}
             if value and names and value.casefold() not in names:

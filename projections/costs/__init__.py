@@ -4,6 +4,7 @@ from runtally.projections.costs._dispatches import (
     AMENDMENTS,
     CLASSES,
     FREE,
+    NO_MODEL,
     Dispatch,
     DispatchClass,
     Pairing,
@@ -21,6 +22,18 @@ from runtally.projections.costs._economics import (
     grouping,
 )
 from runtally.projections.costs._export import Corrections, ExportRow, export_rows
+from runtally.projections.costs._ledger import (
+    NOTHING,
+    Amount,
+    Rows,
+    Sums,
+    Tally,
+    TallyRow,
+    Unmeasured,
+    add,
+    cost_of_rows,
+    merge_tallies,
+)
 from runtally.projections.costs._priced import (
     DispatchStream,
     Item,
@@ -36,14 +49,17 @@ from runtally.projections.costs._same_call import (
     Doubled,
     Fingerprints,
     doubles_among,
+    fingerprint,
     fingerprints_of,
     is_imported,
     likeness,
     looks_unique,
+    repeated,
     says_more,
 )
-from runtally.projections.costs._sums import StreamSums, Unmeasured, ours
-from runtally.projections.costs._tally import Tally, TallyFold, merge_tallies, tally
+from runtally.projections.costs._spans import Span, split_span
+from runtally.projections.costs._sums import StreamSums, ours
+from runtally.projections.costs._tally import DAY, ByRequest, TallyFold, tally
 from runtally.projections.costs._units import (
     FIELDS,
     MEDIA,

@@ -1,10 +1,10 @@
 """What counts as a dispatch, and which of the five classes it is in. No other module decides."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from runtally.journal import Entry
@@ -20,6 +20,7 @@ from runtally.journal.events import (
 DispatchClass = Literal["measured", "streamed", "unmeasured", "rejected", "code_side"]
 CLASSES: tuple[DispatchClass, ...] = get_args(DispatchClass)
 FREE: tuple[DispatchClass, ...] = ("rejected", "code_side")
+NO_MODEL = "/no-model-reported"
 AMENDMENTS = (DispatchCorrected, DispatchWithdrawn)
 
 # A line can be stored twice when its writer did not learn that the first append had worked. The
@@ -84,37 +85,36 @@ class Dispatch(Struct, frozen=True, gc=False):
     def model(self, usage: Usage | None = None) -> str:
         """The model that served a usage line, else the one asked for."""
         started = self.started
-        return (usage and usage.model) or started.model or f"{started.engine}/no-model-reported"
+        return (usage and usage.model) or started.model or started.engine + NO_MODEL
 
 
-class Pairing:
+class Pairing(Struct):
     """Joins one stream's starts to their ends, by id and not by line."""
 
-    def __init__(self) -> None:
-        self._open: dict[str, DispatchStarted] = {}
-        self._metered: dict[str, DispatchMetered] = {}
-        self._recent: set[str] = set()
-        self._older: set[str] = set()
+    open: dict[str, DispatchStarted] = field(default_factory=dict)
+    metered: dict[str, DispatchMetered] = field(default_factory=dict)
+    recent: set[str] = field(default_factory=set)
+    older: set[str] = field(default_factory=set)
 
     def step(self, entry: Entry) -> tuple[Dispatch, ...]:
         """The dispatches that this entry closes or takes back."""
         if type(entry) is DispatchStarted:
             key = entry.dispatch_id
-            if key not in self._recent and key not in self._older:
-                self._open.setdefault(key, entry)
+            if key not in self.recent and key not in self.older:
+                self.open.setdefault(key, entry)
         elif type(entry) is DispatchEnded:
             key = entry.dispatch_id
-            if key in self._open or (key not in self._recent and key not in self._older):
+            if key in self.open or (key not in self.recent and key not in self.older):
                 return (self._close(entry),)
         elif isinstance(entry, DispatchMetered):
-            if entry.dispatch_id in self._open:
-                self._metered[entry.dispatch_id] = entry
+            if entry.dispatch_id in self.open:
+                self.metered[entry.dispatch_id] = entry
         elif isinstance(entry, DispatchCorrected):
-            if entry.started.dispatch_id in self._open:
+            if entry.started.dispatch_id in self.open:
                 return (self._close(entry.after),)
             return Dispatch(entry.started, entry.before, -1), Dispatch(entry.started, entry.after)
         elif isinstance(entry, DispatchWithdrawn):
-            counted = not self._open.pop(entry.started.dispatch_id, None)
+            counted = not self.open.pop(entry.started.dispatch_id, None)
             return (Dispatch(entry.started, entry.ended, -1),) if counted else ()
         return ()
 
@@ -122,24 +122,38 @@ class Pairing:
         """Those with no end so far. They count all the same: the request may have left."""
         return [
             Dispatch(started, self._with_seen(DispatchEnded(dispatch_id=key, outcome="unfinished")))
-            for key, started in self._open.items()
+            for key, started in self.open.items()
         ]
+
+    def remember(self, ids: Sequence[str]) -> bool:
+        """Note dispatches that were paired elsewhere, unless one may be a double."""
+        held = self.open.keys(), self.recent, self.older
+        if not all(known.isdisjoint(ids) for known in filter(None, held)):
+            return False
+        done = 0
+        while done < len(ids):
+            if len(self.recent) >= RECENT_IDS:
+                self.older, self.recent = self.recent, set()
+            room = RECENT_IDS - len(self.recent)
+            self.recent.update(ids[done : done + room])
+            done += room
+        return True
 
     def _close(self, ended: DispatchEnded) -> Dispatch:
         key = ended.dispatch_id
-        if len(self._recent) >= RECENT_IDS:
-            self._older, self._recent = self._recent, set()
-        self._recent.add(key)
-        started = self._open.pop(key, None)
+        if len(self.recent) >= RECENT_IDS:
+            self.older, self.recent = self.recent, set()
+        self.recent.add(key)
+        started = self.open.pop(key, None)
         if started is None:  # Its start was lost to damage, but what it used is still known.
             started = DispatchStarted(at=ended.at, dispatch_id=key, engine="unknown")
-        if self._metered:
+        if self.metered:
             ended = ended if ended.usage else self._with_seen(ended)
-            self._metered.pop(key, None)
+            self.metered.pop(key, None)
         return Dispatch(started, ended)
 
     def _with_seen(self, ended: DispatchEnded) -> DispatchEnded:
-        seen = self._metered.get(ended.dispatch_id)
+        seen = self.metered.get(ended.dispatch_id)
         if seen is None:
             return ended
         return replace(

@@ -11,17 +11,21 @@ from msgspec import Struct
 from runtally.journal import ADMISSIONS, RUNS
 from runtally.projections.admissions import HostedCharges, hosted_charges
 from runtally.projections.costs._dispatches import CLASSES
-from runtally.projections.costs._priced import cost_of
+from runtally.projections.costs._ledger import (
+    Rows,
+    StageOutput,
+    Tally,
+    TallyRow,
+    Unmeasured,
+    cost_of_rows,
+)
 from runtally.projections.costs._prices import Rates
-from runtally.projections.costs._sums import Unmeasured
-from runtally.projections.costs._tally import StageOutput, Sums, Tally, TallyRow
 from runtally.projections.costs._units import TOKEN_CLASSES
 from runtally.projections.labels import BY_LABEL, label_in
 from runtally.projections.money import Cost
 from runtally.projections.providers import SIMULATED, vendor_of
 
 K = TypeVar("K")
-Rows = list[tuple[TallyRow, Sums]]
 
 NOT_RECORDED = "not-recorded"
 BYTES_PER_TOKEN = 4
@@ -122,7 +126,6 @@ def economics(
     rates: Rates | None = None,
 ) -> Economics:
     """With `rates`, it warns of the user's own that priced nothing on these days."""
-    keys = (key for key in tally.own_rate_keys if first_day <= key.day <= last_day)
     rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
     partial = {stream for (stream, _), lines in tally.omissions.items() if lines > 0}
     ways, groups = [grouping(name) for name in by], []
@@ -135,7 +138,7 @@ def economics(
         retry_waste=Totals(**_totals([(r, s) for r, s in rows if r.wasted], whole=not partial)),
         billing=_composition(rows, whole=not partial),
         models=_models(rows),
-        unmeasured=[u for u in tally.unmeasured_in_order if first_day <= u.at.date() <= last_day],
+        unmeasured=[u for u, row in tally.unmeasured_in_order if first_day <= row.day <= last_day],
         unpriced=_unpriced(rows),
         left_out=tally.left_out,
         rates=sorted({row.source for row, _ in rows if row.priced} - {""}),
@@ -144,13 +147,8 @@ def economics(
         by=",".join(by),
         groups=groups,
         hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
-        warnings=tuple(rates.unused(keys)) if rates else (),
+        warnings=tuple(rates.unused(row.rate_key for row, _ in rows)) if rates else (),
     )
-
-
-def _cost(rows: Rows, *, whole: bool) -> Cost:
-    parts = ((row.kind, sums.usd if row.priced else None) for row, sums in rows)
-    return cost_of(parts, whole=whole and not any(row.caveat for row, _ in rows))
 
 
 def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:
@@ -163,7 +161,7 @@ def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:
         "tokens": {name: sum(getattr(sums, name) for _, sums in rows) for name in TOKEN_CLASSES},
         "web_searches": sum(sums.web_searches for _, sums in rows),
         "tokens_complete": whole and bool(rows) and not classes["unmeasured"],
-        "cost": _cost(rows, whole=whole),
+        "cost": cost_of_rows(rows, whole=whole),
     }
 
 
@@ -187,9 +185,9 @@ def _composition(rows: Rows, *, whole: bool) -> Composition:
         modes=modes,
         mixed_vendors=len(vendors) > 1 or (None if unknown else False),
         mixed_modes=len(modes) > 1,
-        per_token=_cost(payers["per_token"], whole=whole),
-        subscription_list_value=_cost(payers["subscription"], whole=whole),
-        simulated=_cost(payers["simulated"], whole=whole),
+        per_token=cost_of_rows(payers["per_token"], whole=whole),
+        subscription_list_value=cost_of_rows(payers["subscription"], whole=whole),
+        simulated=cost_of_rows(payers["simulated"], whole=whole),
     )
 
 

@@ -5,13 +5,14 @@ The tally, the books, the timeline, the budget and the export all take their dis
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC
 from decimal import Decimal
 from functools import cache
 from operator import attrgetter
 from typing import Generic, TypeVar
 
 from runtally.journal import Entry
-from runtally.journal.events import DispatchEnded, RateRecorded, Usage
+from runtally.journal.events import DispatchEnded, DispatchStarted, RateRecorded, Usage
 from runtally.projections.costs._dispatches import FREE, Dispatch, DispatchClass, Pairing
 from runtally.projections.costs._prices import Rates
 from runtally.projections.costs._rules import STATED, Pricing, with_caveats
@@ -59,40 +60,54 @@ class DispatchStream:
     """
 
     def __init__(self, rates: Rates, emit: Callable[[Item], object]) -> None:
-        self._pairing, self._rates, self._emit = Pairing(), rates, emit
+        self.pairing, self._rates, self.emit = Pairing(), rates, emit
         self._rules, self._states_charge = rates.rules, cache(rates.rules.states_charge)
-        self._recorded: list[RateRecorded] = []
+        self.recorded: list[RateRecorded] = []
         # A rate is looked up once for each model, day and tier.
         self._bands: dict[tuple[object, ...], list[Pricing]] = {}
 
     def step(self, entry: Entry) -> None:
-        for dispatch in self._pairing.step(entry):
-            self._emit(self._price(dispatch, entry))
+        for dispatch in self.pairing.step(entry):
+            self.emit(self.price(dispatch.started, dispatch.ended, entry, dispatch.sign))
         if type(entry) is not DispatchEnded:
             if type(entry) is RateRecorded:
-                self._recorded.append(entry)
-            self._emit(entry)
+                self.recorded.append(entry)
+            self.emit(entry)
+
+    def unfinished(self) -> list[PricedDispatch]:
+        return [self.price(each.started, each.ended, None) for each in self.pairing.unfinished()]
 
     def finish(self) -> None:
         """Emit the dispatches that never ended."""
-        unfinished, self._pairing = self._pairing.unfinished(), Pairing()
+        unfinished, self.pairing = self.unfinished(), Pairing()
         for dispatch in unfinished:
-            self._emit(self._price(dispatch, None))
+            self.emit(dispatch)
 
-    def _price(self, dispatch: Dispatch, by: Entry | None) -> PricedDispatch:
-        started, ended = dispatch.started, dispatch.ended
+    def price(
+        self, started: DispatchStarted, ended: DispatchEnded, by: Entry | None, sign: int = 1
+    ) -> PricedDispatch:
         lines: tuple[tuple[Usage, Pricing], ...] = ()
         if ended.reported_usd is not None and self._states_charge(started.engine):
             lines = tuple((usage, with_caveats(STATED, usage)) for usage in ended.usage)
             stated = ended.reported_usd + (ended.upstream_usd or 0)
-            return PricedDispatch(started, ended, dispatch.sign, lines, by, stated)
-        version = self._rates_version(dispatch) if self._recorded else 0
+            return PricedDispatch(started, ended, sign, lines, by, stated)
+        version = self._rates_version(started, ended) if self.recorded else 0
         for usage in () if started.code_side else ended.usage:
-            day, tier = dispatch.day, ended.tier
-            asked = started.engine, started.model, usage.model, day, tier, ended.region, version
-            bands = self._bands.get(asked) or self._look_up(dispatch, usage, version, asked)
+            at = started.called_at or started.at
+            day = (at if at.tzinfo is UTC else at.astimezone(UTC)).date()
+            asked = (
+                started.engine,
+                started.model,
+                usage.model,
+                day,
+                ended.tier,
+                ended.region,
+                version,
+            )
+            bands = self._bands.get(asked)
+            bands = bands or self._look_up(Dispatch(started, ended), usage, version, asked)
             lines += ((usage, self._rules.pricing(usage, bands)),)
-        return PricedDispatch(started, ended, dispatch.sign, lines, by)
+        return PricedDispatch(started, ended, sign, lines, by)
 
     def _look_up(
         self, dispatch: Dispatch, usage: Usage, version: int, asked: tuple[object, ...]
@@ -102,18 +117,18 @@ class DispatchStream:
         key = self._rules.key(started.engine, model, dispatch.at, ended.tier, ended.region)
         place = asked if key.half_hour is None else (*asked, key.half_hour)
         if place not in self._bands:
-            recorded = [event.rate for event in self._recorded[:version]]
+            recorded = [event.rate for event in self.recorded[:version]]
             self._bands[place] = self._rates.bands(key, recorded)
         return self._bands[place]
 
-    def _rates_version(self, dispatch: Dispatch) -> int:
+    def _rates_version(self, started: DispatchStarted, ended: DispatchEnded) -> int:
         """How many rates had been recorded when it ended, or with no end, when it started.
 
         So a later rate changes neither its cost nor what a correction takes back.
         """
-        if seq := dispatch.ended.seq or dispatch.started.seq:
-            return bisect_left(self._recorded, seq, key=attrgetter("seq"))
-        return len(self._recorded)
+        if seq := ended.seq or started.seq:
+            return bisect_left(self.recorded, seq, key=attrgetter("seq"))
+        return len(self.recorded)
 
 
 class Priced(DispatchStream, Generic[V]):

@@ -50,7 +50,6 @@ class Rates:
                 key,
                 lacking=tuple(unit for unit in FIELDS if getattr(band, unit) is None),
                 caveat=rate.caveat,
-                own=rate in self.own,
             )
             for band in sorted(rate.prices, key=lambda band: -band.above_tokens)
         ] or [Pricing(None, f"{rate.source} gives {rate.model} no prices", key)]
@@ -58,9 +57,9 @@ class Rates:
     def price(self, key: RateKey, usage: Usage) -> Pricing:
         return self.rules.pricing(usage, self.bands(key))
 
-    def unused(self, keys: Iterable[RateKey]) -> list[str]:
+    def unused(self, keys: Iterable[RateKey | None]) -> list[str]:
         """A warning for each of the user's own rates that covers none of these requests."""
-        used = [self._covering(key, self.own) for key in keys] if self.own else []
+        used = [self._covering(key, self.own) for key in set(keys) if key] if self.own else []
         return [
             f"Your rate for {rate.model} ({rate.source}) priced no call. Check its provider "
             f"({rate.provider}), tier ({rate.tier}), region ({rate.region or 'none'}) and dates."

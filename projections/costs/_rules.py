@@ -33,7 +33,7 @@ class Pricing(Struct, frozen=True, eq=False):
     """The prices for one usage line and their source; or no prices, and `source` says why.
 
     `key` is what was looked up, and `lacking` names the fields that `prices` has no price for.
-    A `caveat` says why the cost is only a floor. `own` marks one of the user's own rates.
+    A `caveat` says why the cost is only a floor.
     """
 
     prices: Prices | None
@@ -41,7 +41,6 @@ class Pricing(Struct, frozen=True, eq=False):
     key: RateKey | None = None
     lacking: tuple[str, ...] = ()
     caveat: str | None = None
-    own: bool = False
 
     def usd(self, usage: Usage) -> Decimal | None:
         return sum(charges(usage, self.prices).values(), Decimal(0)) if self.prices else None
@@ -101,16 +100,16 @@ class Rules:
                 return _in_detail(usage, band)
         return band
 
-    def biller(self, started: DispatchStarted, covers: Sequence[Coverage]) -> str:
+    def biller(self, engine: str, billing: str | None, covers: Sequence[Coverage]) -> str:
         """Whose lines a dispatch belongs on. All clouds but Google's share those of `cloud`."""
-        provider = providers.provider_named(started.engine)
-        vendor = provider.vendor if provider else f"engine {started.engine}"
+        provider = providers.provider_named(engine)
+        vendor = provider.vendor if provider else f"engine {engine}"
         in_cloud = bool(provider and provider.is_cloud)
         if provider is providers.SIMULATED:
             return vendor
-        if started.billing == "subscription":
-            return started.billing
-        if vendor == "google" or not (in_cloud or started.billing == "cloud"):
+        if billing == "subscription":
+            return billing
+        if vendor == "google" or not (in_cloud or billing == "cloud"):
             return vendor
         clouds = [cover.clouds for cover in covers if cover.provider == "cloud"]
         if in_cloud:
@@ -156,4 +155,4 @@ def _variant(pricing: Pricing, caveat: str) -> Pricing:
 
 @lru_cache(maxsize=4096)
 def _unpriced(band: Pricing, why: str) -> Pricing:
-    return Pricing(None, why, band.key, own=band.own)
+    return Pricing(None, why, band.key)

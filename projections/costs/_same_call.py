@@ -21,6 +21,7 @@ _PROVIDERS_IDS = ("msg_", "resp_", "chatcmpl-", "gen-")
 _UNIQUE_ID_CHARS = 16
 _NEAR = timedelta(minutes=10)
 _OPENING_TOKENS = 10  # A stream's first event counts no more output than this.
+_BUCKETS = 256
 _MOST_COMPARED = 50  # of the calls that share a relay's one id
 
 
@@ -100,21 +101,42 @@ class Fingerprints:
     """A fold that keeps eight bytes for each id by which a call might be found in two streams."""
 
     def __init__(self) -> None:
-        self._found = array("q")
+        self.found = array("q")
 
     def step(self, entry: Entry) -> None:
         ended = entry.after if isinstance(entry, DispatchCorrected) else entry
         if isinstance(ended, DispatchEnded):
-            self._found.extend(fingerprints_of(ended))
+            self.found.extend(fingerprints_of(ended))
 
-    def view(self) -> "array[int]":
-        return self._found
+    def join(self, other: "Fingerprints") -> None:
+        self.found += other.found
+
+
+def fingerprint(name: str) -> int:
+    return int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), signed=True)
 
 
 def fingerprints_of(ended: DispatchEnded) -> list[int]:
-    names = (name for name in (ended.dispatch_id, ended.response_id) if name and looks_unique(name))
-    digests = (blake2b(name.encode(), digest_size=8).digest() for name in names)
-    return [int.from_bytes(digest, signed=True) for digest in digests]
+    names = ended.dispatch_id, ended.response_id
+    return [fingerprint(name) for name in names if name and looks_unique(name)]
+
+
+def repeated(marks: Iterable[tuple[int, int]]) -> set[int]:
+    """The fingerprints that have more than one owner. Each comes with the number of its owner."""
+    # Bucket by bucket, since a set of them all would take ten times the memory.
+    buckets = [(array("q"), array("I")) for _ in range(_BUCKETS)]
+    for mark, owner in marks:
+        some, owners = buckets[mark % _BUCKETS]
+        some.append(mark)
+        owners.append(owner)
+    found = set[int]()
+    for some, owners in buckets:
+        if len(set(some)) < len(some):
+            first: dict[int, int] = {}
+            found.update(
+                m for m, o in zip(some, owners, strict=True) if first.setdefault(m, o) != o
+            )
+    return found
 
 
 def doubles_among(calls: Iterable[tuple[str, Dispatch]]) -> list[Doubled]:

@@ -2,24 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
 from runtally.journal import ADMISSIONS
 from runtally.journal.events import DownloadStarted
-from runtally.projections.costs._dispatches import Dispatch
 from runtally.projections.fold import CAUSES, omission
-
-
-class Unmeasured(Struct, frozen=True):
-    stream: str
-    dispatch_id: str
-    at: datetime
-    model: str
-    stage: str | None
-    reason: str
 
 
 class Omission(NamedTuple):
@@ -35,7 +24,6 @@ class StreamSums(Struct, kw_only=True):
     stream: str = ""
     omissions: dict[Omission, int] = field(default_factory=dict)
     hosts_streams: tuple[str, ...] = ()
-    unmeasured: dict[tuple[str, str], Unmeasured] = field(default_factory=dict)
 
     def note(self, entry: object) -> None:
         if omitted := omission(entry):
@@ -44,25 +32,12 @@ class StreamSums(Struct, kw_only=True):
         elif isinstance(entry, DownloadStarted) and ADMISSIONS.holds(self.stream):
             self.hosts_streams = tuple(head.stream for head in entry.heads)
 
-    def list_unmeasured(self, dispatch: Dispatch) -> None:
-        """Add an unmeasured dispatch to the list, or take a corrected one off it."""
-        key = self.stream, dispatch.started.dispatch_id
-        if dispatch.sign < 0:
-            self.unmeasured.pop(key, None)
-        else:
-            self.unmeasured[key] = Unmeasured(
-                *key, dispatch.at, dispatch.model(), dispatch.started.stage, dispatch.trouble
-            )
-
     def absorb(self, parts: Iterable["S"]) -> list["S"]:
         """Add what the parts have in common, and give those whose dispatches count."""
         parts = list(parts)
         for part in parts:
             self.omissions |= part.omissions
-        counted = ours(parts)
-        for part in counted:
-            self.unmeasured |= part.unmeasured
-        return counted
+        return ours(parts)
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -70,10 +45,6 @@ class StreamSums(Struct, kw_only=True):
         for (_, cause), count in self.omissions.items():
             lines[cause] += max(count, 0)
         return dict(lines)
-
-    @property
-    def unmeasured_in_order(self) -> list[Unmeasured]:
-        return sorted(self.unmeasured.values(), key=lambda u: (u.at, u.stream, u.dispatch_id))
 
 
 S = TypeVar("S", bound=StreamSums)

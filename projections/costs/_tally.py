@@ -1,154 +1,133 @@
-"""The tally behind run economics: a stream's dispatches, summed into rows that merge.
-
-Usage is summed only within a row, and a row has one set of prices. So each request is priced by
-its own day, tier and context size, while memory grows with the rows and not with the events.
-"""
+"""The fold that sums one stream's priced dispatches into a tally."""
 
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import UTC, date, timedelta
 from decimal import Decimal
-from operator import add
-from typing import Self
-
-from msgspec import Struct, field
-from msgspec.structs import astuple, replace
+from functools import cache
+from typing import NamedTuple
 
 from runtally.journal import ADMISSIONS, Entry
-from runtally.journal.events import DispatchStarted, Usage
-from runtally.projections.admissions import Admission, HostedCharge, hosted_charge
-from runtally.projections.costs._dispatches import DispatchClass
+from runtally.journal.events import DispatchStarted, GapExplained, Usage
+from runtally.projections.admissions import Admission, hosted_charge
+from runtally.projections.costs._dispatches import Dispatch
+from runtally.projections.costs._ledger import (
+    Amount,
+    StageOutput,
+    Sums,
+    Tally,
+    TallyRow,
+    Unmeasured,
+    add,
+)
 from runtally.projections.costs._priced import Item, Priced, PricedDispatch
 from runtally.projections.costs._prices import Rates
-from runtally.projections.costs._rules import NOTHING_USED, Pricing, RateKey
-from runtally.projections.costs._sums import StreamSums
+from runtally.projections.costs._rules import NOTHING_USED, Pricing
+from runtally.projections.costs._units import FIELDS, MEDIA, amounts, charges, is_tokens
 from runtally.projections.fold import fold
+from runtally.projections.providers import vendor_of
 
+DAY = timedelta(days=1)
+# How long a logged call is taken to have lasted, when its log does not say.
+ASSUMED_LENGTH = timedelta(minutes=10)
+_HOUR_MS = 3_600_000
 _NO_USAGE = ((Usage(input=0, cache_read=0, cache_write=0, output=0), NOTHING_USED),)
 
 
-class TallyRow(Struct, frozen=True, gc=False, array_like=True):
-    """`source` names the prices of a row that is `priced`, and otherwise says why it has none.
+class ByRequest(NamedTuple):
+    """Calls that need a row each, since a bill lists them one by one."""
 
-    A `caveat` says why a priced row's cost is only a floor.
-    """
-
-    stream: str
-    stage: str | None
-    day: date
-    engine: str
-    billing: str | None
-    requested_model: str | None
-    model: str
-    kind: DispatchClass
-    wasted: bool
-    wrote_nothing: bool
-    priced: bool
-    source: str
-    caveat: str | None
-    labels: tuple[tuple[str, str], ...]
+    vendors: tuple[str, ...]
+    first_day: date
+    last_day: date
 
 
-class Sums(Struct, gc=False, array_like=True):
-    """A dispatch with several usage lines counts in the row of its first."""
+class _Group(NamedTuple):
+    """Usage at one set of prices. It is summed first and priced once, unless it is `itemised`."""
 
-    dispatches: int = 0
-    unpriced: int = 0
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    output: int = 0
-    web_searches: int = 0
-    usd: Decimal = Decimal(0)
-    reported_usd: Decimal = Decimal(0)
-
-    def __add__(self, other: Self) -> "Sums":
-        return Sums(*map(add, astuple(self), astuple(other)))
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(
-            input=self.input,
-            cache_read=self.cache_read,
-            cache_write=self.cache_write,
-            cache_write_1h=self.cache_write_1h,
-            output=self.output,
-            web_searches=self.web_searches,
-        )
-
-
-class StageOutput(Struct, frozen=True, order=True):
-    """An imported attempt that said whether it wrote its stage's file. The greatest one counts."""
-
-    stream: str
-    stage: str
-    written: bool
-    at: datetime
-    size: int
-
-
-class Tally(StreamSums, kw_only=True):
-    rows: dict[TallyRow, Sums] = field(default_factory=dict)
-    outputs: dict[tuple[str, str], StageOutput] = field(default_factory=dict)
-    hosted: dict[str, HostedCharge] = field(default_factory=dict)
-    own_rate_keys: set[RateKey] = field(default_factory=set)
-
-    def add_row(self, row: TallyRow, sums: Sums) -> None:
-        self.rows[row] = self.rows[row] + sums if row in self.rows else sums
-
-    def add_output(self, output: StageOutput) -> None:
-        key = output.stream, output.stage
-        self.outputs[key] = max(output, self.outputs.get(key, output))
+    row: TallyRow
+    pricing: Pricing
+    itemised: bool
+    sums: Sums
+    sign: int
 
 
 class TallyFold:
-    def __init__(self, stream: str) -> None:
-        self._tally = Tally(stream=stream)
+    """It goes on from `before`, which it then owns, if that is given."""
+
+    def __init__(
+        self, stream: str, by_request: ByRequest | None = None, before: Tally | None = None
+    ) -> None:
+        self._tally, self._by_request = before or Tally(stream=stream), by_request
         self._admission = Admission(stream) if ADMISSIONS.holds(stream) else None
-        self._sums: dict[tuple[TallyRow, Pricing], Sums] = {}
-        # Making a row is slow, so each row's sums are also kept under the values that decide it.
-        self._shortcuts: dict[tuple[object, ...], Sums] = {}
+        self._vendor_of = cache(vendor_of)
+        # Making a row is slow, so each is kept under the values that decide it.
+        self._groups: dict[tuple[object, ...], _Group] = {}
 
     def step(self, item: Item) -> None:
         if type(item) is DispatchStarted:  # half of all items
             return
         if isinstance(item, PricedDispatch):
-            self._add(item)
+            self.add(item)
             return
         self._tally.note(item)
+        if isinstance(item, GapExplained):
+            self._tally.explanations.append(item)
         if self._admission is not None:
             self._admission.step(item)
 
+    def join(self, part: Tally) -> None:
+        """Add dispatches of the same stream that were summed elsewhere."""
+        self._tally.add(part)
+
     def view(self) -> Tally:
-        view = replace(self._tally, rows={}, own_rate_keys=set())
-        for (row, pricing), sums in self._sums.items():
-            if sums != Sums():  # Corrections can empty a row.
-                view.add_row(row, replace(sums, usd=sums.usd + (pricing.usd(sums.usage) or 0)))
-                if pricing.own and pricing.key:
-                    view.own_rate_keys.add(pricing.key)
+        tally, groups, self._groups = self._tally, self._groups, {}
+        for row, pricing, itemised, sums, sign in groups.values():
+            if not itemised:
+                _charge(sums, _usage_in(sums, sign), pricing, sign)
+            tally.add_row(row, sums)
+        view = Tally(stream=tally.stream, hosts_streams=tally.hosts_streams)
+        view.omissions |= tally.omissions
+        view.add(tally)
         if self._admission and (charge := hosted_charge(self._admission)):
             view.hosted = {view.stream: charge}
         return view
 
-    def _add(self, dispatch: PricedDispatch) -> None:
+    def add(self, dispatch: PricedDispatch) -> None:
         started, ended, sign, kind = dispatch.started, dispatch.ended, dispatch.sign, dispatch.kind
+        at, other_day = started.called_at or started.at, None
+        # Most calls are nowhere near midnight.
+        elapsed_ms = ended.elapsed_ms if ended.elapsed_ms or not started.called_at else 0
+        short = elapsed_ms is not None and elapsed_ms < _HOUR_MS
+        if not (short and at.tzinfo is UTC and 0 < at.hour < 23):
+            other_day = _other_day(dispatch)
+        response_id = self._response_id(dispatch) if self._by_request else None
         first = all_priced = True
         for usage, pricing in dispatch.lines or _NO_USAGE:
-            shortcut = (
+            itemised = bool(
+                usage.details or usage.unbilled or usage.cache_write_1h > usage.cache_write
+            )
+            key = (
+                pricing,
                 started.stage,
                 started.engine,
                 started.billing,
                 started.model,
-                tuple(started.labels.items()) if started.labels else None,
                 kind,
                 ended.outcome,
                 ended.wrote_bytes == 0,
-                pricing,
-                None if pricing.key else (dispatch.day, usage.model),  # A key holds both.
+                tuple(started.labels.items()) if started.labels else None,
+                # A rate's key holds the day and the model.
+                None if pricing.key else (dispatch.day, usage.model, dispatch.stated_usd is None),
+                other_day,
+                response_id,
+                itemised,
+                sign,
             )
-            sums = self._shortcuts.get(shortcut)
-            if sums is None:
-                sums = self._shortcuts[shortcut] = self._sums_for(dispatch, usage, pricing)
+            group = self._groups.get(key)
+            if group is None:
+                row = self._row(dispatch, usage, pricing, other_day, response_id)
+                group = self._groups[key] = _Group(row, pricing, itemised, Sums(), sign)
+            sums = group[3]
             if first:
                 first = False
                 sums.dispatches += sign
@@ -166,22 +145,44 @@ class TallyFold:
             if usage.cache_write_1h or usage.web_searches:
                 sums.cache_write_1h += sign * usage.cache_write_1h
                 sums.web_searches += sign * usage.web_searches
-            if usage.details and pricing.prices:
-                # They are too various to sum, so the difference that they make is priced at once.
-                plain = pricing.usd(replace(usage, details=None)) or 0
-                sums.usd += sign * ((pricing.usd(usage) or Decimal(0)) - plain)
-        if kind == "unmeasured":
-            self._tally.list_unmeasured(dispatch)
+            if itemised and not usage.unbilled:
+                _charge(sums, usage, pricing, sign)
+            if kind == "unmeasured":
+                self._list_unmeasured(dispatch, group.row)
         if (size := ended.wrote_bytes) is not None and sign > 0:
             stream, stage = self._tally.stream, started.stage or ""
             self._tally.add_output(StageOutput(stream, stage, size > 0, dispatch.at, size))
 
-    def _sums_for(self, dispatch: PricedDispatch, usage: Usage, pricing: Pricing) -> Sums:
+    def _response_id(self, dispatch: Dispatch) -> str | None:
+        vendors, first_day, last_day = self._by_request or ((), date.max, date.min)
+        listed = self._vendor_of(dispatch.started.engine) in vendors
+        return (
+            dispatch.ended.response_id if listed and first_day <= dispatch.day <= last_day else None
+        )
+
+    def _list_unmeasured(self, dispatch: Dispatch, row: TallyRow) -> None:
+        """Add it to the list, or take a corrected one off it."""
+        key = row.stream, dispatch.started.dispatch_id
+        if dispatch.sign < 0:
+            self._tally.unmeasured.pop(key, None)
+        else:
+            listed = Unmeasured(*key, dispatch.at, row.model, row.stage, dispatch.trouble)
+            self._tally.unmeasured[key] = listed, row
+
+    def _row(
+        self,
+        dispatch: PricedDispatch,
+        usage: Usage,
+        pricing: Pricing,
+        other_day: date | None,
+        response_id: str | None,
+    ) -> TallyRow:
         started = dispatch.started
-        row = TallyRow(
+        return TallyRow(
             stream=self._tally.stream,
             stage=started.stage,
             day=dispatch.day,
+            other_day=other_day,
             engine=started.engine,
             billing=started.billing,
             requested_model=started.model,
@@ -190,25 +191,43 @@ class TallyFold:
             wasted=dispatch.wasted,
             wrote_nothing=dispatch.ended.wrote_bytes == 0,
             priced=pricing.prices is not None,
+            stated=dispatch.stated_usd is not None,
             source=pricing.source,
             caveat=pricing.caveat,
+            rate_key=pricing.key,
             labels=tuple((started.labels or {}).items()),
+            response_id=response_id,
         )
-        return self._sums.setdefault((row, pricing), Sums())
+
+
+def _usage_in(sums: Sums, sign: int) -> Usage:
+    return Usage(**{unit: sign * getattr(sums, unit) for unit in FIELDS})
+
+
+def _charge(sums: Sums, usage: Usage, pricing: Pricing, sign: int) -> None:
+    usd = charges(usage, pricing.prices) if pricing.prices else {}
+    sums.usd += sign * sum(usd.values())
+    for unit, count in amounts(usage).items():
+        # Where the biller stated the charge, its bill counts only tokens and searches.
+        if count and (pricing.key or is_tokens(unit) or unit == "web_searches"):
+            unpriced = sign * count if pricing.key and unit not in usd else 0
+            amount = Amount(sign * usd.get(unit, Decimal(0)), sign * count, unpriced)
+            add(sums.billed, MEDIA.get(unit, unit), amount)
+
+
+def _other_day(dispatch: Dispatch) -> date | None:
+    """The day before or after its own on which the dispatch was, or may have been, under way."""
+    at, ended = dispatch.at, dispatch.ended
+    length = None if ended.elapsed_ms is None else timedelta(milliseconds=ended.elapsed_ms)
+    if dispatch.started.called_at:  # A log's time may be the call's start or its end.
+        length = ASSUMED_LENGTH if length is None else min(length, DAY / 2)
+        start, end = at - length, at + length
+    else:
+        start, end = at, ended.at.astimezone(UTC) if length is None else at + length
+    if start.date() < at.date():
+        return start.date()
+    return end.date() if end.date() > at.date() else None
 
 
 def tally(stream: str, entries: Iterable[Entry], rates: Rates) -> Tally:
     return fold(entries, Priced(rates, TallyFold(stream)))
-
-
-def merge_tallies(tallies: Iterable[Tally]) -> Tally:
-    """Give it all the streams at once, since one of them may say that a host paid for another."""
-    total = Tally()
-    for part in total.absorb(tallies):
-        for row, sums in part.rows.items():
-            total.add_row(row, sums)
-        for output in part.outputs.values():
-            total.add_output(output)
-        total.hosted |= part.hosted
-        total.own_rate_keys |= part.own_rate_keys
-    return total

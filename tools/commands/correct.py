@@ -89,7 +89,7 @@ def gap(
     Give the statements and filters that you gave `runtally reconcile`. The explanation stops
     applying if the gap changes.
     """
-    reconciled = reconcile(statements.read_bill(), sources(journal), rates)
+    reconciled = reconcile(statements.read_bill(), sources(journal), rates, cache_in=journal)
     lines = choose_gaps(reconciled, day, model, token_type, request)
     events = explain_gaps(journal, lines, **author_and_reason)
     return Result({"explanations": events}, lambda: explained_view(lines))

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from runtally.drivers.audit import closes_with_late_events, reconcile
+from runtally.drivers.audit import closes_with_late_events, reconciled, tally_for
 from runtally.drivers.reading import read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates
@@ -25,6 +25,7 @@ from runtally.tools.views.wallet import wallet_reconciliation_view
 @click.option("--by", "label", type=label_in, metavar="label:NAME", help="Split the bill by it.")
 @click.option("--all", "every_line", is_flag=True, help="List the lines that match too.")
 @click.option("--html", type=options.FILE, help="Also write it as a page to print.")
+@options.no_cache
 @options.scheduler
 @options.journal_or_url_and_json
 def command(
@@ -33,6 +34,7 @@ def command(
     label: str | None,
     every_line: bool,
     html: Path | None,
+    no_cache: bool,
     scheduler: str | None,
     journal: Journal,
 ) -> Result:
@@ -48,8 +50,11 @@ def command(
                 "--html and --by are for a provider's statement, not a wallet's."
             )
         return _reconcile_wallet(statement, journal, statements.period)
-    view = reconcile(statement, sources(journal), rates, scheduler, label)
-    late = [] if view.damaged else closes_with_late_events(journal, view.first_day, view.last_day)
+    cache_in = None if no_cache else journal
+    tally = tally_for(statement, sources(journal), rates, cache_in=cache_in, scheduler=scheduler)
+    view = reconciled(statement, tally, rates, label)
+    period = view.first_day, view.last_day
+    late = [] if view.damaged else closes_with_late_events(journal, tally, *period)
     if html:
         from runtally.tools.pages import reconcile_page  # Jinja is slow to load.
 

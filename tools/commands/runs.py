@@ -3,9 +3,10 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from runtally.drivers.reading import StreamSummary, as_of_now, sources, summarize
+from runtally.drivers.reading import as_of_now, sources, summarize
 from runtally.journal import RUNS, Journal
 from runtally.projections.costs import Rates, economics
+from runtally.projections.summary import StreamSummary
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if
 

@@ -1,13 +1,30 @@
 import os
 import shutil
+from contextlib import suppress
+from typing import ClassVar
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from fakes import month
 from fakes.cli import runtally
-from fakes.streams import NOON, call, start, usage
-from runtally.drivers.reading._cache import through_cache
-from runtally.drivers.reading._sources import sources
-from runtally.journal import Journal
+from fakes.streams import NOON, RATE, call, start, usage
+from runtally.drivers.reading import _seen, _spans, _summaries, _workers, sources, summarize
+from runtally.journal import DamagedJournal, Journal
+from runtally.journal.events import (
+    DispatchCorrected,
+    DispatchMetered,
+    DispatchWithdrawn,
+    LossRecorded,
+    RateRecorded,
+    RowMerged,
+    RunEnded,
+)
+from runtally.projections.costs import Rates, tally
+from runtally.projections.runs import run_status
+from runtally.projections.summary import StreamSummary
 
 
 def add_call(journal, stream="runs/a", sent=1000):
@@ -21,41 +38,133 @@ def journal(journal):
     return journal
 
 
-def worked_on(journal, settings=b""):
-    """Which streams had to be read."""
-    read = []
-
-    def work(streams):
-        read.extend(source.id for source in streams)
-        return [source.path.read_bytes() for source in streams]
-
-    streams = sources(journal)
-    assert through_cache(journal, streams, settings, work) == [s.path.read_bytes() for s in streams]
-    return read
+@pytest.fixture
+def small(monkeypatch):
+    """A few lines then take every path that a long stream does."""
+    monkeypatch.setattr(_summaries, "MIN_RESUMED_BYTES", 0)
+    monkeypatch.setattr(_spans, "MIN_SPAN_BYTES", 0)
+    monkeypatch.setattr(_spans, "MAX_SPAN_BYTES", 2500)
+    monkeypatch.setattr(_seen, "BLOCK_BYTES", 1000)
 
 
-def test_only_what_changed_is_read_again(journal):
-    assert [worked_on(journal), worked_on(journal)] == [["a", "b"], []]
-    add_call(journal, "runs/b")
-    assert [worked_on(journal), worked_on(journal, b"other rates")] == [["b"], ["a", "b"]]
+class CountingRates(Rates):
+    """It can be pickled, as work must be."""
+
+    asked: ClassVar = []
+
+    def find(self, key, recorded=()):
+        self.asked.append(key.day.day)
+        return super().find(key, recorded)
+
+
+def days_read(journal, own=()):
+    CountingRates.asked.clear()
+    summarize(sources(journal), CountingRates(month.catalogue, own), cache_in=journal)
+    return sorted(set(CountingRates.asked))
+
+
+def on_day(journal, day, stream="runs/a"):
+    month.record(journal, month.call(f"2026-06-{day:02}T12:00", 5), stream=stream)
+
+
+def test_only_what_was_added_is_read(journal, small):
+    assert [days_read(journal), days_read(journal)] == [[21], []]
+    on_day(journal, 3)
+    assert [days_read(journal), days_read(journal, [RATE]), days_read(journal)] == [
+        [3],
+        [3, 21],
+        [],
+    ]
+
+
+def test_a_short_stream_is_read_again_whole(journal):
+    days_read(journal)
+    on_day(journal, 3)
+    assert days_read(journal) == [3, 21]
 
 
 def test_a_cache_that_was_copied_or_spoilt_is_not_believed(journal, tmp_path):
-    worked_on(journal)
-    assert worked_on(Journal(shutil.copytree(journal.root, tmp_path / "copy"))) == ["a", "b"]
-    [file] = (journal.root / "cache").iterdir()
-    file.write_bytes(file.read_bytes().replace(b"haiku", b"HAIKU"))
-    assert worked_on(journal) == ["a", "b"]
-
-
-def test_a_stream_that_grows_while_it_is_read_is_not_kept(journal):
-    through_cache(journal, sources(journal)[:1], b"", lambda _: [add_call(journal) or b"stale"])
-    assert worked_on(journal) == ["a", "b"]
+    days_read(journal)
+    assert days_read(Journal(shutil.copytree(journal.root, tmp_path / "copy"))) == [21]
+    [file] = (journal.root / "cache").glob("*.sqlite")
+    for spoilt in (file.read_bytes().replace(b"haiku", b"HAIKU"), b"rubbish" * 1000):
+        file.write_bytes(spoilt)
+        assert [days_read(journal), days_read(journal)] == [[21], []]
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(journal):
     (journal.root / "cache").write_text("in the way")
-    assert worked_on(journal) == worked_on(journal) == ["a", "b"]
+    assert days_read(journal) == days_read(journal) == [21]
+
+
+def events_for(kind, number):
+    started, ended = month.call(f"2026-06-{number + 1:02}T23:55", number, dispatch_id=f"d{number}")
+    metered = DispatchMetered(dispatch_id=started.dispatch_id, usage=(usage(7),))
+    after = month.call(input=99, dispatch_id=started.dispatch_id)[1]
+    by = {"author": "A", "reason": "B", "started": started}
+    return {
+        "calls": [event for n in range(number + 1) for event in month.call(input=n)],
+        "call": [started, ended],
+        "streamed": [started, metered, ended],
+        "start": [started],
+        "meter": [metered],
+        "end": [ended],
+        "correct": [DispatchCorrected(before=ended, after=after, **by)],
+        "withdraw": [DispatchWithdrawn(ended=ended, **by)],
+        "rate": [RateRecorded(rate=replace(RATE, model=month.HAIKU, provider="anthropic"))],
+        "other": [
+            RowMerged(row="r"),
+            LossRecorded(lines=number - 2, detail=""),
+            RunEnded(reason="error"),
+        ][: number + 1],
+    }[kind]
+
+
+KINDS = ("call", "streamed", "start", "meter", "end", "correct", "withdraw", "other")
+APPENDS = st.lists(
+    st.tuples(st.sampled_from((*KINDS, *["calls"] * 8, "rate")), st.integers(0, 9)), max_size=5
+)
+STEPS = st.lists(
+    APPENDS
+    | APPENDS
+    | st.tuples(st.sampled_from(["edit", "cut", "cut a line", "forget"]), st.floats(0, 1)),
+    min_size=2,
+    max_size=7,
+)
+
+
+def change(journal, step):
+    path = journal.path("runs/a")
+    if isinstance(step, list):
+        with suppress(DamagedJournal), journal.writer("runs/a") as writer:
+            writer.extend(event for each in step for event in events_for(*each))
+    elif step[0] == "forget":
+        shutil.rmtree(journal.root / "cache")
+    elif data := path.read_bytes():
+        at, times = int(step[1] * (len(data) - 1)), path.stat()
+        with path.open("r+b") as file:
+            if step[0] == "edit":
+                os.pwrite(file.fileno(), b"7", at)
+            else:
+                file.truncate(at if step[0] == "cut" else data.rfind(b"\n", 0, at) + 1)
+        os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+@settings(max_examples=150)
+@given(STEPS, st.booleans())
+def test_cached_uncached_and_line_by_line_give_one_answer(
+    tmp_path_factory, small, monkeypatch, steps, spread
+):
+    monkeypatch.setattr(_workers, "MIN_POOL_BYTES", 0 if spread else 1 << 60)
+    monkeypatch.setattr(_workers, "_on_cores", lambda work, jobs, _: [work(job) for job in jobs])
+    journal, rates = Journal(tmp_path_factory.mktemp("j")), Rates(month.catalogue)
+    on_day(journal, 1)
+    for step in ([], *steps):
+        change(journal, step)
+        entries = list(journal.scan("runs/a"))
+        expected = StreamSummary(run_status("runs/a", entries), tally("runs/a", entries, rates))
+        for cache_in in (journal, None):
+            assert summarize(sources(journal), rates, cache_in=cache_in) == [expected]
 
 
 @pytest.mark.parametrize("command", ["economics", "runs"])

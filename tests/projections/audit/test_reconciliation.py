@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 
 from fakes.month import HAIKU, TOKENS, bill, call, catalogue, costs, reconciled, record, write_csv
 from runtally.journal.events import Coverage
-from runtally.projections.audit import Scope
-from runtally.projections.audit._books import BooksFold, merge_books
+from runtally.projections.audit import Scope, books_of
 from runtally.projections.audit._reconciliation import reconciliation
-from runtally.projections.costs import Rates, priced, tally
-from runtally.projections.fold import fold
+from runtally.projections.costs import Rates, merge_tallies, tally
 
 MILLION = 10**6
 NOON = "2026-06-21T12:00"
@@ -182,14 +180,12 @@ def test_books_pickle_merge_in_any_grouping_and_agree_with_economics(path, strea
     parts, output = [], 0
     for number, calls in enumerate(streams):
         events, rates = [event for events in calls for event in events], Rates(catalogue)
-        books = fold(priced(events, rates), BooksFold(f"runs/{number}", Scope([june])))
-        parts.append(pickle.loads(pickle.dumps(books)))
+        parts.append(pickle.loads(pickle.dumps(tally(f"runs/{number}", events, rates))))
         output += sum(s.input + 5 * s.output for s in tally("s", events, rates).rows.values())
     a, b, c = parts
-    assert merge_books([merge_books([a, b]), c]) == merge_books([a, merge_books([b, c])])
-    view = reconciliation(
-        bill(costs(path, (21, "output", "1"), (22, "output", "2"))), merge_books(parts)
-    )
+    books = books_of(merge_tallies([merge_tallies([a, b]), c]), Scope([june]))
+    assert books == books_of(merge_tallies([a, merge_tallies([b, c])]), Scope([june]))
+    view = reconciliation(bill(costs(path, (21, "output", "1"), (22, "output", "2"))), books)
     assert (
         view.journal_usd == sum(day.journal_usd for day in view.days) == Decimal(output) / MILLION
     )

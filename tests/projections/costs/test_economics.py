@@ -26,12 +26,11 @@ from runtally.journal.events import (
     RateRecorded,
     UnknownEvent,
 )
-from runtally.projections.costs import Corrections, priced
+from runtally.projections.costs import Corrections, merge_tallies, priced, tally
 from runtally.projections.costs._dispatches import CLASSES, dispatches
 from runtally.projections.costs._economics import GROUPINGS, economics
 from runtally.projections.costs._export import export_rows
 from runtally.projections.costs._prices import Rates
-from runtally.projections.costs._tally import merge_tallies, tally
 from runtally.projections.fold import fold
 from runtally.projections.money import Cost
 from runtally.projections.play import Budget, JobBudget
