@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from mmap import PAGESIZE
 from pathlib import Path
 from secrets import token_hex
 from typing import IO
@@ -64,6 +65,11 @@ class Disk:
         """Make later reads of synced bytes come from the disk."""
         if sys.platform == "linux":
             os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def drop_cache_from(self, file: int, offset: int) -> None:
+        if sys.platform == "linux":
+            # From the start of its page, since a part of a page is not dropped.
+            os.posix_fadvise(file, offset - offset % PAGESIZE, 0, os.POSIX_FADV_DONTNEED)
 
     def truncate(self, file: int, size: int) -> None:
         os.ftruncate(file, size)
@@ -125,12 +131,17 @@ def write_file(disk: Disk, path: Path, pieces: Iterable[bytes]) -> None:
 
 
 @contextmanager
-def locked_and_synced(disk: Disk, path: Path) -> Iterator[int]:
-    """Lock a stream against its writers and sync what they wrote. Yields the file's size."""
+def locked_and_synced(disk: Disk, path: Path, reread_from: int | None = None) -> Iterator[int]:
+    """Lock a stream against its writers and sync what they wrote. Yields the file's size.
+
+    Later reads from the offset `reread_from` on then come from the disk.
+    """
     file = disk.open_to_read(path)
     try:
         disk.lock(file)
         disk.sync(file)
+        if reread_from is not None:
+            disk.drop_cache_from(file, reread_from)
         yield disk.stat(file)[1]
     finally:
         disk.close(file)

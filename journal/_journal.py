@@ -63,9 +63,13 @@ class Journal:
         return copied
 
     def writer(self, stream: str) -> Writer:
+        return self.writer_from(stream, None)
+
+    def writer_from(self, stream: str, verified: Head | None) -> Writer:
+        """`verified` must have been read from the disk itself, after `settle`, or written by us."""
         if self._scrubber.name(stream) != stream:
             raise BadInput("A stream's name cannot hold a secret. Choose another name.")
-        return Writer(self.root, stream, self.path(stream), self._scrubber, self._disk)
+        return Writer(self.root, stream, self.path(stream), self._scrubber, self._disk, verified)
 
     def async_writer(self, stream: str) -> "AsyncWriter":
         from runtally.journal._async_writer import AsyncWriter
@@ -97,6 +101,12 @@ class Journal:
                 break
             seq, digest = head.seq, head.hash
         return StreamHead(stream=stream, seq=seq, hash=digest.decode())
+
+    def settle(self, stream: str, offset: int) -> int:
+        """Sync the stream, and make reads from `offset` on come from the disk. Gives its size."""
+        path = self.path(stream)
+        with _reading(path), locked_and_synced(self._disk, path, offset) as size:
+            return size
 
     def streams(self, kind: str | None = None) -> list[str]:
         """The names of all streams, or of those in one folder such as `runs`, sorted."""

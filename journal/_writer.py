@@ -29,9 +29,20 @@ _ENDING_BYTES = SEAL_BYTES + len(b"\r\n")
 
 
 class Writer:
-    """Made by `Journal.writer`. Opening verifies the whole stream and repairs a torn tail."""
+    """Made by `Journal.writer`. Opening verifies the whole stream and repairs a torn tail.
 
-    def __init__(self, root: Path, stream: str, path: Path, scrubber: Scrubber, disk: Disk) -> None:
+    With `verified`, it takes the stream up to there to be sound and on disk.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        stream: str,
+        path: Path,
+        scrubber: Scrubber,
+        disk: Disk,
+        verified: Head | None = None,
+    ) -> None:
         self._root, self._stream, self._path = root, stream, path
         self._scrubber, self._disk = scrubber, disk
         self._label = file_label(path, stream)
@@ -40,7 +51,7 @@ class Writer:
         self._file: int | None = None
         self._inode: int | None = None
         self._head = Head()
-        self._written = self._synced = Head()  # Copies, which no thread changes.
+        self._written = self._synced = copy(verified or Head())  # Copies, which no thread changes.
         self._trusts_cache = False
         self._stopped: str | None = None
         self._writing, self._syncing = threading.Lock(), threading.Lock()
@@ -146,7 +157,10 @@ class Writer:
         if self._size(file):
             with self._syncing:
                 self._sync(file)
-            self._disk.drop_cache(file)
+            if self._synced.offset:
+                self._disk.drop_cache_from(file, self._synced.offset)
+            else:
+                self._disk.drop_cache(file)
         # What was synced stays verified, so a forked child does not read it all again.
         self._head, self._trusts_cache = copy(self._synced), True
 
@@ -244,6 +258,10 @@ class Writer:
         if file is not None:
             with suppress(OSError):  # Every append that returned is already synced.
                 self._disk.close(file)
+
+
+def synced_head(writer: Writer) -> Head:
+    return copy(writer._synced)
 
 
 def copy_in(writer: Writer, events: Iterable[Event]) -> None:

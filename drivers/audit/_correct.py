@@ -1,16 +1,18 @@
 """Correcting the record with a later event: a dispatch's usage, or the reason for a gap."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 
 from msgspec.structs import replace
 
-from runtally.drivers.reading import Source
-from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Head, Journal
+from runtally.drivers.reading import Index, Source
+from runtally.journal import EXPLANATIONS, BadInput, Conflict, DamagedJournal, Journal
 from runtally.journal.events import DispatchCorrected, GapExplained, Usage
 from runtally.projections.audit import ReconciledLine, Reconciliation
-from runtally.projections.costs import MISCOUNTED, Dispatch, dispatch_id_in, dispatches
+from runtally.projections.costs import MISCOUNTED, Dispatch
 from runtally.projections.providers import model_name
+from runtally.projections.records import Kind
 
 _TRIES = 5
 
@@ -26,24 +28,24 @@ def correct_usage(
     reason: str,
 ) -> tuple[Source, DispatchCorrected]:
     """`counts` has fields of `Usage`. Those that it lacks stay as they were."""
-    source = _stream_of(streams, dispatch_id)
-    # That stream is read again, since the correction is appended only if it has not moved on.
-    with (source.journal if source.by_path else journal).writer(source.stream) as stream:
-        for _ in range(_TRIES):
-            head = Head()
-            (dispatch,) = _read(source, dispatch_id, head)
-            usage = _corrected(dispatch, counts, model)
-            event = DispatchCorrected(
-                started=dispatch.started,
-                before=dispatch.ended,
-                after=replace(dispatch.ended, usage=usage, usage_final=True),
-                author=author,
-                reason=reason,
-            )
-            try:
-                return source, stream.append(event, expected_seq=head.seq)
-            except Conflict:
-                continue  # What it takes back may no longer be what the stream holds.
+    with Index(next((s.journal for s in streams if s.by_path), journal)) as index:
+        source = _stream_of(index.refresh(), streams, dispatch_id)
+        with index.writer(source.stream) as stream:
+            for _ in range(_TRIES):
+                # The correction is appended only if the stream has not moved on from the index.
+                index.refresh([source.stream], hash_all=False)
+                dispatch = _standing(index, dispatch_id)[source.stream]
+                usage = _corrected(dispatch, counts, model)
+                event = DispatchCorrected(
+                    started=dispatch.started,
+                    before=dispatch.ended,
+                    after=replace(dispatch.ended, usage=usage, usage_final=True),
+                    author=author,
+                    reason=reason,
+                )
+                with suppress(Conflict):
+                    seq = index.positions[source.stream].head.seq
+                    return source, stream.append(event, expected_seq=seq)
     raise Conflict(f"{source.id} is still being written, so nothing was added. Try when it ends.")
 
 
@@ -89,8 +91,12 @@ def choose_gaps(
     return [line for line in fitting if not line.settled] or fitting
 
 
-def _stream_of(streams: Sequence[Source], dispatch_id: str) -> Source:
-    holding = [source for source in streams if _read(source, dispatch_id, Head())]
+def _stream_of(index: Index, streams: Sequence[Source], dispatch_id: str) -> Source:
+    for source in streams:
+        if source.by_path and source.journal.path(source.stream) != source.path:
+            raise BadInput(f"{source.path} is a copy. Correct the run in its own journal.")
+    found = _standing(index, dispatch_id)
+    holding = [source for source in streams if source.stream in found]
     if not holding:
         raise BadInput(
             f"There is no dispatch {dispatch_id!r}. `runtally economics` lists the unmeasured "
@@ -100,13 +106,12 @@ def _stream_of(streams: Sequence[Source], dispatch_id: str) -> Source:
     if len(holding) > 1:
         runs = ", ".join(source.id for source in holding[:3])
         raise BadInput(f"{len(holding)} runs have that dispatch, such as {runs}. Pass --run.")
-    if holding[0].journal.path(holding[0].stream) != holding[0].path:
-        raise BadInput(f"{holding[0].path} is a copy. Correct the run in its own journal.")
     return holding[0]
 
 
-def _read(source: Source, dispatch_id: str, head: Head) -> list[Dispatch]:
-    return dispatches(entry for entry in source.scan(head) if dispatch_id_in(entry) == dispatch_id)
+def _standing(index: Index, dispatch_id: str) -> dict[str, Dispatch]:
+    found = (record for record in index.with_id(dispatch_id) if record.kind != Kind.WITHDRAWN)
+    return {record.stream: record.dispatch for record in found if record.dispatch}
 
 
 def _corrected(

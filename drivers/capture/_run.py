@@ -103,7 +103,6 @@ class Run:
         atexit.unregister(self._at_exit)
         for exchange in self._open.copy().values():
             exchange.end("cancelled")
-        safely(self._background.close)
         safely(partial(self._log.close, _ending(error)))
 
     def _watcher(self, stage: str | None, engine: str | None, labels: Labels | None) -> Watch:

@@ -81,7 +81,6 @@ class RunRecorder:
     async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         await asyncio.gather(*self._announcing)
         self._disk.shutdown()
-        self._background.close()
         failed = error and RunEnded(reason="error", detail=type(error).__name__)
         try:
             self._log.close(failed or self.ending)

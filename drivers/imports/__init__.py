@@ -2,6 +2,6 @@
 
 from runtally.drivers.imports._fields import FIELDS
 from runtally.drivers.imports._import import ImportResult, import_log
-from runtally.drivers.imports._journals import MergeResult, merge_journal
+from runtally.drivers.imports._merging import MergeResult, merge_journal
 from runtally.drivers.imports._rows import ImportOptions
 from runtally.drivers.imports._undo import Undone, undo_import

@@ -5,44 +5,44 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 
-from runtally.drivers.imports._index import Index
-from runtally.journal import Journal
+from runtally.drivers.imports._known import Known
+from runtally.drivers.reading import Index
 from runtally.journal.events import Event, LossRecorded, RunEnded
 
 BATCH_EVENTS = 2000
 Write = Callable[[str, Sequence[Event]], object]
 
 
-def writing_to(journal: Journal, stack: ExitStack) -> Write:
-    """Each stream is opened once, since that verifies it."""
-    writer = cache(lambda stream: stack.enter_context(journal.writer(stream)))
-    return lambda stream, events: writer(stream).extend(events)
+def writing_to(index: Index, stack: ExitStack) -> Write:
+    writer = cache(lambda stream: stack.enter_context(index.writer(stream)))
+    return lambda stream, events: index.add(stream, writer(stream), writer(stream).extend(events))
 
 
 class Batches:
     """Writes `opening` to the import's own stream only once there is something to follow it."""
 
-    def __init__(self, write: Write, index: Index, stream: str, opening: list[Event]) -> None:
-        self._write, self._index, self._stream = write, index, stream
-        self._opening = opening
+    def __init__(self, write: Write, known: Known, stream: str, opening: list[Event]) -> None:
+        self._write, self._known, self._stream = write, known, stream
+        self._opening, self._state, self._count = opening, known.state_of(stream), 0
         self._waiting: dict[str, list[Event]] = defaultdict(list)
 
     def add(self, stream: str, *events: Event) -> None:
         self._open()
         for event in events:
             self._waiting[stream].append(event)
-            self._index.step(stream, event)
+            self._known.expect(stream, event)
+        self._count += len(events)
 
     def flush_if_full(self) -> None:
-        if sum(map(len, self._waiting.values())) >= BATCH_EVENTS:
+        if self._count >= BATCH_EVENTS:
             # Counted as a loss until the end, so that a killed import does not look complete.
             self._set_losses(1, "the import has not reached the end of its source")
             self._flush()
 
     def finish(self) -> None:
-        if self._opening and self._stream not in self._index.open:
+        if self._opening and not self._state.open:
             return
-        rejected = self._index.rejected[self._stream]
+        rejected = self._state.rejected
         self._set_losses(0, f"unreadable lines in the source: {len(rejected):,}")
         self.add(self._stream, RunEnded(reason="finished"))
         self._flush()
@@ -53,19 +53,21 @@ class Batches:
             self.add(self._stream, *opening)
 
     def _set_losses(self, more: int, detail: str) -> None:
-        index, stream = self._index, self._stream
-        if change := len(index.rejected[stream]) + more - index.lost[stream]:
+        state, stream = self._state, self._stream
+        if change := len(state.rejected) + more - state.lost:
             loss = LossRecorded(lines=change, detail=detail)
             self._open()
             # A loss goes before the rows, since a crash may keep only the start of a batch.
             waiting = self._waiting[stream]
             waiting.insert(_after_opening(waiting) if change > 0 else len(waiting), loss)
-            index.step(stream, loss)
+            self._known.expect(stream, loss)
 
     def _flush(self) -> None:
         # The import's own stream is last: it says that the corrections in the others were made.
         for stream in sorted(self._waiting, key=self._stream.__eq__):
             self._write(stream, self._waiting.pop(stream))
+        self._known.written()
+        self._count = 0
 
 
 def _after_opening(events: list[Event]) -> int:

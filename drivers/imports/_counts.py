@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from runtally.drivers.imports._fields import CHECK_FIELDS, TOKEN_FIELDS, Fields
 from runtally.drivers.tables import column_key
-from runtally.drivers.usage import READERS, Json, Reading, checked
+from runtally.drivers.usage import HARMLESS, READERS, Json, Reading, checked
 from runtally.journal import BadInput
 from runtally.journal.events import Usage
 from runtally.projections.costs import MISCOUNTED
@@ -21,13 +21,16 @@ _ONLY_ANTHROPIC = {"server_tool_use", "cache_creation", "inference_geo", "speed"
 _APART = re.compile(r"uncached|nocache|cache(read|creation|write)inputtokens")
 _INCLUDED = re.compile(r"cached|details|inputcachewrite")
 _CACHE_COUNT = re.compile(r"(?<!un)cache.*token|token.*cache")
-# Beside the usage, a row holds much that costs nothing. Only names like these are in doubt there.
-_MAY_COST = re.compile(r"tokens?(count)?$|^tokens|searches|searchrequests|images(generated)?$")
-_NO_CHARGE = re.compile(
-    r"max|limit|budget|remaining|estimate|cost|price|usd|rate|per(sec|min)|first|latency|context"
-    r"|ephemeral5m|cachemiss|texttokens|numimages"
-)
-_HARMLESS_IN_USAGE = ("servicetier", "model", "requests", "cost", "totalcost", "costusd")
+# Beside the usage, a row holds much that costs nothing. There, a count is in doubt only if its name
+# has a word of the first kind and none of the second.
+_MAY_COST = re.compile("token|search|image")
+_CHARGED_WORDS = {"token", "tokens", "searches", "images"}
+_FREE_WORDS = {
+    *("max", "limit", "budget", "remaining", "estimate", "estimated", "window", "request"),
+    *("cost", "price", "usd", "per", "first", "latency", "ms", "id", "5m", "miss", "text"),
+}
+_HARMLESS = set(map(column_key, HARMLESS))
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*|\d+[a-z]*")
 
 
 def api_of(raw: Json | None) -> Api | None:
@@ -52,7 +55,7 @@ def logged_usage(
 ) -> Reading:
     reading, ignored = Reading(model=model), fields.hints.ignored
     if raw and not fields.hints.names.keys() & TOKEN_FIELDS:
-        raw = {name: value for name, value in raw.items() if column_key(name) not in ignored}
+        raw = _without(raw, ignored, "usage") if ignored else raw
         if api := api_of(raw) or _plain_api(fields, raw):
             response = fields.around_usage() | {"type": None, "model": model, "usage": raw}
             if api == "generate_content":
@@ -89,7 +92,6 @@ def _named_counts(
     if sent is None or got is None:
         raise ValueError(f"it has no {'input' if sent is None else 'output'} count")
     strays = list(_strays(fields, "" if fields is not row else row.key("usage")))
-    strays = [fields.spelled(key) for key in strays]
     _refuse_unknown_cache(strays)
     reasoning, total = (_check_count(fields, field) for field in CHECK_FIELDS)
     read, long = counts["cache_read"] or 0, counts["cache_write_1h"] or 0
@@ -127,19 +129,27 @@ def _may_include_cache(fields: Fields) -> bool:
 
 def _strays(fields: Fields, usage_key: str | None) -> Iterator[str]:
     """What was not read and may cost money: anything in the usage, and counts beside it."""
-    known = {key for keys in fields.layout.values() for key in keys}
+    known, ignored = {key for keys in fields.layout.values() for key in keys}, fields.hints.ignored
     for key, value in fields.values.items():
-        if key in known or not value or isinstance(value, dict):
+        if key in known or not value or isinstance(value, dict) or key.endswith(ignored):
             continue
-        inside = key.removeprefix(usage_key) if usage_key and key.startswith(usage_key) else None
-        name = key if usage_key == "" else inside
-        if key.endswith(fields.hints.ignored) or _NO_CHARGE.search(name or key):
-            continue
-        if name is None:
-            if _MAY_COST.search(key) or _CACHE_COUNT.search(key):
-                yield from [key] if _is_counted(value) else []
-        elif name not in _HARMLESS_IN_USAGE and value != "0":
-            yield key
+        if usage_key is not None and key.startswith(usage_key):
+            name = fields.spelled(key)
+            harmless = column_key(name.rpartition(".")[2]) in _HARMLESS or "ephemeral5m" in key
+            yield from [] if harmless or value == "0" else [name]
+        elif _MAY_COST.search(key) and _is_counted(value):
+            name = fields.spelled(key)
+            words = {word.lower() for word in _WORD.findall(name)}
+            yield from [name] if words & _CHARGED_WORDS and not words & _FREE_WORDS else []
+
+
+def _without(value: Json, ignored: tuple[str, ...], outer: str = "") -> Json:
+    kept = (
+        (name, inner)
+        for name, inner in value.items()
+        if not column_key(outer + name).endswith(ignored)
+    )
+    return {n: _without(v, ignored, outer + n) if isinstance(v, dict) else v for n, v in kept}
 
 
 def _is_counted(value: object) -> bool:
@@ -153,7 +163,7 @@ def _refuse_unknown_cache(strays: list[str]) -> None:
         key = shlex.quote(name)
         raise BadInput(
             f"The log counts cached tokens under a name that is not known ({key}). Pass "
-            f"--map cache_read={key} or --map cache_write={key}, or --map ignore={key}.",
+            f"--map cache_read={key} or --map cache_write={key}.",
             code="unknown_columns",
         )
 

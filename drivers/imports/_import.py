@@ -1,7 +1,7 @@
 """Importing one log. Rows are known by their content, so its name and length do not matter."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,15 +11,18 @@ from msgspec import Struct
 from runtally.drivers.files import InputFile, open_input
 from runtally.drivers.imports._attempts import FOLDER, attempt_log, stage_paths
 from runtally.drivers.imports._batches import Batches, writing_to
-from runtally.drivers.imports._index import Index, indexed
-from runtally.drivers.imports._merge import Merger, Unreadable
+from runtally.drivers.imports._intake import Intake, Unreadable
+from runtally.drivers.imports._known import Known
+from runtally.drivers.imports._names import named_rows
 from runtally.drivers.imports._rows import ImportOptions, LogFile
 from runtally.drivers.imports._usage_logs import usage_log
+from runtally.drivers.reading import Index, Records
 from runtally.drivers.system import new_run_id, this_runner
 from runtally.drivers.tables import ZIP
 from runtally.journal import IMPORT_LOCK, RUNS, BadInput, Journal
 from runtally.journal.events import Event, RunStarted, SourceOpened
 from runtally.projections.costs import Economics, Priced, Rates, Tally, TallyFold, economics
+from runtally.projections.labels import BY_LABEL
 
 # How far into a file to look for the row that an earlier import of it began with.
 _FIRST_ROWS = 200
@@ -58,30 +61,33 @@ def import_log(
         _check_for_a_call(path, logs)
         if not dry_run:
             stack.enter_context(journal.lock(IMPORT_LOCK))
-        index = stack.enter_context(closing(indexed(journal)))
+        index = stack.enter_context(Index(journal)).refresh()
+        known = Known(index, stack.enter_context(Records()) if dry_run else None)
         # The first rows are read ahead, since they say which run this log continues.
-        firsts = [_first_rows(index, log) for log in logs]
-        earlier = (index.streams.get(row) for rows in firsts for row in rows)
+        firsts = [_first_rows(known, log) for log in logs]
+        began = {row: s for s, state in reversed(known.imports.items()) for row in state.first_rows}
+        earlier = (began.get(row) for rows in firsts for row in rows)
         stream = next(filter(None, earlier), None) or RUNS.stream(new_run_id())
         opened = [_opened(log.file, rows) for log, rows in zip(logs, firsts, strict=True)]
         started = RunStarted(kind="import", subject=path.absolute().name, runner=this_runner())
         trial = Priced(dry_run, TallyFold(stream)) if dry_run else None
-        write = partial(_try_out, trial) if trial else writing_to(journal, stack)
-        batches = Batches(write, index, stream, [started, *opened])
-        merger = Merger(index, batches, stream)
+        write = partial(_try_out, trial) if trial else writing_to(index, stack)
+        batches = Batches(write, known, stream, [started, *opened])
+        intake = Intake(known, batches, stream)
         for log in logs:
             on_file(log.file.path, None if log.file.start.startswith(ZIP) else log.file.scan.lines)
-            merger.read(log, progress)
+            intake.read(log, progress)
         batches.finish()
-        fields = logs[0].fields() if trial else None
+        labels = {f"{BY_LABEL}{name}": column for name, column in hints.label_columns.items()}
+        fields = logs[0].fields() | labels if trial else None
     kinds = ("added", "corrected", "merged", "known", "not_calls", "unreadable")
     return ImportResult(
         path=str(path),
         run_id=RUNS.id_of(stream) if journal.path(stream).exists() else None,
         files=[{"path": o.path, "sha256": o.sha256, "size_bytes": o.size_bytes} for o in opened],
-        rows={kind: merger.counts[kind] for kind in kinds},
-        unreadable=merger.unreadable,
-        warnings=merger.warnings,
+        rows={kind: intake.counts[kind] for kind in kinds},
+        unreadable=intake.unreadable,
+        warnings=intake.warnings(),
         fields=fields,
         totals=economics(trial.view()) if trial else None,
     )
@@ -117,8 +123,8 @@ def _check_for_a_call(path: Path, logs: list[LogFile]) -> None:
     )
 
 
-def _first_rows(index: Index, log: LogFile) -> list[str]:
-    calls = (key for key, row in index.named_rows(log) if row.call or index.counted(key))
+def _first_rows(known: Known, log: LogFile) -> list[str]:
+    calls = (key for key, row in named_rows(log, known.counted) if row.call or known.counted(key))
     return list(islice(calls, _FIRST_ROWS))
 
 
@@ -128,4 +134,5 @@ def _opened(file: InputFile, first_rows: list[str]) -> SourceOpened:
         sha256=file.scan.sha256,
         size_bytes=file.size,
         first_row=first_rows[0] if first_rows else None,
+        checked=True,
     )

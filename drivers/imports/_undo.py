@@ -5,13 +5,12 @@ from itertools import islice
 
 from msgspec import Struct
 
+from runtally.drivers.imports._amendments import correction, withdrawal
 from runtally.drivers.imports._batches import BATCH_EVENTS
-from runtally.drivers.imports._merge import correction
 from runtally.drivers.reading import Source, find, run_start, source_in, sources
 from runtally.journal import IMPORT_LOCK, RUNS, BadInput, Journal
 from runtally.journal.events import (
     DispatchCorrected,
-    DispatchWithdrawn,
     ImportWithdrawn,
     LossRecorded,
     RowMerged,
@@ -24,6 +23,7 @@ class Undone(Struct):
     """`restored` counts dispatches of other runs, which this import had corrected."""
 
     run_id: str
+    subject: str
     withdrawn: int
     restored: int
 
@@ -32,7 +32,8 @@ def undo_import(journal: Journal, wanted: str, *, author: str, reason: str) -> U
     sources(journal)  # It refuses a journal that is not there, which the lock would create.
     with journal.lock(IMPORT_LOCK):
         source = _latest(journal) if wanted == "latest" else find(journal, wanted)
-        if source.path != journal.path(source.stream) or not _is_import(source):
+        start = run_start(source)
+        if source.path != journal.path(source.stream) or not (start and start.kind == "import"):
             raise BadInput(f"{source.id} is not an import in this journal. See `runtally runs`.")
         lost, others, begun = 0, set[str](), False
         for event in journal.read(source.stream):
@@ -48,15 +49,12 @@ def undo_import(journal: Journal, wanted: str, *, author: str, reason: str) -> U
             loss = LossRecorded(lines=1, detail="the import is being withdrawn")
             writer.extend([loss, ImportWithdrawn(author=author, reason=reason)])
             restored = sum(_restore(journal, other, source.id, reason) for other in sorted(others))
-            events = (
-                DispatchWithdrawn(started=d.started, ended=d.ended, author=author, reason=reason)
-                for d in standing(source.scan)
-            )
+            events = (withdrawal(each, author, reason) for each in standing(source.scan))
             withdrawn = 0
             while batch := list(islice(events, BATCH_EVENTS)):
                 withdrawn += len(writer.extend(batch))
             writer.append(LossRecorded(lines=-lost - 1, detail="the import was withdrawn"))
-    return Undone(source.id, withdrawn, restored)
+    return Undone(source.id, start.subject, withdrawn, restored)
 
 
 def _is_import(source: Source) -> bool:

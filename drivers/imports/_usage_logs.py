@@ -27,14 +27,22 @@ from runtally.drivers.usage import Json, dig, money, short, storable, text
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded
 from runtally.projections.costs import Dispatch
-from runtally.projections.providers import engine_named, engine_serving, engine_speaking, terms_of
+from runtally.projections.providers import (
+    ANYWHERE,
+    TIERS,
+    engine_named,
+    engine_serving,
+    engine_speaking,
+    terms_of,
+    tier_name,
+)
 
 _USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _SAMPLE_ROWS = 1000
 _NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
 # A log has many rows, and few models and engines.
 _engine_serving, _engine_named = lru_cache(engine_serving), lru_cache(engine_named)
-_states_charge = lru_cache(lambda engine: terms_of(engine).states_charge)
+_charge_field = lru_cache(lambda engine: terms_of(engine).charge_field)
 
 
 def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
@@ -165,6 +173,11 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
     status = str(fields.value("status"))
     refused = len(status) == 3 and status.isdecimal() and status >= "400"
     tier = reading.tier or text(raw, "service_tier") or fields.text("tier")
+    # Under these names a log may mean anything, such as a customer's tier.
+    for word in map(fields.values.get, ("speed", "tier")):
+        if isinstance(word, str) and word.lower() in TIERS and tier_name(tier) == "standard":
+            tier = word
+    region = reading.region or text(fields.values, "inferencegeo")
     stated = money(dig(raw, "cost")) if reading.reported_usd is None else reading.reported_usd
     ended = DispatchEnded(
         dispatch_id="",
@@ -175,8 +188,8 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
         raw_usage=storable(raw),
         response_id=_response_id(fields),
         tier=short(tier),
-        region=short(reading.region),
-        reported_usd=stated if _states_charge(engine) else None,
+        region=None if region in ANYWHERE else short(region),
+        reported_usd=stated if raw and _charge_field(engine) in raw else None,
         upstream_usd=reading.upstream_usd,
         stop_reason=short(fields.text("stop_reason")),
     )
@@ -195,9 +208,14 @@ def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | No
 
 def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
     # OpenRouter's responses name the provider behind it, which is not the one that bills.
-    if "/" in (model or "") and ("cost" in (raw or ()) or (fields.text("id") or "")[:4] == "gen-"):
+    named, usage = fields.text("engine"), raw or {}
+    routed = (fields.text("id") or "").startswith("gen-") or usage.keys() & {
+        "is_byok",
+        "cost_details",
+    }
+    if "/" in (model or "") and (routed or ("cost" in usage and not named)):
         return "openrouter"
-    if named := fields.text("engine"):
+    if named:
         return _engine_named(named)
     api = api_of(raw)
     # Many providers answer in OpenAI's shape.

@@ -13,7 +13,7 @@ from runtally.drivers.prices._models import find_model
 from runtally.journal.events import Prices, Rate
 from runtally.projections import providers
 from runtally.projections.costs import FIELDS, MEDIA, RateKey, is_tokens
-from runtally.projections.providers import Terms
+from runtally.projections.providers import Provider, Terms
 
 # A price for each of our units: a number, or the catalogue's tiers by size of context.
 Listed = dict[str, Any]
@@ -50,7 +50,13 @@ def list_rate(key: RateKey) -> Rate | str:
     )
     if terms.routes and key.model.endswith(":free"):
         return rate
-    if (found := find_model(vendor, key.model)) is None:
+    found, maker = find_model(vendor, key.model), _maker(key)
+    in_cloud = (billing := providers.provider_named(key.provider)) and billing.is_cloud
+    if not found and in_cloud and maker and (found := find_model(maker.vendor, key.model)):
+        caveat.append(
+            f"{key.model} is not listed for {vendor}, so these are {maker.vendor}'s prices"
+        )
+    if found is None:
         return f"{source} does not list {key.model} for {vendor}; {_ADVICE}"
     listing = _Listing(key, terms, *found)
     if isinstance(prices := listing.prices(), str):
@@ -58,6 +64,13 @@ def list_rate(key: RateKey) -> Rate | str:
     return replace(
         rate, prices=prices, caveat="; ".join(dict.fromkeys(caveat + listing.caveats)) or None
     )
+
+
+def _maker(key: RateKey) -> Provider | None:
+    """Of a closed model, whose price is much the same wherever it is sold."""
+    name = providers.own_name(key.provider, key.model)
+    maker = providers.provider_named(providers.engine_serving(name))
+    return maker if maker and maker.closed_models else None
 
 
 def _seller(key: RateKey) -> tuple[str | None, list[str]]:
@@ -87,6 +100,12 @@ class _Listing:
         self._when = datetime.combine(key.day, key.half_hour or time(), UTC)
         self._name = providers.own_name(key.provider, key.model)
         self.caveats: list[str] = []
+        if not (is_own or _maker(key) or "@" in key.model):
+            self.caveats.append(f"{key.model} is listed only at another host's prices")
+        if key.provider != providers.vendor_of(key.provider):  # its vendor's cloud
+            name = providers.model_name(self._name)
+            days = [day for models, day in terms.cloud_keeps_prices if re.match(models, name)]
+            self._when = min([self._when, *(datetime.combine(day, time(), UTC) for day in days)])
 
     def prices(self) -> tuple[Prices, ...] | str:
         """Or what the catalogue lacks."""
@@ -104,11 +123,10 @@ class _Listing:
                 self.caveats.append(f"no {key.tier} prices are listed for {key.model} on {key.day}")
             else:
                 return f"has no {key.tier} prices for {key.model} on {key.day}"
-        maker = providers.provider_named(providers.engine_serving(self._name))
-        if terms.routes and not (maker and maker.closed_models):
+        if terms.routes and not _maker(key):
             self.caveats.append(f"the response stated no charge, and {key.model}'s price varies")
-        if terms.fee_models and re.match(terms.fee_models, self._name):
-            self.caveats.append(f"{key.model} has a fee for each call, which is not listed")
+        dearer = (why for models, why in terms.dearer_models if re.match(models, self._name))
+        self.caveats += [f"{key.model} {why}" for why in dearer]
         factor, half = self._premium(), self._halved_units(listed) if halved else []
         starts = {tier.start for price in listed.values() for tier in getattr(price, "tiers", ())}
         return tuple(self._band(listed, start, factor, half) for start in sorted({0, *starts}))
@@ -174,8 +192,8 @@ class _Listing:
             prices["cache_write_12h"] = prices["input"] * terms.cache_write_12h
         for unit in terms.priced_as_input:
             prices.setdefault(unit, prices["input"])
-        if "input_audio" in terms.priced_as_input and "cache_read" in prices:
-            prices.setdefault("cache_read_audio", prices["cache_read"])
+        for unit in terms.priced_as_cache_read if "cache_read" in prices else ():
+            prices.setdefault(unit, prices["cache_read"])
         fields = {unit: prices.pop(unit) for unit in FIELDS if unit in prices}
         return Prices(above_tokens=start, details=prices or None, **fields)
 

@@ -15,7 +15,7 @@ from runtally.drivers.prices._catalogue import list_rate
 from runtally.journal import BadInput
 from runtally.journal.events import Count, Prices, Rate
 from runtally.projections.costs import FIELDS, Rates
-from runtally.projections.providers import tier_name, vendor_of
+from runtally.projections.providers import PROVIDERS, engine_named, seller_of, tier_name, vendor_of
 
 # Any other name may be the user's own engine.
 _OFTEN_MISTYPED = ("anthropic", "openai", "google", "gemini", "openrouter")
@@ -71,7 +71,7 @@ def read_rate_file(path: Path) -> list[Rate]:
         meant = get_close_matches(entry.provider.lower(), _OFTEN_MISTYPED, 1, cutoff=0.8)
         if meant and not vendor_of(entry.provider):
             raise BadInput(f"{path}: write the provider {entry.provider} as {vendor_of(meant[0])}.")
-        entry.provider = vendor_of(entry.provider) or entry.provider.lower()
+        entry.provider = _provider(entry.provider)
         entry.tier, entry.region = tier_name(entry.tier), entry.region and entry.region.lower()
         if entry.first_day > entry.last_day:
             raise BadInput(f"{path}: the rate for {entry.model} ends before it starts.")
@@ -83,6 +83,13 @@ def read_rate_file(path: Path) -> list[Rate]:
                 "Give the older one an `until` date and the newer one a `from` date."
             )
     return [_rate(entry, path.name) for entry in entries]
+
+
+def _provider(name: str) -> str:
+    """An engine stands for its vendor, unless that also sells through a cloud at other prices."""
+    vendor = vendor_of(name)
+    apart = any(p.vendor == vendor != seller_of(p.name) for p in PROVIDERS)
+    return engine_named(name) if apart and name.lower() != vendor else vendor or name.lower()
 
 
 def _rate(entry: _Entry, file_name: str) -> Rate:

@@ -27,11 +27,15 @@ class Seen(Struct, frozen=True, array_like=True):
 
 
 class Look(NamedTuple):
-    """A file to look at, up to `size` if that is given."""
+    """A file to look at, up to `size` if that is given.
+
+    Without `hash_all`, the blocks that were whole before are taken to be as they were.
+    """
 
     path: Path
     before: Seen | None
     size: int | None = None
+    hash_all: bool = True
 
 
 def look_at(looks: Sequence[Look]) -> list[tuple[Seen | None, bool]]:
@@ -48,8 +52,10 @@ def look_at(looks: Sequence[Look]) -> list[tuple[Seen | None, bool]]:
     else:  # For small files, threads would only queue for the interpreter.
         hashed = map(_hashed, blocks)
     found: list[tuple[Seen | None, bool]] = []
-    for (_, before, _), (inode, size, each) in zip(looks, plans, strict=True):
-        pairs = [next(hashed) for _ in each]
+    for look, (inode, size, each) in zip(looks, plans, strict=True):
+        before = look.before
+        pairs = [(digest, digest) for digest in _trusted(look, inode, size)]
+        pairs += [next(hashed) for _ in each]
         now = Seen(inode, size, tuple(whole for _, whole in pairs))
         was = tuple(old for old, _ in pairs[: len(before.digests)]) if before else ()
         goes_on = (
@@ -57,13 +63,6 @@ def look_at(looks: Sequence[Look]) -> list[tuple[Seen | None, bool]]:
         )
         found.append((now, goes_on) if inode and all(now.digests) else (None, False))
     return found
-
-
-def grown(path: Path, before: Seen, size: int) -> Seen:
-    """For a file that we have just appended to. Only its last blocks are hashed."""
-    whole = before.size // BLOCK_BYTES
-    blocks = _blocks(path, range(whole * BLOCK_BYTES, size, BLOCK_BYTES), size, size)
-    return Seen(before.inode, size, before.digests[:whole] + tuple(_hashed(b)[1] for b in blocks))
 
 
 _Block = tuple[Path, int, int, int]  # its start, where the bytes seen before end, and its end
@@ -76,7 +75,15 @@ def _plan(look: Look) -> tuple[int, int, list[_Block]]:
         return 0, 0, []
     size = status.st_size if look.size is None else look.size
     cut = look.before.size if look.before else size
-    return status.st_ino, size, _blocks(look.path, range(0, size, BLOCK_BYTES), cut, size)
+    start = len(_trusted(look, status.st_ino, size)) * BLOCK_BYTES
+    return status.st_ino, size, _blocks(look.path, range(start, size, BLOCK_BYTES), cut, size)
+
+
+def _trusted(look: Look, inode: int, size: int) -> tuple[bytes, ...]:
+    before = look.before
+    if look.hash_all or before is None or before.inode != inode or size < before.size:
+        return ()
+    return before.digests[: before.size // BLOCK_BYTES]
 
 
 def _blocks(path: Path, starts: Iterable[int], cut: int, size: int) -> list[_Block]:

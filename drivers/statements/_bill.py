@@ -197,7 +197,7 @@ def _statement(
     form = export.format
     first = max(export.start.date(), selection.first_day)
     last = min(export.last_day, selection.last_day)
-    clouds = () if None in export.clouds else tuple(sorted(filter(None, export.clouds)))
+    clouds = {p: sorted(filter(None, its)) for p, its in export.clouds.items() if None not in its}
     covers = tuple(
         Coverage(
             provider=provider,
@@ -206,7 +206,7 @@ def _statement(
             money=form.places is not None,
             counted=form.counted,
             by_request=form.by_request,
-            clouds=clouds if provider == "cloud" else (),
+            clouds=tuple(clouds.get(provider, ())),
         )
         for provider in sorted(export.providers)
         if first <= last

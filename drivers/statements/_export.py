@@ -60,7 +60,7 @@ class StatementFile:
     end: datetime = _EARLIEST
     lines: list[BilledLine] = field(default_factory=list)
     providers: set[str] = field(default_factory=set)
-    clouds: set[str | None] = field(default_factory=set)
+    clouds: dict[str, set[str | None]] = field(default_factory=lambda: defaultdict(set))
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Each name that a filter gave, with all the names that its rows have for the same owner.
     aliases: dict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -106,8 +106,7 @@ def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> St
         provider, cloud = (form.provider, None) if form.provider else focus_provider(row)
         if chosen or form.provider:
             export.providers.add(provider)
-            if provider == "cloud":
-                export.clouds.add(cloud)
+            export.clouds[provider].add(cloud)
         for item in items:
             sums.note_places(item)
             if chosen and selection.first_day <= day <= selection.last_day:

@@ -54,6 +54,7 @@ REPORT_COUNTS = {
     "web_searches": "server_tool_use.web_search_requests",
 }
 _OPENAI_TOOLS = {"websearch": "web_searches", "filesearchtool": "file_searches"}
+_GOOGLE_SERVICES = {"vertex": "vertex", "geminiapi": "gemini", "generativelanguage": "gemini"}
 _FOCUS_NAMES = {"amazon": "aws", "microsoft": "azure"}
 _COMPANY_WORDS = (
     "(cloud|platform|ai|web|services|azure|inc|llc|ltd|pbc|opco|corporation|emea|sarl)*"
@@ -68,12 +69,18 @@ def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Va
 
 
 def focus_provider(row: Row) -> tuple[str, str | None]:
-    """A model vendor; or else `cloud`, with that cloud's vendor if we have a row for it."""
+    """A model vendor; or else `cloud`, with that cloud's vendor if we have a row for it.
+
+    Google comes with the engine whose service the row is for.
+    """
     name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
     names = _FOCUS_NAMES | {column_key(p.vendor): p.vendor for p in PROVIDERS}
     # "Google Cloud" and "OpenAI, LLC", but not "Metabase".
     fitting = (v for n, v in names.items() if re.fullmatch(rf"{n}{_COMPANY_WORDS}", name))
     provider = provider_named(next(fitting, None))
+    if provider and provider.vendor == "google":
+        service = column_key(row.text("ServiceName") or "")
+        return provider.vendor, next((e for n, e in _GOOGLE_SERVICES.items() if n in service), None)
     if provider and not provider.is_cloud:
         return provider.vendor, None
     return "cloud", provider.vendor if provider else None

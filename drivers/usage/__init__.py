@@ -13,4 +13,4 @@ from runtally.drivers.usage._json import (
     unknown_fields,
 )
 from runtally.drivers.usage._meter import READERS, Meter
-from runtally.drivers.usage._reading import Reading, checked
+from runtally.drivers.usage._reading import HARMLESS, UNKNOWN_FIELD, Reading, checked

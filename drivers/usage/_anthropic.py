@@ -15,7 +15,7 @@ from runtally.drivers.usage._json import (
 from runtally.drivers.usage._reading import Reading, checked, nested
 from runtally.journal.events import Usage
 from runtally.projections.costs import MISCOUNTED
-from runtally.projections.providers import model_name, terms_of
+from runtally.projections.providers import ANYWHERE, model_name, terms_of
 
 MAX_PASSES = 200
 _SENT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -27,7 +27,7 @@ _PASS = {
 }
 _KNOWN = {
     *_PASS,
-    *("service_tier", "speed", "inference_geo", "total_tokens"),
+    *("speed", "inference_geo", "total_tokens"),
     *nested("iterations", " ".join(("type", "model", *_PASS))),
     *nested("server_tool_use", "web_search_requests web_fetch_requests tool_search_requests"),
     *nested("fallback_credit.status", "type reason remove_to_redeem"),
@@ -55,7 +55,7 @@ def read_messages(reading: Reading, event: Json) -> None:
         tier = text(raw, "service_tier") or reading.tier
         speed, region = text(raw, "speed"), text(raw, "inference_geo")
         reading.tier = tier if speed in (None, "standard") else speed
-        reading.region = reading.region if region in (None, "global", "not_available") else region
+        reading.region = reading.region if region in ANYWHERE else region
         reading.raw_usage, reading.usage = raw, _usage(reading, raw)
 
 

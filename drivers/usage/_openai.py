@@ -27,7 +27,9 @@ _MEDIA = ("audio", "image", "video")
 _SENT_DETAILS = (
     "cached_tokens cache_write_tokens cache_creation_tokens text_tokens audio_tokens image_tokens "
     "video_tokens cache_write_tokens_details.ttl_30m_tokens "
-    "cache_write_tokens_details.ttl_12h_tokens"
+    "cache_write_tokens_details.ttl_12h_tokens "
+    "cache_creation_token_details.ephemeral_5m_input_tokens "
+    "cache_creation_token_details.ephemeral_1h_input_tokens"
 )
 _GOT_DETAILS = (
     "reasoning_tokens text_tokens audio_tokens image_tokens accepted_prediction_tokens "
@@ -51,9 +53,9 @@ _TOOL_COUNTS = {
 _KNOWN_TO_BOTH = {
     *_CACHED,
     *("total_tokens", "reasoning_tokens", "prompt_cache_miss_tokens"),
-    *("cache_creation_input_tokens", "search_context_size", "service_tier"),
+    *("cache_creation_input_tokens", "search_context_size"),
     *("queue_time", "prompt_time", "completion_time", "total_time"),
-    *("cost", "is_byok", "cost_in_usd_ticks", "server_tool_use_details.tool_calls_requested"),
+    *("is_byok", "cost_in_usd_ticks", "server_tool_use_details.tool_calls_requested"),
     *nested("cost", "total_cost input_tokens_cost output_tokens_cost request_cost"),
     *(
         f"cost_details.upstream_inference{part}_cost"
@@ -100,9 +102,13 @@ def read_responses(reading: Reading, event: Json) -> None:
     if not isinstance(response, dict):
         return
     reading.identify(text(response, "model"), text(response, "id"), text(response, "service_tier"))
-    reading.stop_reason = text(response, "status") or reading.stop_reason
+    status = text(response, "status")
+    parts = (part for item in items(response, "output") for part in items(item, "content"))
+    refused = status == "completed" and any(part.get("type") == "refusal" for part in parts)
+    why = "refusal" if refused else text(response, "incomplete_details", "reason")
+    reading.stop_reason = why or status or reading.stop_reason
     reading.error = text(response, "error", "message") or reading.error
-    reading.closed |= reading.stop_reason in ("completed", "incomplete", "failed", "cancelled")
+    reading.closed |= status in ("completed", "incomplete", "failed", "cancelled")
     reading.done = reading.closed
     if isinstance(raw := response.get("usage"), dict):
         reading.tools = _tools_in(response, reading.model or "")
@@ -168,6 +174,7 @@ def _tokens(raw: Json, sent: str, reading: Reading) -> tuple[Usage, dict[str, in
     if beside > 0 and (beside == reasoning or "gemini" in (reading.model or "")):
         output, reasoning = output + beside, beside
     long = count(sent_in, "cache_write_tokens_details", "ttl_12h_tokens") or 0
+    for_an_hour = count(sent_in, "cache_creation_token_details", "ephemeral_1h_input_tokens") or 0
     parts = {"cache_write_12h": min(long, written)}
     for medium in _MEDIA:
         parts[f"input_{medium}"] = min(count(sent_in, f"{medium}_tokens") or 0, uncached)
@@ -179,6 +186,7 @@ def _tokens(raw: Json, sent: str, reading: Reading) -> tuple[Usage, dict[str, in
         input=uncached,
         cache_read=read,
         cache_write=written,
+        cache_write_1h=min(for_an_hour, written),
         output=output,
         reasoning=count(got_in, "reasoning_tokens") if reasoning is None else reasoning,
         audio=sum(n for part, n in parts.items() if part.endswith("audio")),

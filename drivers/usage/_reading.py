@@ -16,6 +16,9 @@ from runtally.drivers.usage._json import Json, short
 from runtally.journal.events import Usage
 from runtally.projections.costs import MISCOUNTED, tokens_in
 
+UNKNOWN_FIELD = "its usage has a field that runtally does not know"
+# What loggers and gateways add to any provider's usage. None of it is a charge of its own.
+HARMLESS = {"requests", "model", "service_tier", "cost", "cost_usd", "total_cost"}
 MAX_NAMED = 5
 MAX_TOOLS = 20
 
@@ -67,8 +70,10 @@ def checked(
 ) -> Usage:
     """The usage with its details, and with a caveat for unknown fields or a total that differs."""
     found = [*usage.caveats, *caveats]
-    if names := ", ".join(islice(dict.fromkeys(unknown), MAX_NAMED)):
-        found.append(f"its usage has a field that runtally does not know: {short(names)}")
+    if names := ", ".join(
+        islice(dict.fromkeys(name for name in unknown if name not in HARMLESS), MAX_NAMED)
+    ):
+        found.append(f"{UNKNOWN_FIELD}: {short(names)}")
     if total and total != tokens_in(usage):
         found.append(MISCOUNTED)
     used = {short(unit) or "tool": n for unit, n in details.items() if n > 0}

@@ -11,6 +11,7 @@ class Coverage(Part, frozen=True, kw_only=True):
     """The days that a statement covers for one provider, and which figures it has for them.
 
     For the provider `cloud`, `clouds` names the vendors that it has rows of, if all are known.
+    For `google`, it names the engines in the same way.
     """
 
     provider: Name

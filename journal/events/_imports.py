@@ -8,12 +8,16 @@ from runtally.journal.events._base import Count, Event, Name
 
 
 class SourceOpened(Event, tag="source.opened", frozen=True, kw_only=True):
-    """An import read this file. `first_row` finds the stream again once the file has grown."""
+    """An import read this file. `first_row` finds the stream again once the file has grown.
+
+    `checked` says that its rows were checked for unknown fields and reused ids, as 0.1 did not.
+    """
 
     path: str
     sha256: Name
     size_bytes: Count
     first_row: Name | None = None
+    checked: bool = False
 
 
 class RowMerged(Event, tag="row.merged", frozen=True, kw_only=True):

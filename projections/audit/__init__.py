@@ -1,6 +1,7 @@
 """Statements against the journal: matching, causes, reconciliations and closes."""
 
 from runtally.projections.audit._books import Books, LineKey, books_of
+from runtally.projections.audit._chargeback import Share
 from runtally.projections.audit._closes import (
     Close,
     CloseInputs,

@@ -5,40 +5,51 @@ from collections.abc import Iterable, Iterator
 from decimal import ROUND_FLOOR, Decimal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from runtally.projections.audit._matching import Pair
-from runtally.projections.costs import NOTHING
+from runtally.projections.costs import NOTHING, Amount, cost_of
+from runtally.projections.money import Basis, Cost
 
 _CENT, _MILLIONTH = Decimal("0.01"), Decimal("0.000001")
 Shares = dict[str | None, Decimal]
 
 
 class Share(Struct, frozen=True):
-    """`value` is the label's, and None on the line for what cannot be attributed."""
+    """`value` is the label's, and None on the line for what cannot be attributed.
+
+    `basis` says what `journal_usd` is. It is None where none of the value's usage has a price.
+    """
 
     value: str | None
     billed_usd: Decimal
-    journal_usd: Decimal
+    journal_usd: Decimal | None
+    basis: Basis
 
 
 def chargeback(lines: Iterable[tuple[Pair, bool]]) -> list[Share]:
     """Each line comes with whether the journal is known to hold all the usage that it bills."""
     billed: Shares = defaultdict(Decimal, {None: Decimal(0)})
-    journal: Shares = defaultdict(Decimal)
+    journal: dict[str | None, Amount] = defaultdict(Amount)
     total = Decimal(0)
     for pair, accounted in lines:
         if pair.billed_usd is not None:
             total += pair.billed_usd
             billed[None] += pair.billed_usd
-            journal[None] += (pair.journal or NOTHING).usd
+            journal[None] += pair.journal or NOTHING
             for value, usd in _attributed(pair, pair.billed_usd, accounted):
                 billed[value] += usd
                 billed[None] -= usd
-                journal[value] += pair.labelled[value].usd
-                journal[None] -= pair.labelled[value].usd
+                journal[value] += (part := pair.labelled[value])
+                journal[None] += Amount(-part.usd, -part.tokens, -part.unpriced)
     rounded = _rounded(billed, total)
     order = sorted(billed, key=lambda value: (value is None, -rounded[value], value or ""))
-    return [Share(value, rounded[value], journal[value]) for value in order]
+    return [Share(value, rounded[value], *astuple(_cost(journal[value]))) for value in order]
+
+
+def _cost(amount: Amount) -> Cost:
+    known = None if amount.unpriced and not amount.usd else amount.usd
+    return cost_of([("measured", known)], whole=not amount.unpriced)
 
 
 def _attributed(pair: Pair, billed: Decimal, accounted: bool) -> Iterator[tuple[str, Decimal]]:

@@ -1,6 +1,6 @@
 """A reconciliation: what was billed, what the journal holds, and what is left unexplained."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal, localcontext
 from itertools import groupby
@@ -13,7 +13,7 @@ from runtally.projections.audit._books import Books, LineKey
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._chargeback import Share, chargeback
 from runtally.projections.audit._matching import Pair, pairs
-from runtally.projections.audit._scope import Scope, covering
+from runtally.projections.audit._scope import FILTERED_LABELS, Scope, covering
 from runtally.projections.costs import Rates, Unmeasured, cost_of, cost_of_rows
 from runtally.projections.money import Basis, Cost
 
@@ -186,8 +186,19 @@ def reconciliation(
             *(f"Some usage is unpriced: {why}." for why in sorted(books.unpriced_reasons)),
             *(f"Some costs are only a floor: {why}." for why in sorted(books.caveats)),
             *(rates.unused(books.rate_keys) if rates else ()),
+            *_about_label(label, books, bill),
         ],
     )
+
+
+def _about_label(label: str | None, books: Books, bill: Bill) -> Iterator[str]:
+    if label and not books.labelled:
+        yield f"No call that the statements cover has the label {label}."
+    elif label in FILTERED_LABELS and not any(each.field == label for each in bill.filters):
+        yield (
+            f"The shares follow the journal's calls, and not the {label} on the statement's rows. "
+            f"To compare one {label}'s own rows, pass --{label}."
+        )
 
 
 def _is_all_journalled(line: ReconciledLine) -> bool:

@@ -8,7 +8,7 @@ from runtally.journal.events import Coverage, Filter
 from runtally.projections.costs import DAY, ByRequest
 
 # The filters that a label of the same name answers to.
-_LABELLED = ("key", "workspace", "project")
+FILTERED_LABELS = ("key", "workspace", "project")
 
 
 class Scope(NamedTuple):
@@ -27,7 +27,7 @@ class Scope(NamedTuple):
 
     def other_owner(self, labels: Mapping[str, str]) -> str | None:
         """The filter that a call's labels fail, such as `key`. With no such label it fails none."""
-        for field in _LABELLED if labels and self.filters else ():
+        for field in FILTERED_LABELS if labels and self.filters else ():
             value = labels.get(field)
             wanted = [(f.value, *f.aliases) for f in self.filters if f.field == field]
             names = {name.casefold() for names in wanted for name in names}

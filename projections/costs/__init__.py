@@ -48,6 +48,7 @@ from runtally.projections.costs._same_call import (
     ROW_PREFIX,
     Doubled,
     Fingerprints,
+    Likeness,
     doubles_among,
     fingerprint,
     fingerprints_of,

@@ -132,6 +132,9 @@ def economics(
     for parts, members in sorted(_grouped(rows, lambda row: tuple(w(row) for w in ways)).items()):
         totals = _totals(members, whole=partial.isdisjoint(row.stream for row, _ in members))
         groups.append(Group(**totals, key=" | ".join(parts), parts=parts))
+    unused = rates.unused(row.rate_key for row, _ in rows) if rates else ()
+    labels = [label_in(way) for way in by if way.startswith(BY_LABEL)]
+    absent = [name for name in labels if not any(name in dict(row.labels) for row, _ in rows)]
     hosted = (charge for charge in tally.hosted.values() if first_day <= charge.day <= last_day)
     return Economics(
         **_totals(rows, whole=not partial),
@@ -147,7 +150,7 @@ def economics(
         by=",".join(by),
         groups=groups,
         hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
-        warnings=tuple(rates.unused(row.rate_key for row, _ in rows)) if rates else (),
+        warnings=(*unused, *(f"No call has the label {name}." for name in absent if rows)),
     )
 
 

@@ -6,6 +6,7 @@ from datetime import date
 from runtally.journal.events import Rate, Usage
 from runtally.projections.costs._rules import RULES, Pricing, RateKey, Rules
 from runtally.projections.costs._units import FIELDS
+from runtally.projections.providers import vendor_of
 
 # Gives a list rate, or the reason that there is none.
 Catalogue = Callable[[RateKey], Rate | str]
@@ -74,5 +75,7 @@ class Rates:
             if (rate.first_day or date.min) <= key.day <= (rate.last_day or date.max)
             and self.rules.covers(rate, key)
         ]
-        # A rate for the very snapshot beats one for its family.
-        return max(fitting, key=lambda rate: len(rate.model), default=None)
+        # A rate for the very snapshot beats one for its family, and one for an engine its vendor's.
+        return max(
+            fitting, key=lambda r: (len(r.model), r.provider != vendor_of(r.provider)), default=None
+        )

@@ -56,7 +56,7 @@ class Rules:
     def key(
         self, engine: str, model: str, at: datetime, tier: str | None, region: str | None
     ) -> RateKey:
-        vendor, half_hour = providers.vendor_of(engine) or engine.lower(), None
+        vendor, half_hour = providers.seller_of(engine), None
         if providers.terms_of(engine).by_time_of_day:
             half_hour = time(at.hour, at.minute // 30 * 30)
         region = region.lower() if region else None
@@ -71,17 +71,19 @@ class Rules:
 
     def covers(self, rate: Rate, key: RateKey) -> bool:
         """Apart from its days. At an unknown host, a rate is known by its model alone."""
+        vendor = providers.vendor_of(key.provider)
+        sold = rate.provider == vendor or providers.seller_of(rate.provider) == key.provider
         own = providers.bare_name(providers.own_name(key.provider, key.model))
         names = (key.model.lower(), providers.undated(key.model), own, providers.undated(own))
         return (
-            key.provider in (rate.provider, providers.UNKNOWN_HOST)
+            (key.provider == providers.UNKNOWN_HOST or sold)
             and (rate.tier, rate.region) == (key.tier, key.region)
             and rate.half_hour in (None, key.half_hour)
             and rate.model.lower() in (*names, providers.model_name(own))
         )
 
     def states_charge(self, engine: str) -> bool:
-        return providers.terms_of(engine).states_charge
+        return providers.terms_of(engine).charge_field is not None
 
     def pricing(self, usage: Usage, bands: list[Pricing]) -> Pricing:
         """`bands` is a rate's prices for each size of context, the longest first."""
@@ -109,7 +111,14 @@ class Rules:
             return vendor
         if billing == "subscription":
             return billing
-        if vendor == "google" or not (in_cloud or billing == "cloud"):
+        if vendor == "google":
+            # Its bill has a service for Vertex and another for Gemini's own API.
+            service = "vertex" if in_cloud or billing == "cloud" else "gemini"
+            named = [cover.clouds for cover in covers if cover.provider == vendor]
+            return (
+                service if named and all(each and service not in each for each in named) else vendor
+            )
+        if not (in_cloud or billing == "cloud"):
             return vendor
         clouds = [cover.clouds for cover in covers if cover.provider == "cloud"]
         if in_cloud:

@@ -7,6 +7,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
+from enum import IntEnum
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
@@ -35,22 +36,35 @@ def is_imported(dispatch: Dispatch) -> bool:
     return dispatch.started.dispatch_id.startswith(ROW_PREFIX)
 
 
-def likeness(a: Dispatch, b: Dispatch) -> int:
-    """For two with one response id: 0 for separate calls, 1 for likely one, 2 for surely one."""
+class Likeness(IntEnum):
+    SEPARATE = 0
+    LIKELY = 1
+    SAME = 2
+
+
+def likeness(a: Dispatch, b: Dispatch) -> Likeness:
+    """Whether two dispatches that have one response id are records of one call."""
     if not (is_imported(a) or is_imported(b)):  # Each was seen to leave.
-        return 0
+        return Likeness.SEPARATE
     less, more = sorted((a.ended, b.ended), key=_fullness)
-    unique, near = looks_unique(less.response_id), abs(a.at - b.at) <= _NEAR
+    # Ollama's ids are chatcmpl- and three digits, so only a long one is taken to be random.
+    random = len(less.response_id or "") >= _UNIQUE_ID_CHARS
+    captured, near = not (is_imported(a) and is_imported(b)), abs(a.at - b.at) <= _NEAR
+    two_answers = less.stop_reason and more.stop_reason and _output(less) != _output(more)
     if _prompt(less) == _prompt(more):
-        two_answers = less.stop_reason and more.stop_reason and _output(less) != _output(more)
-        return 2 if unique or (near and not two_answers) else 0
-    if unique and not (_prompt(less) and is_imported(a) and is_imported(b) and a.at != b.at):
-        return 1
-    # A prompt grows in mid-response only as server tools run, or from a stream's opening counts.
-    opening = _output(less) <= _OPENING_TOKENS and not less.stop_reason
-    tools = len(more.usage) > 1 or any(line.web_searches or line.details for line in more.usage)
-    blank = not _prompt(less) and less.outcome == "completed"
-    return int(near and ((opening or tools) if unique else blank))
+        if random:  # A copy may have a later time, and a snapshot a stop reason, but not both.
+            same = captured or near or not two_answers
+        else:
+            same = captured or (near and not two_answers)
+        return Likeness.SAME if same else Likeness.SEPARATE
+    if not _prompt(less):  # a record with no counts yet
+        likely = random or captured or (near and less.outcome == "completed")
+    else:
+        # A prompt grows in mid-response only as server tools run, or from its opening counts.
+        opening = _output(less) <= _OPENING_TOKENS < _output(more) and not less.stop_reason
+        tools = len(more.usage) > 1 or any(line.web_searches or line.details for line in more.usage)
+        likely = random and (captured or (near and (opening or tools) and not two_answers))
+    return Likeness.LIKELY if likely else Likeness.SEPARATE
 
 
 def says_more(new: Dispatch, held: Dispatch) -> bool:
@@ -148,7 +162,7 @@ def doubles_among(calls: Iterable[tuple[str, Dispatch]]) -> list[Doubled]:
         alike = (pair for mark in marks for pair in islice(earlier[mark].items(), _MOST_COMPARED))
         for (first, _), other in alike:
             if first != stream and (
-                other.started.dispatch_id == name or likeness(other, call) == 2
+                other.started.dispatch_id == name or likeness(other, call) is Likeness.SAME
             ):
                 found[stream, first].append(name)
                 break

@@ -11,9 +11,17 @@ from runtally.projections.providers._lookup import (
     own_name,
     provider_named,
     region_at,
+    seller_of,
     terms_of,
     vendor_of,
 )
-from runtally.projections.providers._names import bare_name, model_name, tier_name, undated
+from runtally.projections.providers._names import (
+    ANYWHERE,
+    TIERS,
+    bare_name,
+    model_name,
+    tier_name,
+    undated,
+)
 from runtally.projections.providers._row import Api, Provider, Terms
 from runtally.projections.providers._rows import PROVIDERS, SIMULATED

@@ -23,6 +23,15 @@ def vendor_of(engine: str | None) -> str | None:
     return provider.vendor if provider else None
 
 
+def seller_of(engine: str) -> str:
+    """Whose price list applies: the vendor's, or for its cloud, such as Vertex, that one's own."""
+    provider = provider_named(engine)
+    if provider is None:
+        return engine.lower()
+    apart = provider.is_cloud and provider is not provider_named(provider.vendor)
+    return provider.name if apart else provider.vendor
+
+
 def terms_of(engine: str | None) -> Terms:
     first = provider_named(vendor_of(engine))
     return first.terms if first else Terms()

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+TIERS = ("batch", "flex", "priority", "fast")  # the usual ones, apart from the standard one
+ANYWHERE = (None, "global", "not_available")  # in place of a region
 _STANDARD_TIERS = ("auto", "default", "standard", "standard_only", "on_demand", "unspecified")
 _DATE_SUFFIX = re.compile(r"(?:[-@]20\d{6}|-20\d\d-\d\d-\d\d|-preview-\d\d-\d{2,4}|-latest)$")
 # A resource's path before the name, and a choice of context window after it.

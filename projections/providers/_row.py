@@ -23,8 +23,8 @@ class Premium(NamedTuple):
 class Terms(Struct, frozen=True, kw_only=True):
     """A vendor's billing rules that the price catalogue does not hold."""
 
-    # Each response states the charge that will be on the bill.
-    states_charge: bool = False
+    # The field of each response's usage that states the charge which will be on the bill.
+    charge_field: str | None = None
     # It passes calls on to other hosts, whose prices for an open model differ.
     routes: bool = False
     half_price_tiers: tuple[str, ...] = ()
@@ -32,11 +32,14 @@ class Terms(Struct, frozen=True, kw_only=True):
     by_time_of_day: bool = False
     weekends_off_peak_from: date = date.max
     # Units that cost what input does, unless the catalogue gives them a price.
-    priced_as_input: tuple[str, ...] = ("cache_read", "cache_write")
+    priced_as_input: tuple[str, ...] = ("cache_write",)
+    priced_as_cache_read: tuple[str, ...] = ()
     # A price as a multiple of the input price, for models that charge for cache writes.
     cache_write_12h: Decimal | None = None
-    # A pattern for models with a fee on every call, which their usage does not show.
-    fee_models: str | None = None
+    # Patterns for models that cost more than is listed, each with the reason.
+    dearer_models: tuple[tuple[str, str], ...] = ()
+    # Patterns for models that its cloud still bills as on that day, whatever its own API does.
+    cloud_keeps_prices: tuple[tuple[str, date], ...] = ()
     # Its responses leave out the part of a model's name that sets the price.
     bills_model_asked_for: bool = False
     # Categories of a refusal before any output. Any other may or may not be billed.

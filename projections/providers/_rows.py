@@ -7,6 +7,8 @@ from typing import Any
 from runtally.projections.providers._row import Premium, Provider, Terms
 
 _A_TENTH_MORE = Decimal("1.1")
+_SEARCH_FEE = ".*-search-", "has a fee for each call, which is not listed"
+_DEARER_REGIONS = r"us-gov\.|(eu|apac|au|ca|jp)\.(?!anthropic|amazon\.nova-2|openai)"
 _CLAUDE_SINCE_4_5 = r"claude-[a-z]+-(4-[5-9]|[5-9])"
 
 
@@ -61,9 +63,8 @@ PROVIDERS = [
         terms=Terms(
             half_price_tiers=("batch", "flex"),
             premiums=(Premium("us|eu", r"gpt-(5\.[4-9]|[6-9])", _A_TENTH_MORE),),
-            priced_as_input=("cache_write",),
             cache_write_12h=Decimal("2.5"),
-            fee_models=".*-search-",
+            dearer_models=(_SEARCH_FEE,),
         ),
         apis=("chat_completions", "responses"),
         hosts=(r"((?P<region>[a-z]+)\.)?api\.openai\.com",),
@@ -86,6 +87,8 @@ PROVIDERS = [
                 Premium(".*", r"claude|gemini-[12]\.", Decimal(1)),
             ),
             priced_as_input=("input_audio",),
+            priced_as_cache_read=("cache_read_audio",),
+            cloud_keeps_prices=((r"gemini-2\.5-(pro|flash$)", date(2026, 11, 30)),),
         ),
         apis=("chat_completions", "generate_content"),
         hosts=(r"generativelanguage\.googleapis\.com",),
@@ -113,7 +116,11 @@ PROVIDERS = [
         name="bedrock",
         aliases=("amazon-bedrock", "aws-bedrock", "bedrock-converse", "bedrock-mantle"),
         vendor="aws",
-        terms=Terms(priced_as_input=(), bills_model_asked_for=True),
+        terms=Terms(
+            priced_as_input=(),
+            bills_model_asked_for=True,
+            dearer_models=((_DEARER_REGIONS, "is listed only at the price in the US"),),
+        ),
         apis=("converse", "messages"),
         hosts=(r"bedrock-(runtime|mantle)(-fips)?\.[a-z0-9-]+\.(amazonaws\.com|api\.aws)",),
         models=r"arn:aws|([a-z-]+\.)?(anthropic|amazon|meta|mistral|openai|deepseek|qwen)\.[a-z]",
@@ -123,9 +130,7 @@ PROVIDERS = [
         name="azure",
         aliases=("azure-openai", "azure-ai", "azure.ai.openai", "azure.ai.inference"),
         vendor="azure",
-        terms=Terms(
-            half_price_tiers=("batch",), priced_as_input=("cache_write",), fee_models=".*-search-"
-        ),
+        terms=Terms(half_price_tiers=("batch",), dearer_models=(_SEARCH_FEE,)),
         apis=("chat_completions", "responses", "messages"),
         hosts=(r"[^/]+\.((openai|cognitiveservices|services\.ai)\.azure\.com|azure-api\.net)",),
         billing_modes=("cloud",),
@@ -133,7 +138,7 @@ PROVIDERS = [
     Provider(
         name="openrouter",
         vendor="openrouter",
-        terms=Terms(states_charge=True, routes=True),
+        terms=Terms(charge_field="cost", routes=True),
         apis=("chat_completions",),
         hosts=(r"([a-z]+\.)?openrouter\.ai",),
         models=".*/.*:free$",
@@ -146,7 +151,7 @@ PROVIDERS = [
     Provider(
         name="xai",
         vendor="x-ai",
-        terms=Terms(states_charge=True),
+        terms=Terms(charge_field="cost_in_usd_ticks"),
         apis=("chat_completions", "responses"),
         hosts=(r"([a-z0-9-]+\.)?api\.x\.ai",),
         models="grok",
@@ -161,7 +166,7 @@ PROVIDERS = [
         vendor="cohere",
         apis=("cohere",),
         hosts=(r"api\.cohere\.(ai|com)",),
-        models="command-",
+        models="command-[^:]*$",
         gateway_url="https://api.cohere.com",
         other_url_variables=(("CO_API_URL", ""),),
     ),
@@ -177,12 +182,13 @@ PROVIDERS = [
         r"api\.cerebras\.ai",
         url="https://api.cerebras.ai/v1",
         other_url_variables=(("CEREBRAS_BASE_URL", ""),),
+        terms=Terms(priced_as_input=("cache_read",)),
     ),
     _compatible(
         "mistral",
         r"(api|codestral)\.mistral\.ai",
         "mistral-ai",
-        models=r"(open-|labs-)?((mi|code|dev|magi|mini)stral|(mix|pix|vox)tral)[^/]*$",
+        models=r"(open-|labs-)?((mi|code|dev|magi|mini)stral|(mix|pix|vox)tral)[^/:]*$",
         terms=Terms(half_price_tiers=("batch",)),
         url="https://api.mistral.ai/v1",
         streams_usage=True,
@@ -190,7 +196,7 @@ PROVIDERS = [
     _compatible(
         "deepseek",
         r"api\.deepseek\.com",
-        models="deepseek[^/]*$",
+        models="deepseek[^/:]*$",
         terms=Terms(by_time_of_day=True, weekends_off_peak_from=date(2026, 8, 23)),
         url="https://api.deepseek.com",
         url_variable="DEEPSEEK_BASE_URL",
@@ -200,7 +206,7 @@ PROVIDERS = [
         "perplexity",
         r"api\.perplexity\.ai",
         models="pplx-|sonar",
-        terms=Terms(states_charge=True),
+        terms=Terms(charge_field="cost"),
         url="https://api.perplexity.ai",
     ),
     _compatible("arcee", r"api\.arcee\.ai", gateway_url="https://api.arcee.ai"),
@@ -238,7 +244,7 @@ PROVIDERS = [
     _compatible(
         "minimax",
         r"api\.minimaxi?\.(com|io)",
-        models="minimax-",
+        models="minimax-[^:]*$",
         url="https://api.minimax.io/v1",
         url_variable="MINIMAX_BASE_URL",
     ),
@@ -247,7 +253,7 @@ PROVIDERS = [
         "moonshotai",
         r"api\.moonshot\.(ai|cn)",
         "moonshot",
-        models="kimi|moonshot-",
+        models="(kimi|moonshot-)[^:]*$",
         url="https://api.moonshot.ai/v1",
         key_variable="MOONSHOT_API_KEY",
         url_variable="MOONSHOT_API_BASE",
@@ -280,7 +286,10 @@ PROVIDERS = [
     ),
     _compatible("zai", r"api\.z\.ai", url="https://api.z.ai/api/paas/v4"),
     _compatible(
-        "zhipuai", r"open\.bigmodel\.cn", models="glm-", gateway_url="https://open.bigmodel.cn"
+        "zhipuai",
+        r"open\.bigmodel\.cn",
+        models="glm-[^:]*$",
+        gateway_url="https://open.bigmodel.cn",
     ),
     # Hugging Face bills, at the prices of the partner in the path.
     *(

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from runtally.drivers.tables import Spelling, column_key
 from runtally.journal import Journal
 from runtally.projections.billing import MODES
 from runtally.projections.labels import BY_LABEL, label_in, parse_labels
-from runtally.projections.providers import engine_named
+from runtally.projections.providers import TIERS, engine_named
 from runtally.tools import options
 from runtally.tools.output import Result
 from runtally.tools.views.imported import import_bar, imported_view, undone_view, warnings_of
@@ -27,6 +28,14 @@ def _field_and_name(pair: str) -> tuple[str, str]:
     return field, name
 
 
+def _tier(name: str) -> str:
+    """Any other name may be one that the user's own rates have."""
+    meant = get_close_matches(name.lower(), TIERS, 1, cutoff=0.75)
+    if meant and meant[0] != name.lower():
+        raise ValueError(f"write {name!r} as {meant[0]}.")
+    return name
+
+
 @click.command("import", epilog=f"The fields for --map: {_MAPPED}.")
 @click.argument("path", type=click.Path(path_type=Path), required=False)
 @click.option(
@@ -39,7 +48,7 @@ def _field_and_name(pair: str) -> tuple[str, str]:
 @click.option("--engine", metavar="NAME", help="Who billed the calls, such as openai.")
 @click.option("--billing", type=click.Choice(MODES), help="How the calls were paid for.")
 @click.option("--stage", metavar="NAME", help="The stage to count the calls under.")
-@click.option("--tier", metavar="TIER", help="The tier that served the calls, such as batch.")
+@click.option("--tier", type=_tier, metavar="TIER", help="The tier that served them, as in batch.")
 @click.option("--label", metavar="NAME=VALUE", multiple=True, help="A label for every call.")
 @click.option("--model", metavar="NAME", help="The model, for rows that name none.")
 @click.option("--day", type=options.day, metavar="YYYY-MM-DD", help="For rows that have no time.")

@@ -22,7 +22,9 @@ from runtally.tools.views.wallet import wallet_reconciliation_view
 @click.command("reconcile")
 @statement_options
 @options.rates
-@click.option("--by", "label", type=label_in, metavar="label:NAME", help="Split the bill by it.")
+@click.option(
+    "--by", type=label_in, metavar="label:NAME", multiple=True, help="Split the bill by one label."
+)
 @click.option("--all", "every_line", is_flag=True, help="List the lines that match too.")
 @click.option("--html", type=options.FILE, help="Also write it as a page to print.")
 @options.no_cache
@@ -31,7 +33,7 @@ from runtally.tools.views.wallet import wallet_reconciliation_view
 def command(
     statements: StatementFiles,
     rates: Rates,
-    label: str | None,
+    by: tuple[str, ...],
     every_line: bool,
     html: Path | None,
     no_cache: bool,
@@ -44,6 +46,9 @@ def command(
     CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1 unless every line matches or
     has an explanation from `runtally correct gap`.
     """
+    if len(by) > 1:
+        raise click.UsageError("Give --by once: a bill is split by one label at a time.")
+    label = by[0] if by else None
     if isinstance(statement := statements.read(), WalletStatement):
         if html or label:
             raise click.UsageError(

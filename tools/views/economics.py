@@ -76,7 +76,7 @@ def summary(view: Economics) -> Iterator[tuple[Cell, Cell]]:
         dispatches = counted(item.dispatches, "dispatch", "dispatches")
         model = "" if item.model in item.reason else f" of {item.model}"
         yield "Unpriced", text(f"{dispatches}{model}: {item.reason}", "warning")
-    if view.unpriced and not any("--rates" in item.reason for item in view.unpriced):
+    if any("no price for" in item.reason for item in view.unpriced):
         yield "", text("Give your own prices with --rates FILE.", "quiet")
     for cause, lines in view.left_out.items():
         if lines:

@@ -15,6 +15,7 @@ from runtally.tools.views.progress import progress_bar
 from runtally.tools.views.terminal import facts, heading, text
 
 _SHOWN_LINES = 10
+_CONFLICT = "that both journals corrected by hand, or imported under different flags"
 _ROWS = {
     "added": ("Added", "dispatch", "dispatches"),
     "corrected": ("Corrected", "row changed a response's usage", "rows changed a response's usage"),
@@ -69,6 +70,8 @@ def imported_view(imported: ImportResult) -> RenderableType:
         for kind, (label, one, many) in _ROWS.items()
         if (count := imported.rows[kind]) or kind == "added"
     ]
+    if imported.totals:
+        rows[0] = "Would add", rows[0][1]
     name = Path(imported.path).absolute().name
     if imported.totals:
         fields = [heading("Fields"), facts(imported.fields.items())] if imported.fields else []
@@ -86,7 +89,9 @@ def undone_view(undone: Undone) -> RenderableType:
     if undone.restored:
         rows += [("Restored", f"{undone.restored:,} in other runs, which it had corrected")]
     rows += [("Next", "Import the log again, and any other log that holds the same calls.")]
-    return Group(text(f"Withdrew {undone.run_id}", "bold"), facts(rows))
+    return Group(
+        text(f"Withdrew {undone.run_id}, the import of {undone.subject}", "bold"), facts(rows)
+    )
 
 
 def merged_view(merged: MergeResult) -> RenderableType:
@@ -96,7 +101,7 @@ def merged_view(merged: MergeResult) -> RenderableType:
             rows.append((kind.capitalize(), counted(count, "dispatch", "dispatches")))
     if merged.conflicts:
         names = ", ".join(merged.conflicts[:_SHOWN_LINES])
-        rows.append(("Kept ours", f"Corrected by hand in both journals: {names}"))
+        rows.append(("Kept ours", f"{len(merged.conflicts):,} {_CONFLICT}: {names}"))
     if merged.left:
         rows.append(("Not merged", ", ".join(merged.left)))
     return Group(text(f"Merged {merged.path}", "bold"), facts(rows))

@@ -47,11 +47,20 @@ def reconciliation_view(view: audit.Reconciliation, *, every_line: bool = False)
 
 
 def chargeback_rows(split: audit.Chargeback) -> list[list[str]]:
-    shares = [(s.value or "(not attributed)", s.billed_usd, s.journal_usd) for s in split.shares]
-    billed = sum((share.billed_usd for share in split.shares), Decimal(0))
-    total = "Total", billed, sum((share.journal_usd for share in split.shares), Decimal(0))
-    places = 6 if any(share.billed_usd % Decimal("0.01") for share in split.shares) else 2
-    return [[name, *(audit.figure(u, places) for u in usd)] for name, *usd in (*shares, total)]
+    shares = split.shares
+    places = 6 if any(share.billed_usd % Decimal("0.01") for share in shares) else 2
+
+    def row(name: str, some: Sequence[audit.Share]) -> list[str]:
+        billed = sum((share.billed_usd for share in some), Decimal(0))
+        known = [share.journal_usd for share in some if share.journal_usd is not None]
+        more = "+" if known and any(share.basis != "complete" for share in some) else ""
+        journalled = audit.figure(sum(known, Decimal(0)) if known else None, places)
+        return [name, audit.figure(billed, places), journalled + more]
+
+    return [
+        *(row(each.value or "(not attributed)", [each]) for each in shares),
+        row("Total", shares),
+    ]
 
 
 def brief_reconciliation_view(view: audit.Reconciliation) -> RenderableType:

@@ -80,3 +80,18 @@ def test_the_commands_group_and_split_by_a_label(journal, tmp_path):
     assert (done.returncode, "(not attributed)" in done.stdout) == (0, True)
     assert "<td>&lt;b&gt;</td>" in page.read_text()
     assert runtally("economics", "--by", "label:", journal=journal).returncode == 2
+
+
+def test_a_share_with_no_price_is_unknown_and_a_label_that_no_call_has_is_named(journal, tmp_path):
+    record(journal, call(input=MILLION, model="unlisted", labels={"team": "a"}))
+    month = bill(
+        write_csv(tmp_path / "c.csv", COST, ["2026-06-21", "unlisted", "", "", "input", "4.50"])
+    )
+    view = reconcile(month, sources(journal), Rates(catalogue), label="team")
+    assert next((s.value, s.journal_usd, s.basis) for s in view.chargeback.shares) == (
+        "a",
+        None,
+        "unknown",
+    )
+    mistyped = reconcile(month, sources(journal), Rates(catalogue), label="tem")
+    assert "has the label tem" in mistyped.warnings[-1]

@@ -145,3 +145,13 @@ def test_a_bill_pasted_in_twice_is_refused_and_a_part_of_one_is_warned_of(tmp_pa
             bill(write_csv(tmp_path / "c.csv", COST, *rows, *again))
     [warning] = bill(write_csv(tmp_path / "c.csv", COST, *rows, *rows[1:])).statements[0].warnings
     assert "2 rows that it also has earlier, the first on line 5" in warning
+
+
+def test_rows_of_vertex_leave_the_calls_to_geminis_own_api_aside(journal, tmp_path):
+    record(journal, call(input=MILLION, engine="vertex"), call(input=MILLION, engine="gemini"))
+    row = ["2026-06-21", "1.00", "USD", "Usage", "Google Cloud"]
+    path = write_csv(
+        tmp_path / "f.csv", [*FOCUS, "ServiceName"], [*row, "Vertex AI"], [*row, "Gemini API"]
+    )
+    both, one = reconciled(journal, path), reconciled(journal, path, service=["Vertex AI"])
+    assert (both.open, both.journal_usd, one.open, one.not_compared) == (0, 2, 0, {"gemini": 1})

@@ -196,6 +196,15 @@ def test_each_flag_that_a_message_suggests_works_when_pasted(journal, tmp_path, 
         (flat(reasoning_tokens=400), 100, MISCOUNTED),
         (flat(total_tokens=1500), 100, MISCOUNTED),
         (flat(audio_tokens=30), 100, "audio_tokens"),
+        (flat(generated_audio_tokens=30), 100, "generated_audio_tokens"),
+        (flat(imagesGenerated=1), 100, "imagesGenerated"),
+        (
+            row(usage={"input_tokens": 1, "output_tokens": 2, "context_hours": 3}),
+            2,
+            "context_hours",
+        ),
+        (row(usage={"input_tokens": 1, "output_tokens": 2, "requests": 1}), 2, None),
+        (row(usage={"prompt_tokens": 1, "completion_tokens": 2, "cost_usd": 0.5}), 2, None),
         (row(usage={"input_tokens": 1, "output_tokens": 2, "new": {"units": 3}}), 2, "new.units"),
         (row(usage={"prompt_tokens": 1, "completion_tokens": 2, "units": 3}), 2, "units"),
     ],
@@ -210,8 +219,8 @@ def test_a_row_is_checked_as_a_response_is(load, calls, logged, output, doubt):
 def test_a_count_that_costs_nothing_can_be_ignored(load, calls):
     load(
         flat(audio_tokens=30),
-        row(usage={"prompt_tokens": 1, "completion_tokens": 2, "units": 3}),
-        ignored=("audiotokens", "units"),
+        row(usage={"prompt_tokens": 1, "completion_tokens": 2, "a": {"units": 3}}),
+        ignored=("audiotokens", "aunits"),
     )
     assert [call.ended.usage[0].caveats for call in calls()] == [(), ()]
 
@@ -221,3 +230,24 @@ def test_the_model_that_served_is_priced_and_not_the_one_asked_for(load, calls):
         {"ts": "2026-06-10", "model": "claude-opus-4-6", "response": row(model="claude-sonnet-4-6")}
     )
     assert calls()[0].model() == "claude-sonnet-4-6"
+
+
+@pytest.mark.parametrize(
+    ("logged", "engine", "stated"),
+    [
+        ({"provider": "groq", "model": "openai/gpt-oss-120b"}, "groq", None),
+        ({"model": "grok-4"}, "xai", None),
+        ({"provider": "Groq", "model": "openai/gpt-oss-120b", "id": "gen-1"}, "openrouter", 2),
+    ],
+)
+def test_a_loggers_own_cost_is_not_the_billers(load, calls, logged, engine, stated):
+    load(row(usage={"prompt_tokens": 1, "completion_tokens": 2, "cost": 2}) | logged)
+    assert [(call.started.engine, call.ended.reported_usd) for call in calls()] == [
+        (engine, stated)
+    ]
+
+
+def test_a_tier_or_a_region_beside_the_counts_is_read(load, calls):
+    load(flat(tier="flex"), flat(tier="gold"), flat(speed="fast"), flat(inference_geo="us"))
+    served = [(call.ended.tier, call.ended.region) for call in calls()]
+    assert served == [("flex", None), (None, None), ("fast", None), (None, "us")]

@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from fakes.answers import ANTHROPIC, answered, message
 from fakes.cli import runtally
@@ -110,3 +111,32 @@ def test_captured_calls_that_share_an_id_are_no_doubles_but_a_logged_one_is(jour
     ).run_id
     shutil.copy(other.path(f"runs/{run}"), journal.root / "runs")
     assert {problem.code for problem in verify(journal).problems} == {"doubled_call"}
+
+
+@pytest.mark.parametrize(
+    "calls_made",
+    [
+        [(9, 20, "01T10:00:00"), (9, 30, "15T10:00:00"), (9, 30, "30T10:00:00")],
+        [(100, 20, "01T10:00:00"), (200, 20, "01T10:00:00")],
+        [(100, 2, "01T10:00:00"), (200, 3, "01T10:02:00"), (50, 4, "01T10:04:00")],
+    ],
+)
+@pytest.mark.parametrize("stop_reason", [None, "end_turn"])
+def test_a_short_id_with_a_providers_prefix_is_not_taken_for_unique(
+    load, calls, calls_made, stop_reason
+):
+    load(*(row(*call, "chatcmpl-123", stop_reason=stop_reason) for call in calls_made))
+    assert counts(calls) == sorted(call[:2] for call in calls_made)
+
+
+def test_rows_that_release_0_1_imported_are_said_to_be_unchecked(load, journal, tmp_path):
+    run = load(row(1, 2)).run_id
+    events = [
+        replace(e, checked=False) if e.type == "source.opened" else e
+        for e in journal.read(f"runs/{run}")
+    ]
+    assert load(row(1, 2)).warnings == []
+    journal.path(f"runs/{run}").unlink()
+    with journal.writer(f"runs/{run}") as writer:
+        writer.extend(events[1:])
+    assert f"--undo {run}" in load(row(1, 2)).warnings[0]

@@ -50,3 +50,20 @@ def test_a_bad_rate_file_says_what_is_wrong(tmp_path, content, message):
     (tmp_path / "rates.toml").write_text(content)
     with pytest.raises(BadInput, match=message):
         load_rates(tmp_path / "rates.toml")
+
+
+def test_a_rate_for_one_of_googles_engines_leaves_the_other_alone(tmp_path):
+    def prices(*providers):
+        rate = '[[rate]]\nprovider = "{1}"\nmodel = "gemini-2.5-flash"\ninput = {0}\noutput = 1\n'
+        (path := tmp_path / "r.toml").write_text(
+            "".join(rate.format(*p) for p in enumerate(providers, 1))
+        )
+        keys = (key_for(e, "gemini-2.5-flash", date(2026, 6, 1)) for e in ("gemini", "vertex"))
+        return [str(load_rates(path).find(key).prices[0].input) for key in keys]
+
+    assert [prices("google"), prices("vertex"), prices("gemini")] == [
+        ["1", "1"],
+        ["0.3", "1"],
+        ["1", "0.3"],
+    ]
+    assert prices("google", "Vertex_AI") == ["1", "2"]

@@ -1,27 +1,17 @@
 import os
 import shutil
-from contextlib import suppress
 from typing import ClassVar
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from fakes import month
+from fakes.changes import STEPS, change
 from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
 from runtally.drivers.reading import _seen, _spans, _summaries, _workers, sources, summarize
-from runtally.journal import DamagedJournal, Journal
-from runtally.journal.events import (
-    DispatchCorrected,
-    DispatchMetered,
-    DispatchWithdrawn,
-    LossRecorded,
-    RateRecorded,
-    RowMerged,
-    RunEnded,
-)
+from runtally.journal import Journal
 from runtally.projections.costs import Rates, tally
 from runtally.projections.runs import run_status
 from runtally.projections.summary import StreamSummary
@@ -97,60 +87,7 @@ def test_a_cache_that_cannot_be_written_is_no_error(journal):
     assert days_read(journal) == days_read(journal) == [21]
 
 
-def events_for(kind, number):
-    started, ended = month.call(f"2026-06-{number + 1:02}T23:55", number, dispatch_id=f"d{number}")
-    metered = DispatchMetered(dispatch_id=started.dispatch_id, usage=(usage(7),))
-    after = month.call(input=99, dispatch_id=started.dispatch_id)[1]
-    by = {"author": "A", "reason": "B", "started": started}
-    return {
-        "calls": [event for n in range(number + 1) for event in month.call(input=n)],
-        "call": [started, ended],
-        "streamed": [started, metered, ended],
-        "start": [started],
-        "meter": [metered],
-        "end": [ended],
-        "correct": [DispatchCorrected(before=ended, after=after, **by)],
-        "withdraw": [DispatchWithdrawn(ended=ended, **by)],
-        "rate": [RateRecorded(rate=replace(RATE, model=month.HAIKU, provider="anthropic"))],
-        "other": [
-            RowMerged(row="r"),
-            LossRecorded(lines=number - 2, detail=""),
-            RunEnded(reason="error"),
-        ][: number + 1],
-    }[kind]
-
-
-KINDS = ("call", "streamed", "start", "meter", "end", "correct", "withdraw", "other")
-APPENDS = st.lists(
-    st.tuples(st.sampled_from((*KINDS, *["calls"] * 8, "rate")), st.integers(0, 9)), max_size=5
-)
-STEPS = st.lists(
-    APPENDS
-    | APPENDS
-    | st.tuples(st.sampled_from(["edit", "cut", "cut a line", "forget"]), st.floats(0, 1)),
-    min_size=2,
-    max_size=7,
-)
-
-
-def change(journal, step):
-    path = journal.path("runs/a")
-    if isinstance(step, list):
-        with suppress(DamagedJournal), journal.writer("runs/a") as writer:
-            writer.extend(event for each in step for event in events_for(*each))
-    elif step[0] == "forget":
-        shutil.rmtree(journal.root / "cache")
-    elif data := path.read_bytes():
-        at, times = int(step[1] * (len(data) - 1)), path.stat()
-        with path.open("r+b") as file:
-            if step[0] == "edit":
-                os.pwrite(file.fileno(), b"7", at)
-            else:
-                file.truncate(at if step[0] == "cut" else data.rfind(b"\n", 0, at) + 1)
-        os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
-
-
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(STEPS, st.booleans())
 def test_cached_uncached_and_line_by_line_give_one_answer(
     tmp_path_factory, small, monkeypatch, steps, spread

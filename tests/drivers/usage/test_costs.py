@@ -322,3 +322,18 @@ def test_an_unknown_field_anywhere_in_any_usage_is_never_complete(
 def test_an_unknown_field_that_holds_nothing_is_no_doubt(journal):
     body = message(usage={"new": {"tokens": 0, "kinds": [], "tier": None, "on": False}})
     assert answered(journal, ANTHROPIC, body).cost.basis == "complete"
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"output": [{"type": "message", "content": [{"type": "refusal"}]}]}, "refusal"),
+        (
+            {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}},
+            "max_output_tokens",
+        ),
+    ],
+)
+def test_a_response_that_was_refused_or_cut_says_so(journal, fields, reason):
+    dispatch = answered(journal, RESPONSES, response("gpt-4o") | fields)
+    assert (dispatch.ended.stop_reason, dispatch.kind) == (reason, "measured")

@@ -192,3 +192,10 @@ def test_the_command_says_what_it_added_and_what_it_left(journal, other, tmp_pat
     merged = runtally("merge", other.root, "--json", journal=journal).json
     assert merged["dispatches"] == {"added": 1, "corrected": 0, "withdrawn": 0, "known": 1}
     assert "closes/june" in runtally("merge", other.root, journal=journal).stdout
+
+
+def test_a_log_that_was_imported_under_other_flags_there_is_named(journal, other):
+    logged(journal, (1, 10))
+    import_log(other, journal.root.with_suffix(".log"), ImportOptions(tier="batch"))
+    assert len(merge_journal(journal, other).conflicts) == 1
+    assert [call.ended.tier for call in standing(journal)] == [None]

@@ -1,0 +1,210 @@
+"""The journal's index: each dispatch by its id and its response's id, and each row that it knows.
+
+It is kept up as the summaries are, from where it left off in each stream that has only grown. Where
+the journal cannot be written, it is built afresh in a temporary file.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Self
+
+from msgspec import Struct, msgpack
+
+from runtally.drivers.reading._cache import open_cache
+from runtally.drivers.reading._seen import BLOCK_BYTES, Look, Seen, look_at
+from runtally.drivers.reading._sources import Source, source_in, sources
+from runtally.drivers.reading._spans import END, Until, step_on
+from runtally.journal import (
+    CLOSES,
+    BadInput,
+    Entry,
+    Head,
+    Journal,
+    WriteFailed,
+    Writer,
+    synced_head,
+)
+from runtally.journal.events import Event
+from runtally.projections.records import Record, RecordFold
+
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 20000;
+    PRAGMA cache_size = -32000;
+    CREATE TABLE IF NOT EXISTS streams (name PRIMARY KEY, position);
+    CREATE TABLE IF NOT EXISTS records (id, stream, kind, response, at, body, UNIQUE (id, stream));
+    CREATE INDEX IF NOT EXISTS responses ON records (response, at) WHERE response IS NOT NULL;
+"""
+_PUT = """
+    INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id, stream)
+    DO UPDATE SET kind = ?3, response = ?4, at = ?5, body = ?6 WHERE kind < ?3 + ?7
+"""
+# Of the calls that share a relay's one id, only those nearest in time can be the same call.
+_NEAREST = "SELECT * FROM (SELECT body FROM records WHERE response = ?1 AND at {} LIMIT 10)"
+_NEIGHBOURS = (
+    f"{_NEAREST.format('<= ?2 ORDER BY at DESC')} UNION ALL {_NEAREST.format('> ?2 ORDER BY at')}"
+)
+_WAIT_S = 3600  # Another process may be building it.
+_BATCH = 2000
+_encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Record).decode
+
+
+class Position(Struct):
+    """How far a stream is indexed. If `settled`, all that was read came from the disk itself."""
+
+    fold: RecordFold
+    head: Head
+    seen: Seen | None = None
+    settled: bool = True
+
+
+class Records:
+    """Records in a database; by default a temporary one."""
+
+    def __init__(self, db: sqlite3.Connection | None = None) -> None:
+        if db is None:
+            db = sqlite3.connect("", isolation_level=None)
+            db.executescript(_SCHEMA)
+        self._db = db
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.Error):
+            message = (
+                f"The journal's index failed ({error}). Delete its cache folder, and try again."
+            )
+            raise WriteFailed(message) from error
+
+    def with_id(self, name: str) -> list[Record]:
+        found = self._db.execute("SELECT body FROM records WHERE id = ?", (name,)).fetchall()
+        return [_decode(body) for (body,) in found]
+
+    def near(self, response: str, at: datetime) -> list[Record]:
+        """Those with this `Record.response`, from about that time."""
+        found = self._db.execute(_NEIGHBOURS, (response, at.timestamp())).fetchall()
+        return [_decode(body) for (body,) in found]
+
+    def put(self, records: Iterable[Record]) -> None:
+        def row(r: Record) -> tuple[object, ...]:
+            response = r.response
+            at = r.dispatch.at.timestamp() if response and r.dispatch else None
+            return r.id, r.stream, int(r.kind), response, at, _encode(r), r.amends
+
+        self._db.executemany(_PUT, map(row, records))
+
+
+class Index(Records):
+    def __init__(self, journal: Journal) -> None:
+        there = journal.root.is_dir()
+        super().__init__(open_cache(journal, "index", _SCHEMA, _WAIT_S) if there else None)
+        self._journal = journal
+        self.positions: dict[str, Position] = {}
+
+    def refresh(self, only: Sequence[str] | None = None, *, hash_all: bool = True) -> Self:
+        """Catch up with the journal, or `only` with those streams.
+
+        Without `hash_all`, a stream that has not become shorter is taken only to have grown.
+        """
+        journal = self._journal
+        if only is None:
+            every = sources(journal) if journal.root.is_dir() else []
+            streams = [source for source in every if not CLOSES.holds(source.stream)]
+        else:
+            streams = [source_in(journal, name) for name in only]
+        with self._writing():
+            stored = self._stored(only)
+            for name in stored.keys() - {source.stream for source in streams}:
+                self._forget(name)
+            known = [
+                stored.get(s.stream) or Position(RecordFold(s.stream), Head()) for s in streams
+            ]
+            looks = [self._look(*pair, hash_all) for pair in zip(streams, known, strict=True)]
+            for source, position, found in zip(streams, known, look_at(looks), strict=True):
+                self.positions[source.stream] = self._catch_up(source, position, *found)
+        return self
+
+    def writer(self, stream: str) -> Writer:
+        """One that does not verify again what the index has just verified."""
+        known = self.positions.get(stream)
+        sound = known and known.settled and not (known.fold.damage or known.fold.later_format)
+        return self._journal.writer_from(stream, known.head if known and sound else None)
+
+    def add(self, stream: str, writer: Writer, stored: Sequence[Event]) -> None:
+        """Take in events that `writer` has just appended, without reading them back."""
+        with self._writing():
+            position, head = self._stored([stream]).get(stream), synced_head(writer)
+            follows = position and stored and position.head.seq == stored[0].seq - 1
+            if position and position.seen and follows and head.seq == stored[-1].seq:
+                self.put(filter(None, map(position.fold.step, stored)))
+                look = Look(self._journal.path(stream), position.seen, head.offset, hash_all=False)
+                [(seen, _)] = look_at([look])
+                self.positions[stream] = self._save(Position(position.fold, head, seen))
+                return
+        self.refresh([stream])
+
+    def _look(self, source: Source, position: Position, hash_all: bool) -> Look:
+        before, size = position.seen, source.size()
+        if size != (before.size if before else 0):
+            # After a failed sync, the system's cache can show bytes that the disk does not have.
+            # A writer may pass over only what the disk has. Short streams are not worth that.
+            offset = position.head.offset if position.settled else 0
+            position.settled = False
+            if size > BLOCK_BYTES:
+                with suppress(BadInput):
+                    size, position.settled = self._journal.settle(source.stream, offset), True
+        return Look(source.path, before, size, hash_all)
+
+    def _catch_up(
+        self, source: Source, position: Position, seen: Seen | None, goes_on: bool
+    ) -> Position:
+        if goes_on and seen == position.seen:
+            return position
+        # What was damage at the end may be something else once more follows it.
+        if (position.head.seq or position.seen) and (position.fold.damage or not goes_on):
+            self._forget(source.stream)
+            position = Position(RecordFold(source.stream), Head(), settled=False)
+        waiting: list[Record] = []
+
+        def step(entry: Entry) -> None:
+            if record := position.fold.step(entry):
+                waiting.append(record)
+                if len(waiting) >= _BATCH:
+                    self.put(waiting)
+                    waiting.clear()
+
+        step_on(source, position.head, step, Until(offset=seen.size) if seen else END)
+        self.put(waiting)
+        position.seen = seen if seen and position.head.offset <= seen.size else None
+        return self._save(position)
+
+    def _save(self, position: Position) -> Position:
+        self.put(position.fold.pause())
+        row = position.fold.stream, _encode(position)
+        self._db.execute("REPLACE INTO streams VALUES (?, ?)", row)
+        return position
+
+    def _stored(self, only: Sequence[str] | None) -> dict[str, Position]:
+        query, decode = "SELECT name, position FROM streams", msgpack.Decoder(Position).decode
+        if only is None:
+            rows = self._db.execute(query).fetchall()
+        else:
+            rows = [
+                row for name in only for row in self._db.execute(f"{query} WHERE name = ?", (name,))
+            ]
+        return {name: decode(position) for name, position in rows}
+
+    def _forget(self, stream: str) -> None:
+        self._db.execute("DELETE FROM records WHERE stream = ?", (stream,))
+        self._db.execute("DELETE FROM streams WHERE name = ?", (stream,))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
