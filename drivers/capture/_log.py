@@ -5,7 +5,6 @@ import os
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -39,7 +38,15 @@ GATEWAY_VARIABLE = "RUNTALLY_GATEWAY_URL"  # set for a program under `runtally r
 MAX_PART_BYTES = 64 << 20
 _CONTINUED = RunEnded(reason="finished", detail="the run goes on in its next part")
 _log = logging.getLogger("runtally.capture")
-Queued = tuple[Event, Future[None]]
+
+
+@dataclass(slots=True)
+class Queued:
+    """An event in line for the disk."""
+
+    event: Event
+    written: bool = False
+    failure: RuntallyError | None = None
 
 
 @dataclass(eq=False)
@@ -80,17 +87,17 @@ class RunLog:
     def append(self, event: Event) -> None:
         self.wait(self.submit(event))
 
-    def submit(self, event: Event) -> Future[None]:
+    def submit(self, event: Event) -> Queued:
         """Take the event's place in line, without waiting. `wait` then sees it onto the disk."""
-        written = Future[None]()
-        self._queue.append((event, written))
-        return written
+        self._queue.append(queued := Queued(event))
+        return queued
 
-    def wait(self, written: Future[None]) -> None:
+    def wait(self, queued: Queued) -> None:
         with self._lock:
-            if not written.done():
+            if not (queued.written or queued.failure):
                 self._flush()
-        written.result()
+        if not queued.written:  # With no failure, a KeyboardInterrupt, say, stopped its batch.
+            raise queued.failure or WriteFailed("The write was interrupted.")
 
     def close(self, ended: RunEnded) -> None:
         with self._lock:
@@ -107,22 +114,17 @@ class RunLog:
 
     def _flush(self) -> None:
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
-        try:
-            by_part: dict[_Part, list[Queued]] = defaultdict(list)
-            for event, written in batch:
-                try:
-                    by_part[self._part_for(event)].append((event, written))
-                except RuntallyError as error:
-                    written.set_exception(error)
-            for part, queued in by_part.items():
-                self._commit(part, queued)
-            for part in self._parts[:-1]:
-                if not part.open:
-                    self._retire(part)
-        finally:  # After a KeyboardInterrupt, say, the others in line must not wait for ever.
-            for _, written in batch:
-                if not written.done():
-                    written.set_exception(WriteFailed("The write was interrupted."))
+        by_part: dict[_Part, list[Queued]] = defaultdict(list)
+        for queued in batch:
+            try:
+                by_part[self._part_for(queued.event)].append(queued)
+            except RuntallyError as error:
+                queued.failure = error
+        for part, share in by_part.items():
+            self._commit(part, share)
+        for part in self._parts[:-1]:
+            if not part.open:
+                self._retire(part)
 
     def _part_for(self, event: Event) -> _Part:
         if self._closed:
@@ -137,20 +139,17 @@ class RunLog:
     def _commit(self, part: _Part, queued: list[Queued]) -> None:
         failure = None
         try:
-            self._write(part, [event for event, _ in queued])
+            self._write(part, [one.event for one in queued])
         except RuntallyError as error:
             if isinstance(error, BadInput) and len(queued) > 1:  # It must fail only its own call.
                 for one in queued:
                     self._commit(part, [one])
                 return
             failure = error
-        for event, written in queued:
-            if isinstance(event, DispatchEnded):
-                part.open.pop(event.dispatch_id, None)
-            if failure:
-                written.set_exception(failure)
-            else:
-                written.set_result(None)
+        for one in queued:
+            if isinstance(one.event, DispatchEnded):
+                part.open.pop(one.event.dispatch_id, None)
+            one.written, one.failure = failure is None, failure
 
     def _write(self, part: _Part, events: list[Event]) -> None:
         try:

@@ -90,6 +90,7 @@ def _at(provider: Provider, address: str) -> re.Match[str] | None:
     return next(filter(None, (re.match(f"(?:{h})(/|$)", address) for h in provider.hosts)), None)
 
 
+@lru_cache(maxsize=256)
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
