@@ -1,8 +1,8 @@
 """Caps on what any program spends: a fold over what its calls have booked, and a decision."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -47,9 +47,12 @@ class Account:
     period: date
     spent_usd: Decimal = ZERO
     held_usd: Decimal = ZERO
-    recent: deque[Decimal] = field(default_factory=lambda: deque(maxlen=RECENT_CALLS))
     refused: bool = False
     warned: bool = False
+
+
+# A model, and the accounts that its calls count in.
+Kind = tuple[str | None, frozenset[Account]]
 
 
 class Caps:
@@ -59,6 +62,7 @@ class Caps:
         self.caps = caps
         self._accounts: dict[tuple[Cap, str | None, date], Account] = {}
         self._held: dict[str, Decimal] = {}
+        self._recent: dict[Kind, deque[Decimal]] = defaultdict(lambda: deque(maxlen=RECENT_CALLS))
 
     def accounts(self, started: DispatchStarted) -> list[Account]:
         """Those that this call counts in."""
@@ -72,7 +76,7 @@ class Caps:
 
     def projection(self, started: DispatchStarted, estimate_usd: Decimal) -> Decimal:
         """No less than a recent call cost, since a request does not show all that it will use."""
-        return max([estimate_usd, *(usd for each in self.accounts(started) for usd in each.recent)])
+        return max(estimate_usd, self._dearest_usd(started))
 
     def refusal(self, started: DispatchStarted) -> BudgetReached | None:
         """The figures of the first cap that the call's projection does not fit."""
@@ -88,7 +92,7 @@ class Caps:
                     cap_usd=account.cap.max_usd,
                     spent_usd=booked,
                     next_usd=next_usd,
-                    dearest_usd=max(account.recent, default=ZERO),
+                    dearest_usd=self._dearest_usd(started),
                     report_usd=ZERO,
                     waiting_usd=ZERO,
                 )
@@ -124,8 +128,8 @@ class Caps:
             for account in self.accounts(item.started):
                 account.held_usd -= held
                 account.spent_usd += item.sign * usd
-                if item.kind == "measured" and item.sign > 0:
-                    account.recent.append(item.cost.usd or ZERO)
+            if item.kind == "measured" and item.sign > 0 and (kind := self._kind(item.started))[1]:
+                self._recent[kind].append(item.cost.usd or ZERO)
         elif isinstance(item, BudgetWarned):
             for cap in self.caps:
                 if (cap.per, cap.max_usd, cap.warn_usd) == (item.per, item.cap_usd, item.warn_usd):
@@ -138,6 +142,16 @@ class Caps:
             for key, account in self._accounts.items()
             if account.period >= account.cap.period(day) or account.held_usd
         }
+        kept = set(self._accounts.values())
+        for kind in [kind for kind in self._recent if not kind[1] <= kept]:
+            del self._recent[kind]
+
+    def _kind(self, started: DispatchStarted) -> Kind:
+        """A cap that teams share must not make one team's dear call the measure of another's."""
+        return started.model, frozenset(self.accounts(started))
+
+    def _dearest_usd(self, started: DispatchStarted) -> Decimal:
+        return max(self._recent.get(self._kind(started), ()), default=ZERO)
 
     def _account(self, cap: Cap, label: str | None, day: date) -> Account:
         key = cap, label, cap.period(day)

@@ -2,6 +2,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from runtally.drivers.prices import load_rates
 from runtally.journal.events import DispatchEnded, DispatchStarted, Usage
@@ -67,6 +68,15 @@ def test_a_new_period_starts_from_nothing(per, refused):
 def test_a_call_that_outran_its_projection_raises_the_next_ones():
     ended = DispatchEnded(dispatch_id="a", outcome="completed", usage=DOLLAR * 2, usage_final=True)
     assert after(start("a", usd=1), ended).projection(start(), Decimal(1)) == 2
+
+
+def test_a_dear_call_does_not_raise_those_of_another_team_or_model():
+    caps = Caps([Cap(max_usd=Decimal(5), per="day", label=label) for label in (None, "team")])
+    stream = DispatchStream(load_rates(), caps.step)
+    stream.step(start("a", team="a"))
+    stream.step(DispatchEnded(dispatch_id="a", outcome="completed", usage=DOLLAR, usage_final=True))
+    asked = start(team="a"), start(team="b"), replace(start(team="a"), model="claude-3-haiku")
+    assert [caps.projection(started, Decimal(0)) for started in asked] == [1, 0, 0]
 
 
 def test_a_refusal_warns_even_below_the_level_and_only_once():
