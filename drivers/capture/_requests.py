@@ -26,14 +26,20 @@ from runtally.projections.providers import (
 _POLL = re.compile(r"GET .*/responses/[^/]+|POST .*/responses/[^/]+/cancel")
 _FREE = re.compile(
     r"""
-      (?: /count[_-]tokens(?::rawPredict)? | :countTokens | /input_tokens | /moderations
-        | [/:]cancel | /token | /client_secrets | /chat/completions/[^/]+ | /threads
-        | /(?:de)?tokenize | /threads/[^/]+(?:/messages(?:/[^/]+)?)? ) $
-    | /v\d\w*/(?: files | uploads | conversations | assistants | vector_stores | skills
-                | organizations? | fileSearchStores ) (?:/|$)
+    (?: /count[_-]tokens(?::rawPredict)? | :countTokens | /input_tokens | /moderations
+      | [/:]cancel | /token | /client_secrets | /chat/completions/[^/]+ | /threads
+      | /(?:de)?tokenize | /threads/[^/]+(?:/messages(?:/[^/]+)?)? ) $
     """,
     re.VERBOSE,
 )
+_STORAGE = re.compile(
+    r"""
+    /v\d\w*/( files | uploads | conversations | assistants | vector_stores | skills
+            | organizations? | fileSearchStores ) (?:/|$)
+    """,
+    re.VERBOSE,
+)
+_PAID_STORAGE = ("mistral", "conversations")
 _APIS: dict[Api, re.Pattern[str]] = {
     "messages": re.compile(
         r"(/messages|/anthropic/.*:(streamR|r)awPredict|anthropic.*/invoke[a-z-]*)$"
@@ -122,10 +128,10 @@ def model_request(request: Outgoing, behind: str | None = None) -> ModelRequest 
     `behind` is the engine to take for a host that no row has.
     """
     path, host = request.path.rstrip("/"), request.host
-    if request.method != "POST" or (paid := _paid_address(host, path)) is None:
+    if request.method != "POST" or (paid := _paid_address(host, path, behind)) is None:
         return None
     (api, engine, region), model = paid, _model(request, path)
-    engine = engine or behind or _engine_behind(host, api or _api_of_sdk(request), model)
+    engine = engine or _engine_behind(host, api or _api_of_sdk(request), model, behind)
     retries = request.headers.get("x-stainless-retry-count", "")
     keys = _keys(request)
     return ModelRequest(
@@ -140,9 +146,16 @@ def model_request(request: Outgoing, behind: str | None = None) -> ModelRequest 
 
 
 @lru_cache(maxsize=256)  # It tries the patterns of every row.
-def _paid_address(host: str, path: str) -> tuple[Api | None, str | None, str | None] | None:
+def _paid_address(
+    host: str, path: str, behind: str | None
+) -> tuple[Api | None, str | None, str | None] | None:
     """The API, the engine and the region that an address shows, or None if it is free."""
-    return None if _FREE.search(path) else (api_at(path), engine_at(host, path), region_at(host))
+    api, engine = api_at(path), engine_at(host, path)
+    # A proxy's base URL may hold one of these words, and Mistral's conversations run a model.
+    stored = None if api else _STORAGE.search(path)
+    if _FREE.search(path) or (stored and (engine or behind, stored[1]) != _PAID_STORAGE):
+        return None
+    return api, engine, region_at(host)
 
 
 def _billing(request: Outgoing, engine: str, keys: tuple[str, ...]) -> Billing | None:
@@ -161,10 +174,18 @@ def _keys(request: Outgoing) -> tuple[str, ...]:
     return tuple(key for key in given if len(key) >= MIN_KEY_CHARS)
 
 
-def _engine_behind(host: str, api: Api | None, model: str | None) -> str:
+def _engine_behind(host: str, api: Api | None, model: str | None, named: str | None) -> str:
     """For a host that no row has."""
-    local = is_loopback(f"//[{host}]" if ":" in host else f"//{host}")
-    return engine_on_loopback(api, model) if local else UNKNOWN_HOST
+    if named is None:
+        return engine_on_loopback(api, model) if _is_local(host) else UNKNOWN_HOST
+    # OPENAI_BASE_URL often names a server of open models, where OpenAI's prices do not hold.
+    closed = api and (provider := provider_named(named)) and provider.closed_models
+    return UNKNOWN_HOST if closed and engine_on_loopback(api, model) == UNKNOWN_HOST else named
+
+
+@lru_cache(maxsize=256)
+def _is_local(host: str) -> bool:
+    return is_loopback(f"//[{host}]" if ":" in host else f"//{host}")
 
 
 def _api_of_sdk(request: Outgoing) -> Api | None:

@@ -8,7 +8,7 @@ To put a program behind one from inside an event loop, with its events in a stre
 
 from runtally.drivers.gateway._app import Settings
 from runtally.drivers.gateway._bodies import Estimate
-from runtally.drivers.gateway._config import read_config
+from runtally.drivers.gateway._config import read_config, separate_labels
 from runtally.drivers.gateway._pointing import (
     claude_code_environment,
     codex_arguments,

@@ -98,12 +98,13 @@ class Gateway:
         by_name, query = dict(headers), request.scope["query_string"].decode("latin-1")
         plain = unpacked(body, by_name.get("content-encoding", ""), settings.max_body_mib << 20)
         at = unquote(urlsplit(url).path)
-        outgoing = Outgoing(request.method, route.host, at, query, by_name, plain)
+        # aiohttp sends `curl -X post` on as a POST.
+        outgoing = Outgoing(request.method.upper(), route.host, at, query, by_name, plain)
         call = Call(route, f"{url}?{query}" if query else url, outgoing, headers, body)
         if asked := model_request(outgoing, behind=route.engine):
             call.asked = asked
             call.started = asked.started(settings.stage, labels, settings.billing)
-            call.estimate = estimate(at, plain, asked.region) if asked.api else None
+            call.estimate = estimate(at, plain, asked.region) if asked.api and plain else None
             if settings.ask_usage and _usage_is_optional(call) and (new := asking_for_usage(plain)):
                 call.body = new
                 call.headers = [pair for pair in headers if pair[0] != "content-encoding"]

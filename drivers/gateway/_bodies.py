@@ -5,6 +5,7 @@ import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import product
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,17 +20,20 @@ ADDED_INPUT_TOKENS = 1_000
 ASSUMED_OUTPUT_TOKENS = 32_000
 BASE64_BYTES_PER_TOKEN = 8
 _MAX_TOKENS = 10**12
-_BASE64 = re.compile(rb'[",][A-Za-z0-9+/]{1000,}')
+_BASE64 = re.compile(rb'[",][\w+/-]{1000,}')
+# What comes before a file or sealed reasoning. The same letters in a prompt are read as text.
+_BEFORE_PACKED = re.compile(
+    rb'(?:"data:[^"]+;base64,|(?:data|bytes|[sS]ignature|encrypted_\w+)"\s*:\s*")$'
+)
+_GEMINI_CONFIG = ("generationConfig", "generation_config")  # It takes any name in either form.
 _CEILINGS = (
     ("max_tokens",),
     ("max_completion_tokens",),
     ("max_output_tokens",),
-    ("generationConfig", "maxOutputTokens"),
-    ("generationConfig", "max_output_tokens"),
-    ("generation_config", "max_output_tokens"),
     ("inferenceConfig", "maxTokens"),
+    *product(_GEMINI_CONFIG, ("maxOutputTokens", "max_output_tokens")),
 )
-_CHOICES = (("n",), ("best_of",), ("generationConfig", "candidateCount"))
+_CHOICES = (("n",), ("best_of",), *product(_GEMINI_CONFIG, ("candidateCount", "candidate_count")))
 _NO_OUTPUT = re.compile(r"(embed|embeddings|rerank|embedContents?)$", re.IGNORECASE)
 _NOT_JSON = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -44,7 +48,10 @@ class Estimate(NamedTuple):
     cached_for_an_hour: bool = False
 
     def usd(self, started: DispatchStarted, rates: Rates) -> Decimal | None:
-        """With its input priced as plain or as written to a cache, whichever is dearer."""
+        """With its input priced as plain or as written to a cache, whichever is dearer.
+
+        None if it has no price, or if the dearer tier that it asks for has none.
+        """
         if started.model is None:
             return None
         key = rates.rules.key(
@@ -54,7 +61,10 @@ class Estimate(NamedTuple):
         plain = Usage(input=sent, cache_read=0, cache_write=0, output=got)
         long = sent if self.cached_for_an_hour else 0
         cached = Usage(input=0, cache_read=0, cache_write=sent, cache_write_1h=long, output=got)
-        usd = rates.price(key, plain).usd(plain)
+        pricing = rates.price(key, plain)
+        if self.tier and pricing.caveat != rates.price(key._replace(tier="standard"), plain).caveat:
+            return None
+        usd = pricing.usd(plain)
         return usd and max(usd, rates.price(key, cached).usd(cached) or usd)
 
 
@@ -63,18 +73,29 @@ def estimate(path: str, body: bytes, region: str | None) -> Estimate:
     asked: Any = None
     with suppress(*_NOT_JSON):
         asked = msgspec.json.decode(body)
-    packed = sum(found.end() - found.start() for found in _BASE64.finditer(body))
+    packed = sum(
+        end - start
+        for start, end in (found.span() for found in _BASE64.finditer(body))
+        if _BEFORE_PACKED.search(body, max(start - 120, 0), start + 1)
+    )
     output = _largest(asked, _CEILINGS) or ASSUMED_OUTPUT_TOKENS
-    output *= 0 if _NO_OUTPUT.search(path) else _largest(asked, _CHOICES) or 1
-    tier, geo = dig(asked, "service_tier"), dig(asked, "inference_geo")
+    output *= 0 if _NO_OUTPUT.search(path) else (_largest(asked, _CHOICES) or 1) * _prompts(asked)
+    tier = "fast" if dig(asked, "speed") == "fast" else dig(asked, "service_tier")
     return Estimate(
         input_tokens=len(body) - packed + packed // BASE64_BYTES_PER_TOKEN + ADDED_INPUT_TOKENS,
         output_tokens=min(output, _MAX_TOKENS),
         # A provider may serve a request for a cheaper tier on the standard one.
         tier=tier if tier in ("priority", "fast") else None,
-        region="us" if geo == "us" else region,
+        region="us" if dig(asked, "inference_geo") == "us" else region,
         cached_for_an_hour=b'"1h"' in body,
     )
+
+
+def _prompts(asked: Json) -> int:
+    """The Completions API answers each of a list of prompts. A list of numbers is one prompt."""
+    prompt = dig(asked, "prompt")
+    listed = prompt if isinstance(prompt, list) else ()
+    return sum(not isinstance(each, int) for each in listed) or 1
 
 
 def _largest(asked: Json, places: tuple[tuple[str, ...], ...]) -> int:

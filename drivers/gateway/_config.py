@@ -1,6 +1,7 @@
 """The gateway's settings file: its upstreams and its budgets."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,13 @@ from runtally.projections.labels import check_label_name, parse_labels
 from runtally.projections.money import checked_usd
 
 
+def separate_labels(pairs: Sequence[str]) -> dict[str, str]:
+    """The header's `a=b,c=d` would be one label here, and no cap would match. Raises ValueError."""
+    if joined := next((pair for pair in pairs if re.search(r"=.*,\s*[\w.-]+\s*=", pair)), None):
+        raise ValueError(f"{joined!r} is several labels. Give one NAME=VALUE at a time.")
+    return parse_labels(pairs)
+
+
 class _Budget(Struct, kw_only=True, forbid_unknown_fields=True):
     max_usd: Decimal
     per: Literal["day", "month"]
@@ -23,7 +31,7 @@ class _Budget(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.label is not None and "=" in self.label:
-            self.label = "=".join(*parse_labels([self.label]).items())
+            self.label = "=".join(*separate_labels([self.label]).items())
         elif self.label is not None:
             check_label_name(self.label)
         checked_usd(self.max_usd, "max_usd")

@@ -22,7 +22,7 @@ from runtally.projections.caps import Cap, Caps
 from runtally.projections.costs import Rates
 
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_FROM_PROGRAMS = (signal.SIGTERM, signal.SIGHUP, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Recorded(NamedTuple):
@@ -69,7 +69,7 @@ async def _run(command: list[str], environ: Mapping[str, str]) -> int:
             program.send_signal(number)
 
     loop = asyncio.get_running_loop()
-    for number in _PASSED_ON:
+    for number in (*_FROM_KEYBOARD, *_FROM_PROGRAMS):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which it must inherit
             loop.add_signal_handler(number, pass_on, number)
     try:

@@ -168,7 +168,8 @@ class RunRecorder:
 
 def _unpriced(started: DispatchStarted, estimate: Estimate | None) -> str:
     if estimate and started.model:
-        what = f"{started.model} at {started.engine} has no price. Give one with --rates"
+        tier = f" on the {estimate.tier} tier" if estimate.tier else ""
+        what = f"{started.model} at {started.engine} has no price{tier}. Give one with --rates"
     else:
         what = "this call has no price in tokens"
     return f"{_NOT_SENT} a cap holds only for calls that can be priced, and {what}."

@@ -179,7 +179,9 @@ class Relay:
         plain_events = response.content_type == "text/event-stream" and not (encoding or size)
         self._between_events, tail = plain_events, b""
         while True:
-            chunk = await (body.read() if whole else _next_chunk(body))
+            # aiohttp's own timer stops at a malformed chunk, and its read then waits for ever.
+            async with asyncio.timeout(self._timeout_s):
+                chunk = await (body.read() if whole else _next_chunk(body))
             last = body.at_eof()
             # The journal first, so that a caller who has its answer finds the call there.
             if reader and (metered := reader.feed(chunk)):

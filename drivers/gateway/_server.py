@@ -52,7 +52,7 @@ async def serving(
     grace: Callable[[], Coroutine[None, None, None]] | None = None,
 ) -> AsyncIterator[None]:
     """After the block, calls in flight have until `grace` returns to finish."""
-    async with _session(settings.timeout_s) as session:
+    async with _session() as session:
         config = uvicorn.Config(
             Gateway(routes, recorder, settings, token, session),
             http="h11",
@@ -92,13 +92,13 @@ def allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
-def _session(timeout_s: float) -> aiohttp.ClientSession:
+def _session() -> aiohttp.ClientSession:
     """It adds nothing to a request, and keeps nothing from one caller for the next."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=0, keepalive_timeout=UPSTREAM_IDLE_S, ssl=httpx.create_ssl_context()
         ),
-        timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=timeout_s),
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
         auto_decompress=False,

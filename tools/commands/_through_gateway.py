@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from runtally.drivers.capture import default_billing
-from runtally.drivers.gateway import Settings
-from runtally.projections.labels import parse_labels
+from runtally.drivers.gateway import Settings, separate_labels
 from runtally.tools import options
 from runtally.tools.output import Result, warn
 
@@ -78,7 +77,7 @@ def gateway_flags(command: options.Command) -> options.Command:
         **rest: Any,
     ) -> Result:
         try:
-            labels = parse_labels(pairs)
+            labels = separate_labels(pairs)
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--label") from None
         settings = Settings(

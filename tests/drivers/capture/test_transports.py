@@ -59,6 +59,7 @@ def test_a_connection_that_never_opened_is_rejected(run, calls):
         "POST /v1beta/models/gemini-2.5-flash:countTokens",
         "POST /v1/moderations",
         "POST /v1/files",
+        "POST /v1/conversations",
         "POST /v1/threads/thread_1/messages",
         "POST /v1/messages/batches/batch_1/cancel",
         "POST /v1/oauth/token",
@@ -67,6 +68,14 @@ def test_a_connection_that_never_opened_is_rejected(run, calls):
 def test_what_costs_nothing_is_no_dispatch(run, calls, request_line):
     assert answering(run).request(*request_line.split()).content == BODY
     assert calls() == []
+
+
+@pytest.mark.parametrize(
+    "url", ["https://api.mistral.ai/v1/conversations", "/v1/organizations/acme/v1/messages"]
+)
+def test_a_paid_call_at_a_path_that_looks_free_is_a_dispatch(run, calls, url):
+    answering(run).post(url)
+    assert len(calls()) == 1
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import json
 import socket
 import threading
 import zlib
+from contextlib import closing
+from http.client import HTTPConnection
 
 import anthropic
 import brotli
@@ -239,6 +241,21 @@ def test_a_bad_request_is_told_why_and_never_leaves(served, path, given, status,
     assert (answer.status_code, answer.headers["x-runtally-error"]) == (status, code)
     assert answer.json()["error"]["message"].startswith("runtally gateway: ")
     assert (served.upstream.seen, served.calls()) == ([], [])
+
+
+def test_a_method_in_lower_case_is_recorded_too(served):
+    with closing(HTTPConnection(served.url.removeprefix("http://"))) as caller:
+        caller.request("post", MESSAGES, json.dumps(ASK))
+        assert caller.getresponse().status == 200
+    assert [call.kind for call in served.calls()] == ["measured"]
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"), [("gpt-oss-120b", "unknown-host"), ("ft:gpt-4o-mini:acme::1", "openai")]
+)
+def test_an_open_model_at_another_host_is_not_booked_to_openai(served, model, engine):
+    served.http.post("/openai/v1/chat/completions", json=CHAT | {"model": model})
+    assert [call.started.engine for call in served.calls()] == [engine]
 
 
 def test_what_costs_nothing_passes_with_no_dispatch(served):

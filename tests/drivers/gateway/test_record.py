@@ -80,7 +80,7 @@ def test_a_cap_stops_the_calls_that_would_pass_it_and_those_with_no_price(journa
     assert "unheard-of at anthropic has no price" in unpriced.text
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGALRM])
 def test_a_signal_reaches_the_program_and_comes_back_as_the_status(journal, number):
     command = [RUNTALLY, *words(journal, WAIT)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
@@ -111,6 +111,7 @@ def test_ctrl_c_at_a_terminal_arrives_once_and_the_program_may_carry_on(journal)
     ("flags", "message"),
     [
         (["--label", "team"], "Write NAME=VALUE"),
+        (["--label", "team=a,env=prod"], "several labels"),
         (["--upstream", "http://127.0.0.1:1/?a=b"], "ENGINE=URL"),
         (["--max-usd", "nan"], "zero or more"),
         (["--", "no-such-program"], "not a program"),

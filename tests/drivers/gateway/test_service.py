@@ -2,6 +2,7 @@
 
 import itertools
 import resource
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -163,6 +164,37 @@ def test_an_upstream_that_falls_silent_times_out(journal):
     assert [call.ended.outcome for call in calls(journal)] == ["timeout"] * 2
 
 
+def test_a_stream_that_turns_to_garbage_does_not_hang_its_caller(journal):
+    def garble(listener):
+        with listener.accept()[0] as line:
+            line.sendall(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")
+            begun.wait()
+            line.sendall(b"not a chunk\r\n")
+            while line.recv(1 << 16):
+                pass
+
+    begun = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=garble, args=(listener,), daemon=True).start()
+        flag = f"anthropic=http://127.0.0.1:{listener.getsockname()[1]}"
+        with (
+            gateway(journal, "--upstream", flag, "--timeout", "0.5") as served,
+            served.http.stream("POST", MESSAGES, json=ASK) as answer,
+            pytest.raises(httpx.RemoteProtocolError),
+        ):
+            begun.set()
+            answer.read()
+    assert [call.kind for call in calls(journal)] == ["unmeasured"]
+
+
+def test_a_body_that_cannot_be_read_is_not_projected_as_empty(journal, tmp_path):
+    flags = ("--config", budget(tmp_path, per="day", max_usd=1))
+    with upstream() as server, gateway(journal, *to(server), *flags) as served:
+        path = "/gemini/v1beta/models/gemini-2.5-flash:generateContent"
+        answer = served.http.post(path, content=b"?", headers={"content-encoding": "br"})
+    assert (answer.headers["x-runtally-error"], server.seen) == ("unpriced", [])
+
+
 def test_told_to_stop_it_lets_a_call_finish(journal):
     def stop_then_answer(seen):
         served.terminate()
@@ -192,6 +224,7 @@ def test_it_reaches_its_upstream_through_the_proxy_of_its_own_environment(journa
         ({"max_usd": -1}, "zero or more"),
         ({"label": "my team"}, "cannot name a label"),
         ({"label": "team="}, "needs a value"),
+        ({"label": "team=a, env=prod"}, "several labels"),
         ({"warn_usd": 2}, "above max_usd"),
         ({"webhook": "http://a"}, "needs warn_usd"),
         ({"warn_usd": 1, "webhook": "a"}, "must be an http"),
