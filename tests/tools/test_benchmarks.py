@@ -10,6 +10,23 @@ def test_the_benchmarks_still_run(tmp_path):
     assert len(re.findall(r"[\d.]+×$", said, re.MULTILINE)) == 9
 
 
+def test_the_benchmarks_of_a_long_history_still_run(tmp_path):
+    words = [
+        "long",
+        "history",
+        "imports",
+        "--rounds",
+        "1",
+        "--scale",
+        "0.001",
+        "--folder",
+        tmp_path,
+    ]
+    command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]
+    said = subprocess.check_output(command, text=True)
+    assert len(re.findall(r"[\d.]+×$", said, re.MULTILINE)) == 10
+
+
 def test_the_gateways_benchmark_runs_without_its_peer(tmp_path):
     words = ["gateway", "--rounds", "1", "--scale", "0.01", "--folder", tmp_path]
     command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]

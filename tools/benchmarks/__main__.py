@@ -9,11 +9,15 @@ import click
 from runtally.tools.benchmarks._append import append
 from runtally.tools.benchmarks._capture import capture
 from runtally.tools.benchmarks._gateway import gateway
+from runtally.tools.benchmarks._history import history, imports, long
 from runtally.tools.benchmarks._page import page
 from runtally.tools.benchmarks._read import growth, read, streams
 from runtally.tools.benchmarks._rounds import Bench
 
-SUITES = {s.__name__: s for s in (append, read, capture, gateway, streams, page, growth)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (append, read, long, history, imports, capture, gateway, streams, page, growth)
+}
 
 
 @click.command()

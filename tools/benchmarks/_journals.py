@@ -1,5 +1,6 @@
-"""Made-up journals of any size, written by the real writer."""
+"""Made-up logs and journals of any size. The real writer writes the journals."""
 
+import json
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -66,6 +67,25 @@ def _as_sent(usage: Usage) -> dict[str, object]:
         "service_tier": "standard",
         "inference_geo": "global",
     }
+
+
+def write_log(path: Path, seed: int, rows: int) -> Path:
+    """The same calls, as a program would log them."""
+    events = dispatch_events(seed)
+    calls = zip(events, events, strict=True)
+    with path.open("w") as file:
+        for started, ended in islice(calls, rows):
+            assert isinstance(started, DispatchStarted) and isinstance(ended, DispatchEnded)
+            row = {
+                "ts": str(started.called_at),
+                "id": ended.response_id,
+                "model": started.model,
+                "stage": started.stage,
+                "status": ended.status,
+                "usage": ended.raw_usage,
+            }
+            print(json.dumps(row), file=file)
+    return path
 
 
 def write_journal(root: Path, streams: int, events: int) -> None:

@@ -17,7 +17,7 @@ from runtally.tools.benchmarks._rounds import (
 
 STREAMS = 8
 
-_JSON_LOOP = """
+JSON_LOOP = """
 import collections, json, sys
 tokens = collections.Counter()
 for path in sys.argv[1:]:
@@ -26,7 +26,7 @@ for path in sys.argv[1:]:
             tokens[usage["model"]] += usage["input"] + usage["output"]
 print(tokens)
 """
-_DUCKDB = """
+DUCKDB = """
 import duckdb, sys
 print(duckdb.execute(
     "SELECT u.model, sum(u.input + u.output) FROM "
@@ -55,8 +55,8 @@ def read(bench: Bench) -> None:
         {
             "economics --no-cache": partial(economics, "--no-cache"),
             "economics, cached": economics,
-            "a json loop": partial(process_seconds, "-c", _JSON_LOOP, *files),
-            "DuckDB": partial(process_seconds, "-c", _DUCKDB, *files),
+            "a json loop": partial(process_seconds, "-c", JSON_LOOP, *files),
+            "DuckDB": partial(process_seconds, "-c", DUCKDB, *files),
             "eventsourcing": partial(process_seconds, "-c", _EVENT_STORE, database, *ledgers),
         }
     )

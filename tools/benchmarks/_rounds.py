@@ -46,19 +46,31 @@ def process_seconds(*words: object) -> float:
 
 
 def runtally_seconds(journal: Path, *words: object) -> float:
-    return process_seconds("-m", "runtally.tools", *words, "--journal", journal)
+    return seconds(lambda: _run(_runtally(journal, *words)))
 
 
 def peak_megabytes(journal: Path, *words: str) -> float:
     """The largest of the command's processes. A small parent starts it, as a fork inherits size."""
     probe = (
         "import resource, subprocess, sys\n"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)\n"
+        "sys.exit(done.returncode)"
     )
-    command = [sys.executable, "-P", "-m", "runtally.tools", *words, "--journal", str(journal)]
-    peak = int(subprocess.check_output([sys.executable, "-c", probe, *command]))
+    peak = int(_run([sys.executable, "-c", probe, *_runtally(journal, *words)]))
     return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def _runtally(journal: Path, *words: object) -> list[str]:
+    return [sys.executable, "-P", "-m", "runtally.tools", *map(str, (*words, "--journal", journal))]
+
+
+def _run(command: list[str]) -> bytes:
+    """Status 1 is an answer, such as that a bill does not match."""
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode not in (0, 1) or b"Traceback" in done.stderr:
+        raise RuntimeError(f"{command} failed: {done.stderr.decode()}")
+    return done.stdout
 
 
 def tell(what: str, figures: Iterable[float], unit: str = "") -> None:
