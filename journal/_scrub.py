@@ -98,7 +98,7 @@ class Scrubber:
     def text(self, text: str) -> str:
         known, text = self._known(), _encodable(text)
         # All are found before any is replaced, or one inside another would leave the rest behind.
-        given, spans = text, _occurrences(known, text)
+        given, spans = text, _occurrences(known, text) if known else []
         if len(text) >= _SHORTEST_SHAPE and _HINTS.search(text.lower()):
             spans += [found.span() for found in _SHAPES.finditer(text)]
         if spans:
@@ -146,7 +146,9 @@ class Scrubber:
             return tuple([self._value(item, rule, depth + 1) for item in value])
         if isinstance(value, dict):
             return {
-                self._value(key, rule, depth + 1): self._value(item, rule, depth + 1)
+                self._value(key, rule, depth + 1): (
+                    item if type(item) is int else self._value(item, rule, depth + 1)
+                )
                 for key, item in value.items()
             }
         raise ValueError(f"a value of type {type(value).__name__} cannot be checked for secrets")

@@ -1,6 +1,6 @@
 """Importing one log. Rows are known by their content, so its name and length do not matter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
@@ -14,9 +14,9 @@ from runtally.drivers.imports._batches import Batches, writing_to
 from runtally.drivers.imports._intake import Intake, Unreadable
 from runtally.drivers.imports._known import Known
 from runtally.drivers.imports._names import named_rows
-from runtally.drivers.imports._rows import ImportOptions, LogFile
+from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow
 from runtally.drivers.imports._usage_logs import usage_log
-from runtally.drivers.reading import Index, Records
+from runtally.drivers.reading import Index, Records, read_ahead
 from runtally.drivers.system import new_run_id, this_runner
 from runtally.drivers.tables import ZIP
 from runtally.journal import IMPORT_LOCK, RUNS, BadInput, Journal
@@ -76,7 +76,7 @@ def import_log(
         intake = Intake(known, batches, stream)
         for log in logs:
             on_file(log.file.path, None if log.file.start.startswith(ZIP) else log.file.scan.lines)
-            intake.read(log, progress)
+            intake.read(log._replace(rows=partial(_rows_ahead, log)), progress)
         batches.finish()
         labels = {f"{BY_LABEL}{name}": column for name, column in hints.label_columns.items()}
         fields = logs[0].fields() | labels if trial else None
@@ -91,6 +91,11 @@ def import_log(
         fields=fields,
         totals=economics(trial.view()) if trial else None,
     )
+
+
+def _rows_ahead(log: LogFile) -> Iterator[LogRow]:
+    rows = (row._replace(aliases=tuple(row.aliases)) if row.aliases else row for row in log.rows())
+    return read_ahead(rows, log.file.size)
 
 
 def _try_out(trial: Priced[Tally], _stream: str, events: Sequence[Event]) -> None:

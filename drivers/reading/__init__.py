@@ -7,6 +7,7 @@ from runtally.drivers.reading._admissions import (
     read_admissions,
     stream_for,
 )
+from runtally.drivers.reading._ahead import read_ahead
 from runtally.drivers.reading._doubles import doubled_calls
 from runtally.drivers.reading._export import ExportedRows
 from runtally.drivers.reading._index import Index, Records

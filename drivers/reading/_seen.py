@@ -1,15 +1,15 @@
 """Telling whether a file still begins with the bytes that were read from it before.
 
-They are hashed whole each time, which costs a twentieth of reading them as events. So no edit can
-hide, whatever it does to the file's size and times.
+They are hashed whole each time, which costs little beside reading them as events. So no edit can
+hide, whatever it does to the file's size and times. BLAKE3 is four times as fast as SHA-256.
 """
 
 import os
 from collections.abc import Iterable, Sequence
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from blake3 import blake3
 from msgspec import Struct
 
 from runtally.drivers.reading._workers import usable_cores
@@ -94,7 +94,7 @@ def _blocks(path: Path, starts: Iterable[int], cut: int, size: int) -> list[_Blo
 def _hashed(block: _Block) -> tuple[bytes, bytes]:
     """Its digests up to the cut and up to the end. They are empty if it cannot be read."""
     path, at, *stops = block
-    digest, digests = sha256(), []
+    digest, digests = blake3(), []
     try:
         with open(path, "rb", buffering=0) as file:
             file.seek(at)

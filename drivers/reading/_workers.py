@@ -67,14 +67,22 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def can_fork() -> bool:
+    """A fork starts at once, but is safe only on Linux and with no other thread."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def worker_killed() -> RuntallyError:
+    message = "A process that was reading was killed, perhaps for lack of memory. Try again."
+    return RuntallyError(message, code="worker_failed")
+
+
 def _on_cores(work: Callable[[Job], T], jobs: Sequence[Job], cores: int) -> list[T]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
     from tempfile import TemporaryDirectory
 
-    # A fork starts at once, but is safe only on Linux and with no other thread.
-    forks = sys.platform == "linux" and threading.active_count() == 1
-    context = get_context("fork" if forks else "spawn")
+    context = get_context("fork" if can_fork() else "spawn")
     batches = _batches(jobs, cores * _BATCHES_PER_CORE)
     try:
         with (
@@ -84,8 +92,7 @@ def _on_cores(work: Callable[[Job], T], jobs: Sequence[Job], cores: int) -> list
             files = pool.map(partial(_into_file, work, Path(folder)), batches, count())
             return [done for file in files for done in pickle.loads(file.read_bytes())]
     except BrokenExecutor as error:
-        message = "A process that was reading was killed, perhaps for lack of memory. Try again."
-        raise RuntallyError(message, code="worker_failed") from error
+        raise worker_killed() from error
 
 
 def _start_worker(results: str) -> None:

@@ -38,11 +38,13 @@ def import_bar() -> Iterator[
         bar.reset(task, total=lines, description=inert(file.name)[:30])
 
     def on_line(file: Path, line: int) -> None:
-        if not bar.disable:
-            bar.update(task, completed=line)
+        if line % 500 == 0:
+            bar.update(task, completed=line, refresh=True)
 
     name = TextColumn("{task.description}", markup=False)
-    with progress_bar(name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()) as bar:
+    columns = name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    # A thread that drew the bar would rule out the fork that reads ahead.
+    with progress_bar(*columns, auto_refresh=False) as bar:
         task = bar.add_task("reading the journal", total=None)
         yield on_file, on_line
 

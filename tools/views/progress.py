@@ -57,11 +57,17 @@ class Progress:
             show(timeline_view(kept, self._start, named=self._named), stderr=self._stderr)
 
 
-def progress_bar(*columns: str | rich.progress.ProgressColumn) -> rich.progress.Progress:
+def progress_bar(
+    *columns: str | rich.progress.ProgressColumn, auto_refresh: bool = True
+) -> rich.progress.Progress:
     """On standard error, and only where that is a terminal."""
     out = console(stderr=True)
     return rich.progress.Progress(
-        *columns, console=out, transient=True, disable=not out.is_terminal
+        *columns,
+        console=out,
+        transient=True,
+        auto_refresh=auto_refresh,
+        disable=not out.is_terminal,
     )
 
 
