@@ -1,5 +1,6 @@
 """A stream's status and tally, from a fold that can be stopped, kept and taken up again."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from heapq import merge
 from typing import NamedTuple
@@ -69,13 +70,19 @@ class SummaryFold:
 
     def join(self, part: SummedSpan) -> bool:
         """Take the next stretch as it was summed apart, if that gives what stepping would."""
-        span = part.span
-        if self._dispatches.recorded or not self._dispatches.pairing.remember(span.ids):
+        span, pairing = part.span, self._dispatches.pairing
+        if self._dispatches.recorded or pairing.knows_any(span.ids):
             return False
         self._tally.join(part.tally)
         self.fingerprints.join(part.fingerprints)
+        # The pairing forgets old ids, so it must meet each event with the ids that came before it.
+        done = 0
         for event in span.rest:
+            ended = bisect(span.ends, event.seq)
+            pairing.remember(span.ids[done:ended])
             self._count(event)
+            done = ended
+        pairing.remember(span.ids[done:])
         for event in merge(span.rest, filter(None, [span.last]), key=lambda event: event.seq):
             self._run.step(event)
         return True

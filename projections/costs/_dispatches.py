@@ -125,11 +125,12 @@ class Pairing(Struct):
             for key, started in self.open.items()
         ]
 
-    def remember(self, ids: Sequence[str]) -> bool:
-        """Note dispatches that were paired elsewhere, unless one may be a double."""
+    def knows_any(self, ids: Sequence[str]) -> bool:
         held = self.open.keys(), self.recent, self.older
-        if not all(known.isdisjoint(ids) for known in filter(None, held)):
-            return False
+        return not all(known.isdisjoint(ids) for known in filter(None, held))
+
+    def remember(self, ids: Sequence[str]) -> None:
+        """Note dispatches that were paired elsewhere."""
         done = 0
         while done < len(ids):
             if len(self.recent) >= RECENT_IDS:
@@ -137,7 +138,6 @@ class Pairing(Struct):
             room = RECENT_IDS - len(self.recent)
             self.recent.update(ids[done : done + room])
             done += room
-        return True
 
     def _close(self, ended: DispatchEnded) -> Dispatch:
         key = ended.dispatch_id

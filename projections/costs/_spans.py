@@ -22,10 +22,12 @@ from runtally.projections.costs._dispatches import dispatch_id_in
 class Span(Struct):
     """`ids` are the dispatches that were taken out, and `rest` has the other events, in order.
 
-    `last` is the last event that is not in `rest`.
+    `ends` has the number of the event that ended each of `ids`. `last` is the last event that is
+    not in `rest`.
     """
 
     ids: list[str]
+    ends: list[int]
     rest: list[Event]
     last: Event | None
 
@@ -36,7 +38,7 @@ def split_span(
     """Hands `take` each whole dispatch. None if the stretch can only be understood in order."""
     started: dict[str, DispatchStarted] = {}
     metered: dict[str, list[Event]] = {}
-    ids, rest, starts = list[str](), list[Event](), 0
+    ids, ends, rest, starts = list[str](), list[int](), list[Event](), 0
     last: Event | None = None
     for event in (event for block in blocks for event in block):
         if type(event) is DispatchStarted:
@@ -50,6 +52,7 @@ def split_span(
             else:
                 take(started.pop(key), event)
                 ids.append(key)
+                ends.append(event.seq)
                 last = event
         elif type(event) is DispatchMetered and event.dispatch_id in started:
             metered.setdefault(event.dispatch_id, []).append(event)
@@ -65,4 +68,4 @@ def split_span(
     doubled = any(isinstance(event, parts) and event.dispatch_id in taken for event in rest)
     if doubled or starts != len(taken) + len(started):
         return None
-    return Span(ids, sorted(rest, key=attrgetter("seq")), last)
+    return Span(ids, ends, sorted(rest, key=attrgetter("seq")), last)

@@ -12,7 +12,7 @@ from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
 from runtally.drivers.reading import _seen, _spans, _summaries, _workers, sources, summarize
 from runtally.journal import Journal
-from runtally.projections.costs import Rates, tally
+from runtally.projections.costs import Rates, _dispatches, tally
 from runtally.projections.runs import run_status
 from runtally.projections.summary import StreamSummary
 
@@ -35,6 +35,7 @@ def small(monkeypatch):
     monkeypatch.setattr(_spans, "MIN_SPAN_BYTES", 0)
     monkeypatch.setattr(_spans, "MAX_SPAN_BYTES", 2500)
     monkeypatch.setattr(_seen, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(_dispatches, "RECENT_IDS", 3)
 
 
 class CountingRates(Rates):
@@ -102,6 +103,16 @@ def test_cached_uncached_and_line_by_line_give_one_answer(
         expected = StreamSummary(run_status("runs/a", entries), tally("runs/a", entries, rates))
         for cache_in in (journal, None):
             assert summarize(sources(journal), rates, cache_in=cache_in) == [expected]
+
+
+def test_an_end_that_is_stored_twice_around_a_pause_counts_once(journal, small, monkeypatch):
+    monkeypatch.setattr(_spans, "MAX_SPAN_BYTES", 1 << 20)
+    started, ended = month.call(input=5)
+    rates = Rates(month.catalogue)
+    for added in ([[started, ended]], [[ended], *(month.call(input=5) for _ in range(10))]):
+        month.record(journal, *added, stream="runs/a")
+        found = summarize(sources(journal), rates, cache_in=journal)[0]
+        assert found.tally == tally("runs/a", journal.scan("runs/a"), rates)
 
 
 @pytest.mark.parametrize("command", ["economics", "runs"])
