@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
@@ -46,6 +46,8 @@ def open_cache(
                     if not stale.name.startswith(path.name):
                         stale.unlink()
                 path.touch(0o600)
+            if not os.access(path, os.W_OK):  # SQLite would open it, and fail at the first write.
+                break
             try:
                 return _with_tables(sqlite3.connect(path, wait_s, isolation_level=None), schema)
             except sqlite3.OperationalError:
@@ -53,6 +55,17 @@ def open_cache(
             except sqlite3.DatabaseError:  # It is not a database any more.
                 path.unlink()
     return None
+
+
+def is_corruption(error: BaseException | None) -> bool:
+    """As opposed to a full disk or a lock, for which SQLite has subclasses."""
+    return type(error) is sqlite3.DatabaseError
+
+
+def discard_cache(journal: Journal) -> None:
+    """The next command starts new databases, and one that is running keeps those it has open."""
+    with suppress(OSError):
+        (journal.root / "cache" / "stamp").unlink()
 
 
 def _with_tables(db: sqlite3.Connection, schema: str) -> sqlite3.Connection:
@@ -80,7 +93,7 @@ class Answers:
 
     def load(self, streams: Sequence[str]) -> dict[str, Kept]:
         found, wanted = {}, set(streams)
-        with suppress(sqlite3.Error), closing(self._open()) as db:
+        with suppress(sqlite3.Error), self._open() as db:
             query = "SELECT stream, digest, body FROM kept WHERE settings = ?"
             for stream, digest, body in db.execute(query, (self._settings,)):
                 if stream in wanted and digest == self._digest(stream, body):
@@ -90,21 +103,29 @@ class Answers:
     def save(self, kept: dict[str, Kept]) -> None:
         bodies = ((stream, msgspec.msgpack.encode(each)) for stream, each in kept.items())
         rows = ((self._settings, s, self._digest(s, body), body) for s, body in bodies)
-        with suppress(sqlite3.Error), closing(self._open()) as db:
+        with suppress(sqlite3.Error), self._open() as db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("REPLACE INTO kept VALUES (?, ?, ?, ?)", rows)
             latest = "SELECT settings FROM kept GROUP BY settings ORDER BY max(rowid) DESC LIMIT ?"
             db.execute(f"DELETE FROM kept WHERE settings NOT IN ({latest})", (_KEPT_SETTINGS,))
             db.execute("COMMIT")
 
-    def _open(self) -> sqlite3.Connection:
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
         # No sync, since each row has a digest of its own.
         schema = """PRAGMA synchronous = OFF;
             CREATE TABLE IF NOT EXISTS kept
                 (settings, stream, digest, body, UNIQUE (settings, stream))"""
-        if db := open_cache(self._journal, "summaries", schema, _BUSY_S):
-            return db
-        raise sqlite3.OperationalError
+        if not (db := open_cache(self._journal, "summaries", schema, _BUSY_S)):
+            raise sqlite3.OperationalError
+        try:
+            yield db
+        except sqlite3.Error as error:
+            if is_corruption(error):
+                discard_cache(self._journal)
+            raise
+        finally:
+            db.close()
 
     def _digest(self, stream: str, body: object) -> bytes | None:
         return (
@@ -117,7 +138,7 @@ class Answers:
 def _prices_version() -> bytes:
     with suppress(OSError):
         status = saved_prices().stat()
-        return f"{status.st_size} {status.st_mtime_ns}".encode()
+        return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode()
     return b""
 
 
@@ -128,4 +149,4 @@ def _code_version() -> str:
     tops = (top for spec in specs for top in spec.submodule_search_locations or ())
     found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
     files = sorted(file for file in found if file.endswith(".py"))
-    return repr([(f, (s := os.stat(f)).st_size, s.st_mtime_ns) for f in files])
+    return repr([(f, (s := os.stat(f)).st_size, s.st_ctime_ns) for f in files])

@@ -5,14 +5,16 @@ the journal cannot be written, it is built afresh in a temporary file.
 """
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Self
+from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from runtally.drivers.reading._cache import open_cache
+from runtally.drivers.reading._cache import discard_cache, is_corruption, open_cache
 from runtally.drivers.reading._seen import BLOCK_BYTES, Look, Seen, look_at
 from runtally.drivers.reading._sources import Source, source_in, sources
 from runtally.drivers.reading._spans import END, Until, step_on
@@ -37,6 +39,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS streams (name PRIMARY KEY, position);
     CREATE TABLE IF NOT EXISTS records (id, stream, kind, response, at, body, UNIQUE (id, stream));
     CREATE INDEX IF NOT EXISTS responses ON records (response, at) WHERE response IS NOT NULL;
+    PRAGMA busy_timeout = 200;
 """
 _PUT = """
     INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id, stream)
@@ -47,9 +50,29 @@ _NEAREST = "SELECT * FROM (SELECT body FROM records WHERE response = ?1 AND at {
 _NEIGHBOURS = (
     f"{_NEAREST.format('<= ?2 ORDER BY at DESC')} UNION ALL {_NEAREST.format('> ?2 ORDER BY at')}"
 )
+_OPEN_S = 10  # Another process may be closing it.
 _WAIT_S = 3600  # Another process may be building it.
 _BATCH = 2000
-_encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Record).decode
+_CHECK_BYTES = 4
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Record).decode
+
+
+def _encode(value: Struct) -> bytes:
+    """With a checksum, since a correction copies a record into the journal for good."""
+    body = _pack(value)
+    return crc32(body).to_bytes(_CHECK_BYTES) + body
+
+
+def _checked(stored: object) -> bytes:
+    if type(stored) is bytes:
+        body = stored[_CHECK_BYTES:]
+        if crc32(body).to_bytes(_CHECK_BYTES) == stored[:_CHECK_BYTES]:
+            return body
+    raise sqlite3.DatabaseError("a record does not match its checksum")
+
+
+def _decode(stored: object) -> Record:
+    return _unpack(_checked(stored))
 
 
 class Position(Struct):
@@ -75,11 +98,6 @@ class Records:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._db.close()
-        if isinstance(error, sqlite3.Error):
-            message = (
-                f"The journal's index failed ({error}). Delete its cache folder, and try again."
-            )
-            raise WriteFailed(message) from error
 
     def with_id(self, name: str) -> list[Record]:
         found = self._db.execute("SELECT body FROM records WHERE id = ?", (name,)).fetchall()
@@ -102,9 +120,23 @@ class Records:
 class Index(Records):
     def __init__(self, journal: Journal) -> None:
         there = journal.root.is_dir()
-        super().__init__(open_cache(journal, "index", _SCHEMA, _WAIT_S) if there else None)
+        super().__init__(open_cache(journal, "index", _SCHEMA, _OPEN_S) if there else None)
         self._journal = journal
         self.positions: dict[str, Position] = {}
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._db.close()
+        if is_corruption(error):
+            discard_cache(self._journal)
+            raise WriteFailed(
+                f"The journal's index was corrupt ({error}), and has been discarded. "
+                "The journal holds what was done. Run the command again."
+            ) from error
+        if isinstance(error, sqlite3.Error):
+            raise WriteFailed(
+                f"The journal's index failed ({error}). Check the free space, or delete the "
+                "journal's cache folder, and try again."
+            ) from error
 
     def refresh(self, only: Sequence[str] | None = None, *, hash_all: bool = True) -> Self:
         """Catch up with the journal, or `only` with those streams.
@@ -141,11 +173,12 @@ class Index(Records):
             position, head = self._stored([stream]).get(stream), synced_head(writer)
             follows = position and stored and position.head.seq == stored[0].seq - 1
             if position and position.seen and follows and head.seq == stored[-1].seq:
-                self.put(filter(None, map(position.fold.step, stored)))
                 look = Look(self._journal.path(stream), position.seen, head.offset, hash_all=False)
-                [(seen, _)] = look_at([look])
-                self.positions[stream] = self._save(Position(position.fold, head, seen))
-                return
+                [(seen, goes_on)] = look_at([look])
+                if goes_on:  # Otherwise the new digests would vouch for an edit.
+                    self.put(filter(None, map(position.fold.step, stored)))
+                    self.positions[stream] = self._save(Position(position.fold, head, seen))
+                    return
         self.refresh([stream])
 
     def _look(self, source: Source, position: Position, hash_all: bool) -> Look:
@@ -197,7 +230,7 @@ class Index(Records):
             rows = [
                 row for name in only for row in self._db.execute(f"{query} WHERE name = ?", (name,))
             ]
-        return {name: decode(position) for name, position in rows}
+        return {name: decode(_checked(position)) for name, position in rows}
 
     def _forget(self, stream: str) -> None:
         self._db.execute("DELETE FROM records WHERE stream = ?", (stream,))
@@ -205,6 +238,13 @@ class Index(Records):
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        self._db.execute("BEGIN IMMEDIATE")
+        # In short waits, since Ctrl-C cannot end one of SQLite's.
+        deadline = time.monotonic() + _WAIT_S
+        while not self._db.in_transaction:
+            try:
+                self._db.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if "BUSY" not in error.sqlite_errorname or time.monotonic() > deadline:
+                    raise
         with self._db:
             yield

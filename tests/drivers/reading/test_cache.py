@@ -11,6 +11,7 @@ from fakes.changes import STEPS, change
 from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
 from runtally.drivers.reading import _seen, _spans, _summaries, _workers, sources, summarize
+from runtally.drivers.system import saved_prices
 from runtally.journal import Journal
 from runtally.projections.costs import Rates, _dispatches, tally
 from runtally.projections.runs import run_status
@@ -78,8 +79,20 @@ def test_a_cache_that_was_copied_or_spoilt_is_not_believed(journal, tmp_path):
     days_read(journal)
     assert days_read(Journal(shutil.copytree(journal.root, tmp_path / "copy"))) == [21]
     [file] = (journal.root / "cache").glob("*.sqlite")
-    for spoilt in (file.read_bytes().replace(b"haiku", b"HAIKU"), b"rubbish" * 1000):
+    data = file.read_bytes()
+    pages_lost = data[:4096].ljust(len(data), b"\0")
+    for spoilt in (data.replace(b"haiku", b"HAIKU"), b"rubbish" * 1000, pages_lost):
         file.write_bytes(spoilt)
+        assert [days_read(journal), days_read(journal)] == [[21], []]
+
+
+def test_new_list_prices_of_the_same_size_and_time_are_seen(journal, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    saved_prices().parent.mkdir(exist_ok=True)
+    for text in ("old", "new"):
+        (fetched := tmp_path / "fetched").write_text(text)
+        os.utime(fetched, (0, 0))
+        fetched.replace(saved_prices())
         assert [days_read(journal), days_read(journal)] == [[21], []]
 
 

@@ -1,7 +1,12 @@
 """The index gives what reading the streams would, and spares a small job the reading."""
 
 import json
+import os
 import shutil
+import signal
+import sqlite3
+import threading
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +16,7 @@ from fakes.month import call, record
 from runtally.drivers.audit import correct_usage
 from runtally.drivers.imports import ImportOptions, import_log
 from runtally.drivers.reading import Index, _index, _seen, sources
-from runtally.journal import DamagedJournal, Journal, _reader
+from runtally.journal import DamagedJournal, Journal, WriteFailed, _reader
 
 IDS = [f"d{number}" for number in range(10)]
 
@@ -83,3 +88,61 @@ def test_a_run_that_was_removed_is_forgotten_and_no_cache_is_needed(journal, tmp
     shutil.rmtree(journal.root / "cache")
     (journal.root / "cache").write_text("in the way")
     assert import_log(journal, path, ImportOptions()).rows["known"] == 5
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: data[:8192] + bytes(len(data) - 8192),
+        lambda data: data.replace(b"\xa5input\x07", b"\xa5input\x08"),
+        lambda data: data.replace(b"pairing", b"pairinG"),
+    ],
+    ids=["pages", "a count", "a position"],
+)
+def test_a_corrupt_index_is_discarded_and_not_copied_into_the_journal(journal, spoil):
+    def correct():
+        counts, by = {"output": 2}, {"author": "A", "reason": "B"}
+        return correct_usage(journal, sources(journal), "d0", counts, model=None, **by)[1]
+
+    record(journal, call(input=7, dispatch_id="d0"), stream="runs/a")
+    looked_up(journal)
+    [file] = (journal.root / "cache").glob("index*")
+    file.write_bytes(spoil(file.read_bytes()))
+    with pytest.raises(WriteFailed, match="has been discarded"):
+        correct()
+    assert correct().before.usage[0].input == 7
+
+
+def test_an_edit_during_a_write_is_not_taken_into_the_index(journal):
+    record(journal, call(input=7, dispatch_id="d0"), stream="runs/a")
+    with Index(journal) as index, index.refresh().writer("runs/a") as writer:
+        stored, path = writer.extend(call()), journal.path("runs/a")
+        path.write_bytes(path.read_bytes().replace(b'"input":7,', b'"input":8,'))
+        index.add("runs/a", writer, stored)
+    assert looked_up(journal)[1]
+
+
+def test_ctrl_c_ends_the_wait_for_another_process(journal):
+    record(journal, call(), stream="runs/a")
+    expected = looked_up(journal)
+    [file] = (journal.root / "cache").glob("index*")
+    with closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        interrupt = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+        interrupt.start()
+        with pytest.raises(KeyboardInterrupt):
+            looked_up(journal)
+        release = threading.Timer(0.7, other.rollback)
+        release.start()
+        assert looked_up(journal) == expected
+        interrupt.join(), release.join()
+
+
+def test_a_read_only_index_is_done_without(journal, tmp_path):
+    path = log(tmp_path / "log.jsonl", range(5))
+    import_log(journal, path, ImportOptions())
+    for file in (journal.root / "cache").glob("index*"):
+        file.chmod(0o400)
+        if os.access(file, os.W_OK):
+            pytest.skip("this user can write any file")
+    assert import_log(journal, log(path, range(7)), ImportOptions()).rows["added"] == 2
