@@ -16,7 +16,7 @@ from runtally.drivers.reading import (
     step_on,
 )
 from runtally.journal import Head
-from runtally.journal.events import StreamHead
+from runtally.journal.events import DispatchEnded, DispatchMetered, StreamHead
 from runtally.projections import audit, costs
 from runtally.projections.costs import Rates, Tally
 from runtally.projections.summary import Recipe, SummaryFold
@@ -76,8 +76,22 @@ def _pass(
 def has_late_events(
     source: Source, closed_seq: int, scope: audit.Scope, rules: costs.Rules
 ) -> bool:
-    """Reads only from a little before the close's head. `close --show` gives the exact answer."""
-    late = audit.LateFold(source.stream, closed_seq, scope, rules)
-    dispatches = costs.Priced(Rates(costs.no_catalogue, rules=rules), late)
-    step_on(source, head_at(source, closed_seq), dispatches.step)
-    return bool(dispatches.view().counts)
+    """Reads from a little before the close's head, unless a call was under way at the close."""
+
+    def late_from(head: Head) -> bool | None:
+        """None on meeting a late part of a dispatch that started before `head`."""
+        skipped, late = head.seq, audit.LateFold(source.stream, closed_seq, scope, rules)
+        dispatches = costs.Priced(Rates(costs.no_catalogue, rules=rules), late)
+        for entry in source.scan(head):
+            if (
+                skipped
+                and isinstance(entry, (DispatchMetered, DispatchEnded))
+                and entry.seq > closed_seq
+                and entry.dispatch_id not in dispatches.pairing.open
+            ):
+                return None
+            dispatches.step(entry)
+        return bool(dispatches.view().counts)
+
+    found = late_from(head_at(source, closed_seq))
+    return bool(late_from(Head())) if found is None else found

@@ -222,3 +222,16 @@ def test_a_small_gap_leaves_the_totals_in_cents(journal, tmp_path, billed, shown
     assert ["2026-06-22", "117.00", "117.00", "0.00", "0.00", "1", "of", "1"] in lines
     assert ["haiku-4-5", "input", shown] in [line[:3] for line in lines]
     assert ">117.00<" in page.read_text() and f">{shown}<" in page.read_text()
+
+
+@pytest.mark.parametrize(("day", "late"), [("21", ["june"]), ("25", [])])
+def test_a_call_that_ends_after_the_close_is_late_however_far_back_it_started(
+    journal, statement, day, late
+):
+    started, ended = call(f"2026-06-{day}T12:00", MILLION)
+    record(journal, [started], *(call(NOON, 1) for _ in range(600)))
+    close_period(journal, bill(statement), catalogue, name="june")
+    record(journal, [ended])
+    assert (
+        runtally("reconcile", statement, "--json", journal=journal).json["late_in_closes"] == late
+    )
