@@ -42,8 +42,9 @@ _SCHEMA = """
     PRAGMA busy_timeout = 200;
 """
 _PUT = """
-    INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id, stream)
-    DO UPDATE SET kind = ?3, response = ?4, at = ?5, body = ?6 WHERE kind < ?3 + ?7
+    INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id, stream) DO UPDATE
+    SET kind = excluded.kind, response = excluded.response, at = excluded.at, body = excluded.body
+    WHERE kind < excluded.kind OR (? /* Record.amends */ AND kind = excluded.kind)
 """
 # Of the calls that share a relay's one id, only those nearest in time can be the same call.
 _NEAREST = "SELECT * FROM (SELECT body FROM records WHERE response = ?1 AND at {} LIMIT 10)"

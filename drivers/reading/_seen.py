@@ -42,9 +42,8 @@ def look_at(looks: Sequence[Look]) -> list[tuple[Seen | None, bool]]:
     """Each file as it is now, or None if it cannot be read; and whether it goes on from before."""
     plans = [_plan(look) for look in looks]
     blocks = [block for _, _, each in plans for block in each]
-    if sum(end - start for _, start, _, end in blocks) > max(
-        BLOCK_BYTES, len(blocks) * _READ_BYTES
-    ):
+    to_hash = sum(block.end - block.start for block in blocks)
+    if to_hash > max(BLOCK_BYTES, len(blocks) * _READ_BYTES):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -65,7 +64,13 @@ def look_at(looks: Sequence[Look]) -> list[tuple[Seen | None, bool]]:
     return found
 
 
-_Block = tuple[Path, int, int, int]  # its start, where the bytes seen before end, and its end
+class _Block(NamedTuple):
+    """`cut` is where the bytes that were seen before end."""
+
+    path: Path
+    start: int
+    cut: int
+    end: int
 
 
 def _plan(look: Look) -> tuple[int, int, list[_Block]]:
@@ -88,7 +93,7 @@ def _trusted(look: Look, inode: int, size: int) -> tuple[bytes, ...]:
 
 def _blocks(path: Path, starts: Iterable[int], cut: int, size: int) -> list[_Block]:
     ends = ((start, min(start + BLOCK_BYTES, size)) for start in starts)
-    return [(path, start, min(max(cut, start), end), end) for start, end in ends]
+    return [_Block(path, start, min(max(cut, start), end), end) for start, end in ends]
 
 
 def _hashed(block: _Block) -> tuple[bytes, bytes]:
