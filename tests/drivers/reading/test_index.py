@@ -122,7 +122,10 @@ def test_an_edit_during_a_write_is_not_taken_into_the_index(journal):
     assert looked_up(journal)[1]
 
 
-def test_ctrl_c_ends_the_wait_for_another_process(journal):
+def test_ctrl_c_ends_the_wait_for_another_process(journal, request):
+    # A shell starts its background jobs with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     record(journal, call(), stream="runs/a")
     expected = looked_up(journal)
     [file] = (journal.root / "cache").glob("index*")
