@@ -15,8 +15,8 @@ P = TypeVar("P")
 SpanWork = Callable[[Iterable[list[Event]]], P | None]
 
 MIN_SPAN_BYTES = 64 << 10
-MAX_SPAN_BYTES = 64 << 20  # A span's ids are held together.
-_SPANS_PER_CORE = 4  # in each round, after which their parts are joined and let go
+MAX_SPAN_BYTES = 32 << 20  # A span's ids are held together.
+_SPANS_PER_CORE = 2  # in each round, after which their parts are joined and let go
 
 
 class Until(NamedTuple):
