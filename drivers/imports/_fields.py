@@ -90,7 +90,7 @@ class Fields:
 
     def __init__(self, values: Json, hints: ImportOptions) -> None:
         self.hints, self.whole = hints, values
-        self.values = dict(_flat(values, "", _MAX_DEPTH))
+        self.values = _flat(values, "", _MAX_DEPTH, {})
         self.layout = layout(tuple(self.values), tuple(hints.names.items()))
 
     def key(self, field: str) -> str | None:
@@ -105,7 +105,7 @@ class Fields:
         return self.values[key] if (key := self.key(field)) else None
 
     def text(self, field: str) -> str | None:
-        value = self.value(field)
+        value = self.layout[field] and self.value(field)
         return value.strip() or None if isinstance(value, str) else None
 
     def count(self, field: str) -> int | None:
@@ -169,12 +169,12 @@ class Cells(Fields):
         return header.names[header.places[key][0]]
 
 
-def _flat(values: Json, outer: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _flat(values: Json, outer: str, depth: int, into: Json) -> Json:
     for name, value in values.items():
-        key = outer + column_key(name)
-        yield key, value
+        into[key := outer + column_key(name)] = value
         if depth and isinstance(value, dict):
-            yield from _flat(value, key, depth - 1)
+            _flat(value, key, depth - 1, into)
+    return into
 
 
 def _paths(values: Json, depth: int) -> Iterator[str]:

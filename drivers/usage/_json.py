@@ -12,6 +12,7 @@ MAX_COUNT = 10**15
 MAX_NAME_CHARS = 256
 MAX_RAW_USAGE_BYTES = 64 << 10
 MAX_RAW_USAGE_DEPTH = 8
+_NUMBER, _NESTED = (int, Decimal), (dict, list)
 
 
 def storable(raw: Json | None) -> dict[str, Any] | None:
@@ -25,10 +26,13 @@ def storable(raw: Json | None) -> dict[str, Any] | None:
 
 
 def _is_plain(value: Any, depth: int) -> bool:
-    if isinstance(value, dict | list):
-        inside = value.values() if isinstance(value, dict) else value
-        return depth > 0 and all(_is_plain(each, depth - 1) for each in inside)
-    return not isinstance(value, int | Decimal) or -MAX_COUNT < value < MAX_COUNT
+    for each in value.values() if isinstance(value, dict) else value:
+        if isinstance(each, _NUMBER):
+            if not -MAX_COUNT < each < MAX_COUNT:
+                return False
+        elif isinstance(each, _NESTED) and not (depth > 1 and _is_plain(each, depth - 1)):
+            return False
+    return True
 
 
 def money(value: Any) -> Decimal | None:
@@ -80,7 +84,7 @@ def required(raw: Json, key: str) -> int:
 
 def unknown_fields(value: Any, known: Collection[str], path: str = "") -> Iterator[str]:
     """The dotted paths that are not `known` and hold something. A list adds nothing to a path."""
-    if not isinstance(value, dict | list):
+    if not isinstance(value, _NESTED):
         if value and value != "0" and path[1:] not in known:
             yield path[1:]
     elif len(path) > MAX_NAME_CHARS:  # This also bounds the depth.
