@@ -38,8 +38,8 @@ def import_bar() -> Iterator[
         bar.reset(task, total=lines, description=inert(file.name)[:30])
 
     def on_line(file: Path, line: int) -> None:
-        if line % 500 == 0:
-            bar.update(task, completed=line, refresh=True)
+        if not bar.disable:
+            bar.update(task, completed=line, refresh=line % 500 == 0)
 
     name = TextColumn("{task.description}", markup=False)
     columns = name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()

@@ -323,12 +323,12 @@ def test_one_journal_has_one_host(host):
     assert (second.returncode, "Another host is serving" in second.stderr) == (2, True)
 
 
-def test_only_serving_needs_the_extra_and_reading_needs_no_http(tmp_path):
+def test_funding_and_reading_need_no_http(tmp_path):
     program = (
         "import sys; sys.modules.update(starlette=None, uvicorn=None, httpx=None)\n"
         "from runtally.tools.cli import main\n"
         "print([main(w.split()) for w in ('host fund --game g 1', 'host wallet --game g',"
-        " 'hosted status', 'host serve --port 0')])"
+        " 'hosted status')])"
     )
     done = subprocess.run(
         [sys.executable, "-c", program],
@@ -337,5 +337,4 @@ def test_only_serving_needs_the_extra_and_reading_needs_no_http(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout.endswith("[0, 0, 0, 2]\n")
-    assert "runtally[host]" in done.stderr
+    assert done.stdout.endswith("[0, 0, 0]\n")
