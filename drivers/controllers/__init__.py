@@ -15,3 +15,4 @@ from runtally.drivers.controllers._controller import (
 )
 from runtally.drivers.controllers._kinds import CONTROLLER_KINDS, controller_named, controllers_for
 from runtally.drivers.controllers._model import ModelKind
+from runtally.drivers.controllers._prompts import untrusted

@@ -6,10 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, partial
+from math import ceil
 from typing import Self, TypeVar
 
 from runtally.drivers.agents import PROGRAMS, ClaudeCode, Launch, Program, Session
-from runtally.drivers.controllers._agent_calls import AgentCalls
+from runtally.drivers.controllers._agent_calls import LONGEST_REPLY, AgentCalls
 from runtally.drivers.controllers._controller import (
     Briefing,
     Controller,
@@ -40,18 +41,18 @@ from runtally.drivers.models import (
     says_no_credit,
 )
 from runtally.drivers.receipts import scratch_folder
-from runtally.drivers.system import observe, require_found
+from runtally.drivers.system import is_loopback, observe, require_found
 from runtally.drivers.usage import Json, short
 from runtally.journal import Append, BadInput
 from runtally.journal.events import Billing, ReportWritten, RequirementsChecked
 from runtally.projections import billing
-from runtally.projections.play import Budget
+from runtally.projections.play import Budget, least_cap_usd
 from runtally.projections.providers import Provider, provider_named, vendor_of
 
 T = TypeVar("T")
 
-# The gateway counts a byte as a token. It assumes this ceiling for a call that names none.
-_REPORT_BYTES, _ASSUMED_CEILING = 12_000, 32_000
+# About the size of a conversation's first call. The gateway counts a byte as a token.
+_FIRST_CALL_BYTES = 12_000
 
 
 @dataclass(repr=False)
@@ -71,6 +72,7 @@ class AgentKind(ControllerKind):
         # It cannot be raised in mid-conversation, so with no cap it starts at its highest.
         cap, own = self.settings.cap_usd, self.endpoint.max_output_tokens
         self._ceiling = (own or HIGHEST_CEILING) if cap is None else self._rates.first_ceiling(cap)
+        self._report_usd = self._rates.usd(_FIRST_CALL_BYTES, self._ceiling)
 
     @classmethod
     def claim(cls, name: str, settings: ControllerSettings) -> Self | None:
@@ -87,7 +89,10 @@ class AgentKind(ControllerKind):
             if getattr(options, flag) and options.model == name:
                 raise BadInput(f"{program.title} cannot be given --{flag.replace('_', '-')}.")
         options = replace(options, service_tier=None, no_tools=False)
-        endpoint = resolve_endpoint(maker, model.strip(), settings.environ_for(maker), options)
+        environ = settings.environ_for(maker)
+        if not (provider.url_variable or options.base_url):
+            environ = {}  # The program ignores its maker's variable, so its key must not follow it.
+        endpoint = resolve_endpoint(maker, model.strip(), environ, options)
         if vendor_of(endpoint.engine) == provider.vendor:
             endpoint = replace(endpoint, engine=engine)
         endpoint = replace(endpoint, provider=provider, key=None)
@@ -118,12 +123,20 @@ class AgentKind(ControllerKind):
             why += f", or set {self.provider.key_variable}"
         parts = [require_found("sign-in", mode is not None, why)]
         if mode and self.settings.cap_usd is not None:
-            why = (
-                f"With {mode} billing, {kind.title}'s calls do not pass through runtally, "
-                "so no cap can be held: drop the cap, and limit the run with --steps"
-            )
-            parts.append(require_found("cap", self._through_gateway, why))
+            parts.append(self._cap_requirement(mode, self.settings.cap_usd))
         return parts
+
+    def _cap_requirement(self, mode: Billing, cap_usd: Decimal) -> RequirementsChecked:
+        title, instead = self.program_type.title, "drop the cap, and limit the run with --steps"
+        dearest = self._rates.usd(_FIRST_CALL_BYTES, LONGEST_REPLY)
+        if self._through_gateway and dearest and not self.program_type.takes_ceiling:
+            least = ceil(least_cap_usd(dearest, self._report_usd or Decimal(0)) * 10) / Decimal(10)
+            why = f"{title} sets no limit on a reply, so the least cap that holds is ${least:.2f}"
+            return require_found("cap", cap_usd >= least, f"{why}: raise it, or {instead}")
+        why = f"With {mode} billing, {title}'s calls do not pass through runtally"
+        return require_found(
+            "cap", self._through_gateway, f"{why}, so no cap can be held: {instead}"
+        )
 
     @property
     def _asked_mode(self) -> str | None:
@@ -135,7 +148,9 @@ class AgentKind(ControllerKind):
         assert self._program
         whole, asked = self.settings.environ_for(self.provider), self._asked_mode
         keyless = {name: value for name, value in whole.items() if name not in self._program.keys}
-        if asked in (None, "subscription"):
+        # A key that was set for someone else's server is used there, and not the user's sign-in.
+        ours = self.endpoint.at_own_host or is_loopback(self.endpoint.base_url)
+        if asked == "subscription" or (not asked and (ours or keyless == whole)):
             mode = self._program.sign_in(keyless)
             if mode == "subscription" or asked or keyless == whole:
                 return mode if asked in (None, mode) else None, keyless
@@ -166,7 +181,15 @@ class AgentKind(ControllerKind):
         if not (through or options.base_url or options.engine):  # It finds its own way.
             endpoint = replace(endpoint, engine=self.provider.name)
         capped = self.settings.cap_usd is not None
-        calls = AgentCalls(endpoint, append, budget, rates, through_gateway=through, capped=capped)
+        calls = AgentCalls(
+            endpoint,
+            append,
+            budget,
+            rates,
+            through_gateway=through,
+            capped=capped,
+            has_ceiling=self._program.takes_ceiling,
+        )
         secrets = set(briefing.variables) - set(self._program.keys)  # They are the game's.
         environ = {name: value for name, value in environ.items() if name not in secrets}
         arguments = (
@@ -198,8 +221,7 @@ class AgentKind(ControllerKind):
         return self.settings.cap_usd
 
     def report_usd(self, briefing: Briefing) -> Decimal | None:
-        ceiling = self._ceiling if self.program_type.takes_ceiling else _ASSUMED_CEILING
-        return self._rates.usd(_REPORT_BYTES, ceiling)
+        return self._report_usd
 
 
 class AgentController(ReportingController):

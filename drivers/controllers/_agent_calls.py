@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 # Calls for one answer, apart from those that a busy provider turns away.
 MAX_CALLS = 8
 TURN_DEADLINE_S = 1200
+# The most output tokens that a model is taken to give when the agent sets no ceiling.
+LONGEST_REPLY = 128_000
 _LAST_EVENT_S = 5
 _REGION_UNKNOWN = "the agent does not say which of its cloud's regions served it"
 
@@ -50,9 +52,11 @@ class AgentCalls:
         *,
         through_gateway: bool,
         capped: bool,
+        has_ceiling: bool,
     ) -> None:
         self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
         self._through_gateway, self._capped = through_gateway, capped
+        self._has_ceiling = has_ceiling
         self._recorded = EndpointRates(endpoint, rates)
         self._open: dict[str, DispatchStarted] = {}
         self._idle = asyncio.Event()
@@ -80,6 +84,8 @@ class AgentCalls:
 
     async def start(self, started: DispatchStarted, estimate: "Estimate | None", /) -> None:
         started = self._stamped(started)
+        if estimate and not self._has_ceiling:
+            estimate = estimate._replace(output_tokens=LONGEST_REPLY)
         usd = estimate.usd(started, self._rates) if estimate else None
         try:
             if self._halt.done():

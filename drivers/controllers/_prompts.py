@@ -1,5 +1,6 @@
 """What a model or an agent is told and may answer: for each turn, and then for its report."""
 
+import re
 from collections.abc import Iterable, Sequence
 from math import prod
 from typing import Any
@@ -29,6 +30,7 @@ from runtally.projections.replay import describe_action
 
 MAX_SCREEN_CHARS = 12_000
 MAX_OUTCOME_CHARS = 600
+_SCREEN_TAG = re.compile(r"<(?=[\s/]{0,9}screen)", re.IGNORECASE)
 _TURN_SCHEMA = object_schema(
     {"why": {"type": "string", "maxLength": 200}, "action": ACTION_SCHEMA},
     {"note": {"type": "string", "maxLength": 400}, "severity": SEVERITY_SCHEMA},
@@ -103,7 +105,12 @@ def outcome(turn: Turn) -> str:
 
 def screen(turn: Turn) -> str:
     text = f"{turn.screen.title}\n{turn.screen.text}"[:MAX_SCREEN_CHARS]
-    return f"<screen>\n{text.replace('</screen', '< /screen')}\n</screen>"
+    return untrusted(f"\n{text}\n")
+
+
+def untrusted(text: str) -> str:
+    """The game's words, in tags that they cannot close."""
+    return f"<screen>{_SCREEN_TAG.sub('&lt;', text)}</screen>"
 
 
 def picture(briefing: Briefing, turn: Turn) -> Image | None:

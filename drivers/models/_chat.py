@@ -17,12 +17,12 @@ from runtally.drivers.models._endpoint import Endpoint
 from runtally.drivers.models._families import cache_marker, is_claude
 from runtally.drivers.models._reply import Part, Reply
 from runtally.drivers.usage import Json, dig, items, text
-from runtally.projections.providers import UNKNOWN_HOST
+from runtally.projections.providers import provider_named
 
 PATH = "/chat/completions"
 # Other vendors ignore or refuse OpenAI's newer name for the ceiling, and a forced tool while their
 # model thinks.
-_AS_OPENAI = ("openai", "azure", UNKNOWN_HOST)
+_AS_OPENAI = ("openai", "azure")
 
 
 def headers(endpoint: Endpoint) -> dict[str, str]:
@@ -30,7 +30,8 @@ def headers(endpoint: Endpoint) -> dict[str, str]:
 
 
 def body(endpoint: Endpoint, prompt: Prompt) -> Json:
-    marker, as_openai = cache_marker(endpoint.model), endpoint.engine in _AS_OPENAI
+    server = provider_named(endpoint.engine) or endpoint.provider
+    marker, as_openai = cache_marker(endpoint.model), server.name in _AS_OPENAI
     turns = [[_said("system", prompt.system, bool(marker))]]
     turns += [list(_messages(message, bool(marker))) for message in prompt.messages]
     for place in (-1, *prompt.breakpoints) if marker else ():

@@ -76,6 +76,7 @@ class ModelClient:
         self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
         self._plain, self._sees_images, self._changed_api = not endpoint.tools, True, False
         self._ceilings: dict[str, int] = {}  # by stage
+        self._highest_ceiling, self._cut_at = HIGHEST_CEILING, 0
         self._silence_s = _FLEX_SILENCE_S if endpoint.tier == "flex" else _SILENCE_S
         self._http = httpx.AsyncClient(
             timeout=httpx.Timeout(self._silence_s, connect=10),
@@ -123,11 +124,15 @@ class ModelClient:
         """Change the request so that it may work, and say how. Each change is made once."""
         endpoint, cause, ended = self._endpoint, failed.cause, failed.dispatch.ended
         if cause == "ceiling" and not endpoint.max_output_tokens:
-            self._ceilings[stage] = raised = min(sent.max_tokens * _CEILING_STEP, HIGHEST_CEILING)
+            raised = min(sent.max_tokens * _CEILING_STEP, self._highest_ceiling)
+            self._ceilings[stage], self._cut_at = raised, sent.max_tokens
             words = f"A reply was cut at its ceiling of {sent.max_tokens:,} output tokens"
             return (
                 f"{words}, so the ceiling is now {raised:,}." if raised > sent.max_tokens else None
             )
+        if cause == "bad_ceiling" and 0 < self._cut_at < (half := sent.max_tokens // 2):
+            self._ceilings[stage] = self._highest_ceiling = half
+            return f"The provider rejected that ceiling, so it is now {half:,}."
         if cause == "no_pictures" and sent.pictures:
             self._sees_images = False
             return f"The provider rejected a picture, so no more are sent: {ended.error}"

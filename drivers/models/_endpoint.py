@@ -77,7 +77,7 @@ class Endpoint:
 
     @property
     def at_own_host(self) -> bool:
-        return _engine_at(self.base_url) == self.provider.name
+        return _engine_at(self.base_url) in (self.provider.name, self.provider.vendor)
 
 
 def resolve_endpoint(

@@ -30,6 +30,7 @@ Cause = Literal[
     "wants_responses",
     "no_pictures",
     "bad_effort",
+    "bad_ceiling",  # the model cannot give a reply as long as the ceiling
     "bad_request",
     "passing",  # the same request may work the next time
     "final",
@@ -37,15 +38,20 @@ Cause = Literal[
 
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|balance|funds)|credit[_ ]balance|billing_(error|hard_limit)"
+    r"|have any credits|all available credits|specified (workspace )?api usage limits"
 )
 _REFUSAL_CODE = re.compile(r"invalid_prompt|content_filter|\w+_policy(_violation)?")
 _TOO_LONG = re.compile(
     r"context[_ ](length|window|size)|prompt is too long|request[_ ]too[_ ]large"
     r"|input token count.*exceeds|too many images|number of images|at most [1-9]\d* image"
 )
-_PICTURES = re.compile(r"image|vision|multimodal")
+_PICTURES = re.compile(r"image|\bvision|multimodal")
+_CEILING = re.compile(
+    r"max_?(completion_|output_?)?tokens.*(too large|maximum|at most|less than|range)"
+)
 _ADVICE: dict[Cause, str] = {
     "bad_effort": "try another --effort, or leave it out",
+    "bad_ceiling": "lower --max-output-tokens or --effort, or try another model",
     "too_long": "use a model with a larger context, or lower --max-output-tokens",
     "busy": "try later",
     "passing": "try later",
@@ -66,7 +72,7 @@ def cause_of(dispatch: Dispatch, code: str | None, headers: Mapping[str, str]) -
     status, said = ended.status or 0, f"{code or ''} {ended.error or ''}".lower()
     if stop := early_stop(ended.stop_reason):
         return "too_long" if ended.stop_reason == CONTEXT_FULL else stop
-    if ended.outcome == "discarded":
+    if ended.outcome == "discarded" or code == "tool_use_failed":  # Groq checks a call itself.
         return "unusable"
     if _REFUSAL_CODE.fullmatch(code or ""):
         return "refusal"
@@ -85,6 +91,8 @@ def cause_of(dispatch: Dispatch, code: str | None, headers: Mapping[str, str]) -
         return "wants_responses"
     if status in (400, 404, 415, 422, 500) and _PICTURES.search(said):
         return "no_pictures"
+    if status in (400, 422) and _CEILING.search(said):
+        return "bad_ceiling"
     if status in (400, 422):
         return "bad_effort" if "effort" in said else "bad_request"
     final = should_retry == "false" or (300 <= status < 500 and status not in (408, 409))
@@ -136,6 +144,8 @@ def failure(endpoint: Endpoint, last: Dispatch, cause: Cause) -> ProviderFailed:
         return ProviderFailed(f"{host} refused the key {said}; check {key}.", code="bad_key")
     if cause == "unusable":
         advice = "try another model" + (", or --no-tools" if endpoint.tools else "")
+        if ended.outcome == "discarded" and not ended.usage:  # It may be no model server at all.
+            advice = f"check the base URL, {advice}"
         return ProviderFailed(f"{model} gave no usable answer {said}; {advice}.")
     if ended.outcome == "unsent":
         return ProviderFailed(f"Cannot reach {host} {said}; check the base URL.")

@@ -9,7 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from runtally.drivers.controllers import Controller, Stop, Turn
+from runtally.drivers.controllers import Controller, Stop, Turn, untrusted
 from runtally.drivers.games import Game, GameContext, Screen
 from runtally.drivers.play._plan import Plan, RunSpec
 from runtally.drivers.system import new_dispatch_id
@@ -166,7 +166,7 @@ def _news(recent: Iterable[Event], unchanged: int) -> tuple[str, ...]:
             case events.NavigationRefused(host=host):
                 news.append(f"Leaving the game for {host} was refused. Play on.")
             case events.DialogAnswered():
-                news.append(f"The game showed a dialog: <screen>{event.text[:200]}</screen>")
+                news.append(f"The game showed a dialog: {untrusted(event.text[:200])}")
             case events.NoteAdded(source="console" | "exception" | "page"):
-                news.append(f"The game had an error: <screen>{event.text[:200]}</screen>")
+                news.append(f"The game had an error: {untrusted(event.text[:200])}")
     return tuple(dict.fromkeys(news))

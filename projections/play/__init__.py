@@ -1,6 +1,6 @@
 """What a playtest may spend and what it found."""
 
-from runtally.projections.play._budget import Budget, JobBudget
+from runtally.projections.play._budget import Budget, JobBudget, least_cap_usd
 from runtally.projections.play._findings import SEVERITIES, Finding, gist, without_ports
 from runtally.projections.play._report import (
     MAX_WORDS_CHARS,

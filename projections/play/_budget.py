@@ -87,6 +87,11 @@ class Budget:
             self._recent.append(usd)
 
 
+def least_cap_usd(turn_usd: Decimal, report_usd: Decimal) -> Decimal:
+    """The lowest cap under which a run's first turn fits."""
+    return (turn_usd + REPORT_MARGIN * report_usd) / (1 - SLACK)
+
+
 def fits(figures: BudgetReached) -> bool:
     if figures.stage == "report":
         needed = figures.next_usd + figures.report_usd

@@ -14,6 +14,7 @@ from runtally.drivers.play import Options, Settings, play
 from runtally.journal import BadInput
 from runtally.projections.costs import dispatches
 from runtally.projections.play import requirements
+from runtally.projections.providers import provider_named
 
 CLAUDE, CODEX = "anthropic-agent:claude-haiku-4-5", "openai-agent:gpt-5"
 WAIT = {"why": "To see.", "action": {"kind": "wait", "ms": 1}}
@@ -100,8 +101,9 @@ CLOUD = {"FAKE_SIGN_IN": "third_party", BILLING: "cloud", "CLAUDE_CODE_USE_VERTE
         ("anthropic-agent:default", PLAN, "1", ["price"]),
         (CODEX, {"FAKE_SIGN_IN": "ChatGPT"}, None, []),
         (CODEX, {"FAKE_SIGN_IN": "ChatGPT", "CODEX_API_KEY": "k"}, "1", ["cap"]),
-        (CODEX, {"FAKE_SIGN_IN": "ChatGPT", "CODEX_API_KEY": "k", BILLING: "api-key"}, "1", []),
-        (CODEX, {"FAKE_SIGN_IN": "an API key"}, "1", []),
+        (CODEX, {"FAKE_SIGN_IN": "ChatGPT", "CODEX_API_KEY": "k", BILLING: "api-key"}, "2", []),
+        (CODEX, {"FAKE_SIGN_IN": "an API key"}, "2", []),
+        (CODEX, {"FAKE_SIGN_IN": "an API key"}, "1", ["cap"]),
         (CODEX, {"OPENAI_API_KEY": "k"}, None, ["sign-in"]),
     ],
 )
@@ -125,6 +127,26 @@ def test_a_missing_key_offers_an_agent_that_is_on_path(gate, programs):
 def test_what_an_agent_cannot_be_given_is_refused(gate, model, options):
     with pytest.raises(BadInput, match=r"cannot be given|Name the model"):
         gate(model, {}, **options)
+
+
+def test_codexs_key_goes_to_no_server_that_codex_itself_would_not_call(journal):
+    def address(**options):
+        environ = {"PATH": "", "OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+        settings = Settings(Options(config=os.devnull, **options), journal, environ)
+        return settings.controller(CODEX).endpoint.base_url
+
+    assert address() == provider_named("openai").base_url
+    assert address(base_url="http://127.0.0.1:2/v1") == "http://127.0.0.1:2/v1"
+
+
+@pytest.mark.parametrize(
+    ("url", "mode"), [("", "subscription"), ("https://other.example", "api-key")]
+)
+def test_a_key_for_another_server_is_not_replaced_by_the_sign_in(journal, programs, url, mode):
+    environ = PLAN | {"PATH": str(programs), "ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": "k"}
+    kind = Settings(Options(config=os.devnull), journal, environ).controller(CLAUDE)
+    paid_by, given = kind._paying  # Asking calls no server.
+    assert (paid_by, "ANTHROPIC_AUTH_TOKEN" in given) == (mode, bool(url))
 
 
 def test_doctor_with_an_engine_starts_no_program(programs, journal):

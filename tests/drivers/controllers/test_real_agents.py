@@ -164,12 +164,17 @@ def test_a_reply_that_asks_for_a_shell_runs_nothing_and_a_page_reads_no_file(
 def test_a_cap_stops_it_before_the_call_and_leaves_room_for_the_report(run, way):
     vendor, cap = (
         scripted(click(ROUTE[0]), click(ROUTE[1], thinking=7000)),
-        "4",
+        "5" if way == "codex-key" else "4",
     )
     player, calls, _ = run(way, vendor, max_usd=cap, steps=30)
     assert (player.ended, player.written_by) == ("budget", "model")
     assert player.actions > 0 and len(calls) == len(vendor.calls)
     assert player.cost.usd <= Decimal(cap)
+
+
+def test_the_longest_replies_keep_codex_under_its_cap(run):
+    player, _, _ = run("codex-key", scripted(click(ROUTE[0], thinking=127_000)), max_usd="7")
+    assert (player.ended, player.actions) == ("budget", 1) and 3 < player.cost.usd <= 7
 
 
 @pytest.mark.parametrize("way", ["claude-key", "claude-cloud", "codex-key"])

@@ -41,7 +41,7 @@ def pauses(monkeypatch):
     return asked
 
 
-def ask(journal, url, vendor="anthropic", cap=None, **settings):
+def ask(journal, url, vendor="anthropic", cap=None, engine=None, **settings):
     def parse(answer):
         if "n" not in answer:
             raise ValueError("it had no n")
@@ -51,7 +51,7 @@ def ask(journal, url, vendor="anthropic", cap=None, **settings):
         endpoint, rates = (
             Endpoint(
                 provider_named(vendor),
-                vendor,
+                engine or vendor,
                 MODELS[vendor],
                 url,
                 "the-key",
@@ -247,6 +247,9 @@ def test_the_providers_headers_steer_retries(journal, pauses):
         (coded(200, "insufficient_quota"), "no_credit"),
         (error_reply(400, "Your credit balance is too low to access the API."), "no_credit"),
         (error_reply(402, "Payment required"), "no_credit"),
+        (error_reply(429, "Your team has either used all available credits or..."), "no_credit"),
+        (error_reply(400, "You have reached your specified API usage limits."), "no_credit"),
+        (error_reply(400, "max_tokens: 100 > 64, which is the maximum"), "provider_failed"),
         (coded(400, "invalid_prompt", "Your prompt was flagged."), "model_refused"),
         (error_reply(400, "API key not valid. Please pass a valid API key."), "bad_key"),
         (error_reply(400, "This model does not support the effort parameter."), "provider_failed"),
@@ -298,3 +301,44 @@ def test_a_reply_that_fills_its_ceiling_is_cut_even_if_the_server_does_not_say_s
     with provider(anthropic_reply('{"n": "unfini', got=100), GOOD) as server:
         assert ask(journal, server.url) == 1
     assert [request.json["max_tokens"] for request in server.requests] == [100, 400]
+
+
+def test_a_ceiling_above_the_models_own_is_halved_and_not_raised_again(journal):
+    def reply(request):
+        if (ceiling := request.json["max_tokens"]) > 200:
+            return error_reply(400, f"max_tokens is too large: {ceiling}.")
+        return anthropic_reply('{"n": "unfini', got=ceiling)
+
+    with provider(reply) as server, pytest.raises(ProviderFailed) as failure:
+        ask(journal, server.url)
+    assert [request.json["max_tokens"] for request in server.requests] == [100, 400, 200]
+    assert failure.value.code == "reply_cut"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        error_reply(500, "Error provisioning this revision"),
+        coded(400, "tool_use_failed", "Tool call validation failed"),
+    ],
+)
+def test_a_passing_fault_costs_neither_the_pictures_nor_the_tools(journal, first):
+    with provider(first, GOOD) as server:
+        ask(journal, server.url)
+    again = json.dumps(server.requests[1].json)
+    assert '"image"' in again and "tool_result" in again
+
+
+def test_a_web_page_in_place_of_a_reply_points_to_the_base_url(journal):
+    with (
+        provider(Reply(b"<html>Welcome</html>")) as server,
+        pytest.raises(ProviderFailed, match="check the base URL"),
+    ):
+        ask(journal, server.url)
+
+
+@pytest.mark.parametrize("engine", ["unknown-host", "my-server"])
+def test_an_engine_that_is_not_known_does_not_change_the_request(journal, engine):
+    with provider(openai_reply({"n": 2})) as server:
+        ask(journal, server.url, "openai", engine=engine)
+    assert server.requests[0].json["max_completion_tokens"] == 100
