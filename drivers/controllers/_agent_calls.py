@@ -119,10 +119,7 @@ class AgentCalls:
 
     def _judge(self, dispatch: Dispatch) -> None:
         ended = dispatch.ended
-        if ended.stop_reason == "incomplete":
-            words = f"The reply of {dispatch.model()} was cut, at its ceiling or by a filter"
-            self._stop(ProviderFailed(f"{words}; try a lower --effort.", code="reply_cut"))
-        elif ended.outcome != "completed" or early_stop(ended.stop_reason):
+        if ended.outcome != "completed" or early_stop(ended.stop_reason):
             cause = cause_of(dispatch, ended.error, {})
             self._billable -= cause == "busy"
             # After one 401 it may renew its sign-in.

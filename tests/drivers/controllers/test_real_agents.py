@@ -182,7 +182,7 @@ def test_a_refusal_is_not_played_or_asked_again(run, way):
     vendor = scripted(click(ROUTE[0], refused=True))
     player, _, _ = run(way, vendor)
     assert (player.actions, len(vendor.calls), player.ended) == (0, 1, "error")
-    assert "refuse" in player.detail
+    assert "refuse" in player.detail and player.code == "model_refused"
 
 
 @pytest.mark.parametrize("way", THROUGH_GATEWAY)
