@@ -9,7 +9,7 @@ from runtally.drivers.reading._admissions import (
 )
 from runtally.drivers.reading._ahead import read_ahead
 from runtally.drivers.reading._doubles import doubled_calls
-from runtally.drivers.reading._export import ExportedRows
+from runtally.drivers.reading._export import Export
 from runtally.drivers.reading._index import Index, Records
 from runtally.drivers.reading._sources import (
     Source,

@@ -1,4 +1,4 @@
-"""The exported rows for many streams, and what they leave out."""
+"""The dispatches to export from many streams, and what they leave out."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,17 @@ from runtally.drivers.reading._sources import Source
 from runtally.drivers.reading._workers import each_stream
 from runtally.projections.costs import (
     Corrections,
-    ExportRow,
+    Exported,
     Rates,
     StreamSums,
-    export_rows,
+    exported,
     priced,
 )
 from runtally.projections.fold import fold
 
 
-class ExportedRows:
-    """The dispatches that `economics` counts, a row each.
+class Export:
+    """The dispatches that `economics` counts.
 
     It reads twice: a correction can follow its dispatch at any distance, and a row that has been
     written cannot be taken back.
@@ -29,15 +29,13 @@ class ExportedRows:
         self._parts = total.absorb(each_stream(_corrections, streams))
         self._sources = {source.stream: source for source in streams}
         self._rates, self._days = rates, days
-        self.left_out, self.rows = Counter(total.left_out), 0
+        self.left_out = Counter(total.left_out)
 
-    def __iter__(self) -> Iterator[ExportRow]:
+    def __iter__(self) -> Iterator[Exported]:
         first_day, last_day = self._days
         for part in self._parts:
-            for row in export_rows(part, priced(self._sources[part.stream].scan(), self._rates)):
-                if first_day <= row.at.date() <= last_day:
-                    self.rows += 1
-                    yield row
+            items = priced(self._sources[part.stream].scan(), self._rates)
+            yield from (e for e in exported(part, items) if first_day <= e.dispatch.day <= last_day)
 
 
 def _corrections(source: Source) -> Corrections:

@@ -21,7 +21,13 @@ from runtally.projections.costs._economics import (
     economics,
     grouping,
 )
-from runtally.projections.costs._export import Corrections, ExportRow, export_rows
+from runtally.projections.costs._export import (
+    Corrections,
+    Exported,
+    ExportRow,
+    export_row,
+    exported,
+)
 from runtally.projections.costs._ledger import (
     NOTHING,
     Amount,

@@ -1,17 +1,18 @@
-"""One flat row for each dispatch, for a warehouse. What is unknown is None, and never zero."""
+"""The dispatches to export, and a flat row for each. What is unknown is None, and never zero."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 from msgspec import Struct, field
 
 from runtally.journal import RUNS, Entry
-from runtally.journal.events import DispatchCorrected
+from runtally.journal.events import DispatchCorrected, Rate, RateRecorded
 from runtally.projections.costs._dispatches import AMENDMENTS
 from runtally.projections.costs._priced import Item, PricedDispatch
+from runtally.projections.costs._prices import Rates, no_catalogue
 from runtally.projections.costs._sums import StreamSums
 from runtally.projections.providers import vendor_of
 
@@ -67,22 +68,39 @@ class Corrections(StreamSums, kw_only=True):
         return self
 
 
-def export_rows(corrections: Corrections, items: Iterable[Item]) -> Iterator[ExportRow]:
+class Exported(NamedTuple):
+    """`rates` are those that its stream had recorded for its usage."""
+
+    run: str
+    dispatch: PricedDispatch
+    rates: tuple[Rate, ...]
+
+
+def exported(corrections: Corrections, items: Iterable[Item]) -> Iterator[Exported]:
     """Corrected dispatches come last, each as its latest correction left it."""
-    corrected = {}
+    run, corrected, recorded = RUNS.id_of(corrections.stream), {}, []
     for item in items:
-        if not isinstance(item, PricedDispatch):
-            continue
-        if item.started.dispatch_id in corrections.ids:
-            corrected[item.started.dispatch_id] = item
-        else:
-            yield _row(corrections.stream, item)
-    yield from (
-        _row(corrections.stream, dispatch) for dispatch in corrected.values() if dispatch.sign > 0
-    )
+        if isinstance(item, RateRecorded):
+            recorded.append(item)
+        elif isinstance(item, PricedDispatch):
+            each = Exported(run, item, _rates_of(item, recorded) if recorded else ())
+            if item.started.dispatch_id in corrections.ids:
+                corrected[item.started.dispatch_id] = each
+            else:
+                yield each
+    yield from (each for each in corrected.values() if each.dispatch.sign > 0)
 
 
-def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
+def _rates_of(dispatch: PricedDispatch, recorded: list[RateRecorded]) -> tuple[Rate, ...]:
+    seq = dispatch.ended.seq or dispatch.started.seq
+    then = [event.rate for event in recorded if event.seq < seq or not seq]
+    keys = dict.fromkeys(pricing.key for _, pricing in dispatch.lines)
+    found = (Rates(no_catalogue).find(key, then) for key in keys if key)
+    return tuple(rate for rate in found if isinstance(rate, Rate))
+
+
+def export_row(each: Exported) -> ExportRow:
+    dispatch = each.dispatch
     started, ended, kind, cost = dispatch.started, dispatch.ended, dispatch.kind, dispatch.cost
     lines = [usage for usage, _ in dispatch.lines]
     sources = dict.fromkeys(pricing.source for _, pricing in dispatch.lines)
@@ -91,7 +109,7 @@ def _row(stream: str, dispatch: PricedDispatch) -> ExportRow:
         return None if kind == "unmeasured" else sum(getattr(line, name) for line in lines)
 
     return ExportRow(
-        run=RUNS.id_of(stream),
+        run=each.run,
         dispatch_id=started.dispatch_id,
         at=dispatch.at,
         stage=started.stage,

@@ -1,19 +1,21 @@
 import sys
+from contextlib import nullcontext
 from datetime import date
+from itertools import count
 from pathlib import Path
 
 import click
 
-from runtally.drivers.reading import ExportedRows, chosen
+from runtally.drivers.reading import Export, chosen
 from runtally.journal import Journal
 from runtally.projections.costs import Rates
 from runtally.projections.wording import counted
 from runtally.tools import options
 from runtally.tools.output import Result, exit_if, warn
 from runtally.tools.paths import replacing
-from runtally.tools.views.export import WRITERS
+from runtally.tools.views.export import FORMATS
 
-_FORMATS = click.Choice(list(WRITERS))
+_FORMATS = click.Choice(list(FORMATS))
 
 
 @click.command("export")
@@ -36,20 +38,21 @@ def command(
     With no RUN, the whole journal is written. A figure that is unknown is left empty.
     """
     form = form or (out.suffix[1:].lower() if out else "csv")
-    if form not in WRITERS:
-        raise click.UsageError(f"Give --format, or end --out in .{', .'.join(WRITERS)}.")
+    if form not in FORMATS:
+        raise click.UsageError(f"Give --format, or end --out in .{', .'.join(FORMATS)}.")
     if out is None and (options.wants_json() or form == "parquet"):
         raise click.UsageError("--json and Parquet need --out FILE.")
-    export = ExportedRows(chosen(journal, runs), rates, period)
-    if out:
-        with replacing(out, journal, map(Path, runs)) as file:
-            WRITERS[form](file, export)
-    else:
-        WRITERS[form](sys.stdout.buffer, export)
+    export = Export(chosen(journal, runs), rates, period)
+    numbers = count()
+    rows = (row for row, _ in zip(FORMATS[form].rows(export), numbers, strict=False))
+    output = replacing(out, journal, map(Path, runs)) if out else nullcontext(sys.stdout.buffer)
+    with output as file:
+        FORMATS[form].write(file, rows)
+    written = next(numbers)
     for cause, lines in (+export.left_out).items():
         warn(f"warning: the rows leave out {counted(lines, f'{cause} line')}.")
     return Result(
-        {"rows": export.rows, "left_out": dict(export.left_out)},
-        lambda: f"Wrote {counted(export.rows, 'row')} to {out}." if out else None,
+        {"rows": written, "left_out": dict(export.left_out)},
+        lambda: f"Wrote {counted(written, 'row')} to {out}." if out else None,
         exit_if(damaged=export.left_out["damaged"]),
     )

@@ -1,21 +1,24 @@
-"""Rows as CSV, JSON Lines or Parquet, written as they come."""
+"""The formats of `export`, each written as its rows come."""
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from decimal import Context, Decimal
+from functools import partial
 from io import TextIOWrapper
 from itertools import islice
-from typing import IO, Any, get_args, get_type_hints
+from typing import IO, Any, NamedTuple, get_args, get_type_hints
 
 from msgspec.structs import asdict, astuple
 
 from runtally.drivers.system import extra
-from runtally.projections.costs import ExportRow
+from runtally.projections.costs import Exported, ExportRow, export_row
+from runtally.projections.otlp import trace_request
 from runtally.tools.output import decimal_text, inert
 
 _ROWS_PER_GROUP = 20_000
+_SPANS_PER_LINE = 512  # the batch that OpenTelemetry's own exporters send
 _DIGITS, _PLACES = 38, 24
 
 
@@ -77,4 +80,21 @@ def _fitted(value: object) -> object:
     return value
 
 
-WRITERS = {"csv": write_csv_rows, "jsonl": write_jsonl_rows, "parquet": write_parquet_rows}
+def write_otlp(file: IO[bytes], dispatches: Iterable[Exported]) -> None:
+    rest = iter(dispatches)
+    while batch := list(islice(rest, _SPANS_PER_LINE)):
+        file.write(json.dumps(trace_request(batch), separators=(",", ":")).encode() + b"\n")
+
+
+class Format(NamedTuple):
+    rows: Callable[[Iterable[Exported]], Iterable[Any]]
+    write: Callable[[IO[bytes], Iterable[Any]], None]
+
+
+_flat = partial(map, export_row)
+FORMATS = {
+    "csv": Format(_flat, write_csv_rows),
+    "jsonl": Format(_flat, write_jsonl_rows),
+    "parquet": Format(_flat, write_parquet_rows),
+    "otlp": Format(iter, write_otlp),
+}

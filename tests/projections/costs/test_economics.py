@@ -29,7 +29,7 @@ from runtally.journal.events import (
 from runtally.projections.costs import Corrections, merge_tallies, priced, tally
 from runtally.projections.costs._dispatches import CLASSES, dispatches
 from runtally.projections.costs._economics import GROUPINGS, economics
-from runtally.projections.costs._export import export_rows
+from runtally.projections.costs._export import export_row, exported
 from runtally.projections.costs._prices import Rates
 from runtally.projections.fold import fold
 from runtally.projections.money import Cost
@@ -234,7 +234,8 @@ def test_a_correction_is_priced_as_its_dispatch_was_whatever_is_recorded_later(e
     unlisted = Rates(lambda key: "nobody lists it")
     assert economics(tally("runs/a", events, unlisted)).cost == Cost(113, "complete")
     assert sorted(
-        row.usd for row in export_rows(fold(events, Corrections()), priced(events, unlisted))
+        each.dispatch.cost.usd
+        for each in exported(fold(events, Corrections()), priced(events, unlisted))
     ) == [
         3,
         10,
@@ -252,7 +253,7 @@ def test_economics_the_export_and_the_budget_agree_on_what_was_spent(calls):
     budget = Budget(None, Decimal(0), JobBudget(), rates())
     for event in events:
         budget.step(event)
-    rows = list(export_rows(Corrections(), priced(events, rates())))
+    rows = list(map(export_row, exported(Corrections(), priced(events, rates()))))
     cost = economics(tally("runs/a", events, rates())).cost
     assert (cost.usd or 0) == sum(row.usd or 0 for row in rows) == budget.spent_usd
     assert (cost.basis == "complete") == all(row.basis == "complete" for row in rows)
