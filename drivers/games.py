@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
 from runtally.journal import Append, Journal
-from runtally.journal.events import Action, DriverFault, GameFault, RequirementsChecked
+from runtally.journal.events import Action, DriverFault, GameFault, RequirementsChecked, Setup
 
-WIDTH, HEIGHT = 1280, 720
+WIDTH, HEIGHT = Setup().viewport
 
 Box = tuple[int, int, int, int]  # x, y, width, height
 
@@ -49,6 +49,8 @@ class Screen:
     image: bytes | None = None
     canvases: tuple[Box, ...] = ()
     frame: bytes | None = None
+    functions: int | None = None
+    functions_run: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,7 @@ class ActionResult:
     y: int | None = None
     fault: GameFault | DriverFault | None = None
     detail: str | None = None
+    new_code: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class GameInfo:
     noun: str
     size: tuple[int, int] = (WIDTH, HEIGHT)
     rules: str = ""
+    resizable: bool = False
+
+    def opened_with(self, setup: Setup) -> Self:
+        return replace(self, size=setup.viewport) if self.resizable else self
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,7 @@ class GameContext:
     offline: bool = False
     record_video: bool = False
     hold_clock: bool = False
+    setup: Setup = field(default_factory=Setup)
 
 
 class Game(Protocol):

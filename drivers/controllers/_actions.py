@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import msgspec
 
@@ -19,11 +19,11 @@ from runtally.drivers.controllers._controller import (
 )
 from runtally.drivers.files import plain_words, read_text
 from runtally.journal import Append, BadInput
-from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
+from runtally.journal.events import Action, Click, Drag, Swipe, Wheel
 from runtally.projections.play import SEVERITIES, Budget
 
 SEVERITY_SCHEMA = {"type": "string", "enum": list(SEVERITIES)}
-_KINDS = {str(kind.__struct_config__.tag): kind for kind in (Click, Key, Type, Navigate, Wait)}
+_KINDS = {str(kind.__struct_config__.tag): kind for kind in get_args(Action)}
 _TEXT, _COUNT = {"type": "string", "maxLength": 200}, {"type": "integer", "minimum": 0}
 _MS = {**_COUNT, "maximum": 10_000}
 _EXAMPLE = 'Write one action a line, such as {"kind":"key","key":"ArrowUp"}.'
@@ -42,13 +42,21 @@ def parse_action(value: Any) -> Action:
         action: Action = msgspec.convert(given, Action, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(plain_words(error)) from error
-    if (
-        isinstance(action, Click)
-        and not (action.target or action.ref)
-        and None in (action.x, action.y)
-    ):
-        raise ValueError('a click needs a "target", a "ref", or both "x" and "y"')
+    if isinstance(action, Click | Drag | Swipe | Wheel):
+        _check_aim(action, value["kind"])
     return action
+
+
+def _check_aim(action: Click | Drag | Swipe | Wheel, kind: str) -> None:
+    aimless = isinstance(action, Swipe | Wheel) and action.x is action.y is None
+    if not (action.target or action.ref or aimless) and None in (action.x, action.y):
+        raise ValueError(f'a {kind} needs a "target", a "ref", or both "x" and "y"')
+    if isinstance(action, Drag) and not action.to and None in (action.to_x, action.to_y):
+        raise ValueError('a drag needs "to", or both "to_x" and "to_y"')
+    if isinstance(action, Wheel) and not (action.dx or action.dy):
+        raise ValueError('a wheel needs "dx" or "dy"')
+    if isinstance(action, Click) and action.touch and action.button != "left":
+        raise ValueError('a touch has no "button"')
 
 
 def object_schema(

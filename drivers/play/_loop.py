@@ -64,15 +64,21 @@ class RunLog:
             self.on_event = None
 
 
-async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: RunLog) -> Stop:
-    context = GameContext(
-        log.journal,
-        log.append,
+def game_context(plan: Plan, setup: events.Setup, journal: Journal, append: Append) -> GameContext:
+    options = plan.options
+    return GameContext(
+        journal,
+        append,
         plan.environ,
-        offline=plan.options.offline,
-        record_video=plan.options.record_video,
-        hold_clock=plan.options.hold_clock,
+        offline=options.offline,
+        record_video=options.record_video,
+        hold_clock=options.hold_clock,
+        setup=setup,
     )
+
+
+async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: RunLog) -> Stop:
+    context = game_context(plan, spec.setup, log.journal, log.append)
     variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
     deadline = monotonic() + plan.max_minutes * 60
     last: ActionEnded | None = None
@@ -116,7 +122,13 @@ class JournalledGame:
             frame = await asyncio.to_thread(self.journal.keep_evidence, screen.frame, "png")
         await self.append(
             events.ScreenObserved(
-                step=step, url=screen.url, title=screen.title, text=screen.text, frame=frame
+                step=step,
+                url=screen.url,
+                title=screen.title,
+                text=screen.text,
+                frame=frame,
+                functions=screen.functions,
+                functions_run=screen.functions_run,
             )
         )
         return screen

@@ -1,6 +1,7 @@
 """What the user asked for, in flags, the config file and the environment."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,13 +14,15 @@ from runtally.drivers.play._config import Config, check, load_config, with_doten
 from runtally.drivers.prices import load_rates
 from runtally.drivers.web import WebDriver
 from runtally.journal import BadInput, Journal, keys_in
-from runtally.journal.events import RequirementsChecked
+from runtally.journal.events import Device, RequirementsChecked, Setup
 from runtally.projections.providers import Provider
 
 PathLike = str | os.PathLike[str]
 
 # The first to claim a target plays it. The last is the default, and claims every target left.
 GAME_DRIVERS: list[GameDriver] = [WebDriver()]
+_VIEWPORTS = {"desktop": Setup().viewport, "phone": (390, 844)}
+_SIDES = range(100, 4097)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,9 @@ class Options(controllers.ControllerOptions):
     offline: bool = False
     record_video: bool = False
     hold_clock: bool = False
+    real_time: bool = False
+    device: Device = "desktop"
+    viewport: str | None = None
     rates: PathLike | None = None
     config: PathLike | None = None
     dotenv: PathLike | None = None
@@ -59,6 +65,17 @@ class Settings:
         self.for_controllers = controllers.ControllerSettings(
             options, journal, self.rates, self.environ, min(caps, default=None)
         )
+
+    def setup(self, seed: int) -> Setup:
+        """How to open the game for a run with this seed."""
+        options, device = self.options, self.options.device
+        if options.real_time and options.hold_clock:
+            raise BadInput("Give --real-time or --hold-clock, not both.")
+        if device not in _VIEWPORTS:
+            raise BadInput(f"--device must be {' or '.join(_VIEWPORTS)}.")
+        width, height = _VIEWPORTS[device] if options.viewport is None else _size(options.viewport)
+        fixed = None if options.real_time else seed
+        return Setup(seed=fixed, device=device, width=width, height=height)
 
     def controller(self, name: str) -> controllers.ControllerKind:
         return controllers.controller_named(name, self.for_controllers)
@@ -90,6 +107,14 @@ def _cap(name: str, flag: Decimal | str | None, configured: Decimal | None) -> D
         if 0 <= usd < 10**9:
             return usd
     raise BadInput(f"{name.replace('_', '-')} must be an amount in dollars, such as 0.50.")
+
+
+def _size(written: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,4})[xX](\d{1,4})", written.strip())
+    if match and int(match[1]) in _SIDES and int(match[2]) in _SIDES:
+        return int(match[1]), int(match[2])
+    sides = f"from {_SIDES[0]} to {_SIDES[-1]}"
+    raise BadInput(f"--viewport must be a width and a height {sides}, such as 800x600.")
 
 
 def _path(path: PathLike | None) -> Path | None:

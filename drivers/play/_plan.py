@@ -12,7 +12,7 @@ from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
 from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
 from runtally.journal import BadInput
-from runtally.journal.events import RequirementsChecked
+from runtally.journal.events import RequirementsChecked, Setup
 from runtally.projections.costs import Rates
 from runtally.projections.play import requirements
 
@@ -31,6 +31,7 @@ class RunSpec:
     persona: str
     briefing: controllers.Briefing
     requirements: RequirementsChecked
+    setup: Setup = field(default_factory=Setup)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,15 +63,16 @@ def make_plan(target: str, settings: Settings) -> Plan:
     for kind in controllers.controllers_for(settings.for_controllers):
         checked = settings.requirements(kind, driver=driver)
         for seed, (name, description) in enumerate(personas.items(), options.seed):
+            setup = settings.setup(seed)
             briefing = controllers.Briefing(
-                game=driver.info,
+                game=driver.info.opened_with(setup),
                 persona=description,
                 steps=options.steps or kind.step_limit(steps),
                 seed=seed,
                 brief=options.brief or config.brief,
                 variables=tuple(dict.fromkeys(config.variables)),
             )
-            specs.append(RunSpec(kind, name, briefing, checked))
+            specs.append(RunSpec(kind, name, briefing, checked, setup))
     return Plan(
         driver=driver,
         subject=subject,

@@ -160,6 +160,7 @@ class PlayRun:
             offline=plan.options.offline,
             simulated=plan.simulated,
             runner=this_runner(),
+            setup=spec.setup,
         )
         async with self._journal.async_writer(RUNS.stream(self.id)) as writer:
             log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)

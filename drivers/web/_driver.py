@@ -27,7 +27,7 @@ _NO_BROWSER = (
 
 
 class WebDriver:
-    info = GameInfo("web game", rules="Links to other sites are refused.")
+    info = GameInfo("web game", rules="Links to other sites are refused.", resizable=True)
 
     def claims(self, target: str) -> bool:
         """Whatever no other driver wants, so that `resolve` can say what is wrong with it."""

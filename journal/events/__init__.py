@@ -1,6 +1,7 @@
 """The events of format 1, and the values inside them."""
 
 # ruff: noqa: F403, F405 (`__all__` is the one list of names)
+from runtally.journal.events._actions import *
 from runtally.journal.events._audit import *
 from runtally.journal.events._base import *
 from runtally.journal.events._dispatches import *
@@ -27,6 +28,7 @@ __all__ = [
     "BuildMoved",
     "BuildPolled",
     "BuildState",
+    "Burst",
     "CancelReceived",
     "CancelRequested",
     "ChargeMade",
@@ -44,7 +46,9 @@ __all__ = [
     "DispatchWithdrawn",
     "DownloadEnded",
     "DownloadStarted",
+    "Drag",
     "Event",
+    "Expect",
     "Filter",
     "GapExplained",
     "HeartbeatSent",
@@ -52,6 +56,7 @@ __all__ = [
     "HoldReturned",
     "HostQuote",
     "ImportWithdrawn",
+    "Input",
     "JobStarted",
     "JobState",
     "Key",
@@ -85,18 +90,21 @@ __all__ = [
     "RunStarted",
     "Runner",
     "ScreenObserved",
+    "Setup",
     "SourceOpened",
     "Statement",
     "StreamHead",
     "StreamOpened",
     "StreamRecovered",
     "StreamSalvaged",
+    "Swipe",
     "Type",
     "UnknownEvent",
     "Usage",
     "VideoRecorded",
     "Wait",
     "WalletFunded",
+    "Wheel",
     "WorkAssigned",
     "WorkStarted",
 ]

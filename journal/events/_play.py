@@ -4,63 +4,30 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from runtally.journal.events._actions import Action
 from runtally.journal.events._base import Count, Event, Evidence, Name, Part
 from runtally.journal.events._runs import Severity
 
-Milliseconds = Annotated[int, Meta(ge=0, le=10_000)]
 # Why an action did not work: the game's faults, which are evidence, and the driver's.
-GameFault = Literal["disabled", "hidden", "not_editable", "covered", "hang", "crash"]
+GameFault = Literal["disabled", "hidden", "not_editable", "covered", "hang", "crash", "unmet"]
 DriverFault = Literal["stale_ref", "not_found", "ambiguous", "invalid", "browser_closed"]
 Score = Annotated[int, Meta(ge=1, le=5)]
 
 
-class Click(Part, tag_field="kind", tag="click", frozen=True, kw_only=True):
-    """Click a control by its name or its ref in the last observation, or click a point."""
-
-    target: str | None = None
-    ref: Name | None = None
-    x: Count | None = None
-    y: Count | None = None
-
-
-class Key(Part, tag_field="kind", tag="key", frozen=True, kw_only=True):
-    """Press a key or a chord such as `Shift+ArrowUp`, and hold it for `ms`."""
-
-    key: str
-    ms: Milliseconds | None = None
-
-
-class Type(Part, tag_field="kind", tag="type", frozen=True, kw_only=True):
-    """Fill a field, by its name or its ref. With neither, type where the focus is."""
-
-    target: str | None = None
-    ref: Name | None = None
-    text: str
-
-
-class Navigate(Part, tag_field="kind", tag="navigate", frozen=True, kw_only=True):
-    """Go to a URL, which may be relative to the current page."""
-
-    url: str
-
-
-class Wait(Part, tag_field="kind", tag="wait", frozen=True, kw_only=True):
-    """Let the game run."""
-
-    ms: Milliseconds
-
-
-Action = Click | Key | Type | Navigate | Wait
-
-
 class ScreenObserved(Event, tag="screen.observed", frozen=True, kw_only=True):
-    """What the game showed after `step` actions."""
+    """What the game showed after `step` actions.
+
+    `functions` counts the game's functions that are known so far, and `functions_run` those of them
+    that have run. Both are missing where they could not be measured.
+    """
 
     step: Count
     url: str
     title: str
     text: str
     frame: Evidence | None = None
+    functions: Count | None = None
+    functions_run: Count | None = None
 
 
 class ActionStarted(Event, tag="action.started", frozen=True, kw_only=True):
@@ -76,6 +43,7 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
 
     `again` is the action in a form that works in another run, where a ref would not. `label` names
     the control that it reached, `role` is that control's role, and `x` and `y` are where.
+    `new_code` counts the blocks of the game's code that ran for the first time.
     """
 
     step: Count
@@ -88,6 +56,7 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
     fault: GameFault | DriverFault | None = None
     detail: str | None = None
     elapsed_ms: Count | None = None
+    new_code: Count | None = None
 
 
 class NavigationRefused(Event, tag="navigation.refused", frozen=True, kw_only=True):

@@ -9,8 +9,22 @@ from runtally.journal.events._base import Count, Event, Name, Part
 Severity = Literal["blocker", "major", "minor"]
 # Who made a note. All but the first two are automatic.
 NoteSource = Literal[
-    "person", "controller", "console", "exception", "network", "refusal", "page", "driver"
+    "person",
+    "controller",
+    "console",
+    "exception",
+    "network",
+    "refusal",
+    "page",
+    "driver",
+    "expect",
+    "bad_text",
+    "broken_image",
+    "frame_rate",
+    "heap",
+    "dead_end",
 ]
+Device = Literal["desktop", "phone"]
 EndReason = Literal[
     "finished",
     "quit",
@@ -33,6 +47,22 @@ class Runner(Part, frozen=True, kw_only=True):
     started_ms: Count
 
 
+class Setup(Part, frozen=True, kw_only=True):
+    """How a game is opened. The same setup and the same actions give the same game.
+
+    `seed` fixes the game's randomness and its clock. Without one, it runs in real time.
+    """
+
+    seed: int | None = None
+    device: Device = "desktop"
+    width: Count = 1280
+    height: Count = 720
+
+    @property
+    def viewport(self) -> tuple[int, int]:
+        return self.width, self.height
+
+
 class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     """A run began. `subject` is the game, the program or the log that it is about."""
 
@@ -48,6 +78,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     offline: bool = False
     simulated: bool = False
     runner: Runner | None = None
+    setup: Setup | None = None
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):

@@ -8,6 +8,8 @@ from msgspec import Struct
 from runtally.journal import Entry, events
 
 DRIVER_FAULTS = get_args(events.DriverFault)
+_TIMES = {1: "", 2: "double-", 3: "triple-"}
+_SHOWN = 4  # of a burst's inputs
 
 
 class Step(Struct):
@@ -54,10 +56,22 @@ def script(played: Iterable[Step]) -> list[events.Action]:
 
 def action_words(action: events.Action, label: str | None = None) -> str:
     match action:
-        case events.Click(target=target, ref=ref, x=x, y=y):
-            if name := label or target:
-                return f'click "{name}"'
-            return f"click {ref}" if ref else f"click at {x}, {y}"
+        case events.Click(button=button, count=count, touch=touch):
+            verb = "tap" if touch else "click" if button == "left" else f"{button}-click"
+            return f"{_TIMES[count]}{verb} {_place(action, label)}"
+        case events.Drag(to=to, to_x=x, to_y=y):
+            start = _place(action, label).removeprefix("at ")
+            return f'drag {start} to "{to}"' if to else f"drag {start} to {x}, {y}"
+        case events.Swipe(direction=direction):
+            return f"swipe {direction} {_place(action, label)}".strip()
+        case events.Wheel(dx=dx, dy=dy):
+            return f"turn the wheel by {dx}, {dy} {_place(action, label)}".strip()
+        case events.Expect(text=text, absent=absent):
+            return f'expect no "{text}"' if absent else f'expect "{text}"'
+        case events.Burst(inputs=inputs):
+            words = inputs.split()
+            more = f" and {len(words) - _SHOWN} more" if len(words) > _SHOWN else ""
+            return f"play {' '.join(words[:_SHOWN])}{more}"
         case events.Key(key=key, ms=ms):
             return f"hold {key} for {ms} ms" if ms else f"press {key}"
         case events.Type(target=target, ref=ref, text=text):
@@ -67,3 +81,11 @@ def action_words(action: events.Action, label: str | None = None) -> str:
             return f"go to {url}"
         case events.Wait(ms=ms):
             return f"wait {ms} ms"
+
+
+def _place(
+    action: events.Click | events.Drag | events.Swipe | events.Wheel, label: str | None
+) -> str:
+    if name := label or action.target:
+        return f'"{name}"'
+    return action.ref or ("" if action.x is None else f"at {action.x}, {action.y}")
