@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from runtally.drivers.files import InputFile, open_input
 from runtally.drivers.statements._export import (
     OWNERS,
+    Reading,
     Selection,
     StatementFile,
     folded,
     read_export,
 )
 from runtally.drivers.statements._formats import IDLE
-from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.journal import BadInput
 from runtally.journal.events import Coverage, Filter, Statement
 from runtally.projections.audit import DIGITS, Bill
@@ -27,10 +27,11 @@ from runtally.projections.wallet import WalletStatement
 from runtally.projections.wording import counted
 
 _MOST_ALIASES = 100
+_AS_WRITTEN = Reading()
 
 
 def read_statements(
-    paths: Sequence[Path], selection: Selection, spelling: Spelling = UNSTATED
+    paths: Sequence[Path], selection: Selection, reading: Reading = _AS_WRITTEN
 ) -> Bill | WalletStatement:
     """Providers' exports as one bill, or else a host's statement of a wallet."""
     exports = []
@@ -38,7 +39,7 @@ def read_statements(
         with open_input(path) as file, localcontext(prec=DIGITS):
             if wallet := _wallet(file, paths):
                 return wallet
-            exports.append(read_export(file, selection, spelling))
+            exports.append(read_export(file, selection, reading))
     return _bill(exports, selection)
 
 
@@ -148,14 +149,16 @@ def _check_overlap(a: StatementFile, b: StatementFile, selection: Selection) -> 
     both_money = a.format.places is not None and b.format.places is not None
     if not (a.providers & b.providers and (both_money or (a.format.counted and b.format.counted))):
         return
-    if _of_other_things(a, b):
+    if _of_other_things(a, b) or all(_of_other_clouds(a, b, p) for p in a.providers & b.providers):
         return
     first = max(a.start.date(), b.start.date(), selection.first_day)
     last = min(a.last_day, b.last_day, selection.last_day)
     if a.format.by_request and b.format.by_request:
         overlap = bool({x.request_id for x in a.lines} & {x.request_id for x in b.lines})
+    elif a.format.identity and b.format.identity:
+        overlap = not a.identities.isdisjoint(b.identities)
     else:
-        apart = a.format == b.format and any(
+        apart = a.format.name == b.format.name and any(
             a.names[owner]
             and b.names[owner]
             and not folded(a.names[owner]) & folded(b.names[owner])
@@ -173,6 +176,11 @@ def _check_overlap(a: StatementFile, b: StatementFile, selection: Selection) -> 
 
 def _of_other_things(a: StatementFile, b: StatementFile) -> bool:
     return bool(a.subjects and b.subjects) and a.subjects.isdisjoint(b.subjects)
+
+
+def _of_other_clouds(a: StatementFile, b: StatementFile, provider: str) -> bool:
+    ours, theirs = a.clouds[provider], b.clouds[provider]
+    return None not in ours | theirs and ours.isdisjoint(theirs)
 
 
 def _check_filter(owner: str, wanted: Sequence[str], exports: Sequence[StatementFile]) -> None:
@@ -221,6 +229,7 @@ def _statement(
         covers=covers,
         warnings=tuple(warnings),
         not_chosen_usd=export.not_chosen_usd or None,
+        fx=export.fx or None,
     )
 
 
@@ -239,6 +248,9 @@ def _warnings(export: StatementFile, cover: Coverage) -> Iterator[str]:
             f"{name} has {counted(len(lines), 'row')} that it also has earlier, the first on line "
             f"{lines[0]}. Each counts, so remove any that were pasted in twice."
         )
+    yield from (f"{name} {note}" for note in export.format.notes)
+    if len(export.days) > 1 and {day.day for day in export.days} == {1}:
+        yield f"{name} seems to have a row for each month. Export it by day, to compare the days."
     if export.has_long_rows:
         yield f"{name} has rows that run past a UTC day; each counts on the day that it starts."
 

@@ -1,26 +1,34 @@
 """Reading one export: the rows that were asked for, added up, and the time that it spans."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from runtally.drivers.files import InputFile
-from runtally.drivers.statements._formats import (
-    BillItem,
-    Format,
-    focus_provider,
-    format_of,
-    required,
-)
+from runtally.drivers.statements._cost_tables import cloud_format, mapped_format
+from runtally.drivers.statements._currencies import currency_of, dollars_for
+from runtally.drivers.statements._formats import BillItem, Format, fixed_format, required
 from runtally.drivers.statements._reports import JsonTable
-from runtally.drivers.tables import Row, Spelling, is_total, not_dollars, open_table
+from runtally.drivers.tables import (
+    MAX_TITLE_LINES,
+    UNSTATED,
+    Header,
+    Row,
+    Spelling,
+    Table,
+    is_total,
+    open_table,
+)
 from runtally.journal import BadInput
 from runtally.journal.events import BilledLine
-from runtally.projections.audit import LineKey, plus
+from runtally.projections.audit import NOT_USAGE, LineKey, plus
 from runtally.projections.costs import DAY
 from runtally.projections.providers import model_name
 
@@ -36,7 +44,8 @@ MAX_NAME_CHARS = 200
 # Past this, digits are the noise of a provider's binary arithmetic and not its rounding.
 MAX_PLACES = 10
 
-_CURRENCIES = ("currency", "amount_currency", "BillingCurrency")
+# Above the header of Google's cost table, whose columns say only $.
+_TITLE_CURRENCY = re.compile(r'"?Currency"?[,;\t]"?([A-Z]{3})\b')
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _INSTANT = timedelta(microseconds=1)
 
@@ -47,6 +56,18 @@ class Selection(NamedTuple):
     first_day: date
     last_day: date
     owners: Mapping[str, Sequence[str]]
+
+
+class Reading(NamedTuple):
+    """`fx` has the dollars for one unit of each currency.
+
+    `columns` is what `--map` gave, and `provider` is who sent such a table if no column says.
+    """
+
+    spelling: Spelling = UNSTATED
+    fx: Mapping[str, Decimal] = {}
+    columns: Mapping[str, str] = {}
+    provider: str | None = None
 
 
 @dataclass
@@ -73,46 +94,50 @@ class StatementFile:
     subjects: set[str] = field(default_factory=set)
     repeated_lines: list[int] = field(default_factory=list)
     not_chosen_usd: Decimal = Decimal(0)
+    fx: dict[str, Decimal] = field(default_factory=dict)
+    identities: set[int] = field(default_factory=set)
+    days: set[date] = field(default_factory=set)
 
     @property
     def last_day(self) -> date:
         return (self.end - _INSTANT).date()
 
 
-def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> StatementFile:
-    path, text = file.path, file.json_text
-    table = JsonTable(path, text) if text else open_table(file, format_of, spelling)
-    if not (table and (form := format_of(table.header))):
-        raise BadInput(
-            f"{path} does not have the columns of an Anthropic, OpenAI, OpenRouter or FOCUS "
-            "export. Use the file as it was downloaded; for a log of your own calls, use "
-            "`runtally import`.",
-            code="unknown_columns",
-        )
+def read_export(file: InputFile, selection: Selection, reading: Reading) -> StatementFile:
+    path, (table, form) = file.path, _open(file, reading)
     export, sums = StatementFile(path, file.scan.sha256, form), _Sums(form)
-    rows = Counter[int]()
-    for row in table:
-        day = _note_time(export, row)
+    rows, undated = Counter[int](), []
+
+    def enter(row: Row, day: date, items: Sequence[BillItem]) -> None:
+        chosen = bool(items) and _is_chosen(export, row, selection)
+        provider, cloud = (form.provider, None) if form.provider else form.biller(row)
+        if chosen or form.provider:
+            export.providers.add(provider)
+            export.clouds[provider].add(cloud)
+        rate = _rate(export, row, reading.fx)
+        for item in items:
+            sums.note_places(item)
+            if chosen and selection.first_day <= day <= selection.last_day:
+                sums.add(row, provider, day, item, rate)
+            else:
+                export.not_chosen_usd += (item.usd or 0) * rate
+
+    for row in (row for row in table if not form.skips(row)):
+        day = None if form.has_undated and not row.text(form.start) else _note_time(export, row)
         items = [i for i in form.items(row) if not (is_total(i.model) or is_total(i.token_type))]
-        for column in _CURRENCIES:
-            if (currency := (row.text(column) or "USD").upper()) not in ("USD", "$", "US$"):
-                raise not_dollars(row.place, currency[:20])
         if items:
             rows[content := hash(tuple(cell.strip() for cell in row.cells))] += 1
             export.repeated_lines += [row.line] if rows[content] > 1 else []
             if form.counted and form.provider == "openai":
                 export.subjects.add(_subject(row))
-        chosen = bool(items) and _is_chosen(export, row, selection)
-        provider, cloud = (form.provider, None) if form.provider else focus_provider(row)
-        if chosen or form.provider:
-            export.providers.add(provider)
-            export.clouds[provider].add(cloud)
-        for item in items:
-            sums.note_places(item)
-            if chosen and selection.first_day <= day <= selection.last_day:
-                sums.add(row, provider, day, item)
-            else:
-                export.not_chosen_usd += item.usd or 0
+            if form.identity:
+                export.identities.add(hash(tuple(map(row.text, form.identity))))
+        if day:
+            enter(row, day, items)
+        elif all(item.token_type in NOT_USAGE for item in items):
+            undated.append((row, items))
+        else:
+            raise row.error(f"it has no {form.start}")
     if export.start > export.end:
         raise BadInput(f"{path} has no rows. Export it again, for days on which there was use.")
     if len(rows) > 1 and min(rows.values()) > 1:
@@ -121,8 +146,47 @@ def read_export(file: InputFile, selection: Selection, spelling: Spelling) -> St
             "on, as if pasted in again. Remove the copy, or download the file again.",
             code="overlap",
         )
+    for row, items in undated:
+        enter(row, export.last_day, items)
     export.lines = sums.lines()
     return export
+
+
+def _open(file: InputFile, reading: Reading) -> tuple[Table, Format]:
+    mapped = partial(mapped_format, reading.columns, reading.provider)
+    format_of, text = mapped if reading.columns else _known_format, file.json_text
+    spelling = reading.spelling
+    table = JsonTable(file.path, text, spelling) if text else open_table(file, format_of, spelling)
+    if table and (form := format_of(table.header)):
+        titles = islice(file.lines(), MAX_TITLE_LINES if form.notes and table.delimiter else 0)
+        if found := next(filter(None, map(_TITLE_CURRENCY.match, titles)), None):
+            form = form._replace(currency=lambda _: found[1], notes=form.notes[:1])
+        return table, form
+    if reading.columns:
+        names = ", ".join(reading.columns.values())
+        message = f"{file.path} has no header with all the columns that --map names: {names}."
+    else:
+        message = (
+            f"{file.path} does not have the columns of an export that runtally knows. Use the "
+            "file as it was downloaded, grouped by day, or name its columns with --map time=NAME "
+            "--map cost=NAME. For a log of your own calls, use `runtally import`."
+        )
+    raise BadInput(message, code="unknown_columns")
+
+
+def _known_format(header: Header) -> Format | None:
+    return fixed_format(header) or cloud_format(header)
+
+
+def _rate(export: StatementFile, row: Row, fx: Mapping[str, Decimal]) -> Decimal:
+    form = export.format
+    if form.places is None or not form.needs:
+        return Decimal(1)
+    currency = currency_of(row, form.needs[0], form.currency(row))
+    rate = dollars_for(currency, fx, row)
+    if currency in fx:
+        export.fx[currency] = rate
+    return rate
 
 
 def _subject(row: Row) -> str:
@@ -144,13 +208,18 @@ def _note_time(export: StatementFile, row: Row) -> date:
         export.starts.add(start)
         if row.line in row.table.unfinished:
             export.continues_at.add(end)
+    export.days.add(start.date())
     return start.date()
 
 
 def _is_chosen(export: StatementFile, row: Row, selection: Selection) -> bool:
     chosen = True
     for owner, columns in OWNERS.items():
-        names = {name for column in columns if (name := row.text(column))}
+        own = [column for its, column in export.format.owners if its == owner]
+        names = {name for column in (*columns, *own) if (name := row.text(column))}
+        # AWS sells most of Bedrock's models through its Marketplace, each as a service.
+        if any(name.endswith("(Amazon Bedrock Edition)") for name in names):
+            names |= {"Amazon Bedrock", "AmazonBedrock"}
         export.names[owner] |= names
         if not names:
             export.unnamed.add(owner)
@@ -171,14 +240,15 @@ class _Sums:
     def __init__(self, form: Format) -> None:
         self._places = form.places or 0
         self._items: dict[LineKey, BillItem] = {}
-        self._rows = Counter[LineKey]()
+        # How many rows each line has, a row in another currency counting as its rate.
+        self._rows: dict[LineKey, Decimal] = defaultdict(Decimal)
 
     def note_places(self, item: BillItem) -> None:
         if item.usd:
             places = -int(item.usd.as_tuple().exponent)
             self._places = min(max(self._places, places), MAX_PLACES)
 
-    def add(self, row: Row, provider: str, day: date, item: BillItem) -> None:
+    def add(self, row: Row, provider: str, day: date, item: BillItem, rate: Decimal) -> None:
         names = (item.model and model_name(item.model)) or None, item.token_type, item.request_id
         if any(len(name or "") > MAX_NAME_CHARS for name in names):
             raise row.error(f"it has a name over the limit of {MAX_NAME_CHARS} characters")
@@ -187,9 +257,9 @@ class _Sums:
             raise row.error(f"the request {item.request_id} is on an earlier line too")
         before = self._items.get(key, BillItem())
         # OpenAI's zero is 0E-6176, and would bring its decimals into every sum.
-        usd = None if item.usd is None else (before.usd or 0) + (item.usd or Decimal(0))
+        usd = None if item.usd is None else (before.usd or 0) + (item.usd or Decimal(0)) * rate
         self._items[key] = BillItem(usd=usd, counts=plus(before.counts, item.counts))
-        self._rows[key] += 1
+        self._rows[key] += rate
 
     def lines(self) -> list[BilledLine]:
         half = Decimal(5).scaleb(-self._places - 1)

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from runtally.drivers.tables import Header, Row, column_key
 from runtally.projections.audit import NOT_USAGE, REQUESTS
-from runtally.projections.providers import PROVIDERS, provider_named
+from runtally.projections.providers import PROVIDERS, Provider, provider_named
 
 _Value = TypeVar("_Value")
+# A model vendor; or else `cloud`, with that cloud's vendor if we have a row for it. Google comes
+# with the engine whose service the row is for.
+Biller = tuple[str, str | None]
 
 
 class BillItem(NamedTuple):
@@ -68,25 +72,37 @@ def required(row: Row, read: Callable[[str], _Value | None], column: str) -> _Va
     return value
 
 
-def focus_provider(row: Row) -> tuple[str, str | None]:
-    """A model vendor; or else `cloud`, with that cloud's vendor if we have a row for it.
+def focus_provider(row: Row) -> Biller:
+    name = row.text("ProviderName") or row.text("ServiceProviderName") or ""
+    return _biller(_vendor_called(name), row.text("ServiceName"))
 
-    Google comes with the engine whose service the row is for.
-    """
-    name = column_key(row.text("ProviderName") or row.text("ServiceProviderName") or "")
+
+def biller_named(name: str, service: str | None) -> Biller | None:
+    """By a company's name or an engine's."""
+    provider = _vendor_called(name) or provider_named(name)
+    engine = name if provider and provider.is_cloud else None
+    return _biller(provider, service or engine) if provider else None
+
+
+@lru_cache(maxsize=256)
+def _vendor_called(name: str) -> Provider | None:
     names = _FOCUS_NAMES | {column_key(p.vendor): p.vendor for p in PROVIDERS}
     # "Google Cloud" and "OpenAI, LLC", but not "Metabase".
-    fitting = (v for n, v in names.items() if re.fullmatch(rf"{n}{_COMPANY_WORDS}", name))
-    provider = provider_named(next(fitting, None))
+    key = column_key(name)
+    fitting = (v for n, v in names.items() if re.fullmatch(rf"{n}{_COMPANY_WORDS}", key))
+    return provider_named(next(fitting, None))
+
+
+def _biller(provider: Provider | None, service: str | None) -> Biller:
     if provider and provider.vendor == "google":
-        service = column_key(row.text("ServiceName") or "")
-        return provider.vendor, next((e for n, e in _GOOGLE_SERVICES.items() if n in service), None)
+        key = column_key(service or "")
+        return provider.vendor, next((e for n, e in _GOOGLE_SERVICES.items() if n in key), None)
     if provider and not provider.is_cloud:
         return provider.vendor, None
     return "cloud", provider.vendor if provider else None
 
 
-def _charge(model: str | None, kind: str | None, usd: Decimal) -> BillItem:
+def charge(model: str | None, kind: str | None, usd: Decimal) -> BillItem:
     if re.search(r"\b(tax(es)?|vat)\b", (kind or "").lower().replace("_", " ")):
         return BillItem(None, "tax", usd)
     if usd < 0:
@@ -101,13 +117,13 @@ def _anthropic_kind(row: Row) -> str | None:
 
 
 def console_cost(row: Row) -> Iterator[BillItem]:
-    yield _charge(row.text("model"), _anthropic_kind(row), required(row, row.money, "cost_usd"))
+    yield charge(row.text("model"), _anthropic_kind(row), required(row, row.number, "cost_usd"))
 
 
 def anthropic_cost(row: Row) -> Iterator[BillItem]:
     if not _is_idle(row):
-        cents = required(row, row.money, "amount")
-        yield _charge(row.text("model"), _anthropic_kind(row), cents.scaleb(-2))
+        cents = required(row, row.number, "amount")
+        yield charge(row.text("model"), _anthropic_kind(row), cents.scaleb(-2))
 
 
 def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterator[BillItem]]:
@@ -124,18 +140,18 @@ def counts_in(model: str, columns: Mapping[str, str]) -> Callable[[Row], Iterato
 def openai_cost(row: Row) -> Iterator[BillItem]:
     if row.text("amount_value") is None and row.text("line_item") is None:
         return
-    usd, item = required(row, row.money, "amount_value"), row.text("line_item") or ""
+    usd, item = required(row, row.number, "amount_value"), row.text("line_item") or ""
     # Such as "gpt-4o-2024-08-06, cached input" or "batch | gpt-4o-2024-08-06 audio, output".
     model, *words = item.rpartition("|")[2].split(",")
     model = re.sub(r" (audio|text|image)$", "", model.strip())
     kind = next(filter(None, map(_openai_type, (row.text("token_type") or "", *words))), None)
     if tool := next((tool for key, tool in _OPENAI_TOOLS.items() if key in column_key(item)), None):
-        yield _charge(None, tool, usd)
+        yield charge(None, tool, usd)
     elif kind or re.fullmatch(r"\S*\d\S*", item):
         named = model if words or not row.text("model") else row.text("model")
-        yield _charge(named, kind, usd)
+        yield charge(named, kind, usd)
     else:
-        yield _charge(None if item else row.text("model"), item or None, usd)
+        yield charge(None if item else row.text("model"), item or None, usd)
 
 
 def _openai_type(words: str) -> str | None:
@@ -172,8 +188,15 @@ def openrouter(row: Row) -> Iterator[BillItem]:
     counts: tuple[int, ...] = ()  # A request with a count missing is compared by its money.
     if output is not None and row.count("tokens_prompt") is not None:
         counts = (_uncached(row, "tokens_prompt", read), read, output)
-    usd, request = required(row, row.money, "cost_total"), required(row, row.text, "generation_id")
+    usd, request = required(row, row.number, "cost_total"), required(row, row.text, "generation_id")
     yield BillItem(row.text("model_permaslug") or row.text("model"), None, usd, counts, request)
+
+
+def openrouter_day(row: Row) -> Iterator[BillItem]:
+    """Not by model: the export and the responses do not always spell one alike."""
+    yield charge(None, None, required(row, row.number, "usage"))
+    if requests := row.count("requests"):
+        yield BillItem(None, REQUESTS, counts=(requests,))
 
 
 def focus(row: Row) -> Iterator[BillItem]:
@@ -181,7 +204,7 @@ def focus(row: Row) -> Iterator[BillItem]:
     if category != "usage" and category not in NOT_USAGE:
         raise row.error(f"ChargeCategory is {category[:60]!r}, which FOCUS does not define")
     kind = None if category == "usage" else category
-    yield BillItem(None, kind, required(row, row.money, "BilledCost"))
+    yield BillItem(None, kind, required(row, row.number, "BilledCost"))
 
 
 def _tokens(row: Row, column: str, token_type: str) -> int:
@@ -209,7 +232,8 @@ def _is_time(name: str) -> bool:
 class Format(NamedTuple):
     """`places` is the fewest decimals that its dollars have, whatever a spreadsheet dropped.
 
-    It is None for an export without money. `provider` is None where each row names its own.
+    It is None for an export without money. The first of `needs` is the amount, if it has one.
+    `provider` is None where `biller` says it for each row.
     """
 
     name: str
@@ -221,6 +245,19 @@ class Format(NamedTuple):
     places: int | None = None
     counted: tuple[str, ...] = ()
     by_request: bool = False
+    biller: Callable[[Row], Biller] = focus_provider
+    # It overrules the usual columns of currency.
+    currency: Callable[[Row], str | None] = lambda _: None
+    # More columns in which a filter looks.
+    owners: tuple[tuple[str, str], ...] = ()
+    # Rows that are no part of the bill, such as a forecast.
+    skips: Callable[[Row], bool] = lambda _: False
+    # Tax and the like may have no date, and then count on the last day.
+    has_undated: bool = False
+    # For an export that comes in parts with the same days: the columns that tell rows apart.
+    identity: tuple[str, ...] = ()
+    # Warnings, each to follow the file's name.
+    notes: tuple[str, ...] = ()
 
 
 _TOKENS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
@@ -251,11 +288,29 @@ FORMATS = (
         "openrouter",
         "created_at",
         None,
-        ("generation_id", "cost_total", "tokens_prompt", "tokens_completion"),
+        ("cost_total", "generation_id", "tokens_prompt", "tokens_completion"),
         openrouter,
         places=6,
         counted=_TOKENS,
         by_request=True,
+    ),
+    Format(
+        "OpenRouter daily activity",
+        "openrouter",
+        "date",
+        None,
+        ("usage", "byok_usage_inference"),
+        openrouter_day,
+        places=6,
+    ),
+    Format(
+        "OpenRouter daily activity",
+        "openrouter",
+        "Date",
+        None,
+        ("Usage", "BYOK Usage", "Slug"),
+        openrouter_day,
+        places=6,
     ),
     Format(
         "FOCUS",
@@ -274,7 +329,7 @@ IDLE = (
 )
 
 
-def format_of(header: Header) -> Format | None:
+def fixed_format(header: Header) -> Format | None:
     choices = IDLE if all(map(_is_time, header.names)) else FORMATS
     fitting = (f for f in choices if all(column in header for column in (f.start, *f.needs)))
     return next(fitting, None)

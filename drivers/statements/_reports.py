@@ -1,4 +1,4 @@
-"""A provider's JSON report as a table: a row for each result, with its bucket's times."""
+"""A provider's JSON report as a table: a row for each record, or for each result of a bucket."""
 
 import json
 import re
@@ -16,12 +16,15 @@ _TIMES = ("starting_at", "ending_at", "start_time", "end_time")
 class JsonTable(Table):
     """`unfinished` has the last bucket of each page that says there are more."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: str, spelling: Spelling) -> None:
         records: list[tuple[int, dict[str, str]]] = []
         starts, unfinished = set[str](), set[int]()
         try:
             for page in _pages(text):
                 for bucket in page["data"]:
+                    if "results" not in bucket:
+                        records.append((len(records) + 1, dict(_flat(bucket))))
+                        continue
                     times = dict(_flat({key: bucket[key] for key in _TIMES if key in bucket}))
                     results = bucket["results"] or [{}]
                     if (start := str((times, results[0].get("object")))) in starts:
@@ -32,6 +35,8 @@ class JsonTable(Table):
                     starts.add(start)
                     records += [(len(starts), dict(_flat(item)) | times) for item in results]
                 if page.get("has_more") in (True, "true"):
+                    if not starts:
+                        raise BadInput(f"{path} says has_more. Join its pages.", code="has_more")
                     unfinished.add(len(starts))
         except json.JSONDecodeError as error:
             raise BadInput(
@@ -42,9 +47,8 @@ class JsonTable(Table):
             records = []  # JSON of some other shape, which no format will claim.
         names = list(dict.fromkeys(name for _, record in records for name in record))
         lines = [RawLine(n, [record.get(name, "") for name in names]) for n, record in records]
-        super().__init__(
-            path, Header(names), lines.__iter__, Spelling(decimal="point"), None, "bucket"
-        )
+        spelling, unit = spelling._replace(decimal="point"), "bucket" if starts else "record"
+        super().__init__(path, Header(names), lines.__iter__, spelling, None, unit)
         self.unfinished = unfinished
 
     def __iter__(self) -> Iterator[Row]:
@@ -64,5 +68,7 @@ def _flat(record: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")
+        elif isinstance(value, list):
+            yield prefix + name, json.dumps(value, default=str)
         else:
             yield prefix + name, "" if value is None else str(value)

@@ -26,7 +26,8 @@ class Coverage(Part, frozen=True, kw_only=True):
 class Statement(Part, frozen=True, kw_only=True):
     """A provider's billing export, identified by the hash of its file.
 
-    `not_chosen_usd` is what it bills outside the days and filters that were asked for.
+    `not_chosen_usd` is what it bills outside the days and filters that were asked for. `fx` has
+    the dollars for one unit of each other currency, at which its amounts were converted.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Statement(Part, frozen=True, kw_only=True):
     covers: tuple[Coverage, ...]
     warnings: tuple[str, ...] = ()
     not_chosen_usd: Decimal | None = None
+    fx: dict[Name, Decimal] | None = None
 
 
 class BilledLine(Part, frozen=True, kw_only=True):

@@ -41,7 +41,8 @@ def command(
     that is needed to work it out again. A period with open gaps is closed with them on record,
     and exits 1.
     """
-    if (show or listing) and (statements.paths or rates or name or author or (show and listing)):
+    to_close = statements.paths or statements.reading.fx or rates or name or author
+    if (show or listing) and (to_close or (show and listing)):
         raise click.UsageError("Give --show or --list alone, with no statement or other flag.")
     if listing:
         known = closes(journal)

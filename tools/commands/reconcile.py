@@ -2,7 +2,8 @@ from datetime import date
 from pathlib import Path
 
 import click
-from msgspec.structs import asdict
+from click.core import ParameterSource
+from msgspec.structs import asdict, replace
 
 from runtally.drivers.audit import closes_with_late_events, reconciled, tally_for
 from runtally.drivers.reading import read_admissions, sources
@@ -42,9 +43,9 @@ def command(
 ) -> Result:
     """Compare a provider's or a host's statement with the journal.
 
-    STATEMENT is a cost or usage export from Anthropic, OpenAI or OpenRouter, or a FOCUS file, as
-    CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1 unless every line matches or
-    has an explanation from `runtally correct gap`.
+    STATEMENT is a cost or usage export from Anthropic, OpenAI, OpenRouter, AWS, Azure or Google
+    Cloud, or a FOCUS file, as CSV, .xlsx or JSON; or what `hosted wallet --json` prints. Exits 1
+    unless every line matches or has an explanation from `runtally correct gap`.
     """
     if len(by) > 1:
         raise click.UsageError("Give --by once: a bill is split by one label at a time.")
@@ -55,11 +56,19 @@ def command(
                 "--html and --by are for a provider's statement, not a wallet's."
             )
         return _reconcile_wallet(statement, journal, statements.period)
-    cache_in = None if no_cache else journal
-    tally = tally_for(statement, sources(journal), rates, cache_in=cache_in, scheduler=scheduler)
+    # A --journal that is not there is more likely a slip than a start.
+    typed = (
+        click.get_current_context().get_parameter_source("journal") is ParameterSource.COMMANDLINE
+    )
+    alone = not (typed or journal.root.is_dir())
+    streams, cache_in = [] if alone else sources(journal), None if no_cache or alone else journal
+    tally = tally_for(statement, streams, rates, cache_in=cache_in, scheduler=scheduler)
     view = reconciled(statement, tally, rates, label)
+    if alone:
+        warning = f"There is no journal at {journal.root}, so this only totals the bill."
+        view = replace(view, warnings=[*view.warnings, warning])
     period = view.first_day, view.last_day
-    late = [] if view.damaged else closes_with_late_events(journal, tally, *period)
+    late = [] if view.damaged or alone else closes_with_late_events(journal, tally, *period)
     if html:
         from runtally.tools.pages import reconcile_page  # Jinja is slow to load.
 

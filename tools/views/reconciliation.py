@@ -101,6 +101,8 @@ def totals_facts(totals: audit.GapTotals, *, floor: bool = False) -> Iterator[tu
 def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
     for statement in view.statements:
         yield "Statement", f"{statement.name} ({statement.format})"
+        if statement.fx:
+            yield "Converted", ", ".join(f"1 {c} = ${rate:f}" for c, rate in statement.fx.items())
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
     yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
     yield from totals_facts(view, floor=view.basis == "lower_bound")
