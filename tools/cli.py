@@ -19,7 +19,17 @@ SECTIONS = {
     "Record": ("record", "gateway"),
     "Play": ("demo", "play", "doctor", "report", "tape", "reclaim"),
     "Look back": ("runs", "replay", "diff", "requirements"),
-    "Audit": ("economics", "prices", "import", "merge", "reconcile", "correct", "close", "export"),
+    "Audit": (
+        "economics",
+        "prices",
+        "import",
+        "merge",
+        "fetch",
+        "reconcile",
+        "correct",
+        "close",
+        "export",
+    ),
     "Trust the journal": ("verify", "anchor", "salvage", "schema"),
     "Hosted runs": ("build", "hosted", "host"),
 }

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from io import BufferedWriter
 from pathlib import Path
 from typing import IO
@@ -37,10 +37,16 @@ def check_output(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> N
         raise BadInput(f"{path} is what this command reads. Give the output another name.")
 
 
-@contextmanager
-def replacing(path: Path, journal: Journal, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
-    """Write a file that a command was asked for. If that fails, what was there stays."""
+def replacing(
+    path: Path, journal: Journal, inputs: Iterable[Path] = ()
+) -> AbstractContextManager[IO[bytes]]:
     check_output(path, journal, inputs)
+    return replaced(path)
+
+
+@contextmanager
+def replaced(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that a command was asked for. If that fails, what was there stays."""
     if path.exists() and not path.is_file():  # such as /dev/stdout
         with BufferedWriter(Pipe(path, "w")) as pipe:
             yield pipe

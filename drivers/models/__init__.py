@@ -7,11 +7,13 @@ from runtally.drivers.models._endpoint import (
     Endpoint,
     EndpointRates,
     ModelOptions,
+    check_base_url,
     parse_model,
     resolve_endpoint,
 )
 from runtally.drivers.models._failures import (
     MAX_ATTEMPTS,
+    Backoff,
     PromptTooLong,
     ProviderFailed,
     cause_of,

@@ -86,7 +86,7 @@ def resolve_endpoint(
     url = environ.get(provider.url_variable or "", "").strip() or provider.base_url
     if not url:
         raise BadInput(f"{provider.name} has no address of its own here. Give one with --base-url.")
-    url, key = _check_base_url(url), environ.get(provider.key_variable or "", "").strip()
+    url, key = check_base_url(url), environ.get(provider.key_variable or "", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise BadInput(f"{provider.key_variable} holds characters that no key has. Set it again.")
     api, ceiling = _api(provider, model, url), options.max_output_tokens
@@ -143,7 +143,7 @@ def _check_choice(name: str, what: str, given: str | None, takes: tuple[str, ...
         raise BadInput(f"{name} cannot be sent that {what}. It takes {', '.join(takes) or 'none'}.")
 
 
-def _check_base_url(url: str) -> str:
+def check_base_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -30,12 +30,16 @@ class Export:
         self._sources = {source.stream: source for source in streams}
         self._rates, self._days = rates, days
         self.left_out = Counter(total.left_out)
+        self.unknown = 0  # of the dispatches so far, those whose cost is unknown
 
     def __iter__(self) -> Iterator[Exported]:
         first_day, last_day = self._days
         for part in self._parts:
             items = priced(self._sources[part.stream].scan(), self._rates)
-            yield from (e for e in exported(part, items) if first_day <= e.dispatch.day <= last_day)
+            for each in exported(part, items):
+                if first_day <= each.dispatch.day <= last_day:
+                    self.unknown += each.dispatch.cost.usd is None
+                    yield each
 
 
 def _corrections(source: Source) -> Corrections:

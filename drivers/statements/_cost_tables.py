@@ -132,7 +132,10 @@ def _google(header: Header) -> Format | None:
     owners = {"service": "Service description", "project": "Project number"}
     form = _cost_table(name, start, end, amount, items, biller, owners)
     notes = [_PACIFIC] if start != "usage_start_time" else []
+    # Google puts nothing but the currency in brackets, so one that we do not know is refused.
+    currency = currency_named(amount) or "".join(re.findall(r"\(([^$]+)\)$", amount))
     return form._replace(
+        currency=lambda _: currency or None,
         notes=(*notes, _GOOGLES_DOLLAR) if amount.endswith("($)") else tuple(notes),
         has_undated=True,
     )

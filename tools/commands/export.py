@@ -33,13 +33,14 @@ def command(
     rates: Rates,
     journal: Journal,
 ) -> Result:
-    """Write a row for each dispatch, for a data warehouse.
+    """Write the dispatches for a warehouse, a FinOps tool or tracing.
 
-    With no RUN, the whole journal is written. A figure that is unknown is left empty.
+    With no RUN, the whole journal is written. A figure that is unknown is left empty. focus has a
+    row for each day and price, and the others have a row or a span for each dispatch.
     """
     form = form or (out.suffix[1:].lower() if out else "csv")
     if form not in FORMATS:
-        raise click.UsageError(f"Give --format, or end --out in .{', .'.join(FORMATS)}.")
+        raise click.UsageError("Give --format, or end --out in .csv, .jsonl or .parquet.")
     if out is None and (options.wants_json() or form == "parquet"):
         raise click.UsageError("--json and Parquet need --out FILE.")
     export = Export(chosen(journal, runs), rates, period)
@@ -51,8 +52,11 @@ def command(
     written = next(numbers)
     for cause, lines in (+export.left_out).items():
         warn(f"warning: the rows leave out {counted(lines, f'{cause} line')}.")
+    if form == "focus" and export.unknown:
+        calls = counted(export.unknown, "dispatch", "dispatches")
+        warn(f"warning: the rows leave out {calls} of unknown cost, which FOCUS cannot show.")
     return Result(
-        {"rows": written, "left_out": dict(export.left_out)},
+        {"rows": written, "left_out": dict(export.left_out), "unknown_cost": export.unknown},
         lambda: f"Wrote {counted(written, 'row')} to {out}." if out else None,
         exit_if(damaged=export.left_out["damaged"]),
     )

@@ -14,6 +14,7 @@ from msgspec.structs import asdict, astuple
 
 from runtally.drivers.system import extra
 from runtally.projections.costs import Exported, ExportRow, export_row
+from runtally.projections.focus import COLUMNS, focus_rows
 from runtally.projections.otlp import trace_request
 from runtally.tools.output import decimal_text, inert
 
@@ -80,6 +81,17 @@ def _fitted(value: object) -> object:
     return value
 
 
+def write_focus_rows(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
+    text = TextIOWrapper(file, "utf-8", newline="")
+    write_csv(text, COLUMNS, (list(map(_with_point, row)) for row in rows))
+    text.detach()
+
+
+def _with_point(value: object) -> object:
+    """A FinOps tool takes a column of whole numbers for integers, which FOCUS does not allow."""
+    return f"{value:.1f}" if isinstance(value, Decimal) and value == int(value) else value
+
+
 def write_otlp(file: IO[bytes], dispatches: Iterable[Exported]) -> None:
     rest = iter(dispatches)
     while batch := list(islice(rest, _SPANS_PER_LINE)):
@@ -96,5 +108,6 @@ FORMATS = {
     "csv": Format(_flat, write_csv_rows),
     "jsonl": Format(_flat, write_jsonl_rows),
     "parquet": Format(_flat, write_parquet_rows),
+    "focus": Format(focus_rows, write_focus_rows),
     "otlp": Format(iter, write_otlp),
 }
