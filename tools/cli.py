@@ -17,7 +17,7 @@ from runtally.tools.output import Exit, Result, guard_standard_streams, inert, p
 
 SECTIONS = {
     "Record": ("record", "gateway"),
-    "Play": ("demo", "play", "doctor", "report", "tape", "reclaim"),
+    "Play": ("demo", "play", "doctor", "report", "reproduce", "tape", "reclaim"),
     "Look back": ("runs", "replay", "diff", "requirements"),
     "Audit": (
         "economics",

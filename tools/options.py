@@ -18,7 +18,6 @@ from click import option
 from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import open_remote
 from runtally.journal import Journal
-from runtally.projections.play import SEVERITIES
 from runtally.tools.output import Result
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -128,6 +127,10 @@ date_order_and_decimal = together(
 base_url = option(
     "--base-url", metavar="URL", help="Send model calls here. Write it as the vendor's SDK would."
 )
+config_and_dotenv = together(
+    option("--config", type=FILE, help="A settings file. Default: ./runtally.toml, if it exists."),
+    option("--dotenv", type=FILE, help="A file of NAME=value lines, for keys and variables."),
+)
 play_settings = together(
     option(
         "--model", metavar="SPEC", help="Who plays, such as openai:gpt-5 or anthropic-agent:sonnet."
@@ -136,13 +139,7 @@ play_settings = together(
     option("--service-tier", metavar="TIER", help="The provider's service tier to ask for."),
     option("--max-usd", metavar="USD", help="The most that one run may spend."),
     rate_file,
-    option("--config", type=FILE, help="A settings file. Default: ./runtally.toml, if it exists."),
-    option("--dotenv", type=FILE, help="A file of NAME=value lines, for keys and variables."),
-)
-fail_on = option(
-    "--fail-on",
-    type=click.Choice(SEVERITIES),
-    help="Exit 1 on a finding at least this severe, or if nothing was played.",
+    config_and_dotenv,
 )
 
 yes = option("--yes", is_flag=True, help="Agree to pay without being asked.")

@@ -1,6 +1,6 @@
 """The kinds of player: the explorer, a script, a model and a command-line agent."""
 
-from runtally.drivers.controllers._actions import read_script
+from runtally.drivers.controllers._actions import ScriptKind, read_script
 from runtally.drivers.controllers._controller import (
     DEFAULT_PERSONA,
     PERSONAS,

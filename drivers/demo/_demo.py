@@ -53,6 +53,7 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
             environ=os.environ,
             max_usd=Decimal("0.25"),
             simulated=True,
+            confirm_seconds=0,
         )
 
 

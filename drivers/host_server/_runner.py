@@ -73,6 +73,7 @@ class AdmissionRunner:
             compare=EXPLORER if model and EXPLORER in order.controllers else None,
             steps=order.steps,
             record_video=order.record_video,
+            confirm_seconds=0,  # The quote is for play alone.
             max_minutes=max(line.seconds or 0 for line in lines) / 60,
             max_usd=f"{cap_cents}e-2" if model else None,
         )

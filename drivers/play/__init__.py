@@ -14,6 +14,7 @@ from runtally.drivers.play._plan import (
     make_plan,
 )
 from runtally.drivers.play._reclaim import reclaim
+from runtally.drivers.play._reproduce import find_original
 from runtally.drivers.play._run import play, play_now, play_plan
 
 __all__ = ["Options", "play"]

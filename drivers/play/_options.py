@@ -46,6 +46,7 @@ class Options(controllers.ControllerOptions):
     rates: PathLike | None = None
     config: PathLike | None = None
     dotenv: PathLike | None = None
+    confirm_seconds: float | None = None
 
 
 class Settings:

@@ -50,6 +50,8 @@ class Plan:
     max_total_usd: Decimal | None = None
     parallel: int = DEFAULT_PARALLEL
     simulated: bool = False
+    confirm_seconds: float | None = None
+    reproduces: str | None = None
 
 
 def make_plan(target: str, settings: Settings) -> Plan:
@@ -58,6 +60,8 @@ def make_plan(target: str, settings: Settings) -> Plan:
     subject, resolved = driver.resolve(target)
     steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)
+    if options.confirm_seconds is not None and not options.confirm_seconds >= 0:
+        raise BadInput("--confirm-seconds must be zero or more.")
     personas = _personas(options.personas, controllers.PERSONAS | config.personas)
     specs = []
     for kind in controllers.controllers_for(settings.for_controllers):
@@ -85,6 +89,7 @@ def make_plan(target: str, settings: Settings) -> Plan:
         max_usd=settings.max_usd,
         max_total_usd=settings.max_total_usd,
         parallel=_limit("parallel", options.parallel, config.parallel) or DEFAULT_PARALLEL,
+        confirm_seconds=options.confirm_seconds,
     )
 
 

@@ -7,9 +7,11 @@ import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
+from time import monotonic
 
 from runtally.drivers.controllers import Controller
 from runtally.drivers.models import OverBudget
+from runtally.drivers.play._confirm import GAME_ENDINGS, Confirmer
 from runtally.drivers.play._loop import HEARTBEAT_WITHIN_S, OnEvent, RunLog, play_steps
 from runtally.drivers.play._options import Options, PathLike, Settings
 from runtally.drivers.play._plan import Plan, RunSpec, make_plan
@@ -26,6 +28,9 @@ from runtally.journal import (
 )
 from runtally.journal.events import HeartbeatSent, JobStarted, RunEnded, RunStarted
 from runtally.projections.play import Budget, JobBudget, Report, requirements, steps
+
+# Replaying a whole run may take as long as playing it did. This is the time beyond that.
+_SHRINK_S = 30
 
 
 def play(
@@ -154,6 +159,7 @@ class PlayRun:
             persona=spec.persona,
             brief=spec.briefing.brief,
             job_id=self._job_id,
+            reproduces=plan.reproduces,
             seed=spec.briefing.seed,
             max_actions=spec.briefing.steps,
             max_usd=plan.max_usd,
@@ -169,11 +175,17 @@ class PlayRun:
             yield log
 
     async def _play_and_report(self, log: RunLog) -> RunEnded:
+        began = monotonic()
         async with self._spec.kind.open(self._spec.briefing, log.append, log.budget) as controller:
             ended = await self._play(controller, log)
             if report := await controller.report(steps(log.written), ended.reason):
                 await log.append(report)
-            return ended
+        if ended.reason != "error" or ended.code in GAME_ENDINGS:
+            seconds = self._plan.confirm_seconds
+            if seconds is None:
+                seconds = monotonic() - began + _SHRINK_S
+            await Confirmer(self._plan, self._spec, log).confirm(seconds)
+        return ended
 
     async def _play(self, controller: Controller, log: RunLog) -> RunEnded:
         try:

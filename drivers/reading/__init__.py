@@ -8,6 +8,7 @@ from runtally.drivers.reading._admissions import (
     stream_for,
 )
 from runtally.drivers.reading._ahead import read_ahead
+from runtally.drivers.reading._baseline import read_baseline
 from runtally.drivers.reading._doubles import doubled_calls
 from runtally.drivers.reading._export import Export
 from runtally.drivers.reading._index import Index, Records
@@ -17,6 +18,7 @@ from runtally.drivers.reading._sources import (
     find,
     job_of,
     open_remote,
+    playtests,
     present,
     run_start,
     runs_of,

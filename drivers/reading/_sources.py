@@ -144,6 +144,15 @@ def run_start(source: Source) -> RunStarted | None:
     return next((entry for entry in source.scan() if isinstance(entry, RunStarted)), None)
 
 
+def playtests(journal: Journal) -> list[Source]:
+    """The latest comes first, and those that only reproduced a finding come last."""
+    starts = ((run_start(source), source) for source in sources(journal, RUNS))
+    played = {
+        s: (not start.reproduces, start.at) for start, s in starts if start and start.kind == "play"
+    }
+    return sorted(played, key=played.__getitem__, reverse=True)
+
+
 def runs_of(source: Source) -> list[Source]:
     """A job's runs that have started, or every part of a long run, or else the stream itself."""
     if job := job_start(source):

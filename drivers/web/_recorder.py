@@ -13,6 +13,7 @@ from typing import Literal
 from playwright.async_api import ConsoleMessage, Dialog, Error, Page, Request, Response
 
 from runtally.drivers.builds import BuildOrigins, host_of, origin_of, without_query
+from runtally.drivers.web._stacks import Stacks
 from runtally.journal import Append, events
 from runtally.projections.play import gist
 
@@ -32,7 +33,7 @@ _ECHO = re.compile(
 )
 _SOCKET = re.compile(r"WebSocket connection to 'ws(s?://[^']*)' failed")
 _FETCH_FAILED = re.compile(r"Failed to fetch|NetworkError")
-_PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+):\d+\)?$", re.MULTILINE)
+_PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+)(:\d+)\)?$", re.MULTILINE)
 
 
 class Recorder:
@@ -49,7 +50,8 @@ class Recorder:
         self._append = append
         self._build = build
         self._scrub = scrub
-        self._queue: deque[events.Event] = deque()
+        self._stacks = Stacks(build)
+        self._queue: deque[tuple[events.Event, str]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._closed = False
@@ -58,14 +60,21 @@ class Recorder:
         self._unlisted: Counter[tuple[str, Via]] = Counter()
 
     def note(
-        self, source: events.NoteSource, text: str, severity: events.Severity | None = None
+        self,
+        source: events.NoteSource,
+        text: str,
+        severity: events.Severity | None = None,
+        stack: str = "",
     ) -> None:
+        """`stack` is an error's, as V8 writes it."""
         # Scrubbed before it is cut, or half of a secret would stay.
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
         said = gist(source, text) if source in ("console", "exception") else text
+        if place := _PLACE.search(stack):
+            said += place[3]  # A minified bundle has every error on one line.
         if said not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
             self._noted.add(said)
-            self.post(events.NoteAdded(text=text, source=source, severity=severity))
+            self.post(events.NoteAdded(text=text, source=source, severity=severity), stack)
 
     def refusal(self, url: str, via: Via) -> None:
         host = host_of(url)
@@ -96,9 +105,9 @@ class Recorder:
         self.response(text)
         self.note("driver", text)
 
-    def post(self, event: events.Event) -> None:
+    def post(self, event: events.Event, stack: str = "") -> None:
         if not (self._failure or self._closed):
-            self._queue.append(event)
+            self._queue.append((event, stack))
             self._draining = self._draining or asyncio.create_task(self._drain())
 
     async def flush(self) -> None:
@@ -123,7 +132,10 @@ class Recorder:
     async def _drain(self) -> None:
         try:
             while self._queue:
-                await self._append(self._queue.popleft())
+                event, stack = self._queue.popleft()
+                if stack and isinstance(event, events.NoteAdded):
+                    event = await self._stacks.added_to(event, stack)
+                await self._append(event)
         except Exception as error:
             self._failure = error
         finally:
@@ -192,7 +204,7 @@ class Listeners:
     def _uncaught(self, what: str, stack: str) -> None:
         place = _PLACE.search(stack)
         where = f" (at {place[1]}{place[2]})" if place else ""
-        self._recorder.note("exception", f"Uncaught {what}{where}", "major")
+        self._recorder.note("exception", f"Uncaught {what}{where}", "major", stack)
 
     def _on_response(self, response: Response) -> None:
         if response.request.is_navigation_request():

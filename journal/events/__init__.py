@@ -9,6 +9,7 @@ from runtally.journal.events._hosted import *
 from runtally.journal.events._imports import *
 from runtally.journal.events._ledger import *
 from runtally.journal.events._play import *
+from runtally.journal.events._replays import *
 from runtally.journal.events._runs import *
 
 __all__ = [
@@ -78,6 +79,9 @@ __all__ = [
     "QuoteLine",
     "Rate",
     "RateRecorded",
+    "Recurrence",
+    "ReplayEnded",
+    "ReplayStarted",
     "ReportSkipped",
     "ReportWritten",
     "RequirementsChecked",
@@ -92,6 +96,7 @@ __all__ = [
     "ScreenObserved",
     "Setup",
     "SourceOpened",
+    "StackFrame",
     "Statement",
     "StreamHead",
     "StreamOpened",

@@ -64,7 +64,10 @@ class Setup(Part, frozen=True, kw_only=True):
 
 
 class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
-    """A run began. `subject` is the game, the program or the log that it is about."""
+    """A run began. `subject` is the game, the program or the log that it is about.
+
+    `reproduces` is the id of the finding whose steps it plays.
+    """
 
     kind: Literal["play", "capture", "import"]
     subject: str
@@ -72,6 +75,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     persona: str | None = None
     brief: str | None = None
     job_id: Name | None = None
+    reproduces: Name | None = None
     seed: int | None = None
     max_actions: Count | None = None
     max_usd: Decimal | None = None
@@ -123,6 +127,19 @@ class ResourceReleased(Event, tag="resource.released", frozen=True, kw_only=True
     resource_id: Name
 
 
+class StackFrame(Part, frozen=True, kw_only=True):
+    """A call on the way to an error. Lines and columns count from 1.
+
+    With a source map, this is the place in the original source. `code` is the text of that line.
+    """
+
+    file: str
+    line: Count
+    column: Count | None = None
+    function: str | None = None
+    code: str | None = None
+
+
 class NoteAdded(Event, tag="note.added", frozen=True, kw_only=True):
     """An observation in words. One with a `severity` reports a fault.
 
@@ -132,6 +149,7 @@ class NoteAdded(Event, tag="note.added", frozen=True, kw_only=True):
     text: str
     source: NoteSource = "person"
     severity: Severity | None = None
+    stack: tuple[StackFrame, ...] = ()
 
 
 class Observation(Part, frozen=True, kw_only=True):

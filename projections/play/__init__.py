@@ -1,11 +1,23 @@
 """What a playtest may spend and what it found."""
 
 from runtally.projections.play._budget import Budget, JobBudget, least_cap_usd
-from runtally.projections.play._findings import SEVERITIES, Finding, gist, without_ports
+from runtally.projections.play._finding import SEVERITIES, Finding
+from runtally.projections.play._identity import ID_DIGITS, finding_id, gist, without_ports
+from runtally.projections.play._reach import reach_words
+from runtally.projections.play._replays import (
+    Actions,
+    Reproduction,
+    can_shrink,
+    obstacle,
+    recurrences,
+    reproduction,
+    why_unplayable,
+)
 from runtally.projections.play._report import (
     MAX_WORDS_CHARS,
     Report,
     RunReport,
+    findings,
     findings_in,
     report,
     shortened,
@@ -15,6 +27,7 @@ from runtally.projections.play._requirements import (
     recorded_requirements,
     requirements,
 )
+from runtally.projections.play._shrinking import shortcut, smaller
 from runtally.projections.play._steps import Step, action_words, script, steps
 from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items

@@ -1,17 +1,29 @@
 """The report on a run or a job. It needs only the journal, so every run that played has one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from runtally.journal import RUNS, Entry
-from runtally.journal.events import Claim, NoteAdded, ReportSkipped, ReportWritten, Severity
+from runtally.journal.events import (
+    Claim,
+    NavigationRefused,
+    NoteAdded,
+    ReportSkipped,
+    ReportWritten,
+    RunStarted,
+    Severity,
+)
 from runtally.projections.costs import Rates, Tally, economics, merge_tallies, tally
 from runtally.projections.money import Cost
-from runtally.projections.play._findings import SEVERITIES, Dropped, Finding, findings, merged
+from runtally.projections.play._causes import by_cause, merged
+from runtally.projections.play._finding import SEVERITIES, Finding
+from runtally.projections.play._findings import Dropped, sightings
+from runtally.projections.play._reach import Reach, reach, why_untested
+from runtally.projections.play._replays import with_replays
 from runtally.projections.play._steps import DRIVER_FAULTS, Step, steps
 from runtally.projections.runs import RunStatus, run_status
 
@@ -22,7 +34,10 @@ _FEELINGS = ("fun", "clarity", "frustration", "would_continue")
 
 
 class RunReport(Struct, frozen=True):
-    """One run. Only a model has feelings to give: without one, they are None."""
+    """One run. Only a model has feelings to give: without one, they are None.
+
+    `untested` is why the run says nothing of the game, if that is so.
+    """
 
     run_id: str
     persona: str | None
@@ -38,10 +53,21 @@ class RunReport(Struct, frozen=True):
     notes: list[str]
     written_by: Literal["model", "journal"]
     words: str
+    reach: Reach
+    untested: str | None
     fun: int | None = None
     clarity: int | None = None
     frustration: int | None = None
     would_continue: bool | None = None
+
+
+class Refusal(Struct, frozen=True):
+    """The attempts of one run to leave the game for one site. `step` is that of the first."""
+
+    run: str
+    step: int
+    host: str
+    count: int
 
 
 class DriverTrouble(Struct, frozen=True):
@@ -75,18 +101,31 @@ class Report(Struct, frozen=True):
     not_started: list[str]
     comparison: list[Comparison]
     cost: Cost
+    refusals: list[Refusal]
+
+    @property
+    def why_untested(self) -> dict[str, str]:
+        idle = {run.run_id: run.untested for run in self.runs if run.untested}
+        return idle | dict.fromkeys(self.not_started, "it was never started")
 
     @property
     def untested(self) -> list[str]:
-        """The runs that say nothing of the game: they were stopped before their first action."""
-        stopped = ("budget", "error", "refused", "signal", None)
-        idle = [run.run_id for run in self.runs if not run.actions and run.ended in stopped]
-        return idle + self.not_started
+        return list(self.why_untested)
+
+    def failing(self, severity: Severity) -> list[Finding]:
+        severities = SEVERITIES[: SEVERITIES.index(severity) + 1]
+        return [
+            found for found in self.findings if found.severity in severities and not found.known
+        ]
 
     def fails(self, severity: Severity) -> bool:
         """A playtest that did not happen must not pass for one that found nothing."""
-        failing = SEVERITIES[: SEVERITIES.index(severity) + 1]
-        return bool(self.untested) or any(found.severity in failing for found in self.findings)
+        return bool(self.untested or self.failing(severity))
+
+    def against(self, baseline: Set[str]) -> "Report":
+        """With the findings whose ids are in the baseline marked as known."""
+        marked = [replace(found, known=bool(found.aliases & baseline)) for found in self.findings]
+        return replace(self, findings=marked)
 
 
 def report(
@@ -100,15 +139,17 @@ def report(
     found: dict[str, list[Finding]] = {}
     dropped: list[Dropped] = []
     troubles: list[DriverTrouble] = []
+    refusals: list[Refusal] = []
     for stream, entries in streams.items():
         run, played = run_status(stream, entries), steps(entries)
         verdict = _verdict(entries)
-        found[run.run_id], unfounded = findings(run.run_id, played, _claims(verdict))
+        found[run.run_id], unfounded = findings(run.run_id, entries)
         tallies[run.run_id] = tally(stream, entries, rates)
         cost = economics(tallies[run.run_id]).cost
-        players.append(_run_report(run, len(found[run.run_id]), cost, _notes(played), verdict))
+        players.append(_run_report(run, len(found[run.run_id]), cost, played, verdict))
         statuses.append(run)
         dropped += unfounded
+        refusals += _refusals(run.run_id, played)
         troubles += [DriverTrouble(run.run_id, s.number, t) for s in played for t in _troubles(s)]
     together = merged(found.values())
     teams: dict[str, list[RunReport]] = {}
@@ -127,15 +168,22 @@ def report(
         not_started=[name for name in planned if name not in found],
         comparison=comparison if len(comparison) > 1 else [],
         cost=economics(merge_tallies(tallies.values())).cost,
+        refusals=refusals,
     )
+
+
+def findings(run_id: str, entries: Sequence[Entry]) -> tuple[list[Finding], list[Dropped]]:
+    """One run's findings, as its replays left them, and the claims that were dropped."""
+    played = steps(entries)
+    seen, dropped = sightings(run_id, played, _claims(_verdict(entries)))
+    seed = next((e.setup.seed for e in entries if isinstance(e, RunStarted) and e.setup), None)
+    found = with_replays(by_cause(seen), played, entries)
+    return [replace(finding, seed=seed) for finding in found], dropped
 
 
 def findings_in(streams: Mapping[str, Sequence[Entry]]) -> list[Finding]:
     """A report's findings alone, which need no prices."""
-    return merged(
-        findings(RUNS.id_of(stream), steps(entries), _claims(_verdict(entries)))[0]
-        for stream, entries in streams.items()
-    )
+    return merged(findings(RUNS.id_of(stream), entries)[0] for stream, entries in streams.items())
 
 
 def _verdict(entries: Sequence[Entry]) -> Verdict | None:
@@ -159,11 +207,12 @@ def shortened(words: str, limit: int = MAX_WORDS_CHARS) -> str:
 
 
 def _run_report(
-    run: RunStatus, found: int, cost: Cost, notes: list[str], verdict: Verdict | None
+    run: RunStatus, found: int, cost: Cost, played: Sequence[Step], verdict: Verdict | None
 ) -> RunReport:
     words = "This report is written from the journal."
     if isinstance(verdict, ReportSkipped):
         words += f" The model could not write it: {verdict.reason}"
+    reached = reach(played)
     facts = RunReport(
         run_id=run.run_id,
         persona=run.persona,
@@ -176,7 +225,9 @@ def _run_report(
         code=run.code,
         findings=found,
         cost=cost,
-        notes=notes,
+        notes=_notes(played),
+        reach=reached,
+        untested=why_untested(run, reached),
         written_by="journal",
         words=shortened(words),
     )
@@ -190,6 +241,16 @@ def _notes(played: Sequence[Step]) -> list[str]:
     """What the player remarked on, apart from the faults that are findings."""
     notes = (note for step in played for note in step.aftermath if isinstance(note, NoteAdded))
     return list(dict.fromkeys(n.text for n in notes if n.source == "controller" and not n.severity))
+
+
+def _refusals(run_id: str, played: Sequence[Step]) -> list[Refusal]:
+    found: dict[str, Refusal] = {}
+    for step in played:
+        for event in step.aftermath:
+            if isinstance(event, NavigationRefused):
+                first = found.get(event.host) or Refusal(run_id, step.number, event.host, 0)
+                found[event.host] = replace(first, count=first.count + event.count)
+    return list(found.values())
 
 
 def _troubles(step: Step) -> list[str]:

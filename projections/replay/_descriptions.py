@@ -101,6 +101,12 @@ def describe_event(event: Event) -> Description:
             return "budget", _budget_words(event), "warning"
         case events.BudgetWarned():
             return "budget", warning_words(event), "warning"
+        case events.ReplayStarted():
+            return "confirm", f"replaying {counted(len(event.actions), 'step')}", "quiet"
+        case events.ReplayEnded(recurred=recurred):
+            again = (f"{r.finding_id} recurred after {counted(r.steps, 'step')}" for r in recurred)
+            text = ", ".join(again) or event.detail or "nothing recurred"
+            return "confirm", text, "plain" if recurred else "quiet"
         case events.ReportWritten():
             return "report", f"written, with {counted(len(event.findings), 'finding')}", "plain"
         case events.ReportSkipped():

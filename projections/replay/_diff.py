@@ -51,15 +51,14 @@ class Diff(Struct, frozen=True):
 def diff(a: tuple[str, Sequence[Entry]], b: tuple[str, Sequence[Entry]], rates: Rates) -> Diff:
     """Each run is its stream's name and its entries."""
     (side_a, found_a), (side_b, found_b) = _side(*a, rates), _side(*b, rates)
-    in_a, in_b = ({finding.identity for finding in found} for found in (found_a, found_b))
     before, after = (s.cost.usd if s.cost.basis == "complete" else None for s in (side_a, side_b))
     return Diff(
         side_a,
         side_b,
         _divergences(steps(a[1]), steps(b[1])),
-        gone=[finding for finding in found_a if finding.identity not in in_b],
-        new=[finding for finding in found_b if finding.identity not in in_a],
-        kept=[finding for finding in found_b if finding.identity in in_a],
+        gone=[finding for finding in found_a if not finding.is_among(found_b)],
+        new=[finding for finding in found_b if not finding.is_among(found_a)],
+        kept=[finding for finding in found_b if finding.is_among(found_a)],
         change_usd=None if before is None or after is None else after - before,
     )
 

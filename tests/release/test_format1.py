@@ -42,6 +42,19 @@ def still_holds(then, now, where="output"):
         assert then == now, where
 
 
+def corrected(output):
+    """Release 0.1 was wrong to count a link that the player followed as a fault of the game.
+
+    Both runs of the frozen job clicked one such link.
+    """
+    lists = {key: output[key] for key in ("findings", "kept") if key in output}
+    right = {key: [f for f in found if f["kind"] != "refusal"] for key, found in lists.items()}
+    if "comparison" in output and right != lists:
+        for key in ("runs", "comparison"):
+            right[key] = [row | {"findings": row["findings"] - 1} for row in output[key]]
+    return output | right
+
+
 def append_as_a_later_release(path, **fields):
     """By the documented format alone."""
     last = json.loads(path.read_bytes().splitlines()[-1])
@@ -70,7 +83,7 @@ def test_it_has_every_event_type_of_the_release_and_all_are_still_read():
 @pytest.mark.parametrize("report", REPORTS, ids=lambda report: report["command"])
 def test_each_report_is_as_it_was(frozen, report):
     done = frozen(report["command"])
-    still_holds(report["output"], done.output)
+    still_holds(corrected(report["output"]), done.output)
     assert done.exit == report["exit"]
 
 

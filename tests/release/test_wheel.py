@@ -99,7 +99,6 @@ def test_the_demo_runs_beside_a_users_own_modules_and_reads_no_provider_setting(
     assert sorted(finding["kind"] for finding in view["findings"]) == [
         "console",
         "dead_control",
-        "refusal",
     ]
     assert 'click "Lantern 4"' in installed("replay", cwd=tmp_path).stdout
 

@@ -9,9 +9,9 @@ from runtally.drivers import play
 from runtally.drivers.models import EFFORTS
 from runtally.drivers.reading import job_of, read_report, source_in
 from runtally.journal import Journal
-from runtally.journal.events import Severity
 from runtally.projections.play import Report
 from runtally.tools import options
+from runtally.tools.commands._gate import Gate, gate_options
 from runtally.tools.output import Exit, Result, exit_if, warn
 from runtally.tools.views.markdown import save_report
 from runtally.tools.views.playtest import estimate_view, outcome_view
@@ -48,11 +48,14 @@ _number = partial(click.option, type=int, metavar="N")
 @_number("--parallel", help=f"How many runs play at once. Default: {play.DEFAULT_PARALLEL}.")
 @click.option("--max-total-usd", metavar="USD", help="The most that all the runs may spend.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and its worst-case cost, and stop.")
-@options.fail_on
+@_number(
+    "--confirm-seconds",
+    type=float,
+    help="The time for replaying and shrinking findings. Default: as long as play took, plus 30.",
+)
+@gate_options
 @options.journal_and_json
-def command(
-    target: str, dry_run: bool, fail_on: Severity | None, journal: Journal, **flags: Any
-) -> Result:
+def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: Any) -> Result:
     """Playtest a URL, a folder, an HTML file or a ZIP.
 
     The explorer, which needs no key and costs nothing, plays unless you name a --model or a
@@ -63,18 +66,16 @@ def command(
         planned = play.estimate(plan)
         status = Exit.REFUSED if any(run.missing for run in planned.runs) else Exit.DONE
         return Result(planned, lambda: estimate_view(planned), status)
-    report = _play(plan, journal)
+    report = gate.marked(_play(plan, journal))
     saved_at = save_report(journal, report)
-    document, messages = asdict(report) | {"report": saved_at}, []
+    gate.write(report, target)
+    document, messages = asdict(report) | {"report": saved_at}, gate.messages(report)
     failed = next((run for run in report.runs if run.ended == "error"), None)
     if failed:
         document = {"error": {"code": failed.code, "message": failed.detail}} | document
-        messages.append(f"error: {failed.detail}")
-    elif report.untested:
-        untested = ", ".join(report.untested)
-        messages.append(f"warning: nothing was played in {untested}. Raise the cap on spending.")
+        messages = [f"error: {failed.detail}"]
     began = not failed or any(run.actions for run in report.runs)
-    status = exit_if(no=failed or (fail_on and report.fails(fail_on)))
+    status = exit_if(no=failed or gate.fails(report))
     view = partial(outcome_view, report, saved_at) if began else lambda: None
     return Result(document, view, status, messages)
 

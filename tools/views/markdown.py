@@ -10,13 +10,21 @@ from msgspec.structs import asdict
 
 from runtally.journal import Journal
 from runtally.projections.money import cost_words
-from runtally.projections.play import Finding, Report, RunReport, action_words
+from runtally.projections.play import Finding, Report, RunReport, reach_words
 from runtally.projections.replay import ending_words
 from runtally.projections.wording import counted
 from runtally.tools.output import inert, to_json
 from runtally.tools.paths import shortest
+from runtally.tools.views.finding import (
+    frame_words,
+    last_steps,
+    related_words,
+    replay_words,
+    reproduce_command,
+    steps_heading,
+)
 
-MAX_STEPS = 8
+MAX_EVENTS = 8
 MAX_NOTES = 20
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@]|\$(?!\d)|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 
@@ -39,10 +47,10 @@ def _blocks(report: Report, evidence: str) -> Iterator[str]:
         totals += " **The journal is incomplete, so this report may be too.**"
     yield totals
     yield "## Findings"
-    if report.untested:
-        yield f"**Nothing was played in {', '.join(map(_text, report.untested))}.**"
-    if not report.findings and (actions or not report.untested):
-        yield "No fault in the game was found."
+    for name, why in report.why_untested.items():
+        yield f"**{_text(name)} tested nothing: {why}.**"
+    if not report.findings and any(not run.untested for run in report.runs):
+        yield "No fault was found in the part of the game that was played."
     for number, finding in enumerate(report.findings, 1):
         yield from _finding(number, finding, len(report.runs), evidence)
     if report.comparison:
@@ -51,6 +59,12 @@ def _blocks(report: Report, evidence: str) -> Iterator[str]:
     yield "## Players"
     for run in report.runs:
         yield from _player(run)
+    if report.refusals:
+        yield "## Refused exits"
+        yield _list(
+            f"{_text(r.host)}, {counted(r.count, 'time')} from step {r.step} of {_text(r.run)}"
+            for r in report.refusals
+        )
     if report.driver_faults:
         yield "## The driver's faults, not the game's"
         yield _list(
@@ -66,28 +80,30 @@ def _finding(number: int, finding: Finding, runs: int, evidence: str) -> Iterato
     yield f"### {number}. {finding.severity.capitalize()}: {_text(finding.title)}"
     for comment in finding.comments:
         yield f"> {_text(comment)}"
+    if finding.stack:
+        yield "\n".join(f"    {inert(frame_words(frame))}" for frame in finding.stack)
+    if finding.related:
+        yield "From the same cause:"
+        yield _list(map(_text, related_words(finding)))
+    known = ", in the baseline" if finding.known else ""
     seen = f" Seen in {len(finding.runs)} of {runs} runs." if runs > 1 else ""
     names = ("before", "after") if len(finding.frames) > 1 else ("frame",)
     frames = [f"[{n}]({evidence}/{frame})" for n, frame in zip(names, finding.frames, strict=False)]
-    events = ", ".join(map(str, finding.events[:MAX_STEPS]))
+    events = ", ".join(map(str, finding.events[:MAX_EVENTS]))
     links = f"; {', '.join(frames)}" if frames else ""
-    yield f"Evidence: run {run}, event {events}{links}.{seen}"
-    if not finding.actions:
-        yield "It happens as the game loads."
-        return
-    skipped = max(len(finding.actions) - MAX_STEPS, 0)
-    after = f", after {counted(skipped, 'earlier action')}" if skipped else ""
-    yield f"To reproduce it{after}:"
-    numbered = enumerate(finding.actions[skipped:], skipped + 1)
-    yield "\n".join(f"{n}. {_text(action_words(action))}" for n, action in numbered)
-    if re.fullmatch(r"[\w.-]+", finding.runs[0]):
-        yield f"As a script: `runtally replay {finding.runs[0]} --actions --to {finding.events[0]}`"
+    yield f"Id `{finding.id}`{known}. Evidence: run {run}, event {events}{links}.{seen}"
+    yield steps_heading(finding)
+    if finding.actions:
+        yield "\n".join(f"{n}. {_text(words)}" for n, words in last_steps(finding))
+    command = reproduce_command(finding)
+    yield replay_words(finding) + (f" To check a build: `{command}`" if command else "")
 
 
 def _player(run: RunReport) -> Iterator[str]:
     yield f"### {_text(run.persona or run.run_id)} ({_text(run.controller or 'unknown')})"
     lines = [
         f"{counted(run.actions, 'action')}, of which {run.changed} changed something",
+        reach_words(run.reach) or "How much of the game's code ran was not measured",
         f"Ended: {_text(ending_words(run.ended, run.detail))}",
         f"Cost: {cost_words(run.cost)}",
     ]

@@ -1,5 +1,6 @@
 """A playtest for the terminal: its plan beforehand, and its outcome afterwards."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from rich.console import Group, RenderableType
@@ -7,31 +8,57 @@ from rich.console import Group, RenderableType
 from runtally.drivers.play import Estimate
 from runtally.projections.audit import Reconciliation
 from runtally.projections.money import cost_words, dollars
-from runtally.projections.play import Report
+from runtally.projections.play import Finding, Report, Reproduction
 from runtally.projections.replay import PostMortem
 from runtally.projections.wording import counted
 from runtally.tools.paths import program
-from runtally.tools.views.post_mortem import findings_view, post_mortem_view
+from runtally.tools.views.post_mortem import MAX_FINDINGS, SEVERITY_TONES, post_mortem_view
 from runtally.tools.views.reconciliation import brief_reconciliation_view
 from runtally.tools.views.terminal import facts, heading, indented, table, text
+
+_REPLAYED = {True: "confirmed", False: "did not recur", None: "not confirmed"}
 
 
 def outcome_view(report: Report, saved_at: str) -> RenderableType:
     rows = []
     for run in report.runs:
         counts = map(str, (run.actions, run.changed, run.refusals))
-        rows.append((f"{run.controller} as {run.persona}", *counts, run.ended or ""))
+        ran, known = run.reach.functions_run, run.reach.functions
+        share = f"{100 * ran // known}%" if known and ran is not None else "unknown"
+        rows.append((f"{run.controller} as {run.persona}", *counts, share, run.ended or ""))
     onward = {"Cost": cost_words(report.cost), "Report": saved_at}
     onward["Replay"] = f"{program()} replay {report.id}"
     none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
     return Group(
         heading(f"Playtest of {report.subject}"),
-        table(("player", ">actions", ">changed", ">refusals", "=ended"), rows),
+        table(("player", ">actions", ">changed", ">refusals", ">functions run", "=ended"), rows),
         heading("Findings"),
-        findings_view(report.findings) if report.findings else none,
+        _findings(report.findings) if report.findings else none,
         text(""),
         facts(onward.items()),
     )
+
+
+def _findings(findings: Sequence[Finding]) -> RenderableType:
+    rows = []
+    for finding in findings[:MAX_FINDINGS]:
+        way = counted(len(finding.actions), "step") if finding.actions else "on loading"
+        said = f"{finding.id}, {way}, {_REPLAYED[finding.confirmed]}"
+        said += ", in the baseline" if finding.known else ""
+        severity = text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}")
+        rows += [(severity, text(finding.title[:240])), (text(""), text(said, "quiet"))]
+    if (more := len(findings) - MAX_FINDINGS) > 0:
+        rows.append((text(""), text(f"and {more} more in `runtally report`", "quiet")))
+    return facts(rows)
+
+
+def reproduction_view(finding: Finding, outcome: Reproduction, run_id: str) -> RenderableType:
+    answer = {
+        "present": text(f"Still there: {outcome.detail}", "bad"),
+        "gone": text(f"Gone: {finding.title}", "good"),
+        "unknown": text(f"Cannot tell: {outcome.detail}", "warning"),
+    }[outcome.result]
+    return Group(answer, facts([("Replay", f"{program()} replay {run_id}")]))
 
 
 def demo_view(story: PostMortem, audit: Reconciliation, saved_at: str) -> RenderableType:

@@ -37,7 +37,7 @@ def run(tmp_path, journal):
         environ = os.environ | (environ or {})
         return play(
             target,
-            Options(offline=True, **options),
+            Options(offline=True, confirm_seconds=0, **options),
             journal=journal.root,
             environ=environ,
             on_event=on_event,
@@ -55,7 +55,8 @@ def test_the_explorer_finds_each_planted_fault_once_and_its_steps_reproduce_it(r
     with Site() as elsewhere:
         game = copy_game(tmp_path, elsewhere.url)
         report = run(game, steps=16)
-        assert sorted(f.kind for f in report.findings) == ["console", "dead_control", "refusal"]
+        assert sorted(f.kind for f in report.findings) == ["console", "dead_control"]
+        assert [refusal.host for refusal in report.refusals] == [elsewhere.host]
         for finding in report.findings:
             assert finding.title in [again.title for again in run(game, *finding.actions).findings]
     assert elsewhere.requests == []

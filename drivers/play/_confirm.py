@@ -1,0 +1,126 @@
+"""After play: replaying each finding's steps, to see that it recurs and to make them fewer."""
+
+import asyncio
+import dataclasses
+from contextlib import suppress
+from time import monotonic
+
+from msgspec.structs import replace
+
+from runtally.drivers.play._loop import JournalledGame, RunLog, game_context
+from runtally.drivers.play._plan import Plan, RunSpec
+from runtally.journal import DamagedJournal, RuntallyError, WriteFailed
+from runtally.journal.events import (
+    Event,
+    ReplayEnded,
+    ReplayStarted,
+    ResourceAcquired,
+    ResourceReleased,
+    Wait,
+)
+from runtally.projections.play import (
+    SEVERITIES,
+    Actions,
+    Finding,
+    can_shrink,
+    findings,
+    obstacle,
+    recurrences,
+    shortcut,
+    smaller,
+    steps,
+    why_unplayable,
+)
+
+# A fault may come a moment after its cause, as when a request fails.
+LINGER = Wait(ms=1000)
+# The codes with which a run ends because of the game. After any other, a replay would fail too.
+GAME_ENDINGS = ("crash", "hang")
+
+
+class Confirmer:
+    """What it learns goes to the journal, and it reads the findings back from there."""
+
+    def __init__(self, plan: Plan, spec: RunSpec, log: RunLog) -> None:
+        self._plan, self._spec, self._log = plan, spec, log
+        self._played = steps(log.written)
+        self._numbers = {action: step.number for step in self._played if (action := step.again)}
+        self._found = self._read_findings()
+        self._tried: set[Actions] = set()
+
+    async def confirm(self, seconds: float) -> None:
+        """All are confirmed before any is shrunk, and the worst come first."""
+        deadline = monotonic() + seconds
+        for severity in SEVERITIES:
+            names = [name for name, found in self._found.items() if found.severity == severity]
+            for name in names:
+                found = self._found[name]
+                short = shortcut(found, self._played)
+                if not found.confirmed and can_shrink(found) and len(short) < len(found.actions):
+                    await self._try(found, short, deadline)
+            # The longest way passes all the others.
+            for name in sorted(names, key=lambda name: -self._found[name].step):
+                if (found := self._found[name]).confirmed is None:
+                    await self._try(found, (*found.actions, LINGER), deadline)
+        names = [name for name, f in self._found.items() if f.confirmed and can_shrink(f)]
+        for done, name in enumerate(names):
+            # Each may use half of the time that is left, so that no one finding takes it all.
+            share = 1 if done == len(names) - 1 else 0.5
+            await self._shrink(name, monotonic() + (deadline - monotonic()) * share)
+
+    async def _shrink(self, name: str, deadline: float) -> None:
+        actions = None
+        while actions != self._found[name].actions:
+            actions = self._found[name].actions
+            for candidate in smaller(actions):
+                await self._try(self._found[name], candidate, deadline)
+                if monotonic() >= deadline or self._found[name].actions != actions:
+                    break
+
+    async def _try(self, finding: Finding, actions: Actions, deadline: float) -> None:
+        if monotonic() >= deadline or actions in self._tried or why_unplayable(finding, actions):
+            return
+        self._tried.add(actions)
+        numbered = tuple(self._numbers.get(action, action) for action in actions)
+        await self._log.append(ReplayStarted(actions=numbered))
+        seen: list[Event] = []
+        ended = ReplayEnded(outcome="time_limit")
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(deadline - monotonic()):
+                    blocked = await self._play(actions, seen)
+                    ended = ReplayEnded(outcome="blocked" if blocked else "played", detail=blocked)
+        except (WriteFailed, DamagedJournal):
+            raise
+        except RuntallyError as error:
+            by_the_game = error.code in GAME_ENDINGS
+            ended = ReplayEnded(outcome="blocked" if by_the_game else "error", detail=str(error))
+        recurred = recurrences(self._found.values(), steps(seen))
+        await self._log.append(replace(ended, recurred=recurred))
+        self._found = self._read_findings()
+
+    async def _play(self, actions: Actions, seen: list[Event]) -> str | None:
+        """Gives what stood in the way, if anything did. A replay's steps are not the run's."""
+        plan, log = self._plan, self._log
+
+        async def append(event: Event) -> Event:
+            if isinstance(event, ResourceAcquired | ResourceReleased):
+                return await log.append(event)
+            seen.append(replace(log.journal.scrub_event(event), seq=len(seen) + 1))
+            return seen[-1]
+
+        context = game_context(plan, self._spec.setup, log.journal, append)
+        context = dataclasses.replace(context, record_video=False)
+        variables = {name: plan.environ.get(name, "") for name in self._spec.briefing.variables}
+        async with plan.driver.open(plan.target, context) as opened:
+            game = JournalledGame(opened, log.journal, append, variables)
+            await opened.observe()
+            for number, action in enumerate(actions, 1):
+                await game.act(number, action)
+                if blocked := obstacle(steps(seen)[-1], self._played):
+                    return blocked
+            await opened.observe()
+        return None
+
+    def _read_findings(self) -> dict[str, Finding]:
+        return {found.id: found for found in findings(self._log.run_id, self._log.written)[0]}

@@ -1,0 +1,69 @@
+"""How far play got into the game."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from runtally.journal.events import Expect, NoteAdded, Wait
+from runtally.projections.play._findings import UNUSABLE
+from runtally.projections.play._steps import DRIVER_FAULTS, Step
+from runtally.projections.runs import RunStatus
+
+_CUT_SHORT = ("budget", "error", "refused", "signal", "time_limit", None)
+
+
+class Reach(Struct, frozen=True):
+    """`played` counts the actions that could be carried out.
+
+    Of the game's `functions`, `functions_run` ran, `functions_at_load` of them before any action.
+    They are None where they were not measured. `got_in` is None if the player pressed nothing.
+    """
+
+    played: int
+    got_in: bool | None
+    functions: int | None = None
+    functions_run: int | None = None
+    functions_at_load: int | None = None
+
+
+def reach(played: Sequence[Step]) -> Reach:
+    done = [s for s in played if s.ended and s.ended.fault not in (*DRIVER_FAULTS, *UNUSABLE)]
+    pressed = any(s.started and not isinstance(s.started.action, Wait | Expect) for s in played)
+    got_in = any(map(_answered, done)) if pressed else None
+    measured = [step.screen for step in played if step.screen and step.screen.functions]
+    if not measured:
+        return Reach(len(done), got_in)
+    first, last = measured[0], measured[-1]
+    at_load = first.functions_run if first.step == 0 else None
+    return Reach(len(done), got_in, last.functions, last.functions_run, at_load)
+
+
+def why_untested(run: RunStatus, reached: Reach) -> str | None:
+    """Why the run says nothing of the game, if so. A script asks for no more than it lists."""
+    if not run.actions:
+        return "it was stopped before its first action" if run.ended in _CUT_SHORT else None
+    if not reached.played:
+        return "none of its actions could be carried out"
+    if reached.got_in is False and run.controller != "script":
+        return "play never got in, as the game answered none of its actions"
+    return None
+
+
+def reach_words(reached: Reach) -> str | None:
+    if not reached.functions or reached.functions_run is None:
+        return None
+    share = 100 * reached.functions_run // reached.functions
+    words = (
+        f"{reached.functions_run:,} of the game's {reached.functions:,} functions ran ({share}%)"
+    )
+    if reached.functions_at_load is None:
+        return words
+    return f"{words}, {reached.functions_run - reached.functions_at_load:,} of them after the load"
+
+
+def _answered(step: Step) -> bool:
+    """An error is an answer too: the input reached the game's code."""
+    threw = any(
+        isinstance(n, NoteAdded) and n.source in ("exception", "page") for n in step.aftermath
+    )
+    return threw or bool(step.ended and step.ended.changed)
