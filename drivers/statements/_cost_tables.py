@@ -83,13 +83,14 @@ def _aws(header: Header) -> Format | None:
 
 
 def _azure(header: Header) -> Format | None:
-    dollars = ("CostUSD", "CostInUsd", "PreTaxCostUSD")
     if "MeterId" in header:
         name, start = "Azure cost details", _first(header, "Date", "UsageDateTime", "UsageDate")
-        amount = _first(header, *dollars, "CostInBillingCurrency", "Cost", "PreTaxCost")
+        # Not CostInUsd, which may be zero on rows that were billed.
+        amount = _first(header, "CostInBillingCurrency", "Cost", "PreTaxCost")
     else:
         name, start = "Azure cost analysis", _first(header, "UsageDate")
-        amount = _first(header, *dollars, "PreTaxCost") if "Currency" in header else None
+        amounts = "CostUSD", "PreTaxCostUSD", "PreTaxCost"
+        amount = _first(header, *amounts) if "Currency" in header else None
     if not (start and amount):
         return None
     owners = {

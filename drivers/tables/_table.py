@@ -5,7 +5,7 @@ and the rows after it can still be read. Any other `BadInput` is about the whole
 03/04/2026 where neither another cell nor the `Spelling` shows whether the day comes first.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -55,13 +55,15 @@ class Table:
         """
         if (read, column) not in self._shown:
             places = self.header.places[column_key(column)]
-            here, anywhere = set[str](), set[str]()
-            for row in self:
-                for place, cell in enumerate(row.cells):
-                    if len(ways := read(trimmed(cell))) == 1:
-                        (here if place in places else anywhere).update(ways)
-            self._shown[read, column] = here or anywhere
+            here = (row.cells[at] for row in self for at in places if at < len(row.cells))
+            anywhere = (cell for row in self for cell in row.cells)
+            self._shown[read, column] = _proven(read, here) or _proven(read, anywhere)
         return self._shown[read, column]
+
+
+def _proven(read: Callable[[str], Mapping[Any, object]], cells: Iterable[str]) -> set[str]:
+    readings = map(read, map(trimmed, cells))
+    return {way for ways in readings if len(ways) == 1 for way in ways}
 
 
 _Way = TypeVar("_Way", bound=str)

@@ -1,3 +1,4 @@
+import gzip
 import json
 from datetime import date
 from decimal import Decimal
@@ -68,14 +69,20 @@ def test_a_reports_parts_and_two_clouds_go_together_but_a_second_copy_does_not(s
         bill(*parts, saved(CUR, CLAUDE.replace("1.10", "1.20")))
 
 
+def test_a_report_that_is_still_packed_says_so(tmp_path):
+    (path := tmp_path / "cur.csv.gz").write_bytes(gzip.compress(f"{CUR}\n{CLAUDE}\n".encode()))
+    with pytest.raises(BadInput, match="is compressed"):
+        bill(path)
+
+
 def test_azures_own_dollars_are_read_and_its_forecast_is_not(saved):
     found = bill(saved(AZURE, "2026-06-21,10.00,9.20,,EUR", "2026-06-22,,,5,EUR"))
     assert (told(found), found.covers[0].last_day.day) == ({("cloud", 21, None): 10}, 21)
 
 
 def test_azures_details_are_in_the_billing_currency(saved):
-    header = "Date,MeterId,ChargeType,CostInBillingCurrency,BillingCurrencyCode"
-    path = saved(header, "06/21/2026,m,Usage,10,EUR", "06/21/2026,m,Purchase,20,EUR")
+    header = "Date,MeterId,ChargeType,CostInUsd,CostInBillingCurrency,BillingCurrencyCode"
+    path = saved(header, "06/21/2026,m,Usage,0,10,EUR", "06/21/2026,m,Purchase,0,20,EUR")
     assert told(read(path, fx=EUROS)) == {("cloud", 21, None): 11, ("cloud", 21, "purchase"): 22}
 
 
