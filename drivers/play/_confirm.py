@@ -26,7 +26,7 @@ from runtally.projections.play import (
     findings,
     obstacle,
     recurrences,
-    shortcut,
+    shortcuts,
     smaller,
     steps,
     why_unplayable,
@@ -44,7 +44,7 @@ class Confirmer:
     def __init__(self, plan: Plan, spec: RunSpec, log: RunLog) -> None:
         self._plan, self._spec, self._log = plan, spec, log
         self._played = steps(log.written)
-        self._numbers = {action: step.number for step in self._played if (action := step.again)}
+        self._numbers = {step.again: step.number for step in reversed(self._played)}
         self._found = self._read_findings()
         self._tried: set[Actions] = set()
 
@@ -54,10 +54,9 @@ class Confirmer:
         for severity in SEVERITIES:
             names = [name for name, found in self._found.items() if found.severity == severity]
             for name in names:
-                found = self._found[name]
-                short = shortcut(found, self._played)
-                if not found.confirmed and can_shrink(found) and len(short) < len(found.actions):
-                    await self._try(found, short, deadline)
+                for short in shortcuts(self._found[name], self._played):
+                    if not (found := self._found[name]).confirmed and can_shrink(found):
+                        await self._try(found, short, deadline)
             # The longest way passes all the others.
             for name in sorted(names, key=lambda name: -self._found[name].step):
                 if (found := self._found[name]).confirmed is None:
@@ -95,8 +94,10 @@ class Confirmer:
         except RuntallyError as error:
             by_the_game = error.code in GAME_ENDINGS
             ended = ReplayEnded(outcome="blocked" if by_the_game else "error", detail=str(error))
-        recurred = recurrences(self._found.values(), steps(seen))
-        await self._log.append(replace(ended, recurred=recurred))
+        replayed = steps(seen)
+        recurred = recurrences(self._found.values(), replayed)
+        skipped = tuple(step.number for step in replayed[1:] if not step.again)
+        await self._log.append(replace(ended, recurred=recurred, skipped=skipped))
         self._found = self._read_findings()
 
     async def _play(self, actions: Actions, seen: list[Event]) -> str | None:
@@ -117,7 +118,9 @@ class Confirmer:
             await opened.observe()
             for number, action in enumerate(actions, 1):
                 await game.act(number, action)
-                if blocked := obstacle(steps(seen)[-1], self._played):
+                # Leaving out a step strands those that needed it. Skipping them shrinks further.
+                step = steps(seen)[-1]
+                if step.again and (blocked := obstacle(step, self._played)):
                     return blocked
             await opened.observe()
         return None

@@ -27,7 +27,7 @@ from runtally.projections.play._requirements import (
     recorded_requirements,
     requirements,
 )
-from runtally.projections.play._shrinking import shortcut, smaller
+from runtally.projections.play._shrinking import shortcuts, smaller
 from runtally.projections.play._steps import Step, action_words, script, steps
 from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items

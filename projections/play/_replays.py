@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from runtally.journal import MARK, Entry
 from runtally.journal.events import Action, Recurrence, ReplayEnded, ReplayStarted, Type
-from runtally.projections.play._finding import Finding
+from runtally.projections.play._finding import Finding, failed_request
 from runtally.projections.play._findings import UNUSABLE, sightings
 from runtally.projections.play._identity import symptom
 from runtally.projections.play._steps import DRIVER_FAULTS, Step
@@ -18,6 +18,7 @@ Actions = tuple[Action, ...]
 
 # Fewer steps would show these in a sound game too: any expectation fails if nothing led up to it.
 _NEED_THEIR_STEPS = (*UNUSABLE, "expect")
+_CODE_FILES = (".js", ".mjs", ".wasm")
 
 
 def why_unplayable(finding: Finding, actions: Iterable[Action]) -> str | None:
@@ -82,8 +83,9 @@ def _replayed(finding: Finding, replays: Iterable[tuple[Actions, ReplayEnded]]) 
     ways, missed = [], False
     for actions, ended in replays:
         whole = actions[: len(finding.actions)] == finding.actions
-        if whole or can_shrink(finding):
-            ways += [actions[: r.steps] for r in ended.recurred if r.finding_id == finding.id]
+        if (whole and not ended.skipped) or can_shrink(finding):
+            done = tuple(action for n, action in enumerate(actions, 1) if n not in ended.skipped)
+            ways += [done[: r.steps] for r in ended.recurred if r.finding_id == finding.id]
         missed |= whole and ended.outcome in ("played", "blocked")
     if ways:
         return replace(finding, actions=min(ways, key=size), confirmed=True)
@@ -113,9 +115,9 @@ def reproduction(
             return Reproduction("present", seen.title)
     doubts = [obstacle(step, original) for step in replayed]
     doubts += [
-        f"the game now fails before the last step: {seen.title}"
+        f"a new fault may have kept the steps from reaching it: {seen.title}"
         for seen in now
-        if seen.severity != "minor" and seen.step < len(finding.actions)
+        if seen.step < max(len(finding.actions), 1) and _stops_code(seen)
         if not seen.is_among(before)
     ]
     doubts.append(stopped)
@@ -123,3 +125,8 @@ def reproduction(
         doubts.append("it did not recur in the build where it was found either")
     doubt = next(filter(None, doubts), None)
     return Reproduction("unknown", doubt) if doubt else Reproduction("gone")
+
+
+def _stops_code(finding: Finding) -> bool:
+    request = failed_request(finding)
+    return finding.severity != "minor" or bool(request and request.address.endswith(_CODE_FILES))

@@ -1,9 +1,10 @@
 """Shorter ways to a fault that are worth trying. Every replay is slow, so the best come first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from runtally.journal.events import Burst, Type
+from runtally.journal.events import Burst, Navigate, Type
 from runtally.projections.play._finding import Finding
 from runtally.projections.play._replays import Actions
 from runtally.projections.play._steps import Step, script
@@ -11,18 +12,29 @@ from runtally.projections.play._steps import Step, script
 T = TypeVar("T")
 
 
-def shortcut(finding: Finding, played: Sequence[Step]) -> Actions:
-    """The fault's step, the step that brought its control on the screen, and so on backwards."""
-    chain = [step for step in played if step.number == finding.step]
-    while chain and (label := chain[0].ended and chain[0].ended.label):
-        earlier = [step for step in played if step.number < chain[0].number]
-        without = [n for n, s in enumerate(earlier) if s.screen and label not in s.screen.text]
-        since = earlier[without[-1] + 1 :] if without else []
-        if not since:
-            break
-        # What was typed on a form is part of sending it.
-        chain[:0] = [since[0], *(step for step in since[1:] if isinstance(step.again, Type))]
-    return tuple(script(chain))
+def shortcuts(finding: Finding, played: Sequence[Step]) -> list[Actions]:
+    """Guesses from the journal: by the menus, by the menus with forms filled, since a reload."""
+    way = [step for step in played if step.number <= finding.step]
+    menus = _by_the_menus(way)
+    forms = [s for s in way if s in menus or (s.number > menus[0].number and _types(s))]
+    loads = [place for place, step in enumerate(way) if isinstance(step.again, Navigate)]
+    guesses = (tuple(script(steps)) for steps in (menus, forms, way[max(loads, default=0) :]))
+    return [guess for guess in dict.fromkeys(guesses) if len(guess) < len(finding.actions)]
+
+
+def _by_the_menus(way: Sequence[Step]) -> list[Step]:
+    """The last step, after the step that first showed its control, and so on backwards."""
+    *earlier, last = way
+    if label := last.ended and last.ended.label:
+        shows = re.compile(rf"(?<!\w){re.escape(label)}(?!\w)").search
+        first = next((n for n, s in enumerate(earlier) if s.screen and shows(s.screen.text)), 0)
+        if first:
+            return [*_by_the_menus(earlier[: first + 1]), last]
+    return [last]
+
+
+def _types(step: Step) -> bool:
+    return isinstance(step.again, Type)
 
 
 def smaller(actions: Actions) -> Iterator[Actions]:

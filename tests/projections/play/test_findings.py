@@ -20,7 +20,7 @@ from runtally.journal.events import (
     StackFrame,
     Wait,
 )
-from runtally.projections.play import report, reproduction, shortcut, smaller, steps
+from runtally.projections.play import report, reproduction, shortcuts, smaller, steps
 
 
 def error(message="TypeError: no tile", file="/a.js", line=7, code="tile.draw();"):
@@ -113,6 +113,12 @@ RECURRED = (Recurrence(finding_id=ids(error())[0], steps=2),)
     ("actions", "ended", "confirmed", "names"),
     [
         ((1, 3, 2), ReplayEnded(outcome="played", recurred=RECURRED), True, "Shop Buy"),
+        (
+            (2, 1, 3),
+            ReplayEnded(outcome="played", recurred=RECURRED, skipped=(1,)),
+            True,
+            "Shop Buy",
+        ),
         ((1, 2, 3, Wait(ms=1)), ReplayEnded(outcome="played"), False, "Shop Help Buy"),
         ((1, 3), ReplayEnded(outcome="played"), None, "Shop Help Buy"),
         ((1, 2, 3), ReplayEnded(outcome="time_limit"), None, "Shop Help Buy"),
@@ -132,7 +138,7 @@ def test_the_shortcut_keeps_the_steps_that_brought_each_control_on_the_screen():
         *acted, screen = click(number, label, *[error()] if label == "Import" else [])
         events += [*acted, replace(screen, text=text)]
     [finding] = of(run(*events)).findings
-    way = shortcut(finding, steps(run(*events)))
+    [way] = shortcuts(finding, steps(run(*events)))
     assert [action.target for action in way] == ["Menu", "Save", "Import"]
 
 
@@ -163,6 +169,8 @@ OTHER = error(line=9, code="tile.move();")
         (click(1, "Buy", fault="not_found"), "unknown"),
         (click(1, "Buy", fault="covered"), "unknown"),
         ([error("SyntaxError: bad"), *click(1, "Buy")], "unknown"),
+        ([*missing("/game.js"), *click(1, "Buy")], "unknown"),
+        ([*missing("/logo.png"), *click(1, "Buy")], "gone"),
     ],
 )
 def test_a_fault_is_gone_only_if_its_steps_were_played(replayed, result):
