@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from runtally.journal import Append, Journal
 from runtally.journal.events import Action, DriverFault, GameFault, RequirementsChecked, Setup
@@ -11,6 +11,8 @@ from runtally.journal.events import Action, DriverFault, GameFault, Requirements
 WIDTH, HEIGHT = Setup().viewport
 
 Box = tuple[int, int, int, int]  # x, y, width, height
+
+InputKind = Literal["key", "click", "right", "double", "drag", "wheel"]
 
 FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
 
@@ -21,7 +23,7 @@ class Control:
 
     The role `clickable` is an element that only its cursor or its listener marks as a control.
     `ref` is empty where the outline has no line for it. `options` are a drop-down's other choices.
-    A read-only field is `disabled`.
+    A read-only field is `disabled`. A link that `leaves` leads out of the game.
     """
 
     ref: str
@@ -31,6 +33,7 @@ class Control:
     disabled: bool = False
     covered: bool = False
     options: tuple[str, ...] = ()
+    leaves: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,8 @@ class Screen:
     """What the game shows. Two screens with one `fingerprint` look the same to a player.
 
     `text` is its outline with refs. `image` is a JPEG for the controller, given where text is not
-    enough, and `frame` is a PNG for the journal.
+    enough, and `frame` is a PNG for the journal. `inputs` are those that the game listens for, or
+    None if that is unknown. `surfaces` take clicks and are not controls, like a board of cells.
     """
 
     url: str
@@ -49,6 +53,8 @@ class Screen:
     image: bytes | None = None
     canvases: tuple[Box, ...] = ()
     frame: bytes | None = None
+    inputs: frozenset[InputKind] | None = None
+    surfaces: tuple[Box, ...] = ()
     functions: int | None = None
     functions_run: int | None = None
 
@@ -90,7 +96,6 @@ class GameContext:
     environ: Mapping[str, str] = field(repr=False)
     offline: bool = False
     record_video: bool = False
-    hold_clock: bool = False
     setup: Setup = field(default_factory=Setup)
 
 

@@ -20,6 +20,7 @@ from runtally.drivers.models import Endpoint
 from runtally.drivers.play import Config, Options, Plan, RunSpec, check
 from runtally.drivers.web import WebDriver
 from runtally.journal import Journal
+from runtally.journal.events import Setup
 from runtally.projections.costs import Rates, no_catalogue
 from runtally.projections.providers import SIMULATED
 
@@ -40,7 +41,8 @@ def demo_plan(journal: Journal, provider: SimulatedProvider) -> Iterator[Plan]:
         steps=_MAX_STEPS,
     )
     needs = driver.requirements(os.environ), settings.billing_requirements(None)
-    spec = RunSpec(kind, DEFAULT_PERSONA, briefing, check(journal.root, {}, Config(), *needs))
+    checked = check(journal.root, {}, Config(), *needs)
+    spec = RunSpec(kind, DEFAULT_PERSONA, briefing, checked, Setup(seed=0))
     with TemporaryDirectory(prefix="runtally-demo-") as folder:
         subject, target = driver.resolve(str(copy_game(Path(folder), provider.url)))
         yield Plan(

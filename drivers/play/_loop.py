@@ -72,7 +72,6 @@ def game_context(plan: Plan, setup: events.Setup, journal: Journal, append: Appe
         plan.environ,
         offline=options.offline,
         record_video=options.record_video,
-        hold_clock=options.hold_clock,
         setup=setup,
     )
 

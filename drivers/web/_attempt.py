@@ -1,52 +1,58 @@
-"""Doing one action, and finding out whether it changed anything."""
+"""Doing one action: aiming it, playing it, and putting it in a form that can be replayed."""
 
-import asyncio
 import re
-from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
-from time import monotonic
+from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
-from playwright.async_api import ElementHandle, Error, Keyboard
+from msgspec.structs import replace
+from playwright.async_api import ElementHandle, Error
 
 from runtally.drivers.builds import without_query
 from runtally.drivers.games import FIELD_ROLES
 from runtally.drivers.web import _locate
-from runtally.drivers.web._locate import Fault, Spot, click_point, describe, read_outline
+from runtally.drivers.web._effect import Effect
+from runtally.drivers.web._hands import Hands
+from runtally.drivers.web._locate import (
+    Aimed,
+    Fault,
+    Spot,
+    click_point,
+    describe,
+    read_outline,
+    spot_at,
+)
 from runtally.drivers.web._outline import Node, Outline
-from runtally.drivers.web._page_state import PageState, read_state
+from runtally.drivers.web._scripts import inner_frames, size_of
 from runtally.drivers.web._tab import Tab
-from runtally.journal.events import Action, Click, Key, Navigate, Type, Wait
+from runtally.journal.events import (
+    Action,
+    Burst,
+    Click,
+    Drag,
+    Expect,
+    Key,
+    Navigate,
+    Swipe,
+    Type,
+    Wait,
+    Wheel,
+)
 
-_FRAME_S = 0.04
-_RECHECK_S = 0.35
-_ANIMATION_S = 0.4
-_REQUESTS_S = 3.0
-_PATIENCE_S = 1.0  # for a control that is still fading in, or an overlay that is fading out
+# For a control that is still fading in, an overlay that is fading out, or a text that is expected.
+_PATIENCE_MS, _RETRY_MS = 1000, 200
 _TRANSIENT_FAULTS = ("not_found", "hidden", "covered")
 _MAX_CHASES = 10
 _MAX_KEYSTROKES = 200
+_SWIPE_PX, _SWIPE_MS = 200, 120
+_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _FIELD_KIND = """element =>
   element.localName === 'select' ? 'select'
   : element.isContentEditable ? 'text'
   : !element.matches('input,textarea') || element.readOnly ? null
   : /^(button|checkbox|file|image|radio|reset|submit)$/.test(element.type) ? null
   : /^(color|date.*|month|range|time|week)$/.test(element.type) ? 'value' : 'text'"""
-_TAP_MS = 40  # a game that reads the keyboard once a frame misses a shorter press
-_ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
-_NAMED = (
-    *_ARROWS,
-    *("Alt", "Backspace", "Control", "Delete", "End", "Enter", "Escape", "Home", "Meta"),
-    *("PageDown", "PageUp", "Shift", "Space", "Tab"),
-)
-_SPELLINGS = {
-    **{name.lower(): name for name in _NAMED},
-    **{name.removeprefix("Arrow").lower(): name for name in _ARROWS},
-    "cmd": "Meta",
-    "ctrl": "Control",
-    "esc": "Escape",
-    "return": "Enter",
-}
+
+Pointed = Click | Drag | Swipe | Wheel
 
 
 class Attempt:
@@ -54,59 +60,126 @@ class Attempt:
 
     def __init__(self, tab: Tab, action: Action) -> None:
         self.changed = False
-        self.again: Action | None = None if getattr(action, "ref", None) else action
+        # A burst is too long to journal twice.
+        as_it_is = not (getattr(action, "ref", None) or isinstance(action, Burst))
+        self.again: Action | None = action if as_it_is else None
         self.node: Node | None = None
         self.spot: Spot | None = None
         self._tab = tab
         self._page = tab.page
         self._action = action
+        self._effect = Effect(tab)
+        self._hands = Hands(tab, self._effect.pause)
 
     async def run(self) -> None:
-        match self._action:
-            case Click():
-                await self._click(self._action)
-            case Type():
-                await self._type(self._action)
-            case Key(key=key, ms=ms):
-                await self._snapshot_before()
-                await _press(self._page.keyboard, key, ms)
+        refusals = self._tab.recorder.refusals
+        match action := self._action:
+            case Expect():
+                await self._expect(action)
+                return
             case Wait(ms=ms):
-                await self._snapshot_before()
-                await asyncio.sleep(ms / 1000)
+                await self._effect.begin(own_motion=True)
+                await self._tab.run(ms)
             case Navigate(url=url):
                 if not await self._navigate(url):
                     return
-        await self._detect_change()
-        refused = self._tab.recorder.refusals > self._refusals
-        if refused and self.node and self.node.role == "link":
+                await self._tab.settle()
+                await self._tab.let_start()
+            case _:
+                await self._give(action)
+                await self._effect.settle()
+        self.changed = await self._effect.changed()
+        if self._tab.recorder.refusals > refusals and self.node and self.node.role == "link":
             self.changed = False  # whatever moved meanwhile was not the link's doing
+        elif isinstance(action, Click):
+            self._effect.judge_click(self.spot, on_control=bool(self.node), changed=self.changed)
 
-    async def _click(self, click: Click) -> None:
-        by_point = not (click.ref or click.target)
-        spot = _locate.spot_at(click.x, click.y) if by_point else await self._reach(click)
-        spot = self.spot = await self._hover(spot)
-        if by_point:
-            self.node = await _locate.under_mouse(self._page, await read_outline(self._page), spot)
-        await self._snapshot_before()
-        await self._page.mouse.click(spot.x, spot.y, delay=20)
-        if by_point and self.node and "disabled" in self.node.marks:
+    async def _give(self, action: Pointed | Key | Type | Burst) -> None:
+        match action:
+            case Burst():
+                await self._burst(action)
+            case Key():
+                await self._effect.begin()
+                await self._hands.press(action)
+            case Type():
+                await self._type(action)
+            case _:
+                await self._point(action)
+
+    async def _burst(self, burst: Burst) -> None:
+        await self._effect.begin(own_motion=True)
+        for part in burst.parts():
+            match part:
+                case Wait(ms=ms):
+                    await self._tab.run(ms)
+                case Key():
+                    await self._hands.press(part)
+                case _:
+                    spot = spot_at(self._page, part.x, part.y)
+                    end = await self._end_of(part, spot)
+                    await self._hover(part, spot)
+                    await self._gesture(part, spot, end)
+            await self._tab.settle()
+
+    async def _point(self, action: Pointed) -> None:
+        width, height = size_of(self._page)
+        if named := action.ref or action.target:
+            spot = await self._reach(action)
+        elif isinstance(action, Swipe | Wheel) and action.x is action.y is None:
+            spot = Spot(width // 2, height // 2)
+        else:
+            spot = spot_at(self._page, action.x, action.y)
+        end = await self._end_of(action, spot)
+        spot = self.spot = await self._hover(action, spot)
+        if isinstance(action, Click) and not named:
+            self.node = await _locate.control_at(self._page, await read_outline(self._page), spot)
+        await self._effect.begin()
+        await self._gesture(action, spot, end)
+        if not named and self.node and "disabled" in self.node.marks:
+            await self._effect.settle()  # it takes the time that any click takes
             raise Fault("disabled", f"{describe(self.node)} is disabled.")
 
-    async def _hover(self, spot: Spot) -> Spot:
+    async def _hover(self, action: Pointed, spot: Spot) -> Spot:
         """First, since what hovering does is not the click's doing. Follows a moving control."""
-        for chases_left in reversed(range(_MAX_CHASES)):
-            await self._page.mouse.move(spot.x, spot.y)
-            await asyncio.sleep(_FRAME_S)
-            now = await click_point(self._page, self.node) if self.node and chases_left else spot
+        if self._hands.touches(action):
+            return spot
+        await self._hands.hover(spot)
+        for _ in range(_MAX_CHASES):
+            now = await click_point(self._page, self.node) if self.node else spot
             if abs(now.x - spot.x) + abs(now.y - spot.y) <= 2:
                 break
             spot = now
+            await self._page.mouse.move(spot.x, spot.y)
         return spot
+
+    async def _end_of(self, action: Pointed, start: Spot) -> Spot:
+        if isinstance(action, Swipe):
+            (dx, dy), (width, height) = _DIRECTIONS[action.direction], size_of(self._page)
+            x, y = start.x + dx * _SWIPE_PX, start.y + dy * _SWIPE_PX
+            return Spot(min(max(x, 0), width - 1), min(max(y, 0), height - 1))
+        if not isinstance(action, Drag):
+            return start
+        if not action.to:
+            return spot_at(self._page, action.to_x, action.to_y)
+        outline = await read_outline(self._page)
+        x, y, width, height = (await _locate.find(self._page, outline, Click(target=action.to))).box
+        return spot_at(self._page, x + width // 2, y + height // 2)
+
+    async def _gesture(self, action: Pointed, spot: Spot, end: Spot) -> None:
+        match action:
+            case Click():
+                await self._hands.click(spot, action)
+            case Drag(ms=ms):
+                await self._hands.drag(spot, end, ms, touch=self._hands.touches(action))
+            case Swipe():
+                await self._hands.drag(spot, end, _SWIPE_MS, touch=self._hands.touches(action))
+            case Wheel(dx=dx, dy=dy):
+                await self._hands.wheel(dx, dy)
 
     async def _type(self, typing: Type) -> None:
         if typing.ref or typing.target:
             self.spot = await self._reach(typing)
-        await self._snapshot_before()
+        await self._effect.begin()
         if self.node and not await self._prepare_field(self.node, typing.text):
             return
         keyboard = self._page.keyboard
@@ -131,20 +204,41 @@ class Attempt:
                 await field.fill(text if kind == "value" else "", force=True)
         return bool(kind == "text")
 
-    async def _reach(self, action: Click | Type) -> Spot:
-        deadline = monotonic() + _PATIENCE_S
+    async def _reach(self, action: Aimed) -> Spot:
+        waited_ms = 0
         while True:
             try:
                 outline = await read_outline(self._page)
                 self.node = await _locate.find(self._page, outline, action)
                 self.again = _again(action, outline, self.node, None)
                 spot = await click_point(self._page, self.node)
-                self.again = _again(action, outline, self.node, spot)
-                return spot
             except Fault as fault:
-                if fault.kind not in _TRANSIENT_FAULTS or monotonic() > deadline:
+                if fault.kind not in _TRANSIENT_FAULTS or waited_ms >= _PATIENCE_MS:
+                    if waited_ms and fault.kind not in ("hidden", "covered", "disabled"):
+                        self.again = Wait(ms=waited_ms)
                     raise
-            await asyncio.sleep(0.2)
+            else:
+                if not waited_ms:  # a replay would not wait for a point
+                    self.again = _again(action, outline, self.node, spot)
+                return spot
+            await self._tab.run(_RETRY_MS)
+            waited_ms += _RETRY_MS
+
+    async def _expect(self, expect: Expect) -> None:
+        left_ms = _PATIENCE_MS if expect.ms is None else expect.ms
+        while await self._shows(expect.text) == expect.absent:
+            if left_ms <= 0:
+                how = "still shows" if expect.absent else "does not show"
+                text = f'The screen {how} "{expect.text}".'
+                self._tab.recorder.note("expect", text, "major")
+                raise Fault("unmet", text)
+            await self._tab.run(min(left_ms, _RETRY_MS))
+            left_ms -= _RETRY_MS
+
+    async def _shows(self, text: str) -> bool:
+        frames = (self._page.main_frame, *inner_frames(self._page))
+        shown = [await frame.evaluate("window.__runtally?.text() ?? ''") for frame in frames]
+        return _mentions(" ".join(shown), text)
 
     async def _navigate(self, written: str) -> bool:
         """False where it was refused before it began."""
@@ -160,52 +254,26 @@ class Attempt:
             self.again = Navigate(url=build.portable(url))
         if url == without_query(build.url):
             url = build.url  # the journal keeps no query, and the game may need its own
-        await self._snapshot_before()
+        await self._effect.begin(own_motion=True)
         with suppress(Error):  # a refused redirect or a failed load is journalled by its listener
             await self._page.goto(url, wait_until="commit")
         return True
 
-    async def _snapshot_before(self) -> None:
-        self._before = (await read_state(self._page)).digest
-        self._responses = self._tab.recorder.responses
-        self._refusals = self._tab.recorder.refusals
-        self._older_requests = set(self._tab.listeners.requests)
 
-    async def _detect_change(self) -> None:
-        await asyncio.sleep(_FRAME_S)
-        await self._compare()
-        if not self.changed and not isinstance(self._action, Wait):
-            await asyncio.sleep(_RECHECK_S)
-            await _until(lambda: self._tab.listeners.requests <= self._older_requests, _REQUESTS_S)
-            await self._compare()
-
-    async def _compare(self) -> None:
-        await self._tab.settle()
-        seen = await read_state(self._page)
-        self.changed = seen.digest != self._before
-        self.changed |= self._tab.recorder.responses != self._responses
-        if self.changed:
-            await self._let_it_finish(seen)
-
-    async def _let_it_finish(self, seen: PageState) -> None:
-        """So that the next screen shows the result. A canvas may never stand still."""
-        deadline = monotonic() + _ANIMATION_S
-        earlier = self._before
-        while seen.moving or (seen.digest != earlier and not seen.canvases):
-            if monotonic() > deadline:
-                return
-            await asyncio.sleep(_FRAME_S)
-            earlier, seen = seen.digest, await read_state(self._page)
-
-
-def _again(action: Click | Type, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
+def _again(action: Aimed, outline: Outline, node: Node, spot: Spot | None) -> Action | None:
     name, numbered = _locate.stable_name(outline, node, fields=isinstance(action, Type))
     if isinstance(action, Type):
         return Type(target=name, text=action.text) if name else None
     # A point that took scrolling to reach is somewhere else in a fresh run.
     if spot and numbered and not (spot.scrolled and name):
-        return Click(x=spot.x, y=spot.y)
-    return Click(target=name) if name else None
+        return replace(action, target=None, ref=None, x=spot.x, y=spot.y)
+    return replace(action, target=name, ref=None, x=None, y=None) if name else None
+
+
+def _mentions(shown: str, text: str) -> bool:
+    """As whole words, so that a score of 10 is not a score of 1."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", shown, re.IGNORECASE))
 
 
 async def _choose(field: ElementHandle, node: Node, text: str) -> None:
@@ -214,25 +282,3 @@ async def _choose(field: ElementHandle, node: Node, text: str) -> None:
     if chosen is None:
         raise Fault("invalid", f"{describe(node)} offers only: {', '.join(options[:20])}.")
     await field.select_option(label=chosen)
-
-
-async def _until(done: Callable[[], bool], timeout_s: float) -> None:
-    deadline = monotonic() + timeout_s
-    while not done() and monotonic() < deadline:
-        await asyncio.sleep(_FRAME_S)
-
-
-async def _press(keyboard: Keyboard, chord: str, ms: int | None) -> None:
-    """Whatever went down comes up again, in reverse, even after an error."""
-    async with AsyncExitStack() as held:
-        for written in re.split(r"(?<=[^+])\+", chord):
-            key = _SPELLINGS.get(written.strip().lower(), written.strip() or written)
-            try:
-                await keyboard.down(key)
-            except Error as error:
-                if "Unknown key" not in error.message:
-                    raise
-                hint = "use a name such as a, Space, Enter or Shift+ArrowUp"
-                raise Fault("invalid", f'"{written}" is not a key; {hint}.') from error
-            held.push_async_callback(keyboard.up, key)
-        await asyncio.sleep((ms or _TAP_MS) / 1000)

@@ -1,5 +1,6 @@
 // Runs before the game. Cancels the ways out that send no request for Python to refuse.
 (addresses) => {
+  const { URL } = window; // a game may take the name for itself
   const report = (kind, url) => window.__runtallyReport(kind, url);
   const address = (url) =>
     `${url.protocol}//${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`;

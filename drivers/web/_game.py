@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, cast
+from urllib.parse import urljoin
 
 from playwright.async_api import Error
 
 from runtally.drivers.builds import BuildOrigins, Target
-from runtally.drivers.games import HEIGHT, WIDTH, ActionResult, GameContext, Screen
+from runtally.drivers.games import ActionResult, GameContext, Screen
 from runtally.drivers.web._attempt import Attempt
+from runtally.drivers.web._health import Health
 from runtally.drivers.web._launch import launch, offline_switches
 from runtally.drivers.web._locate import Fault, is_password
 from runtally.drivers.web._outline import Outline
@@ -31,8 +34,8 @@ _TRIES = 4
 
 
 class WebGame:
-    def __init__(self, tab: Tab, journal: Journal, *, hold_clock: bool) -> None:
-        self._tab, self._journal, self._hold_clock = tab, journal, hold_clock
+    def __init__(self, tab: Tab, journal: Journal, health: Health) -> None:
+        self._tab, self._journal, self._health = tab, journal, health
 
     async def observe(self) -> Screen:
         await self._check()
@@ -52,6 +55,7 @@ class WebGame:
     async def act(self, action: Action) -> ActionResult:
         recorder = self._tab.recorder
         recorder.details.clear()
+        blocks = self._tab.coverage.blocks
         attempt = Attempt(self._tab, action)
         fault = await self._try(attempt)
         details = [str(fault)] if fault else []
@@ -67,6 +71,7 @@ class WebGame:
             y=spot.y if spot else None,
             fault=fault.kind if fault else None,
             detail=self._tab.build.portable(detail) or None,
+            new_code=self._tab.coverage.blocks - blocks,
         )
 
     async def _check(self) -> None:
@@ -78,7 +83,7 @@ class WebGame:
         watchdog = self._tab.watchdog
         hangs, fault = watchdog.hangs, None
         try:
-            await watchdog.watch(self._with_clock_running(attempt))
+            await watchdog.watch(self._play(attempt))
         except Fault as error:
             fault = error
         except Error as error:
@@ -90,17 +95,13 @@ class WebGame:
             return Fault("hang", "The game stopped responding, so its script was stopped.")
         return fault
 
-    async def _with_clock_running(self, attempt: Attempt) -> None:
-        if not self._hold_clock:
-            await attempt.run()
-            return
-        await self._tab.page.clock.resume()
+    async def _play(self, attempt: Attempt) -> None:
         try:
             await attempt.run()
-        except (Fault, Error):
-            await self._tab.pause_clock()
+        except Fault:
+            await self._health.check()
             raise
-        await self._tab.pause_clock()
+        await self._health.check()
 
 
 @asynccontextmanager
@@ -113,19 +114,22 @@ async def open_game(target: Target, browser: str, run: GameContext) -> AsyncIter
         build = BuildOrigins(origin + target.url, served=bool(origin))
         recorder = Recorder(append, build, journal.scrub)
         switches = await stack.enter_async_context(offline_switches(build)) if offline else []
-        launching = stack.enter_async_context(launch(browser, switches, append))
+        launching = stack.enter_async_context(launch(browser, switches, run.setup, append))
         context, folder = await _run_even_if_cancelled(launching)
         try:
             page = context.pages[0]
-            tab = Tab(page, await context.new_cdp_session(page), build, recorder, offline=offline)
+            cdp = await context.new_cdp_session(page)
+            tab = Tab(page, cdp, build, recorder, run.setup, offline=offline)
             stack.push_async_callback(tab.stop)
             if run.record_video:
                 await stack.enter_async_context(recording(tab, folder / "run.mp4", journal))
-            await tab.open(hold_clock=run.hold_clock)
+            await tab.open()
+            health = Health(tab, journal.scrub, offline=offline)
+            await tab.watchdog.watch(health.check())
         except Error as error:
             message = "The browser failed while it opened the game; play again."
             raise RuntallyError(message, code="browser_failed") from error
-        yield WebGame(tab, journal, hold_clock=run.hold_clock)
+        yield WebGame(tab, journal, health)
     finally:
         await _run_even_if_cancelled(stack.aclose())
 
@@ -168,18 +172,30 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
     text, cut = outline.text(journal.scrub)
     pictured = cut or _needs_image(seen)
     jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if pictured else None
+    controls = outline.controls(partial(_leaves, tab))
     return Screen(
         url=journal.scrub(tab.page.url),
         title=journal.scrub(title)[:200],
         text=text,
-        controls=tuple(replace(c, name=journal.scrub(c.name)) for c in outline.controls()),
+        controls=tuple(replace(c, name=journal.scrub(c.name)) for c in controls),
         fingerprint=seen.digest,
         image=jpeg,
         canvases=tuple(seen.canvases),
         frame=png,
+        inputs=frozenset(seen.inputs),
+        surfaces=tuple(seen.surfaces),
+        functions=tab.coverage.functions,
+        functions_run=tab.coverage.functions_run,
     )
+
+
+def _leaves(tab: Tab, link: str) -> bool:
+    try:
+        return not link.startswith("javascript:") and urljoin(tab.page.url, link) not in tab.build
+    except ValueError:
+        return True
 
 
 def _needs_image(seen: PageState) -> bool:
     drawn = sum(width * height for _, _, width, height in seen.canvases)
-    return seen.letters < _MIN_LETTERS or drawn >= _MAX_CANVAS_SHARE * WIDTH * HEIGHT
+    return seen.letters < _MIN_LETTERS or drawn >= _MAX_CANVAS_SHARE * seen.size[0] * seen.size[1]

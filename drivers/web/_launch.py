@@ -17,10 +17,9 @@ import psutil
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from runtally.drivers.builds import BuildOrigins
-from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.receipts import holding, process_receipt, scratch_folder
 from runtally.journal import Append, RuntallyError
-from runtally.journal.events import ResourceAcquired
+from runtally.journal.events import ResourceAcquired, Setup
 
 _PREFERENCES = {"net": {"network_prediction_options": 2}}  # no prefetch, no preconnect
 # Playwright's own switches turn off background networking; these turn off what is left.
@@ -39,7 +38,7 @@ _GRANTED = b"\x05\x00\x00\x01" + bytes(6)
 
 @asynccontextmanager
 async def launch(
-    browser: str, switches: list[str], append: Append
+    browser: str, switches: list[str], setup: Setup, append: Append
 ) -> AsyncIterator[tuple[BrowserContext, Path]]:
     """Gives the running browser, and the scratch folder that holds its profile."""
     async with AsyncExitStack() as stack:
@@ -53,7 +52,7 @@ async def launch(
                 code="browser_failed",
             ) from error
         playwright = await stack.enter_async_context(async_playwright())
-        context = await _start(playwright, browser, folder, switches)
+        context = await _start(playwright, browser, folder, switches, setup)
         stack.push_async_callback(_close, context)
         if receipt := _browser_receipt(folder):
             # Killed before it is closed: the profile is thrown away, so nothing needs saving.
@@ -75,9 +74,10 @@ def _browser_receipt(folder: Path) -> ResourceAcquired | None:
 
 
 async def _start(
-    playwright: Playwright, browser: str, folder: Path, switches: list[str]
+    playwright: Playwright, browser: str, folder: Path, switches: list[str], setup: Setup
 ) -> BrowserContext:
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    phone = setup.device == "phone"
     try:
         return await playwright.chromium.launch_persistent_context(
             folder / "profile",
@@ -85,7 +85,9 @@ async def _start(
             artifacts_dir=folder / "artifacts",
             args=[*_SWITCHES, *switches],
             env={**inherited, **dict.fromkeys(_TEMPORARY, str(folder))},
-            viewport={"width": WIDTH, "height": HEIGHT},
+            viewport={"width": setup.width, "height": setup.height},
+            has_touch=phone,
+            user_agent=playwright.devices["Pixel 7"]["user_agent"] if phone else None,
             accept_downloads=False,
             handle_sigint=False,  # the run ends itself, in the journal first
             timeout=60_000,

@@ -3,16 +3,17 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from importlib.resources import files
 
 from playwright.async_api import ElementHandle, Error, Page
 
-from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.web._outline import Node, Outline, contains
 from runtally.drivers.web._page_state import read_state
-from runtally.journal.events import Click, DriverFault, GameFault, Type
+from runtally.drivers.web._scripts import size_of
+from runtally.journal.events import Click, Drag, DriverFault, GameFault, Swipe, Type, Wheel
 
-_SCRIPT = files(__package__).joinpath("_click_point.js").read_text("utf-8")
+Aimed = Click | Drag | Swipe | Wheel | Type
+
+_SCRIPT = "element => __runtally.clickPoint(element)"
 _MAX_CANDIDATES = 8
 
 
@@ -36,7 +37,7 @@ async def read_outline(page: Page) -> Outline:
     return Outline(snapshot, await read_state(page))
 
 
-async def find(page: Page, outline: Outline, action: Click | Type) -> Node:
+async def find(page: Page, outline: Outline, action: Aimed) -> Node:
     if action.ref:
         if node := outline.by_ref(action.ref):
             return node
@@ -69,7 +70,7 @@ async def element_of(page: Page, node: Node) -> AsyncIterator[ElementHandle]:
 async def click_point(page: Page, node: Node) -> Spot:
     if not node.ref:
         x, y, width, height = node.box
-        return spot_at(x + width // 2, y + height // 2)
+        return spot_at(page, x + width // 2, y + height // 2)
     async with element_of(page, node) as element:
         found = await element.evaluate(_SCRIPT)
         box = await element.bounding_box()
@@ -81,24 +82,31 @@ async def click_point(page: Page, node: Node) -> Spot:
         raise Fault("disabled", f"{describe(node)} is disabled.")
     if "dx" not in found or not box:
         raise Fault("hidden", f"{describe(node)} is hidden or out of reach.")
-    return spot_at(int(box["x"] + found["dx"]), int(box["y"] + found["dy"]), found["scrolled"])
+    x, y = int(box["x"] + found["dx"]), int(box["y"] + found["dy"])
+    return spot_at(page, x, y, found["scrolled"])
 
 
-def spot_at(x: int | None, y: int | None, scrolled: bool = False) -> Spot:
+def spot_at(page: Page, x: int | None, y: int | None, scrolled: bool = False) -> Spot:
     if x is None or y is None:
-        raise Fault("invalid", "A click needs a target, a ref, or both x and y.")
-    if not (0 <= x < WIDTH and 0 <= y < HEIGHT):
-        raise Fault("invalid", f"({x}, {y}) is outside the {WIDTH}x{HEIGHT} screen.")
+        raise Fault("invalid", "That needs a target, a ref, or both x and y.")
+    width, height = size_of(page)
+    if not (0 <= x < width and 0 <= y < height):
+        raise Fault("invalid", f"({x}, {y}) is outside the {width}x{height} screen.")
     return Spot(x, y, scrolled)
 
 
-async def under_mouse(page: Page, outline: Outline, spot: Spot) -> Node | None:
-    """The control that a click at the mouse would reach."""
+async def control_at(page: Page, outline: Outline, spot: Spot) -> Node | None:
+    """The control that a click there would reach."""
     point = (spot.x, spot.y, 0, 0)
     for node in reversed([n for n in outline.nodes if n.is_control and contains(n.box, point)]):
+        if not node.ref:
+            return node
+        x, y, width, height = node.box
+        share = [(spot.x - x) / (width or 1), (spot.y - y) / (height or 1)]
         with suppress(Fault):  # it has just gone, and the click goes ahead all the same
-            if not node.ref or await _matches(page, node, ":hover"):
-                return node
+            async with element_of(page, node) as element:
+                if await element.evaluate("(e, at) => __runtally.isHit(e, at[0], at[1])", share):
+                    return node
     return None
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import dist
 
 from runtally.drivers.games import FIELD_ROLES, Box, Control
-from runtally.drivers.web._page_state import Clickable, FramePlace, PageState, Password, on_screen
+from runtally.drivers.web._page_state import Clickable, FramePlace, PageState, Password
 
 MAX_TEXT_CHARS = 8_000
 _MAX_LINE_CHARS = 2_000
@@ -71,14 +71,16 @@ class Outline:
         self.nodes = [node for node in self._lines if node.ref]
         for clickable in state.clickables:
             self._adopt(clickable)
+        self._faded = {node for node in self.nodes if _has_faded(node, state)}
 
     def text(self, scrub: Callable[[str], str]) -> tuple[str, bool]:
         """The outline, and whether it was cut. If it was, what is on the screen comes first."""
         nodes = [node for node in self._lines if node.role != "/baseURI"]
+        nodes = [n for n in nodes if not any(n is f or n.is_within(f) for f in self._faded)]
         whole = scrub("\n".join(node.line for node in nodes))
         if len(whole) <= MAX_TEXT_CHARS:
             return whole, False
-        shown = _in_view(nodes)
+        shown = _in_view(nodes, self._state)
         # What follows the screen comes before what has been scrolled past.
         start = next((n for n, node in enumerate(nodes) if node in shown and not node.children), 0)
         rest = (node.line for node in nodes[start:] + nodes[:start] if node not in shown)
@@ -91,8 +93,10 @@ class Outline:
             kept.append(line)
         return "\n".join([*kept, _LEFT_OUT]), True
 
-    def controls(self) -> tuple[Control, ...]:
-        return tuple(_control(node, self._state) for node in self.nodes if node.is_control)
+    def controls(self, leaves: Callable[[str], bool]) -> tuple[Control, ...]:
+        """`leaves` says whether a link's address is outside the game."""
+        shown = (node for node in self.nodes if node.is_control and node not in self._faded)
+        return tuple(_control(node, self._state, leaves) for node in shown)
 
     def by_ref(self, ref: str) -> Node | None:
         return next((node for node in self.nodes if node.ref == ref), None)
@@ -104,7 +108,7 @@ class Outline:
         """
         wanted = _plain(name)
         first = [n for n in self.nodes if (n.role in FIELD_ROLES if fields else n.is_control)]
-        for group in (first, self.nodes):
+        for group in ([n for n in first if n not in self._faded], first, self.nodes):
             if found := _called(group, wanted):
                 return found
         if nth := re.fullmatch(r"(.+) #([1-9]\d{0,5})", wanted):
@@ -125,14 +129,15 @@ class Outline:
         self.nodes.append(Node("", "clickable", clickable.name, "", {}, clickable.box))
 
 
-def _in_view(nodes: list[Node]) -> set[Node]:
+def _in_view(nodes: list[Node], state: PageState) -> set[Node]:
     """Those on the screen, and their ancestors. Bare text has no box, so its neighbours decide."""
-    shown = {node for node in nodes if _is_on_screen(node)}
+    seen = {node for node in nodes if _is_on_screen(node, state)}
+    shown = set(seen)
     for parent in filter(shown.__contains__, nodes):
         siblings = parent.children
         boxed = any("box" in sibling.marks for sibling in siblings)
         for place, child in enumerate(siblings):
-            beside = any(map(_is_on_screen, siblings[max(place - 1, 0) : place + 2]))
+            beside = not seen.isdisjoint(siblings[max(place - 1, 0) : place + 2])
             if "box" not in child.marks and (beside or not boxed or child.role.startswith("/")):
                 shown.add(child)
     for node in reversed(nodes):
@@ -141,13 +146,13 @@ def _in_view(nodes: list[Node]) -> set[Node]:
     return shown
 
 
-def _is_on_screen(node: Node) -> bool:
+def _is_on_screen(node: Node, state: PageState) -> bool:
     x, y, width, height = node.box
     if node.frame:
         left, top, across, down = node.frame.box
         if not (left - width < x < left + across and top - height < y < top + down):
             return False
-    return on_screen(node.box) is not None
+    return state.on_screen(node.box) is not None
 
 
 def contains(outer: Box, inner: Box) -> bool:
@@ -211,7 +216,14 @@ def _holds(node: Node, password: Password) -> bool:
     return node.box == password.box or _plain(node.text) == _plain(password.value)
 
 
-def _control(node: Node, state: PageState) -> Control:
+def _has_faded(node: Node, state: PageState) -> bool:
+    return node.is_control and any(
+        faded.box == node.box and _plain(faded.name) in ("", _plain(node.name or node.words))
+        for faded in state.faded
+    )
+
+
+def _control(node: Node, state: PageState, leaves: Callable[[str], bool]) -> Control:
     options = tuple(
         child.name
         for child in node.children
@@ -219,7 +231,8 @@ def _control(node: Node, state: PageState) -> Control:
     )
     disabled = "disabled" in node.marks or node.box in state.read_only
     covered = node.box in state.covered
-    return Control(node.ref, node.role, node.label, node.box, disabled, covered, options)
+    away = any(child.role == "/url" and leaves(child.text) for child in node.children)
+    return Control(node.ref, node.role, node.label, node.box, disabled, covered, options, away)
 
 
 def _called(nodes: list[Node], wanted: str) -> list[Node]:

@@ -3,20 +3,15 @@
 import asyncio
 from contextlib import suppress
 from hashlib import sha256
-from importlib.resources import files
 
 from msgspec import Struct, convert
 from playwright.async_api import Error, Frame, Page
 
-from runtally.drivers.games import HEIGHT, WIDTH, Box
+from runtally.drivers.games import Box, InputKind
+from runtally.drivers.web._scripts import inner_frames, size_of
 
-MARKS_SCRIPT = files(__package__).joinpath("_marks.js").read_text("utf-8")
-_SCRIPT = files(__package__).joinpath("_page_state.js").read_text("utf-8")
-_INSET_SCRIPT = """(frame) => {
-  const { paddingLeft, paddingTop } = getComputedStyle(frame);
-  const [left, top] = [paddingLeft, paddingTop].map((padding) => parseFloat(padding) || 0);
-  return [frame.clientLeft + left, frame.clientTop + top, frame.offsetWidth];
-}"""
+_SCRIPT = "window.__runtally?.state() ?? {}"  # a sandboxed frame runs no script
+_INSET_SCRIPT = "frame => __runtally.inset(frame)"
 _FOCUS_RING_PX = 4
 _TRIES = 5
 
@@ -45,10 +40,10 @@ class FramePlace(Struct):
 
 
 class PageState(Struct):
-    """`moving` says that a short animation is under way. `letters` counts the visible text."""
+    """`letters` counts the visible text. A `faded` control with no name is any with its box."""
 
     digest: str = ""
-    moving: bool = False
+    size: tuple[int, int] = (0, 0)
     letters: int = 0
     canvases: list[Box] = []
     unreadable: list[Box] = []
@@ -57,6 +52,16 @@ class PageState(Struct):
     clickables: list[Clickable] = []
     passwords: list[Password] = []
     frames: list[FramePlace] = []
+    faded: list[Clickable] = []
+    surfaces: list[Box] = []
+    inputs: set[InputKind] = set()
+
+    def on_screen(self, box: Box, inset: int = 0) -> Box | None:
+        """The part of a box that is in view."""
+        x, y, width, height = box
+        left, top = max(x + inset, 0), max(y + inset, 0)
+        right, bottom = min(x + width - inset, self.size[0]), min(y + height - inset, self.size[1])
+        return (left, top, right - left, bottom - top) if left < right and top < bottom else None
 
 
 async def read_state(page: Page) -> PageState:
@@ -67,29 +72,22 @@ async def read_state(page: Page) -> PageState:
     return await _read_once(page)
 
 
-def on_screen(box: Box, inset: int = 0) -> Box | None:
-    """The part of a box that is in view."""
-    x, y, width, height = box
-    left, top = max(x + inset, 0), max(y + inset, 0)
-    right, bottom = min(x + width - inset, WIDTH), min(y + height - inset, HEIGHT)
-    return (left, top, right - left, bottom - top) if left < right and top < bottom else None
-
-
 async def _read_once(page: Page) -> PageState:
     whole = convert(await page.evaluate(_SCRIPT), PageState)
-    for frame in page.frames:
-        if frame.parent_frame and frame.url:  # a frame with no address has not begun to load
-            with suppress(Error):
-                await _add_frame(whole, frame)
+    whole.size = size_of(page)
+    for frame in inner_frames(page):
+        with suppress(Error):
+            await _add_frame(whole, frame)
     digest = sha256(whole.digest.encode())
     for box in whole.unreadable[:3]:
-        if shown := on_screen(box, _FOCUS_RING_PX):
+        if shown := whole.on_screen(box, _FOCUS_RING_PX):
             x, y, width, height = shown
             digest.update(
                 await page.screenshot(clip={"x": x, "y": y, "width": width, "height": height})
             )
     whole.digest = digest.hexdigest()[:16]
-    whole.canvases = list(filter(None, map(on_screen, whole.canvases)))
+    whole.canvases = list(filter(None, map(whole.on_screen, whole.canvases)))
+    whole.surfaces = list(filter(None, map(whole.on_screen, whole.surfaces)))
     return whole
 
 
@@ -105,7 +103,9 @@ async def _add_frame(whole: PageState, frame: Frame) -> None:
     whole.frames.append(FramePlace(outer, x + left * scale, y + top * scale, scale))
     part, moved = convert(await frame.evaluate(_SCRIPT), PageState), whole.frames[-1].on_page
     whole.digest += part.digest
-    whole.moving |= part.moving
+    whole.inputs |= part.inputs
+    whole.surfaces += map(moved, part.surfaces)
+    whole.faded += [Clickable(found.name, moved(found.box)) for found in part.faded]
     whole.letters += part.letters
     whole.canvases += map(moved, part.canvases)
     whole.covered += map(moved, part.covered)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from time import monotonic
 from typing import Any, TypeVar
 
 from playwright.async_api import CDPSession, Error, Page
@@ -34,6 +35,7 @@ class Watchdog:
         self.ending: RuntallyError | None = None
         self._tab = tab  # opened beforehand: a hung page accepts no new connection
         self._recorder = recorder
+        self._deadline = 0.0
         self._is_navigating = is_navigating
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         page.on("crash", lambda _: self._end("crash"))
@@ -45,7 +47,9 @@ class Watchdog:
         rescuer = asyncio.create_task(self._rescue())
         try:
             either: list[asyncio.Future[Any]] = [task, self._ended]
-            await asyncio.wait(either, timeout=_CALL_S, return_when=asyncio.FIRST_COMPLETED)
+            self.progress()
+            while not (task.done() or self.ending) and (left_s := self._deadline - monotonic()) > 0:
+                await asyncio.wait(either, timeout=left_s, return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
                 self._end("hang")
             elif isinstance(task.exception(), Error):
@@ -57,6 +61,10 @@ class Watchdog:
             task.cancel()
             rescuer.cancel()
             await asyncio.gather(task, rescuer, return_exceptions=True)
+
+    def progress(self) -> None:
+        """A long burst is no hang, so the deadline starts again whenever a part of it is done."""
+        self._deadline = monotonic() + _CALL_S
 
     def expect_close(self) -> None:
         """The browser is about to be closed on purpose."""

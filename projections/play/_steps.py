@@ -24,8 +24,10 @@ class Step(Struct):
     @property
     def again(self) -> events.Action | None:
         """The action to play in another run, or None if the driver could not carry it out."""
-        if self.started is None or (self.ended and self.ended.fault in DRIVER_FAULTS):
+        if self.started is None:
             return None
+        if self.ended and self.ended.fault in DRIVER_FAULTS:  # The time spent looking still passed.
+            return self.ended.again if isinstance(self.ended.again, events.Wait) else None
         return (self.ended and self.ended.again) or self.started.action
 
     @property

@@ -26,11 +26,23 @@ _number = partial(click.option, type=int, metavar="N")
 @_number(
     "--max-minutes", type=float, help=f"A run's time limit. Default: {play.DEFAULT_MINUTES:g}."
 )
-@_number("--seed", default=0, help="The seed of the explorer's choices. Default: 0.")
+@_number(
+    "--seed", default=0, help="Fixes the game's randomness and clock, and the explorer. Default: 0."
+)
 @click.option("--script", type=options.FILE, help="Play these actions, one JSON object a line.")
 @click.option("--offline", is_flag=True, help="Block every request that leaves the game.")
 @click.option("--record-video", is_flag=True, help="Keep a video of each run as evidence.")
-@click.option("--hold-clock", is_flag=True, help="Stop the game's clock between actions.")
+@click.option(
+    "--hold-clock", is_flag=True, help="Stop the game's clock between actions: the default."
+)
+@click.option("--real-time", is_flag=True, help="Leave the game its own clock and randomness.")
+@click.option(
+    "--device",
+    type=click.Choice(["desktop", "phone"]),
+    default="desktop",
+    help="A phone has a 390x844 touch screen.",
+)
+@click.option("--viewport", metavar="WxH", help="The screen's size in pixels. Default: 1280x720.")
 @options.play_settings
 @click.option("--engine", metavar="NAME", help="Who bills for the server at --base-url.")
 @click.option("--effort", type=click.Choice(EFFORTS), help="How hard the model thinks.")

@@ -11,7 +11,7 @@ from runtally.drivers.games import GameContext
 from runtally.drivers.play import JournalledGame
 from runtally.drivers.web import WebDriver
 from runtally.journal import Journal
-from runtally.journal.events import Navigate, NoteAdded, Wait
+from runtally.journal.events import Navigate, NoteAdded, Setup, Wait
 
 
 class Player:
@@ -59,6 +59,7 @@ def _playing(folder, target, **options):
         player, stack = Player(runner.run, Journal(folder)), AsyncExitStack()
         try:
             writer = runner.run(stack.enter_async_context(player.journal.async_writer("runs/a")))
+            options.setdefault("setup", Setup(seed=0))
             context = GameContext(player.journal, writer.append, os.environ, **options)
             opening = WebDriver().open(resolve_target(str(target)), context)
             game = runner.run(stack.enter_async_context(opening))

@@ -5,7 +5,7 @@ from runtally.drivers.web._recorder import MAX_REFUSALS
 from runtally.journal.events import Click, Navigate, NavigationRefused
 
 # The mark is made anew by each load, so it is the same only if the game's state was kept.
-STATE = "<p id=mark></p><script>mark.textContent = 'state ' + Math.random()</script>"
+STATE = "<p id=mark></p><script>mark.textContent = 'state 0.' + Date.now()</script>"
 
 
 def button(code):

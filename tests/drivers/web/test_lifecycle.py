@@ -24,6 +24,7 @@ from runtally.journal.events import (
     NoteAdded,
     ResourceAcquired,
     ResourceReleased,
+    Setup,
     VideoRecorded,
     Wait,
 )
@@ -113,7 +114,7 @@ def test_a_held_clock_runs_only_in_actions_and_the_run_is_recorded(playing, game
     html = """<p id=p></p><img src=gone.png>
     <button onclick="setTimeout(() => { throw Error('Late') })">Go</button>
     <script>let n = 0; setInterval(() => p.textContent = `tick ${++n}`, 20)</script>"""
-    with playing(game(html), hold_clock=True, record_video=True) as player:
+    with playing(game(html), record_video=True) as player:
 
         def ticks():
             return int(re.search(r"tick (\d+)", player.observe().text)[1])
@@ -129,6 +130,7 @@ def test_a_held_clock_runs_only_in_actions_and_the_run_is_recorded(playing, game
         assert player.act(Navigate(url=player.observe().url)).again == Navigate(url="/index.html")
     assert player.notes() == [
         ("network", "minor", "A request for /gone.png got status 404."),
+        ("broken_image", "minor", "The image /gone.png is broken."),
         ("exception", "major", "Uncaught Error: Late (at /index.html:2)"),
     ]
     (recorded,) = player.events(VideoRecorded)
@@ -139,7 +141,7 @@ def test_a_held_clock_runs_only_in_actions_and_the_run_is_recorded(playing, game
 @pytest.mark.parametrize("code", ["crash", "browser_closed"])
 def test_the_action_ends_before_play_does(playing, game, journal, monkeypatch, code):
     monkeypatch.setenv("SOME_NEW_PROVIDER_KEY", "hush")
-    with playing(game("Hello")) as player:
+    with playing(game("Hello"), setup=Setup()) as player:
         browser = psutil.Process(receipts(journal)[1].pid)
         assert b"hush" not in Path(f"/proc/{browser.pid}/environ").read_bytes()
         family = browser.children(recursive=True)

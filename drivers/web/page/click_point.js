@@ -1,9 +1,9 @@
 // Where a player would click an element, or why they could not. Scrolls it into view if need be.
-(element) => {
+runtally.clickPoint = (element) => {
   if (element.closest(":disabled,[aria-disabled=true]")) return { fault: "disabled" };
   const root = element.getRootNode();
   const centre = (box) => [box.x + box.width / 2, box.y + box.height / 2];
-  const inView = ([x, y]) => x >= 0 && y >= 0 && x < innerWidth && y < innerHeight;
+  const inView = ([x, y]) => x >= 0 && y >= 0 && x < viewport.width && y < viewport.height;
 
   // Text first: the element may be a wide wrapper around the real button.
   const points = () => {
@@ -26,7 +26,8 @@
       (getComputedStyle(element).pointerEvents === "none" && hit?.contains(element));
   };
 
-  if (!element.checkVisibility({ visibilityProperty: true })) return { fault: "hidden" };
+  if (!element.checkVisibility({ visibilityProperty: true }) || isFaded(element))
+    return { fault: "hidden" };
   const before = element.getBoundingClientRect();
   if (!points().some(reaches))
     element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
@@ -40,4 +41,11 @@
   const words = (cover.ariaLabel || cover.innerText || "").replace(/\s+/g, " ").trim();
   const tag = `<${cover.localName}${cover.id ? ` id="${cover.id}"` : ""}>`;
   return { fault: "covered", cover: words && words.length <= 80 ? `${tag} "${words}"` : tag };
-}
+};
+
+// Whether a player sees and reaches the element at that share of its width and its height.
+runtally.isHit = (element, across, down) => {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  const hit = element.getRootNode().elementFromPoint(x + across * width, y + down * height);
+  return element.contains(hit) && !isFaded(element);
+};

@@ -1,30 +1,39 @@
 // One frame's state, as a digest, and what the outline does not say about it.
 // The digest reads the DOM, not its styling, so hover, focus and CSS animation are not in it.
-() => {
-  const marks = window.__runtallyMarks ?? { listening: new Set(), unreadable: new Set() };
+runtally.state = () => {
   const found = {
     canvases: [], unreadable: [], clickables: [], covered: [], read_only: [], passwords: [],
+    faded: [], surfaces: [],
+  };
+  const PRESSES = ["click", "mousedown", "mouseup", "pointerdown", "pointerup", "touchstart", "touchend"];
+  const INPUTS = [
+    ["key", ["keydown", "keyup", "keypress"]],
+    ["click", PRESSES],
+    ["right", ["contextmenu", "auxclick"]],
+    ["double", ["dblclick"]],
+    ["drag", ["mousemove", "pointermove", "touchmove", "dragstart"]],
+    ["wheel", ["wheel", "mousewheel"]],
+  ];
+  const heard = new Set(), shown = new Set();
+  const noteInputs = (target) => {
+    for (const [name, types] of INPUTS) if (!heard.has(name) && hears(target, types)) heard.add(name);
   };
   const PASSING = /focus|hover/i;
   const CONTROLS = "a[href],button,input,select,textarea,summary,label,canvas,[role=button]";
 
   let low = 0x811c9dc5, high = 0x9e3779b9;
   const mixNumber = (number) => {
-    low = Math.imul(low ^ number, 0x01000193);
-    high = Math.imul(high ^ number, 0x85ebca6b);
+    low = imul(low ^ number, 0x01000193);
+    high = imul(high ^ number, 0x85ebca6b);
     high ^= high >>> 13;
   };
   const mix = (...values) => {
     const text = values.join("\0") + "\n";
     for (let i = 0; i < text.length; i++) mixNumber(text.charCodeAt(i));
   };
-  const boxOf = (element) => {
-    const { x, y, width, height } = element.getBoundingClientRect();
-    return [x, y, width, height].map(Math.round);
-  };
 
   const mixPixels = (canvas) => {
-    if (marks.unreadable.has(canvas)) return false;
+    if (unreadable.has(canvas)) return false;
     try {
       // From a copy: reading the game's own canvas would move it off the GPU.
       const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
@@ -46,13 +55,18 @@
   const looksClickable = (element, inPointer, pointer) => {
     if (element.closest(CONTROLS) || element.querySelector(CONTROLS)) return false;
     if (element === document.body || element === document.documentElement) return false;
-    const listens = element.onclick || marks.listening.has(element);
+    const listens = hears(element, PRESSES);
     if (!(pointer && !inPointer) && !(listens && element.childElementCount < 3)) return false;
     if (listens && !pointer && element.matches(":has(> * > *)")) return false; // it delegates
     const [x, y, width, height] = boxOf(element);
     const centre = [x + width / 2, y + height / 2];
     return width > 0 && height > 0 &&
       element.contains(element.getRootNode().elementFromPoint(...centre));
+  };
+
+  const named = (element) => {
+    const name = element.ariaLabel || element.innerText || element.title || element.alt || "";
+    return { name: String(name).replace(/\s+/g, " ").trim(), box: boxOf(element) };
   };
 
   const visit = (element, inPointer) => {
@@ -73,13 +87,18 @@
       if (!mixPixels(element)) found.unreadable.push(boxOf(element));
     }
     const pointer = style.cursor === "pointer";
-    if (((pointer && !inPointer) || element.matches(CONTROLS)) && isCovered(element))
-      found.covered.push(boxOf(element));
-    if (found.clickables.length < 200 && looksClickable(element, inPointer, pointer)) {
-      const name = element.ariaLabel || element.innerText || element.title || element.alt || "";
-      found.clickables.push({ name: name.replace(/\s+/g, " ").trim(), box: boxOf(element) });
-    }
-    for (const node of [...element.childNodes, ...(element.shadowRoot?.childNodes ?? [])]) {
+    const clickable = found.clickables.length < 200 && looksClickable(element, inPointer, pointer);
+    if (clickable || (pointer && !inPointer) || element.matches(CONTROLS)) {
+      if (isFaded(element)) found.faded.push(named(element));
+      else {
+        shown.add(String(boxOf(element)));
+        if (clickable) found.clickables.push(named(element));
+        else if (isCovered(element)) found.covered.push(boxOf(element));
+      }
+    } else if (hears(element, PRESSES) && found.surfaces.length < 20)
+      found.surfaces.push(boxOf(element));
+    noteInputs(element);
+    for (const node of childrenOf(element)) {
       if (node.nodeType === Node.ELEMENT_NODE) visit(node, pointer);
       else if (node.nodeType === Node.TEXT_NODE) mix(node.data);
     }
@@ -89,8 +108,16 @@
   mix(location.pathname, location.search, location.hash, document.title);
   mix(document.fullscreenElement !== null);
   if (document.documentElement) visit(document.documentElement, false);
-  const moving = document.getAnimations().some((animation) =>
-    animation.playState === "running" && animation.effect?.getComputedTiming().endTime < 1500);
+  [window, document].forEach(noteInputs);
+  // Where a control that shows lies exactly over one that has faded, only the name tells them apart.
+  for (const faded of found.faded) if (!shown.has(String(faded.box))) faded.name = "";
   const letters = document.body?.innerText?.replace(/\s/g, "").length ?? 0;
-  return { ...found, digest: `${low}:${high}`, moving, letters };
-}
+  return { ...found, digest: `${low}:${high}`, inputs: [...heard], letters };
+};
+
+// Where a frame's content starts within its element, and the element's width before any scaling.
+runtally.inset = (frame) => {
+  const { paddingLeft, paddingTop } = getComputedStyle(frame);
+  const [left, top] = [paddingLeft, paddingTop].map((padding) => Number(padding.slice(0, -2)) || 0);
+  return [frame.clientLeft + left, frame.clientTop + top, frame.offsetWidth];
+};

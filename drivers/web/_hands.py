@@ -1,0 +1,99 @@
+"""Keys, the mouse and a finger. Each gesture takes a fixed game time, and ends with all let go."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Literal
+
+from playwright.async_api import Error
+
+from runtally.drivers.web._locate import Fault, Spot
+from runtally.drivers.web._tab import Tab
+from runtally.journal.events import Click, Drag, Key, Swipe, Wheel
+
+# A game that reads its input once a frame misses anything shorter.
+_FRAME_MS, _KEY_MS, _DRAG_MS = 20, 40, 300
+_MOVES = range(3, 13)  # in one drag
+_ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
+_NAMED = (
+    *_ARROWS,
+    *("Alt", "Backspace", "Control", "Delete", "End", "Enter", "Escape", "Home", "Meta"),
+    *("PageDown", "PageUp", "Shift", "Space", "Tab"),
+)
+_SPELLINGS = {
+    **{name.lower(): name for name in _NAMED},
+    **{name.removeprefix("Arrow").lower(): name for name in _ARROWS},
+    "cmd": "Meta",
+    "ctrl": "Control",
+    "esc": "Escape",
+    "return": "Enter",
+}
+
+
+class Hands:
+    """`pause` lets game time pass between the parts of a gesture."""
+
+    def __init__(self, tab: Tab, pause: Callable[[float], Awaitable[None]]) -> None:
+        self._tab, self._pause = tab, pause
+        self._mouse, self._keyboard = tab.page.mouse, tab.page.keyboard
+
+    def touches(self, action: Click | Drag | Swipe | Wheel) -> bool:
+        if isinstance(action, Wheel) or (isinstance(action, Click) and action.button != "left"):
+            return False
+        return action.touch or self._tab.setup.device == "phone"
+
+    async def hover(self, spot: Spot) -> None:
+        await self._mouse.move(spot.x, spot.y)
+        await self._tab.run(_FRAME_MS)
+
+    async def press(self, key: Key) -> None:
+        """Whatever went down comes up again, in reverse, even after an error."""
+        async with AsyncExitStack() as held:
+            for written in re.split(r"(?<=[^+])\+", key.key):
+                name = _SPELLINGS.get(written.strip().lower(), written.strip() or written)
+                try:
+                    await self._keyboard.down(name)
+                except Error as error:
+                    if "Unknown key" not in error.message:
+                        raise
+                    hint = "use a name such as a, Space, Enter or Shift+ArrowUp"
+                    raise Fault("invalid", f'"{written}" is not a key; {hint}.') from error
+                held.push_async_callback(self._keyboard.up, name)
+            await self._pause(key.ms or _KEY_MS)
+
+    async def click(self, spot: Spot, click: Click) -> None:
+        """The mouse must be at `spot` already."""
+        for count in range(1, click.count + 1):
+            if count > 1:
+                await self._pause(_KEY_MS)
+            if self.touches(click):
+                await self._touch("touchStart", spot)
+                await self._pause(click.ms or _FRAME_MS)
+                await self._touch("touchEnd")
+            else:
+                await self._mouse.down(button=click.button, click_count=count)
+                await self._pause(click.ms or _FRAME_MS)
+                await self._mouse.up(button=click.button, click_count=count)
+
+    async def drag(self, start: Spot, end: Spot, ms: int | None, *, touch: bool) -> None:
+        """The mouse must be at `start` already."""
+        ms = _DRAG_MS if ms is None else ms
+        moves = min(max(ms // _FRAME_MS, _MOVES[0]), _MOVES[-1])
+        await (self._touch("touchStart", start) if touch else self._mouse.down())
+        for move in range(1, moves + 1):
+            await self._pause(ms / moves)
+            x = start.x + (end.x - start.x) * move // moves
+            y = start.y + (end.y - start.y) * move // moves
+            await (self._touch("touchMove", Spot(x, y)) if touch else self._mouse.move(x, y))
+        await self._pause(_FRAME_MS)
+        await (self._touch("touchEnd") if touch else self._mouse.up())
+
+    async def wheel(self, dx: int, dy: int) -> None:
+        await self._mouse.wheel(dx, dy)
+        await self._tab.paint()
+
+    async def _touch(
+        self, phase: Literal["touchStart", "touchMove", "touchEnd"], *spots: Spot
+    ) -> None:
+        points = [{"x": spot.x, "y": spot.y} for spot in spots]
+        await self._tab.cdp.send("Input.dispatchTouchEvent", {"type": phase, "touchPoints": points})
