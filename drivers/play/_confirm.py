@@ -22,6 +22,7 @@ from runtally.projections.play import (
     SEVERITIES,
     Actions,
     Finding,
+    Step,
     can_shrink,
     findings,
     obstacle,
@@ -82,26 +83,37 @@ class Confirmer:
         self._tried.add(actions)
         numbered = tuple(self._numbers.get(action, action) for action in actions)
         await self._log.append(ReplayStarted(actions=numbered))
+        ended, replayed = await self._replay(actions, deadline)
+        stranded = {s.number: why for s in replayed if (why := obstacle(s, self._played))}
+        if stranded and ended.outcome == "played":
+            ended = ReplayEnded(outcome="blocked", detail=stranded[min(stranded)])
+        as_written = replayed[: min(stranded, default=None)]
+        recurred = recurrences(self._found.values(), as_written)
+        await self._log.append(replace(ended, recurred=recurred))
+        self._found = self._read_findings()
+        # Leaving out a step strands those that needed it. If the fault came anyway, they can go
+        # too, but they took game time, so the rest must show it by themselves.
+        if stranded and recurrences([finding], replayed) and not recurrences([finding], as_written):
+            rest = tuple(action for n, action in enumerate(actions, 1) if n not in stranded)
+            await self._try(finding, rest, deadline)
+
+    async def _replay(self, actions: Actions, deadline: float) -> tuple[ReplayEnded, list[Step]]:
         seen: list[Event] = []
         ended = ReplayEnded(outcome="time_limit")
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(deadline - monotonic()):
-                    blocked = await self._play(actions, seen)
-                    ended = ReplayEnded(outcome="blocked" if blocked else "played", detail=blocked)
+                    await self._play(actions, seen)
+                    ended = ReplayEnded(outcome="played")
         except (WriteFailed, DamagedJournal):
             raise
         except RuntallyError as error:
             by_the_game = error.code in GAME_ENDINGS
             ended = ReplayEnded(outcome="blocked" if by_the_game else "error", detail=str(error))
-        replayed = steps(seen)
-        recurred = recurrences(self._found.values(), replayed)
-        skipped = tuple(step.number for step in replayed[1:] if not step.again)
-        await self._log.append(replace(ended, recurred=recurred, skipped=skipped))
-        self._found = self._read_findings()
+        return ended, steps(seen)
 
-    async def _play(self, actions: Actions, seen: list[Event]) -> str | None:
-        """Gives what stood in the way, if anything did. A replay's steps are not the run's."""
+    async def _play(self, actions: Actions, seen: list[Event]) -> None:
+        """A replay's steps are not the run's, so they go to `seen` and not to the journal."""
         plan, log = self._plan, self._log
 
         async def append(event: Event) -> Event:
@@ -118,12 +130,7 @@ class Confirmer:
             await opened.observe()
             for number, action in enumerate(actions, 1):
                 await game.act(number, action)
-                # Leaving out a step strands those that needed it. Skipping them shrinks further.
-                step = steps(seen)[-1]
-                if step.again and (blocked := obstacle(step, self._played)):
-                    return blocked
             await opened.observe()
-        return None
 
     def _read_findings(self) -> dict[str, Finding]:
         return {found.id: found for found in findings(self._log.run_id, self._log.written)[0]}

@@ -16,7 +16,7 @@ class ReplayStarted(Event, tag="replay.started", frozen=True, kw_only=True):
 
 
 class Recurrence(Part, frozen=True, kw_only=True):
-    """A finding of the run came back, once a replay had played `steps` actions."""
+    """A finding of the run came back, after the first `steps` actions of a replay."""
 
     finding_id: Name
     steps: Count
@@ -25,12 +25,10 @@ class Recurrence(Part, frozen=True, kw_only=True):
 class ReplayEnded(Event, tag="replay.ended", frozen=True, kw_only=True):
     """What the last `replay.started` showed.
 
-    `skipped` numbers the actions, from 1, that had nothing to aim at. With `blocked`, the game
-    let the replay go no further. With `time_limit` and `error`, runtally stopped, so a finding
-    that is missing from `recurred` may still be there.
+    With `blocked`, the game did not let an action be played. With `time_limit` and `error`,
+    runtally stopped, so a finding that is missing from `recurred` may still be there.
     """
 
     outcome: Literal["played", "blocked", "time_limit", "error"]
     recurred: tuple[Recurrence, ...] = ()
-    skipped: tuple[Count, ...] = ()
     detail: str | None = None

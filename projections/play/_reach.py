@@ -1,15 +1,20 @@
 """How far play got into the game."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from runtally.journal.events import Expect, NoteAdded, Wait
+from runtally.journal.events import Expect, Navigate, NoteAdded, Wait
 from runtally.projections.play._findings import UNUSABLE
-from runtally.projections.play._steps import DRIVER_FAULTS, Step
+from runtally.projections.play._replays import size
+from runtally.projections.play._steps import DRIVER_FAULTS, Step, script
 from runtally.projections.runs import RunStatus
 
 _CUT_SHORT = ("budget", "error", "refused", "signal", "time_limit", None)
+_ENOUGH_INPUTS = 10
+_FEW = 4
+_MARKS = re.compile(r" \[[^]]*]")  # a control's ref, box and focus
 
 
 class Reach(Struct, frozen=True):
@@ -28,13 +33,15 @@ class Reach(Struct, frozen=True):
 
 def reach(played: Sequence[Step]) -> Reach:
     done = [s for s in played if s.ended and s.ended.fault not in (*DRIVER_FAULTS, *UNUSABLE)]
-    pressed = any(s.started and not isinstance(s.started.action, Wait | Expect) for s in played)
-    got_in = any(map(_answered, done)) if pressed else None
+    inputs = list(filter(_is_input, done))
+    got_in = any(map(_answered, inputs)) if any(map(_is_input, played)) else None
     measured = [step.screen for step in played if step.screen and step.screen.functions]
     if not measured:
         return Reach(len(done), got_in)
     first, last = measured[0], measured[-1]
     at_load = first.functions_run if first.step == 0 else None
+    if got_in and last.functions and last.functions_run and at_load:
+        got_in = not _stayed(inputs, ran=last.functions_run - at_load, of=last.functions - at_load)
     return Reach(len(done), got_in, last.functions, last.functions_run, at_load)
 
 
@@ -45,7 +52,7 @@ def why_untested(run: RunStatus, reached: Reach) -> str | None:
     if not reached.played:
         return "none of its actions could be carried out"
     if reached.got_in is False and run.controller != "script":
-        return "play never got in, as the game answered none of its actions"
+        return "play never got in, as nothing that it tried started the game"
     return None
 
 
@@ -61,9 +68,26 @@ def reach_words(reached: Reach) -> str | None:
     return f"{words}, {reached.functions_run - reached.functions_at_load:,} of them after the load"
 
 
+def _is_input(step: Step) -> bool:
+    return bool(step.started and not isinstance(step.started.action, Wait | Expect | Navigate))
+
+
 def _answered(step: Step) -> bool:
     """An error is an answer too: the input reached the game's code."""
-    threw = any(
+    return _threw(step) or bool(step.ended and step.ended.changed)
+
+
+def _threw(step: Step) -> bool:
+    return any(
         isinstance(n, NoteAdded) and n.source in ("exception", "page") for n in step.aftermath
     )
-    return threw or bool(step.ended and step.ended.changed)
+
+
+def _stayed(inputs: Sequence[Step], *, ran: int, of: int) -> bool:
+    """A title screen may move, or switch its sound off, while the game's code lies idle.
+
+    Play `ran` so many functions, `of` those that the load had not.
+    """
+    texts = {_MARKS.sub("", step.screen.text) for step in inputs if step.screen}
+    tried = max(size(tuple(script(inputs)))) >= _ENOUGH_INPUTS and not any(map(_threw, inputs))
+    return tried and len(texts) <= _FEW and ran <= min(_FEW, (of - 1) // 3)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtally.journal import MARK, Entry
-from runtally.journal.events import Action, Recurrence, ReplayEnded, ReplayStarted, Type
+from runtally.journal.events import Action, NoteAdded, Recurrence, ReplayEnded, ReplayStarted, Type
 from runtally.projections.play._finding import Finding, failed_request
 from runtally.projections.play._findings import UNUSABLE, sightings
 from runtally.projections.play._identity import symptom
@@ -35,10 +35,10 @@ def can_shrink(finding: Finding) -> bool:
 
 
 def obstacle(step: Step, original: Iterable[Step]) -> str | None:
-    """Why a replayed step could not be played. One that met the same fault in the run was."""
+    """Why a replayed step could not be played. A control may be as unusable as in the run."""
     if not (step.ended and (fault := step.ended.fault) in (*DRIVER_FAULTS, *UNUSABLE)):
         return None
-    if step.again and any(
+    if fault in UNUSABLE and any(
         s.again == step.again and s.ended and s.ended.fault == fault for s in original
     ):
         return None
@@ -83,9 +83,8 @@ def _replayed(finding: Finding, replays: Iterable[tuple[Actions, ReplayEnded]]) 
     ways, missed = [], False
     for actions, ended in replays:
         whole = actions[: len(finding.actions)] == finding.actions
-        if (whole and not ended.skipped) or can_shrink(finding):
-            done = tuple(action for n, action in enumerate(actions, 1) if n not in ended.skipped)
-            ways += [done[: r.steps] for r in ended.recurred if r.finding_id == finding.id]
+        if whole or can_shrink(finding):
+            ways += [actions[: r.steps] for r in ended.recurred if r.finding_id == finding.id]
         missed |= whole and ended.outcome in ("played", "blocked")
     if ways:
         return replace(finding, actions=min(ways, key=size), confirmed=True)
@@ -114,6 +113,7 @@ def reproduction(
         if alike or finding.id in seen.aliases:
             return Reproduction("present", seen.title)
     doubts = [obstacle(step, original) for step in replayed]
+    doubts += _excused(finding, replayed)
     doubts += [
         f"a new fault may have kept the steps from reaching it: {seen.title}"
         for seen in now
@@ -125,6 +125,13 @@ def reproduction(
         doubts.append("it did not recur in the build where it was found either")
     doubt = next(filter(None, doubts), None)
     return Reproduction("unknown", doubt) if doubt else Reproduction("gone")
+
+
+def _excused(finding: Finding, replayed: Iterable[Step]) -> list[str]:
+    """Offline, the driver may lay this very error on a script that it blocked."""
+    notes = (note for step in replayed for note in step.aftermath if isinstance(note, NoteAdded))
+    texts = (note.text for note in notes if note.source == "driver")
+    return [text for text in texts if f": {text.partition(', ')[0]}" in finding.title]
 
 
 def _stops_code(finding: Finding) -> bool:

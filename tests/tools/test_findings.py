@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -11,12 +12,17 @@ import jsonschema
 import pytest
 import xmlschema
 from markdown_it import MarkdownIt
+from msgspec import convert
+from msgspec.structs import replace
 
 from fakes.cli import runtally
 from fakes.sites import Site
 from runtally.drivers.play import Options, play
 from runtally.drivers.reading import read_baseline
 from runtally.journal import BadInput, Journal
+from runtally.journal.events import StackFrame
+from runtally.projections.play import Report
+from runtally.tools.views.sarif import sarif_json
 
 SCHEMAS = os.environ.get("RUNTALLY_TEST_SCHEMAS")
 NASTY = "<b>&amp; ]]> [a](b) {0} `x`"
@@ -25,7 +31,7 @@ GAME = f"""<button onclick="this.after('.')">Wave</button>
 <button id=chest hidden onclick="open_()">Open</button>
 <script>
 function open_() {{
-  const roll = "chest";
+  const roll = Math.random().toString(36).slice(2);
   throw new Error("no loot_" + roll + " {NASTY}\\uffff\\x1b");
 }}
 </script>"""
@@ -111,6 +117,16 @@ def test_junit_and_sarif_hold_the_finding_with_its_text_as_text(played):
     assert list(result["partialFingerprints"].values()) == [played.finding["id"]]
     page = MarkdownIt().render((played.folder / played.done.json["report"]).read_text())
     assert "<b>" not in page and 'href="b"' not in page and page.count("&lt;b&gt;") == 2
+
+
+def test_sarif_finds_a_source_that_its_map_names_by_another_machines_path(played, here):
+    (here / "src").mkdir()
+    (here / "src/chest.ts").touch()
+    frame = StackFrame(file="/home/ada/game/src/chest.ts", line=3)
+    report = convert(played.done.json, Report)
+    moved = replace(report, findings=[replace(report.findings[0], stack=(frame,))])
+    with chdir(here):
+        assert b'"src/chest.ts"' in sarif_json(moved, Path("dist"), compared=False)
 
 
 def test_a_baseline_lets_its_findings_pass_and_no_others(played, here):

@@ -72,10 +72,14 @@ def _result(finding: Finding, build: Path, compared: bool) -> dict[str, Any]:
 
 
 def _location(frame: StackFrame, build: Path) -> dict[str, Any]:
-    """From the current folder if the file is in the build, and else as the game names it."""
+    """From the current folder if the file can be found, and else as the game names it."""
     name = unquote(re.sub(r"^https?://[^/]*", "", frame.file)).lstrip("/") or "index.html"
-    file = os.path.join(build.parent if os.path.isfile(build) else build, name)
-    path = Path(os.path.relpath(file)).as_posix() if os.path.isfile(file) else name
+    folder, parts = build.parent if os.path.isfile(build) else build, name.split("/")
+    # A source map may give a file's whole path on the machine that built it.
+    tails = ("/".join(parts[n:]) for n in range(max(len(parts) - 1, 1)))
+    files = (os.path.join(root, tail) for tail in tails for root in (folder, "."))
+    file = next(filter(os.path.isfile, files), None)
+    path = Path(os.path.relpath(file)).as_posix() if file else name
     region = {"startLine": frame.line} | ({"startColumn": frame.column} if frame.column else {})
     return {"physicalLocation": {"artifactLocation": {"uri": quote(path)}, "region": region}}
 

@@ -9,6 +9,7 @@ from runtally.journal.events import (
     ActionStarted,
     Burst,
     Click,
+    Key,
     NavigationRefused,
     NoteAdded,
     Recurrence,
@@ -113,12 +114,6 @@ RECURRED = (Recurrence(finding_id=ids(error())[0], steps=2),)
     ("actions", "ended", "confirmed", "names"),
     [
         ((1, 3, 2), ReplayEnded(outcome="played", recurred=RECURRED), True, "Shop Buy"),
-        (
-            (2, 1, 3),
-            ReplayEnded(outcome="played", recurred=RECURRED, skipped=(1,)),
-            True,
-            "Shop Buy",
-        ),
         ((1, 2, 3, Wait(ms=1)), ReplayEnded(outcome="played"), False, "Shop Help Buy"),
         ((1, 3), ReplayEnded(outcome="played"), None, "Shop Help Buy"),
         ((1, 2, 3), ReplayEnded(outcome="time_limit"), None, "Shop Help Buy"),
@@ -156,6 +151,11 @@ def test_shrinking_ends_with_only_the_steps_and_inputs_that_matter():
     assert actions == (Click(target="7"), Burst(inputs="k3 k90"))
 
 
+def looked_in_vain(step, label):
+    started, ended, screen = click(step, label, fault="not_found")
+    return [started, replace(ended, again=Wait(ms=1000)), screen]
+
+
 OTHER = error(line=9, code="tile.move();")
 
 
@@ -167,6 +167,8 @@ OTHER = error(line=9, code="tile.move();")
         (click(1, "Buy"), "gone"),
         (click(1, "Buy", OTHER), "gone"),
         (click(1, "Buy", fault="not_found"), "unknown"),
+        (looked_in_vain(1, "Buy"), "unknown"),
+        (click(1, "Buy", NoteAdded(text="no tile, after a block", source="driver")), "unknown"),
         (click(1, "Buy", fault="covered"), "unknown"),
         ([error("SyntaxError: bad"), *click(1, "Buy")], "unknown"),
         ([*missing("/game.js"), *click(1, "Buy")], "unknown"),
@@ -174,7 +176,7 @@ OTHER = error(line=9, code="tile.move();")
     ],
 )
 def test_a_fault_is_gone_only_if_its_steps_were_played(replayed, result):
-    original = run(click(1, "Buy", error()), click(2, "Sell", OTHER))
+    original = run(click(1, "Buy", error()), click(2, "Sell", OTHER), looked_in_vain(3, "Map"))
     finding = of(original).findings[0]
     assert reproduction(finding, steps(original), steps(run(replayed)), None).result == result
     flaky = reproduction(replace(finding, confirmed=False), steps(original), [], None)
@@ -199,6 +201,24 @@ def test_a_run_that_never_got_in_fails_and_says_how_far_it_got():
     reach = entered.runs[0].reach
     assert (reach.functions_at_load, reach.functions_run, reach.functions) == (50, 120, 200)
     assert of(run(click(1, "Go"))).runs[0].reach.functions_run is None
+
+
+@pytest.mark.parametrize(
+    ("action", "functions_run", "text", "got_in"),
+    [
+        (Burst(inputs="a b"), 52, "Press start [ref=e{}]", False),
+        (Burst(inputs="a b"), 70, "Press start", True),
+        (Burst(inputs="a b"), 52, "Score {}", True),
+        (Key(key="a"), 52, "Press start", True),
+        (Wait(ms=9), 70, "Clock {}", False),
+    ],
+)
+def test_a_title_screen_that_moves_is_not_play(action, functions_run, text, got_in):
+    events = [screen(0, 50), *press(False, 50)]
+    for step in range(2, 8):
+        events += [ActionStarted(step=step, action=action), ActionEnded(step=step, changed=True)]
+        events.append(replace(screen(step, functions_run), text=text.format(step)))
+    assert of(run(*events)).runs[0].reach.got_in is got_in
 
 
 def test_a_script_tested_nothing_only_if_no_step_of_it_could_be_played():
