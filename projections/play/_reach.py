@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from runtally.journal.events import Expect, Navigate, NoteAdded, Wait
+from runtally.journal.events import NoteAdded
 from runtally.projections.play._findings import UNUSABLE
 from runtally.projections.play._replays import size
 from runtally.projections.play._steps import DRIVER_FAULTS, Step, script
@@ -33,8 +33,9 @@ class Reach(Struct, frozen=True):
 
 def reach(played: Sequence[Step]) -> Reach:
     done = [s for s in played if s.ended and s.ended.fault not in (*DRIVER_FAULTS, *UNUSABLE)]
-    inputs = list(filter(_is_input, done))
-    got_in = any(map(_answered, inputs)) if any(map(_is_input, played)) else None
+    inputs = [step for step in done if step.is_input]
+    pressed = any(step.is_input for step in played)
+    got_in = any(step.changed or _threw(step) for step in inputs) if pressed else None
     measured = [step.screen for step in played if step.screen and step.screen.functions]
     if not measured:
         return Reach(len(done), got_in)
@@ -68,16 +69,8 @@ def reach_words(reached: Reach) -> str | None:
     return f"{words}, {reached.functions_run - reached.functions_at_load:,} of them after the load"
 
 
-def _is_input(step: Step) -> bool:
-    return bool(step.started and not isinstance(step.started.action, Wait | Expect | Navigate))
-
-
-def _answered(step: Step) -> bool:
-    """An error is an answer too: the input reached the game's code."""
-    return _threw(step) or bool(step.ended and step.ended.changed)
-
-
 def _threw(step: Step) -> bool:
+    """An error is an answer too: the input reached the game's code."""
     return any(
         isinstance(n, NoteAdded) and n.source in ("exception", "page") for n in step.aftermath
     )

@@ -12,7 +12,7 @@ from runtally.journal.events import Action, NoteAdded, Recurrence, ReplayEnded, 
 from runtally.projections.play._finding import Finding, failed_request
 from runtally.projections.play._findings import UNUSABLE, sightings
 from runtally.projections.play._identity import symptom
-from runtally.projections.play._steps import DRIVER_FAULTS, Step
+from runtally.projections.play._steps import DRIVER_FAULTS, Step, script
 
 Actions = tuple[Action, ...]
 
@@ -121,6 +121,8 @@ def reproduction(
         if not seen.is_among(before)
     ]
     doubts.append(stopped)
+    if _went_unheard(finding, original, replayed):
+        doubts.append("the game answered none of the steps, though it did in the finding's run")
     if finding.confirmed is False:
         doubts.append("it did not recur in the build where it was found either")
     doubt = next(filter(None, doubts), None)
@@ -132,6 +134,14 @@ def _excused(finding: Finding, replayed: Iterable[Step]) -> list[str]:
     notes = (note for step in replayed for note in step.aftermath if isinstance(note, NoteAdded))
     texts = (note.text for note in notes if note.source == "driver")
     return [text for text in texts if f": {text.partition(', ')[0]}" in finding.title]
+
+
+def _went_unheard(finding: Finding, original: Sequence[Step], replayed: Sequence[Step]) -> bool:
+    """Keys and points can be played on any page. But a fix may make a lone input do nothing."""
+    then = (s for s in original if s.number == finding.step or s.again in finding.actions)
+    now = [step for step in replayed if step.is_input]
+    answered = any(step.is_input and step.changed for step in then)
+    return answered and max(size(tuple(script(now)))) > 1 and not any(s.changed for s in now)
 
 
 def _stops_code(finding: Finding) -> bool:

@@ -31,6 +31,16 @@ class Step(Struct):
         return (self.ended and self.ended.again) or self.started.action
 
     @property
+    def is_input(self) -> bool:
+        """Whether the player pressed anything. In other steps, the game moves by itself."""
+        idle = events.Wait | events.Expect | events.Navigate
+        return bool(self.started and not isinstance(self.started.action, idle))
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.ended and self.ended.changed)
+
+    @property
     def words(self) -> str:
         if self.started is None:
             return "the first load"

@@ -183,6 +183,15 @@ def test_a_fault_is_gone_only_if_its_steps_were_played(replayed, result):
     assert flaky.result == "unknown"
 
 
+def test_steps_that_the_game_no_longer_answers_show_no_fix():
+    def result(*changes):
+        original = run(*WAY[-3 * len(changes) - 1 :])
+        replayed = run(*(click(n, "Go", changed=changed) for n, changed in enumerate(changes, 1)))
+        return reproduction(of(original).findings[0], steps(original), steps(replayed), None).result
+
+    assert [result(False), result(True, False), result(False, False)] == ["gone", "gone", "unknown"]
+
+
 def screen(step, functions_run):
     return ScreenObserved(
         step=step, url="/", title="", text="", functions=200, functions_run=functions_run
