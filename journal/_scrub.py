@@ -59,6 +59,7 @@ _URL = re.compile(
     re.VERBOSE,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MAX_CLEAN, _MAX_CLEAN_CHARS = 4096, 40
 _HARMLESS = frozenset({bool, int, datetime})
 
 Rule = Callable[["Scrubber", str], str]
@@ -74,7 +75,7 @@ def keys_in(environ: Mapping[str, str]) -> list[str]:
 class Scrubber:
     """Knows the secret values, and keeps them where `repr`, pickle and encoders cannot reach."""
 
-    __slots__ = ("_known", "learn")
+    __slots__ = ("_clean", "_known", "learn")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         known: list[str] = []  # It only grows, so one thread may read it while another adds.
@@ -86,6 +87,8 @@ class Scrubber:
 
         self.learn: Callable[[str], None] = learn
         self._known: Callable[[], list[str]] = lambda: known
+        # Short texts that held nothing, and how many spellings were known then.
+        self._clean: dict[str, int] = {}
         for secret in secrets:
             learn(secret)
 
@@ -96,6 +99,14 @@ class Scrubber:
         return copied
 
     def text(self, text: str) -> str:
+        if self._clean.get(text) == (known := len(self._known())):
+            return text
+        scrubbed = self._scrubbed(text)
+        if scrubbed is text and len(text) <= _MAX_CLEAN_CHARS and len(self._clean) < _MAX_CLEAN:
+            self._clean[text] = known
+        return scrubbed
+
+    def _scrubbed(self, text: str) -> str:
         known, text = self._known(), _encodable(text)
         # All are found before any is replaced, or one inside another would leave the rest behind.
         given, spans = text, _occurrences(known, text) if known else []

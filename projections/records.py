@@ -6,7 +6,7 @@ from enum import IntEnum
 from msgspec import Struct, field
 
 from runtally.journal import FORMAT, Entry, Problem, events
-from runtally.projections.costs import Dispatch, Pairing, looks_unique
+from runtally.projections.costs import Dispatch, Pairing, is_imported, looks_unique, shape_of
 
 # The authors of the corrections that runtally makes by itself.
 AUTOMATIC = ("import", "capture")
@@ -42,6 +42,14 @@ class Record(Struct, array_like=True, gc=False):
         response_id = self.dispatch and self.dispatch.ended.response_id
         return response_key(self.stream, response_id) if response_id else None
 
+    @property
+    def shape(self) -> str | None:
+        """Set for a call that was seen to leave, which a log may hold under another id."""
+        call = self.dispatch
+        return (
+            shape_of(call) if call and self.kind == Kind.ENDED and not is_imported(call) else None
+        )
+
 
 def response_key(stream: str, response_id: str) -> str:
     return response_id if looks_unique(response_id) else f"{stream} {response_id}"
@@ -54,13 +62,17 @@ def corrected_by_hand(entry: Entry) -> datetime | None:
 
 
 class ImportState(Struct):
-    """Where the imports into one stream have got to. `first_rows` began their files."""
+    """Where the imports into one stream have got to.
+
+    `first_rows` began their files, and `stamps` are of those that were read to the end.
+    """
 
     open: bool = False
     withdrawn: bool = False
     checked: bool = True
     lost: int = 0
     first_rows: set[str | None] = field(default_factory=set)
+    stamps: set[str] = field(default_factory=set)
     rejected: dict[str, events.LineRejected] = field(default_factory=dict)
     left_open: dict[str, events.RowLeftOpen] = field(default_factory=dict)
 
@@ -76,6 +88,10 @@ class ImportState(Struct):
                 self.rejected.pop(event.row, None)
             case events.LossRecorded(to_damage=False):
                 self.lost += event.lines
+            case events.LossRecorded():
+                self.stamps.clear()
+            case events.SourceRead():
+                self.stamps.add(event.stamp)
             case events.SourceOpened():
                 self.first_rows.add(event.first_row)
                 self.checked &= event.checked

@@ -1,17 +1,22 @@
 """The text of a file, in whichever encoding an editor, a shell or a spreadsheet saved it."""
 
 import codecs
+import gzip
 import hashlib
 import io
 import json
 import math
 import re
+import shutil
+import sys
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import filterfalse, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
 from runtally.journal import BadInput
@@ -21,6 +26,8 @@ MAX_LINE_CHARS = 4 << 20
 # A byte that cannot be decoded becomes a lone surrogate, which no valid text holds.
 BAD_BYTE = re.compile("[\udc80-\udcff]")
 NOT_TEXT = "it has bytes that are not valid text"
+STDIN = Path("-")
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _SAMPLE_LINES = 100
 
 
@@ -70,13 +77,13 @@ class InputFile:
             return None
         return _decoded(self.path, self._from_start().read(MAX_TEXT_BYTES + 1), self.encoding)
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, limit: int = MAX_LINE_CHARS) -> Iterator[str]:
         """Each line with `\\n` for its end, and with a `BAD_BYTE` for what cannot be decoded."""
         with io.TextIOWrapper(self._from_start(), self.encoding, "runtally.mark") as text:
-            while line := text.readline(MAX_LINE_CHARS + 1):
-                if len(line) > MAX_LINE_CHARS:
+            while line := text.readline(limit + 1):
+                if len(line) > limit:
                     raise BadInput(
-                        f"{self.path} has a line over the limit of 4 million characters."
+                        f"{self.path} has a line over the limit, {limit >> 20} million characters."
                     )
                 yield line.lstrip("\ufeff")
 
@@ -86,12 +93,33 @@ class InputFile:
 
 @contextmanager
 def open_input(path: Path) -> Iterator[InputFile]:
-    with _reading(path):
-        handle = path.open("rb", buffering=0)
-    with handle:
-        if not handle.seekable():
-            raise BadInput(f"{path} is a pipe. Save its contents as a file, and pass that.")
-        yield InputFile(path, handle)
+    """A pipe or a compressed file goes to a temporary file, since readers look ahead."""
+    with ExitStack() as stack:
+
+        def copied(source: BinaryIO) -> InputFile:
+            copy = stack.enter_context(TemporaryFile())
+            shutil.copyfileobj(source, copy)
+            return InputFile(path, copy)
+
+        with _reading(path):
+            handle = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb", 0))
+            in_place = path != STDIN and handle.seekable()
+            file = InputFile(path, handle) if in_place else copied(handle)
+            if file.start.startswith((_GZIP, _ZSTD)):
+                file = _unpacked(file, copied)
+        yield file
+
+
+def _unpacked(file: InputFile, copied: Callable[[Any], InputFile]) -> InputFile:
+    import zstandard
+
+    file.handle.seek(0)
+    try:
+        if file.start.startswith(_GZIP):
+            return copied(gzip.open(file.handle))
+        return copied(zstandard.ZstdDecompressor().stream_reader(file.handle))
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError) as error:
+        raise BadInput(f"{file.path} cannot be unpacked: it is cut short or damaged.") from error
 
 
 class _Cursor(io.RawIOBase):
@@ -114,6 +142,11 @@ class _Cursor(io.RawIOBase):
 
 def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
     """Most of the text decides, so that one bad or ambiguous line costs only itself."""
+    unicode = json.detect_encoding(start)
+    sample = list(islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES))
+    with suppress(UnicodeDecodeError):  # as nearly every file is, and a folder has thousands
+        b"\n".join(sample).decode()
+        return unicode
     from charset_normalizer import from_bytes
 
     # charset-normalizer takes some short texts for UTF-16 and some "€" for Windows-1252. So it is
@@ -122,10 +155,9 @@ def _encoding(start: bytes, lines: Iterable[bytes]) -> str:
         from_bytes, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
     )
     votes = Counter[str]()
-    for line in islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES):
+    for line in sample:
         names = {match.encoding for match in fitting(line)}
         votes["utf_8" if "utf_8" in names else "".join(names)] += len(line)
-    unicode = json.detect_encoding(start)
     return "cp1252" if unicode == "utf-8" and votes["cp1252"] > votes["utf_8"] else unicode
 
 

@@ -1,15 +1,22 @@
 """Attempt-row folders: `_driver/<stage>.jsonl`, with a row for each attempt at that stage."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from runtally.drivers.files import InputFile
-from runtally.drivers.imports._json_lines import Times, json_rows
+from runtally.drivers.imports._json_rows import (
+    JsonReading,
+    Times,
+    json_digest,
+    json_objects,
+    json_rows,
+    misread,
+)
 from runtally.drivers.imports._rows import ImportOptions, LogFile, LogRow, call
 from runtally.drivers.usage import MAX_COUNT, Json, count, dig, short, text
-from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded, Outcome, Usage
 
 FOLDER = "_driver"
@@ -20,29 +27,25 @@ def stage_paths(path: Path) -> list[Path]:
     """`path` is a run's folder, its `_driver`, or one file in that."""
     folder = path if path.name == FOLDER else path / FOLDER
     found = [path] if path.is_file() else sorted(folder.glob("*.jsonl"))
-    stages = [file for file in found if file.name != "run.jsonl" and file.is_file()]
-    if not stages:
-        raise BadInput(
-            f"{path} holds no {FOLDER}/<stage>.jsonl. Give a run's folder, or a usage log's file.",
-            code="no_calls",
-        )
-    return stages
+    return [file for file in found if file.name != "run.jsonl" and file.is_file()]
 
 
 def attempt_log(file: InputFile, hints: ImportOptions) -> LogFile:
-    return LogFile(file, file.path.stem, lambda: json_rows(file, _Stage(file, hints).read))
+    return LogFile(lambda: json_rows(file, _Stage(file, hints)))
 
 
-class _Stage:
+class _Stage(JsonReading):
     def __init__(self, file: InputFile, hints: ImportOptions) -> None:
         self._stage, self._hints = file.path.stem, hints
         self._at = hints.noon or datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
-        self._times = Times(file, hints.spelling.date_order, lambda found: found.get("ts"))
+        self._times = Times(
+            hints.spelling.date_order, lambda: (row.get("ts") for row in json_objects(file, self))
+        )
         self._last: Json = {}
 
-    def read(self, row: LogRow, found: Json) -> LogRow:
+    def read(self, line: int, found: Json, source: str | None) -> Iterable[LogRow]:
         if not isinstance(found.get("model"), str) and found.get("modelActual", "") is not None:
-            return row
+            return (LogRow(line),)
         if found.get("ts") is not None:  # An attempt with no time still counts.
             self._at = self._times.read(found["ts"])
         model = text(found, "modelUsed") or text(found, "model") or self._hints.model
@@ -58,7 +61,8 @@ class _Stage:
             code_side=found.get("model") == "code" or (model or "").startswith("code:"),
         )
         last, self._last = self._last, found
-        return row._replace(call=attempt, supersedes=_supersedes(found, last))
+        row = LogRow(line, json_digest(found, source), attempt, supersedes=_supersedes(found, last))
+        return (row._replace(aliases=misread(source, self.response_id)),)
 
 
 def _ended(found: Json, model: str | None) -> DispatchEnded:

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from runtally.drivers.imports._fields import CHECK_FIELDS, TOKEN_FIELDS, Fields
+from runtally.drivers.logs import api_of, provider_reading
 from runtally.drivers.tables import column_key
-from runtally.drivers.usage import HARMLESS, READERS, Json, Reading, checked
+from runtally.drivers.usage import HARMLESS, Json, Reading, checked
 from runtally.journal import BadInput
 from runtally.journal.events import Usage
 from runtally.projections.costs import MISCOUNTED
 from runtally.projections.providers import Api, provider_named
 
 _BOTH = {"input_tokens", "output_tokens"}
-_CHAT_CACHE_KEYS = {"num_cached_tokens", "prompt_cache_hit_tokens", "prompt_cache_miss_tokens"}
-_ANTHROPIC_KEYS = {"cache_creation_input_tokens", "cache_read_input_tokens", "iterations"}
-_ONLY_ANTHROPIC = {"server_tool_use", "cache_creation", "inference_geo", "speed"}
 # Names that say whether the input beside them includes the cache.
 _APART = re.compile(r"uncached|nocache|cache(read|creation|write)inputtokens")
 _INCLUDED = re.compile(r"cached|details|inputcachewrite")
@@ -33,23 +31,6 @@ _HARMLESS = set(map(column_key, HARMLESS))
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*|\d+[a-z]*")
 
 
-def api_of(raw: Json | None) -> Api | None:
-    """The API whose usage object this is, where its keys show it."""
-    keys = raw.keys() if raw else set()
-    if keys & {"promptTokenCount", "prompt_token_count"}:
-        return "generate_content"
-    if "billed_units" in keys:
-        return "cohere"
-    if "inputTokens" in keys and any(key.startswith(("cacheRead", "cacheWrite")) for key in keys):
-        return "converse" if keys & {"cacheReadInputTokens", "cacheWriteInputTokens"} else None
-    if "prompt_tokens" in keys:
-        strange = any("cache" in key for key in keys - _CHAT_CACHE_KEYS)
-        return "chat_completions" if "prompt_tokens_details" in keys or not strange else None
-    if "input_tokens" in keys and keys & (_ANTHROPIC_KEYS | _ONLY_ANTHROPIC):
-        return "messages"
-    return "responses" if keys >= {"input_tokens", "input_tokens_details"} else None
-
-
 def logged_usage(
     fields: Fields, raw: Json | None, model: str | None, engine: str | None
 ) -> Reading:
@@ -57,11 +38,7 @@ def logged_usage(
     if raw and not fields.hints.names.keys() & TOKEN_FIELDS:
         raw = _without(raw, ignored, "usage") if ignored else raw
         if api := api_of(raw) or _plain_api(fields, raw):
-            response = fields.around_usage() | {"type": None, "model": model, "usage": raw}
-            if api == "generate_content":
-                response = _camel(response) | {"usageMetadata": _camel(raw), "modelVersion": model}
-            READERS[api](reading, response)
-            return reading
+            return provider_reading(api, fields.around_usage(), raw, model)
     reading.usage = _named_counts(fields, raw, model, engine)
     return reading
 
@@ -190,14 +167,3 @@ def _includes_cache(fields: Fields, engine: str | None) -> bool:
         f"--map prompt={key} if it does, or --map input={key} if it does not.",
         code="ambiguous_input",
     )
-
-
-def _camel(value: Json, depth: int = 4) -> Json:
-    """Google's Python SDK logs its objects with other names than they have on the wire."""
-
-    def inner(each: object) -> object:
-        if isinstance(each, list):
-            return [_camel(i, depth - 1) if depth and isinstance(i, dict) else i for i in each]
-        return _camel(each, depth - 1) if depth and isinstance(each, dict) else each
-
-    return {re.sub(r"_(\w)", lambda m: m[1].upper(), key): inner(v) for key, v in value.items()}

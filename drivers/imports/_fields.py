@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from runtally.drivers import tables
-from runtally.drivers.imports._json_lines import json_object
+from runtally.drivers.imports._json_rows import json_object
 from runtally.drivers.imports._rows import ImportOptions, digest
 from runtally.drivers.tables import column_key
 from runtally.drivers.usage import (
@@ -58,6 +58,7 @@ FIELDS = (*_NAMES, *_TOKEN_NAMES)
 # These only check the others.
 CHECK_FIELDS = ("reasoning", "total")
 TOKEN_FIELDS = tuple(field for field in _TOKEN_NAMES if field not in CHECK_FIELDS)
+USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _INSIDE = ("", "message", "response")
 _USAGES = tuple(outer + name for outer in _INSIDE for name in _NAMES["usage"].split())
 _KEYS = {
@@ -100,6 +101,9 @@ class Fields:
             if value is not None and (field not in TOKEN_FIELDS or _is_count(key, value)):
                 return key
         return None
+
+    def has_usage(self) -> bool:
+        return any(map(self.key, USAGE_FIELDS))
 
     def value(self, field: str) -> Any:
         return self.values[key] if (key := self.key(field)) else None

@@ -1,91 +1,79 @@
 """What the rows of a log add to a journal that may know of them already."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from runtally.drivers.imports._amendments import correction, fuller_record, withdrawal
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._known import Known
-from runtally.drivers.imports._names import named_rows
-from runtally.drivers.imports._rows import LogFile, LogRow, digest
+from runtally.drivers.imports._overlaps import DOUBLE, Doubles, Sessions
+from runtally.drivers.imports._rows import LogRow, digest, named
+from runtally.drivers.reading import Index
 from runtally.drivers.usage import UNKNOWN_FIELD
 from runtally.journal import RUNS
-from runtally.journal.events import (
-    DispatchCorrected,
-    LineRejected,
-    LineRestored,
-    RowLeftOpen,
-    RowMerged,
-)
-from runtally.projections.costs import Dispatch
-from runtally.projections.records import Kind
+from runtally.journal.events import Rate, RateRecorded, RowLeftOpen
+from runtally.projections.costs import ROW_PREFIX, Dispatch, is_total
+from runtally.projections.otlp import SpanDispatch
+from runtally.projections.records import Kind, Record
 from runtally.projections.wording import counted
 
-MAX_NAMED_LINES = 1000
 _NAMED_DOUBTS = 5
 
 
-class Unreadable(Struct, frozen=True):
-    file: str
-    line: int
-    reason: str
-
-
 class Intake:
-    """`counts` says what became of the rows."""
+    """`counts` says what became of the rows.
 
-    def __init__(self, known: Known, batches: Batches, stream: str) -> None:
-        self._known, self._batches, self._stream = known, batches, stream
+    It `leans_on_others` if another import holds some of the rows of the file that it is in.
+    """
+
+    def __init__(self, known: Known, batches: Batches, index: Index) -> None:
+        self._known, self._batches = known, batches
+        self._sessions, self.doubles = Sessions(known, batches), Doubles(index)
         self.counts: Counter[str] = Counter()
-        self.unreadable: list[Unreadable] = []
         self._warnings: list[str] = []
+        self._caveats: Counter[str] = Counter()
         self._doubts: Counter[str] = Counter()
         self._seen_in: set[str] = set()  # the streams that knew some of the rows
+        self._rates: dict[object, Rate] = {}
+        self._open_lines: dict[int, list[RowLeftOpen]] = defaultdict(list)
+        for event in (e for state in known.imports.values() for e in state.left_open.values()):
+            self._open_lines[event.line].append(event)
+        self.begin()
 
-    def read(self, log: LogFile, progress: Callable[[Path, int], None]) -> None:
-        known = self._known
-        rejected = known.state_of(self._stream).rejected
-        fixed = {key: each for key, each in rejected.items() if each.stage == log.stage}
-        last_call, settled_line, open_lines = "", 0, defaultdict(list)
-        for event in (
-            each for state in known.imports.values() for each in state.left_open.values()
-        ):
-            open_lines[event.line].append(event)
-        for key, row in named_rows(log, known.counted):
-            settled_line = row.line
-            if row.call:
-                if row.supersedes:
-                    self._discard(last_call)
-                for event in open_lines.get(row.line, ()):
-                    self._withdraw_if_cut(event, row)
-                self._take(key, row, row.call)
-                last_call = key
-            elif not row.problem:
-                self.counts["not_calls"] += 1
-            elif known.counted(key):  # under an alias, in spite of its bad bytes
-                self.counts["known"] += 1
-                last_call = key
-            else:
-                fixed.pop(key, None)
-                if known.row(key):  # A copy cut off in this line says nothing new of it.
-                    settled_line -= 1
-                self._reject(log, key, row.line, row.problem)
-            self._batches.flush_if_full()
-            progress(log.file.path, row.line)
-        for key, each in fixed.items():
-            if each.line <= settled_line:  # An older, shorter copy says nothing of later lines.
-                self._batches.add(self._stream, LineRestored(row=key))
+    def begin(self) -> None:
+        """A file starts."""
+        self._last_call, self._last_fate, self.leans_on_others = "", "known", False
+
+    def take(self, key: str, row: LogRow) -> None:
+        if row.repeat:
+            self.counts["known" if self._last_fate == "known" else "merged"] += 1
+            return
+        if row.supersedes:
+            self._discard(self._last_call)
+        for event in self._open_lines.get(row.line, ()) if row.call else ():
+            self._withdraw_if_cut(event, row)
+        self._last_call, self._last_fate = key, self._fate(key, row)
+        self.counts[self._last_fate] += 1
 
     def warnings(self) -> list[str]:
         said, imports = list(self._warnings), self._known.imports
-        for doubt, calls in self._doubts.most_common(_NAMED_DOUBTS):
-            floor = f"The cost of {counted(calls, 'call')} is only a floor: {doubt}."
+        for caveat, calls in self._caveats.most_common(_NAMED_DOUBTS):
+            floor = f"The cost of {counted(calls, 'call')} is only a floor: {caveat}."
             free = " If that costs nothing, import the log with --map ignore=NAME for each name."
-            said.append(floor + free if doubt.startswith(UNKNOWN_FIELD) else floor)
+            said.append(floor + free if caveat.startswith(UNKNOWN_FIELD) else floor)
+        said += (doubt.format(calls=counted(n, "call")) for doubt, n in self._doubts.items())
+        if calls := self.doubles.count:
+            said.append(
+                f"Likely counted twice: {counted(calls, 'call')} with the counts and time of a "
+                "recorded call, under another id. To see them, run `runtally economics --label "
+                f"{'='.join(DOUBLE)}`; to take the log back, `runtally import --undo latest`."
+            )
+        if totals := self._sessions.replaced:
+            said.append(
+                f"{counted(totals, 'total')} that an agent had printed now counts as nothing, "
+                "since its session's calls are listed. Import all of that session's files."
+            )
         for stream in sorted(self._seen_in):
             if stream in imports and not imports[stream].checked:
                 said.append(
@@ -95,48 +83,69 @@ class Intake:
                 )
         return said
 
-    def _reject(self, log: LogFile, key: str, line: int, reason: str) -> None:
-        self.counts["unreadable"] += 1
-        if len(self.unreadable) < MAX_NAMED_LINES:
-            self.unreadable.append(Unreadable(log.file.path.name, line, reason))
-        if not self._known.row(key):
-            rejected = LineRejected(row=key, stage=log.stage, line=line, reason=reason)
-            self._batches.add(self._stream, rejected)
-
-    def _take(self, key: str, row: LogRow, call: Dispatch) -> None:
-        before = self._known.row(key)
+    def _fate(self, key: str, row: LogRow) -> str:
+        known, batches = self._known, self._batches
+        before = known.row(key) or (row.exported and self._original(row.exported))
         if before and before.kind not in (Kind.OPEN, Kind.REJECTED):
-            self.counts["known"] += 1
             self._seen_in.add(before.stream)
-            return
-        started, ended = (
-            replace(call.started, dispatch_id=key),
-            replace(call.ended, dispatch_id=key),
-        )
-        for usage in ended.usage:
-            if usage.caveats:
-                self._doubts.update(usage.caveats)
+            self._lean_on(before)
+            return "known"
+        assert row.call
+        call = named(row.call, key)
         if before and before.kind == Kind.OPEN:  # An import was killed between its two events.
-            self._batches.add(before.stream, ended)
-            self.counts["added"] += 1
-        elif held := self._known.same_call(self._stream, Dispatch(started, ended)):
-            news = fuller_record(held, Dispatch(started, ended), "a log")
-            if news:
-                self._correct(held.stream, news)
-            into = None if held.stream == self._stream else held.stream
-            self._batches.add(self._stream, RowMerged(row=key, into=into))
-            self.counts["corrected" if news else "merged"] += 1
-        else:
-            self._batches.add(self._stream, started, ended)
-            self.counts["added"] += 1
-            if not row.ended:
-                self._leave_open(key, row)
+            batches.add(before.stream, call.ended)
+            return "added"
+        if is_total(call) and not row.exported:
+            if calls := self._sessions.calls_of(row):
+                self._lean_on(calls)
+                batches.merged(key, calls.stream)
+                fates = [self._fate(ROW_PREFIX + part.digest.hex(), part) for part in row.parts]
+                return "added" if "added" in fates else "merged"
+        elif row.session:
+            self._sessions.note_call(row.session)
+        held = known.same_call(batches.stream, call)
+        # What a journal held as two calls stays two, whatever ids they had.
+        if held and not (row.exported and held.stream == batches.stream):
+            self._lean_on(held)
+            self.doubles.note_pair(held)
+            if news := fuller_record(held, call, "a log"):
+                batches.correct(held.stream, news)
+            batches.merged(key, held.stream)
+            return "corrected" if news else "merged"
+        self._add(row, self.doubles.flagged(call))
+        return "added"
+
+    def _add(self, row: LogRow, call: Dispatch) -> None:
+        batches = self._batches
+        for rate in row.exported.rates if row.exported else ():
+            what = batches.stream, rate.provider, rate.model, rate.tier, rate.region, rate.half_hour
+            if self._rates.get(what) != rate:
+                self._rates[what] = rate
+                batches.add(batches.stream, RateRecorded(rate=rate))
+        batches.add(batches.stream, call.started, call.ended)
+        for usage in call.ended.usage:
+            if usage.caveats:
+                self._caveats.update(usage.caveats)
+        if row.doubt:
+            self._doubts[row.doubt] += 1
+        if not row.ended:
+            self._leave_open(call.started.dispatch_id, row)
+
+    def _original(self, exported: SpanDispatch) -> Record | None:
+        """The dispatch that was exported, or the same row of a log, if this journal has it."""
+        held = self._known.row(name := exported.started.dispatch_id)
+        same = held and (name.startswith(ROW_PREFIX) or RUNS.id_of(held.stream) == exported.run)
+        return replace(held, kind=Kind.MERGED) if held and same else None
+
+    def _lean_on(self, record: Record) -> None:
+        others = {record.stream, record.holder} - {self._batches.stream, None}
+        self.leans_on_others |= bool(others) and not others.isdisjoint(self._known.imports)
 
     def _leave_open(self, key: str, row: LogRow) -> None:
         """Many files end so for good, and their last row must not wait for ever."""
         text = _text(row)
         event = RowLeftOpen(row=key, line=row.line, chars=len(text), digest=_digest(text))
-        self._batches.add(self._stream, event)
+        self._batches.add(self._batches.stream, event)
         if text[-1:].isdigit():
             self._warnings.append(
                 f"Line {row.line} has no line end. It was counted, and if it is still being "
@@ -159,13 +168,9 @@ class Intake:
             and call.ended.usage
         ):
             after = replace(call.ended, outcome="discarded")
-            self._correct(
+            self._batches.correct(
                 held.stream, correction(call, after, "import", "a later attempt replaced it")
             )
-
-    def _correct(self, stream: str, event: DispatchCorrected) -> None:
-        by_import = None if stream == self._stream else RUNS.id_of(self._stream)
-        self._batches.add(stream, replace(event, by_import=by_import))
 
 
 def _text(row: LogRow) -> str:

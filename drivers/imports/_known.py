@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from datetime import datetime
 
 from runtally.drivers.reading import Index, Records
 from runtally.journal import RUNS, BadInput, DamagedJournal
-from runtally.journal.events import Event
+from runtally.journal.events import UNSTAMPED, Event
 from runtally.projections.costs import Dispatch, Likeness, likeness
 from runtally.projections.records import ImportState, Kind, Record, RecordFold, response_key
 
@@ -72,16 +73,21 @@ class Known:
         """The journalled call that this one, which is meant for `stream`, is another record of."""
         if not (response_id := call.ended.response_id):
             return None
+        best, score = None, Likeness.SEPARATE
+        for record in self.with_response(stream, response_id, call.at):
+            if record.dispatch and (alike := likeness(record.dispatch, call)) > score:
+                best, score = record, alike
+        return best
+
+    def with_response(
+        self, stream: str, response_id: str, near: datetime = UNSTAMPED
+    ) -> list[Record]:
         response = response_key(stream, response_id)
         names = self._responses[response][-20:] if response in self._responses else ()
         found = [record for name in names for record in self._waiting[name].values()]
         for layer in self._layers:
-            found += layer.near(response, call.at)
-        best, score = None, Likeness.SEPARATE
-        for record in _current(found):
-            if record.dispatch and (alike := likeness(record.dispatch, call)) > score:
-                best, score = record, alike
-        return best
+            found += layer.near(response, near)
+        return list(_current(found)) if found else found
 
     def _stands(self, record: Record) -> bool:
         folds = (self._folds.get(stream or "") for stream in (record.stream, record.holder))

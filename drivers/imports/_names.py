@@ -1,22 +1,27 @@
 """Naming a log's rows by their content. Journals hold these names, so they must never change."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
-from runtally.drivers.imports._rows import LogFile, LogRow, digest
+from runtally.drivers.imports._rows import LogRow, digest
 from runtally.projections.costs import ROW_PREFIX
 
 _HELD_CHAINS = 100_000
 
 
-def named_rows(log: LogFile, counted: Callable[[str], bool]) -> Iterator[tuple[str, LogRow]]:
+def named_rows(
+    rows: Iterable[LogRow], stage: str | None, counted: Callable[[str], bool]
+) -> Iterator[tuple[str, LogRow]]:
     """Each row with its id, which covers the earlier rows with the same content or response id.
 
     So equal rows in one file each count, and a file that is read again gives the same ids.
     """
-    with closing(_Chains(log.stage)) as chains:
-        for row in log.rows():
+    with closing(_Chains(stage)) as chains:
+        for row in rows:
+            if row.repeat:
+                yield "", row
+                continue
             chain, link = chains.next_in(
                 row.digest, row.call.ended.response_id if row.call else None
             )

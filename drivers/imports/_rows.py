@@ -1,6 +1,6 @@
 """What every reader of a log gives: a row for each line, known by a digest of its content."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from hashlib import sha256
@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from runtally.drivers.files import InputFile
 from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.drivers.usage import short
+from runtally.journal import BadInput
 from runtally.journal.events import Billing, DispatchEnded, DispatchStarted
 from runtally.projections.billing import MODES
 from runtally.projections.costs import Dispatch
 from runtally.projections.labels import checked_labels
+from runtally.projections.otlp import SpanDispatch
 from runtally.projections.providers import engine_serving
 
 Alias = tuple[bytes, str | None]
+_ABOUT_A_CALL = {"time", "model", "id", "engine", "billing", "stage", "tier"}
 
 
 class ImportOptions(NamedTuple):
@@ -39,6 +41,11 @@ class ImportOptions(NamedTuple):
     label_columns: Mapping[str, str] = {}
 
     @property
+    def maps_usage(self) -> bool:
+        """Then the generic reader takes every row, whatever its format."""
+        return not _ABOUT_A_CALL.issuperset(self.names)
+
+    @property
     def noon(self) -> datetime | None:
         """A time for a call of which only the day is known, well away from any other day."""
         return datetime.combine(self.day, time(12), UTC) if self.day else None
@@ -50,6 +57,8 @@ class LogRow(NamedTuple):
     `supersedes` says that this attempt replaced the one before it. `aliases` lazily gives the
     digest and response id that the row has under each of its `misreadings`. A table's row has its
     `cells`, and is not `ended` if it is the last and has no line end.
+
+    `repeat`, `session`, `parts` and `exported` are as in `Logged`. `doubt` is for a warning.
     """
 
     line: int
@@ -60,18 +69,27 @@ class LogRow(NamedTuple):
     aliases: Iterable[Alias] = ()
     cells: Sequence[str] = ()
     ended: bool = True
+    repeat: bool = False
+    session: str | None = None
+    parts: Sequence["LogRow"] = ()
+    exported: SpanDispatch | None = None
+    doubt: str | None = None
 
 
 class LogFile(NamedTuple):
-    """`stage` is set for the files of a folder. `rows` may be called more than once.
+    """`rows` may be called more than once.
 
-    `fields` gives the log's own name for each field that its first rows have.
+    `fields` gives the log's own name for each field that its first rows have. `formats` gains
+    the name of each format that its rows show.
     """
 
-    file: InputFile
-    stage: str | None
     rows: Callable[[], Iterator[LogRow]]
     fields: Callable[[], dict[str, str]] = dict
+    formats: Collection[str] = ()
+
+
+class NotALog(BadInput):
+    """Among other files, it is passed over."""
 
 
 def misreadings(texts: list[str]) -> Iterator[list[str]]:
@@ -85,6 +103,10 @@ def misreadings(texts: list[str]) -> Iterator[list[str]]:
             old = [text.encode(saved, "surrogateescape").decode(read, "replace") for text in texts]
             if old != texts:
                 yield old
+
+
+def named(call: Dispatch, key: str) -> Dispatch:
+    return Dispatch(replace(call.started, dispatch_id=key), replace(call.ended, dispatch_id=key))
 
 
 def digest(content: bytes) -> bytes:

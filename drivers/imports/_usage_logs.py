@@ -1,67 +1,73 @@
-"""Usage logs in JSONL, CSV or .xlsx: a time, a model and the usage on each row."""
+"""Opening a log of JSON or a table, and refusing one that no reader could make sense of."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from runtally.drivers import tables
-from runtally.drivers.files import BAD_BYTE, InputFile
-from runtally.drivers.imports._counts import api_of, logged_usage
-from runtally.drivers.imports._fields import FIELDS, TOKEN_FIELDS, Cells, Fields, layout
-from runtally.drivers.imports._json_lines import Times, json_objects, json_rows
-from runtally.drivers.imports._rows import (
-    Alias,
-    ImportOptions,
-    LogFile,
-    LogRow,
-    call,
-    digest,
-    misreadings,
+from runtally.drivers.files import InputFile
+from runtally.drivers.imports._fields import (
+    FIELDS,
+    TOKEN_FIELDS,
+    USAGE_FIELDS,
+    Cells,
+    Fields,
+    layout,
 )
+from runtally.drivers.imports._json_log import JsonLog
+from runtally.drivers.imports._json_rows import json_objects, json_rows
+from runtally.drivers.imports._json_values import is_json
+from runtally.drivers.imports._rows import ImportOptions, LogFile, NotALog
+from runtally.drivers.imports._table_log import reader_of, table_rows
+from runtally.drivers.logs import READERS
 from runtally.drivers.tables import column_key
-from runtally.drivers.usage import Json, dig, money, short, storable, text
 from runtally.journal import BadInput
-from runtally.journal.events import DispatchEnded
-from runtally.projections.costs import Dispatch
-from runtally.projections.providers import (
-    ANYWHERE,
-    TIERS,
-    engine_named,
-    engine_serving,
-    engine_speaking,
-    terms_of,
-    tier_name,
-)
 
-_USAGE_FIELDS = ("usage", *TOKEN_FIELDS)
 _SAMPLE_ROWS = 1000
-_NO_ERROR = (None, False, "", 0, "false", "False", "FALSE", "0")
-# A log has many rows, and few models and engines.
-_engine_serving, _engine_named = lru_cache(engine_serving), lru_cache(engine_named)
-_charge_field = lru_cache(lambda engine: terms_of(engine).charge_field)
+# A row's keys, and whether a format's reader takes it, which finds its time and usage by itself.
+_Shown = tuple[Iterable[str], bool]
 
 
 def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
+    return _json_log(file, hints) if is_json(file) else _table_log(file, hints)
+
+
+def _json_log(file: InputFile, hints: ImportOptions) -> LogFile:
+    formats = set[str]()
+    log = partial(JsonLog, file, hints, formats)
+
+    def shown() -> Iterator[tuple[Fields, bool]]:
+        each = log()
+        return ((Fields(row, hints), bool(each.reader(row))) for row in json_objects(file, each))
+
+    _check_names(file.path, hints, ((row.values, known) for row, known in shown()))
+    return LogFile(
+        lambda: json_rows(file, log()),
+        lambda: _chosen(row for row, known in islice(shown(), 10 * _SAMPLE_ROWS) if not known),
+        formats,
+    )
+
+
+def _table_log(file: InputFile, hints: ImportOptions) -> LogFile:
     path = file.path
-    if _is_json_lines(file):
-        _check_names(path, hints, (Fields(found, hints).values for found in json_objects(file)))
-        times = Times(file, hints.spelling.date_order, lambda row: Fields(row, hints).value("time"))
-        read = partial(_json_row, hints, times)
-        rows = partial(json_rows, file, read, lambda row: _response_id(Fields(row, hints)))
-        return LogFile(
-            file, None, rows, lambda: _chosen(Fields(f, hints) for f in json_objects(file))
-        )
     if not (table := tables.open_table(file, partial(_is_header, hints), hints.spelling)):
         raise _not_a_log(path)
     if "num_model_requests" in table.header:
-        raise BadInput(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
-    _check_names(path, hints, [table.header.places])
-    rows = partial(_table_rows, file, table, hints)
-    return LogFile(file, None, rows, lambda: _chosen(_readable(table, hints)))
+        raise NotALog(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
+    reader = reader_of(table.header)
+    try:
+        _check_names(path, hints, [(table.header.places, bool(reader) and not hints.maps_usage)])
+    except BadInput as error:
+        if near := _near_miss(table.header):
+            raise BadInput(f"{path} {near}. {error}", code=error.code) from None
+        raise
+    return LogFile(
+        partial(table_rows, file, table, hints),
+        lambda: {} if reader and not hints.maps_usage else _chosen(_readable(table, hints)),
+        [reader.name] if reader else [],
+    )
 
 
 def _readable(table: tables.Table, hints: ImportOptions) -> Iterator[Cells]:
@@ -71,42 +77,48 @@ def _readable(table: tables.Table, hints: ImportOptions) -> Iterator[Cells]:
 
 
 def _chosen(rows: Iterable[Fields]) -> dict[str, str]:
-    calls = (row for row in rows if any(map(row.key, _USAGE_FIELDS)))
     chosen: dict[str, str] = {}
-    for row in islice(calls, _SAMPLE_ROWS):
+    for row in islice(filter(Fields.has_usage, rows), _SAMPLE_ROWS):
         keys = {field: key for field in FIELDS if field not in chosen and (key := row.key(field))}
         chosen |= {field: row.spelled(key) for field, key in keys.items()}
     return {field: chosen[field] for field in FIELDS if field in chosen}
 
 
-def _is_json_lines(file: InputFile) -> bool:
-    first = islice(file.lines(), tables.MAX_TITLE_LINES)
-    return not file.start.startswith(tables.ZIP) and any(
-        line.lstrip().startswith('{"') for line in first
-    )
-
-
 def _is_header(hints: ImportOptions, header: tables.Header) -> bool:
     found = layout(tuple(header.places), tuple(hints.names.items()))
     # A title may hold one such word by chance.
-    return any(found[field] for field in _USAGE_FIELDS) and sum(map(bool, found.values())) > 1
+    plain = any(found[field] for field in USAGE_FIELDS) and sum(map(bool, found.values())) > 1
+    return bool(plain or reader_of(header) or _near_miss(header))
 
 
-def _check_names(path: Path, hints: ImportOptions, rows: Iterable[Iterable[str]]) -> None:
+def _near_miss(header: tables.Header) -> str | None:
+    for reader in READERS:
+        needed = reader.columns.needed if reader.columns else ()
+        missing = [name for name in needed if name not in header]
+        if len(missing) == 1 and len(needed) > 2:
+            return f"looks like {reader.name}, but has no column {missing[0]!r}"
+    return None
+
+
+def _check_names(path: Path, hints: ImportOptions, rows: Iterable[_Shown]) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
     labels = {f"label:{name}": column for name, column in hints.label_columns.items()}
     mapped, seen = {**hints.names, **labels}, set[str]()
-    for keys in map(tuple, rows):
-        seen.update(f for f, found in layout(keys, tuple(hints.names.items())).items() if found)
+    for found, known in rows:
+        keys = tuple(found)
+        seen.update(f for f, at in layout(keys, tuple(hints.names.items())).items() if at)
         seen.update(label for label, column in labels.items() if column_key(column) in keys)
+        seen.update({"usage", "time"} - mapped.keys() if known else ())
         counted = seen & {"usage", "input", "prompt"}
         if counted and seen >= mapped.keys() and ("time" in seen or hints.day):
             return
     # A usage object that is stored as text hides the names inside it.
     hidden = set(TOKEN_FIELDS if "usage" in seen and seen.isdisjoint(TOKEN_FIELDS) else ())
+    counted = seen & {"usage", "input", "prompt"}
     for field in mapped.keys() - seen - hidden:
-        raise BadInput(f"No row of {path} has {mapped[field]!r}. Check --map {field}.")
-    if not seen & {"usage", "input", "prompt"}:
+        refusal = BadInput if counted else NotALog
+        raise refusal(f"No row of {path} has {mapped[field]!r}. Check --map {field}.")
+    if not counted:
         raise _not_a_log(path)
     if not ("time" in seen or hints.day):
         raise BadInput(
@@ -116,108 +128,9 @@ def _check_names(path: Path, hints: ImportOptions, rows: Iterable[Iterable[str]]
         )
 
 
-def _not_a_log(path: Path) -> BadInput:
-    return BadInput(
-        f"{path} has no rows with a time and a usage object or token counts. It must be JSONL "
-        "(one object a line), CSV or .xlsx; give unusual names with --map, as in --map time=when.",
+def _not_a_log(path: Path) -> NotALog:
+    return NotALog(
+        f"{path} has no rows with a time and a usage object or token counts. It must be JSON, "
+        "JSONL, CSV or .xlsx; give unusual names with --map, as in --map time=when.",
         code="unknown_columns",
     )
-
-
-def _json_row(hints: ImportOptions, times: Times, row: LogRow, found: Json) -> LogRow:
-    fields = Fields(found, hints)
-    return row._replace(call=_call(fields, lambda key: times.read(fields.values[key])))
-
-
-def _table_rows(file: InputFile, table: tables.Table, hints: ImportOptions) -> Iterator[LogRow]:
-    names, start = table.header.names, file.start.decode(errors="surrogateescape")
-    if start.startswith("\ufeff") and BAD_BYTE.search(start):
-        names = ["\ufeff" + names[0], *names[1:]]  # Release 0.1 then misread the mark as letters.
-    for each in table:
-        aliases = () if "".join(names + each.cells).isascii() else _aliases(each, names, hints)
-        try:
-            cells = Cells(each, hints)
-            row = LogRow(each.line, cells.digest(), _call(cells, cells.moment), aliases=aliases)
-            row = row._replace(cells=each.cells, ended=each.ended)
-        except (tables.BadRow, ValueError, ArithmeticError) as error:
-            reason = error.reason if isinstance(error, tables.BadRow) else str(error)
-            content = digest(repr(each.cells).encode())
-            row = LogRow(each.line, content, problem=reason, aliases=aliases)
-        yield row
-
-
-def _aliases(row: tables.Row, names: list[str], hints: ImportOptions) -> Iterator[Alias]:
-    for texts in misreadings(names + row.cells):
-        table = replace(row.table, header=tables.Header(texts[: len(names)]))
-        with suppress(BadInput, ValueError, ArithmeticError):
-            cells = Cells(tables.Row(table, tables.RawLine(row.line, texts[len(names) :])), hints)
-            yield cells.digest(), _response_id(cells)
-
-
-def _response_id(fields: Fields) -> str | None:
-    """A bare number is not one: it counts the log's rows, and starts again with the program."""
-    found = fields.text("id")
-    return None if (found or "").isdecimal() else short(found)
-
-
-def _call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispatch | None:
-    hints, raw = fields.hints, fields.usage()
-    model = short(fields.text("model") or hints.model)
-    engine = hints.engine or _engine(fields, model, raw)
-    reading = logged_usage(fields, raw, model, engine)
-    usage, counted = reading.usage, reading.usage or fields.layout["usage"]
-    if tables.is_total(model) or not (fields.text("model") or counted):
-        return None
-    if not (at := moment_in(key) if (key := fields.key("time")) else hints.noon):
-        raise ValueError("it has no time")
-    status = str(fields.value("status"))
-    refused = len(status) == 3 and status.isdecimal() and status >= "400"
-    tier = reading.tier or text(raw, "service_tier") or fields.text("tier")
-    # Under these names a log may mean anything, such as a customer's tier.
-    for word in map(fields.values.get, ("speed", "tier")):
-        if isinstance(word, str) and word.lower() in TIERS and tier_name(tier) == "standard":
-            tier = word
-    region = reading.region or text(fields.values, "inferencegeo")
-    stated = money(dig(raw, "cost")) if reading.reported_usd is None else reading.reported_usd
-    ended = DispatchEnded(
-        dispatch_id="",
-        outcome="error" if refused or fields.value("error") not in _NO_ERROR else "completed",
-        status=int(status) if refused else None,
-        usage=usage,
-        usage_final=bool(usage),
-        raw_usage=storable(raw),
-        response_id=_response_id(fields),
-        tier=short(tier),
-        region=None if region in ANYWHERE else short(region),
-        reported_usd=stated if raw and _charge_field(engine) in raw else None,
-        upstream_usd=reading.upstream_usd,
-        stop_reason=short(fields.text("stop_reason")),
-    )
-    billing, stage = fields.text("billing"), fields.text("stage")
-    return call(
-        at,
-        ended,
-        hints,
-        model=model,
-        engine=engine,
-        billing=billing,
-        stage=stage,
-        labels=fields.labels(),
-    )
-
-
-def _engine(fields: Fields, model: str | None, raw: Json | None) -> str | None:
-    # OpenRouter's responses name the provider behind it, which is not the one that bills.
-    named, usage = fields.text("engine"), raw or {}
-    routed = (fields.text("id") or "").startswith("gen-") or usage.keys() & {
-        "is_byok",
-        "cost_details",
-    }
-    if "/" in (model or "") and (routed or ("cost" in usage and not named)):
-        return "openrouter"
-    if named:
-        return _engine_named(named)
-    api = api_of(raw)
-    # Many providers answer in OpenAI's shape.
-    copied = api in ("chat_completions", "responses") and model
-    return _engine_serving(model) or (None if copied else engine_speaking(api))

@@ -1,7 +1,7 @@
 """Making items on a second core, a batch ahead of the loop that takes them."""
 
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 _BATCH = 1000
 
 
-def read_ahead(items: Iterable[T], size: int) -> Iterator[T]:
+def read_ahead(items: Iterable[T], size: int) -> Generator[T, None, None]:
     """The same items and the same error, in order. They come from `size` bytes, and by pickle.
 
     Making them must change nothing that the caller will look at, since a fork may do it.

@@ -8,7 +8,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 from zlib import crc32
 
@@ -37,13 +37,17 @@ _SCHEMA = """
     PRAGMA wal_autocheckpoint = 20000;
     PRAGMA cache_size = -32000;
     CREATE TABLE IF NOT EXISTS streams (name PRIMARY KEY, position);
-    CREATE TABLE IF NOT EXISTS records (id, stream, kind, response, at, body, UNIQUE (id, stream));
+    CREATE TABLE IF NOT EXISTS records (
+        id, stream, kind, response, shape, at, body, UNIQUE (id, stream)
+    );
     CREATE INDEX IF NOT EXISTS responses ON records (response, at) WHERE response IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS shapes ON records (shape, at) WHERE shape IS NOT NULL;
     PRAGMA busy_timeout = 200;
 """
 _PUT = """
-    INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id, stream) DO UPDATE
-    SET kind = excluded.kind, response = excluded.response, at = excluded.at, body = excluded.body
+    INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, stream) DO UPDATE
+    SET kind = excluded.kind, response = excluded.response, shape = excluded.shape,
+        at = excluded.at, body = excluded.body
     WHERE kind < excluded.kind OR (? /* Record.amends */ AND kind = excluded.kind)
 """
 # Of the calls that share a relay's one id, only those nearest in time can be the same call.
@@ -109,11 +113,22 @@ class Records:
         found = self._db.execute(_NEIGHBOURS, (response, at.timestamp())).fetchall()
         return [_decode(body) for (body,) in found]
 
+    def shaped(self, shape: str, at: datetime, within: timedelta) -> list[Record]:
+        """Those with this `Record.shape`, from about that time."""
+        query = "SELECT body FROM records WHERE shape = ? AND at BETWEEN ? AND ? LIMIT 1000"
+        found = self._db.execute(
+            query, (shape, (at - within).timestamp(), (at + within).timestamp())
+        )
+        return [_decode(body) for (body,) in found]
+
+    def has_shapes(self) -> bool:
+        query = "SELECT 1 FROM records WHERE shape IS NOT NULL LIMIT 1"
+        return self._db.execute(query).fetchone() is not None
+
     def put(self, records: Iterable[Record]) -> None:
         def row(r: Record) -> tuple[object, ...]:
-            response = r.response
-            at = r.dispatch.at.timestamp() if response and r.dispatch else None
-            return r.id, r.stream, int(r.kind), response, at, _encode(r), r.amends
+            at = r.dispatch.at.timestamp() if r.dispatch else None
+            return r.id, r.stream, int(r.kind), r.response, r.shape, at, _encode(r), r.amends
 
         self._db.executemany(_PUT, map(row, records))
 

@@ -162,9 +162,7 @@ def _open(file: InputFile, reading: Reading) -> tuple[Table, Format]:
         if found := next(filter(None, map(_TITLE_CURRENCY.match, titles)), None):
             form = form._replace(currency=lambda _: found[1], notes=form.notes[:1])
         return table, form
-    if file.start.startswith(b"\x1f\x8b"):
-        message = f"{file.path} is compressed. Unpack it with gunzip, and pass the result."
-    elif reading.columns:
+    if reading.columns:
         names = ", ".join(reading.columns.values())
         message = f"{file.path} has no header with all the columns that --map names: {names}."
     else:

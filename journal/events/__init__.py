@@ -96,6 +96,7 @@ __all__ = [
     "ScreenObserved",
     "Setup",
     "SourceOpened",
+    "SourceRead",
     "StackFrame",
     "Statement",
     "StreamHead",

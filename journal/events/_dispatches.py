@@ -32,6 +32,7 @@ class Usage(Part, frozen=True, kw_only=True):
     `details` counts whatever else has a price of its own: a part of a class, such as `input_audio`,
     or uses of a tool, such as `file_searches`. `caveats` says what could not be understood, which
     makes the cost a floor. `unbilled` marks a refusal that the provider does not charge for.
+    `summed` marks the sum of many calls, which says nothing of how long each prompt was.
     """
 
     model: Name | None = None
@@ -46,6 +47,7 @@ class Usage(Part, frozen=True, kw_only=True):
     details: dict[Name, Used] | None = None
     caveats: tuple[str, ...] = ()
     unbilled: bool = False
+    summed: bool = False
 
 
 class DispatchStarted(Event, tag="dispatch.started", frozen=True, kw_only=True):

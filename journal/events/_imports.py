@@ -20,6 +20,15 @@ class SourceOpened(Event, tag="source.opened", frozen=True, kw_only=True):
     checked: bool = False
 
 
+class SourceRead(Event, tag="source.read", frozen=True, kw_only=True):
+    """All of a folder's file is in the journal, so it need not be read until it changes.
+
+    `stamp` is a digest of its path, its size, its times and the import's flags.
+    """
+
+    stamp: Name
+
+
 class RowMerged(Event, tag="row.merged", frozen=True, kw_only=True):
     """A row described a response that was already journalled, so it made no dispatch.
 
@@ -43,10 +52,14 @@ class RowLeftOpen(Event, tag="row.left_open", frozen=True, kw_only=True):
 
 
 class LineRejected(Event, tag="line.rejected", frozen=True, kw_only=True):
-    """A line could not be read. `stage` tells the files of one folder apart."""
+    """A line could not be read.
+
+    `stage` and `file` tell a run's files apart. `file` is the id of its first call, else its path.
+    """
 
     row: Name
     stage: str | None = None
+    file: str | None = None
     line: Count
     reason: str
 

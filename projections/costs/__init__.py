@@ -59,10 +59,12 @@ from runtally.projections.costs._same_call import (
     fingerprint,
     fingerprints_of,
     is_imported,
+    is_total,
     likeness,
     looks_unique,
     repeated,
     says_more,
+    shape_of,
 )
 from runtally.projections.costs._spans import Span, split_span
 from runtally.projections.costs._sums import StreamSums, ours

@@ -47,6 +47,7 @@ class Pricing(Struct, frozen=True, eq=False):
 
 
 NOTHING_USED = Pricing(Prices(), "")
+SUMMED = "it sums several calls, and any with a long prompt cost more"
 STATED = Pricing(Prices(), "the charge stated in each response")
 
 
@@ -92,6 +93,10 @@ class Rules:
         used = context or usage.output or usage.web_searches or usage.cache_write_1h or rare
         if usage.unbilled or not used:
             return with_caveats(NOTHING_USED, usage)
+        if usage.summed:  # Any of its calls may have been long, or none.
+            steps = (band.prices.above_tokens for band in bands[:-1] if band.prices)
+            doubt = [SUMMED] if any(context > step for step in steps) else []
+            return _in_detail(replace(usage, caveats=(*usage.caveats, *doubt)), bands[-1])
         for band in bands:
             if band.prices is None or context > band.prices.above_tokens:
                 break

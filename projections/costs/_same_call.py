@@ -12,6 +12,8 @@ from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from runtally.journal import Entry
 from runtally.journal.events import DispatchCorrected, DispatchEnded
 from runtally.projections.costs._dispatches import Dispatch
@@ -36,6 +38,17 @@ def is_imported(dispatch: Dispatch) -> bool:
     return dispatch.started.dispatch_id.startswith(ROW_PREFIX)
 
 
+def is_total(dispatch: Dispatch) -> bool:
+    """Whether it is the sum of an agent's session."""
+    return any(line.summed for line in dispatch.ended.usage)
+
+
+def shape_of(dispatch: Dispatch) -> str | None:
+    """Two records with one shape, made at about the same time, are likely of one call."""
+    sent = _prompt(dispatch.ended)
+    return f"{sent} {_output(dispatch.ended)}" if sent else None
+
+
 class Likeness(IntEnum):
     SEPARATE = 0
     LIKELY = 1
@@ -47,6 +60,11 @@ def likeness(a: Dispatch, b: Dispatch) -> Likeness:
     if not (is_imported(a) or is_imported(b)):  # Each was seen to leave.
         return Likeness.SEPARATE
     less, more = sorted((a.ended, b.ended), key=_fullness)
+    if is_total(a) and is_total(b):
+        # A total's last line is its latest turn. A session that began again has no room for more.
+        before = replace(more, usage=more.usage[:-1] or more.usage)
+        goes_on = _prompt(less) in (0, _prompt(more)) or _prompt(less) <= _prompt(before)
+        return Likeness.SAME if goes_on or not less.usage_final else Likeness.SEPARATE
     # Ollama's ids are chatcmpl- and three digits, so only a long one is taken to be random.
     random = len(less.response_id or "") >= _UNIQUE_ID_CHARS
     captured, near = not (is_imported(a) and is_imported(b)), abs(a.at - b.at) <= _NEAR

@@ -219,7 +219,11 @@ PROVIDERS = [
         gateway_url="https://api.cloudflare.com",
     ),
     _compatible(
-        "cursor", r"api\.cursor\.com", models="composer-", gateway_url="https://api.cursor.com"
+        "cursor",
+        r"api\.cursor\.com",
+        models="composer-",
+        terms=Terms(charge_field="cost"),
+        gateway_url="https://api.cursor.com",
     ),
     _compatible(
         "databricks", r"[^/]+\.(databricks\.com|azuredatabricks\.net)", models="databricks-"

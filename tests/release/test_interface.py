@@ -246,7 +246,7 @@ def test_what_was_promised_is_still_offered(parts, title):
     for owner, promised in PROMISED[title].items():
         now = offered[owner]
         added = set(now) - set(promised)
-        optional_now = {"ARG!"} if "ARG" in now else set()
+        optional_now = {"ARG!"} if {"ARG", "ARG..."} & set(now) else set()
         assert set(promised) <= set(now) | optional_now, owner
         assert not any(item.endswith("!") for item in added), f"{owner} requires more than it did"
         if owner.endswith("()"):

@@ -1,5 +1,6 @@
 """Every `sh` and `python` block of the manual is run, in the order of its page."""
 
+import gzip
 import json
 import re
 import shlex
@@ -13,6 +14,7 @@ import pytest
 
 from fakes.cli import RUNTALLY, environment
 from fakes.hosts import COUNTER, ENV, Served, pack
+from fakes.logs import SAMPLES, sample, write
 from fakes.month import call, record
 from fakes.provider import Reply, provider
 from runtally.drivers.controllers import read_script
@@ -57,6 +59,10 @@ def folder(tmp_path):
     (tmp_path / "work" / "_driver" / "draft.jsonl").write_text(
         '{"ts":"2026-06-21","model":"code"}\n'
     )
+    shutil.copytree(SAMPLES / "claude-folder", tmp_path / "home" / ".claude")
+    write(tmp_path / "home/.codex/sessions/rollout.jsonl", *sample("codex-rollout.jsonl"))
+    older = (SAMPLES / "litellm-spend-logs.jsonl").read_bytes()
+    (tmp_path / "older.jsonl.gz").write_bytes(gzip.compress(older))
     return tmp_path
 
 
@@ -75,6 +81,7 @@ def test_the_examples_run(page, folder):
         shell, python = (
             "\n".join(code for _, code in blocks(page, kind)) for kind in ("sh", "python")
         )
+        shell = shell.replace("~/", "home/")  # The real home folder may hold an agent's logs.
         if EXAMPLE_HOST in shell:
             host = stack.enter_context(Served(folder / "host"))
             host.fund("lanterns", 1000)

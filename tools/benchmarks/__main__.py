@@ -10,13 +10,26 @@ from runtally.tools.benchmarks._append import append
 from runtally.tools.benchmarks._capture import capture
 from runtally.tools.benchmarks._gateway import gateway
 from runtally.tools.benchmarks._history import history, imports, long
+from runtally.tools.benchmarks._logs import logs
 from runtally.tools.benchmarks._page import page
 from runtally.tools.benchmarks._read import growth, read, streams
 from runtally.tools.benchmarks._rounds import Bench
 
 SUITES = {
     suite.__name__: suite
-    for suite in (append, read, long, history, imports, capture, gateway, streams, page, growth)
+    for suite in (
+        append,
+        read,
+        long,
+        history,
+        imports,
+        logs,
+        capture,
+        gateway,
+        streams,
+        page,
+        growth,
+    )
 }
 
 
@@ -27,7 +40,14 @@ SUITES = {
 @click.option(
     "--folder", type=click.Path(exists=True, file_okay=False), help="On the disk to measure."
 )
-def main(suites: tuple[str, ...], rounds: int, scale: float, folder: str | None) -> None:
+@click.option(
+    "--sample",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="For `logs`: Claude Code logs to copy, in place of invented ones.",
+)
+def main(
+    suites: tuple[str, ...], rounds: int, scale: float, folder: str | None, sample: Path | None
+) -> None:
     """Run the named benchmarks, or all but `growth`, which writes 4 GB."""
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
@@ -36,7 +56,7 @@ def main(suites: tuple[str, ...], rounds: int, scale: float, folder: str | None)
     for suite in suites or [name for name in SUITES if name != "growth"]:
         print(f"\n{suite}")
         with TemporaryDirectory(prefix="runtally-benchmark-", dir=folder) as scratch:
-            SUITES[suite](Bench(Path(scratch), rounds, scale))
+            SUITES[suite](Bench(Path(scratch), rounds, scale, sample))
 
 
 if __name__ == "__main__":

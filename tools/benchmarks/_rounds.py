@@ -14,6 +14,7 @@ class Bench:
     folder: Path
     rounds: int
     scale: float
+    sample: Path | None = None
 
     def size(self, full: int) -> int:
         return max(round(full * self.scale), 1)

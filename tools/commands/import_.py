@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from runtally.drivers.imports import FIELDS, ImportOptions, import_log, undo_import
+from runtally.drivers.imports import FIELDS, ImportOptions, import_log, subject_of, undo_import
 from runtally.drivers.prices import load_rates
 from runtally.drivers.tables import Spelling, column_key
 from runtally.journal import Journal
@@ -37,7 +37,7 @@ def _tier(name: str) -> str:
 
 
 @click.command("import", epilog=f"The fields for --map: {_MAPPED}.")
-@click.argument("path", type=click.Path(path_type=Path), required=False)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "--map",
     metavar="FIELD=NAME",
@@ -59,7 +59,7 @@ def _tier(name: str) -> str:
 @click.option("--reason", metavar="TEXT", help="With --undo: why.")
 @options.journal_and_json
 def command(
-    path: Path | None,
+    paths: Sequence[Path],
     dry_run: bool,
     undo: str | None,
     author: str | None,
@@ -67,26 +67,27 @@ def command(
     journal: Journal,
     **flags: Any,
 ) -> Result:
-    """Add the calls in an existing log to the journal.
+    """Add the calls in existing logs to the journal.
 
-    PATH is a JSONL, CSV or .xlsx file with a time, a model and a usage object or token counts on
-    each row, or a run's folder that holds `_driver/<stage>.jsonl`. Importing it again adds only
-    what is new. To read it under other flags, first withdraw it with --undo.
+    PATH is a file, a folder, or - for standard input. The logs of coding agents, gateways and
+    tracers need no flags. Any other JSON, JSONL, CSV or .xlsx file needs a time, a model and a
+    usage object or token counts on each row. Importing again adds only what is new. To read a log
+    under other flags, first withdraw it with --undo.
     """
     if undo is not None:
-        if path or dry_run or any(flags.values()):
+        if paths or dry_run or any(flags.values()):
             raise click.UsageError("--undo takes only --author and --reason.")
         if not (author and author.strip() and reason and reason.strip()):
             raise click.UsageError("--undo needs --author and --reason, which go on record.")
         undone = undo_import(journal, undo, author=author, reason=reason)
         return Result(undone, lambda: undone_view(undone))
-    if path is None or author or reason:
+    if not paths or author or reason:
         raise click.UsageError("Give the PATH of a log, or --undo RUN with --author and --reason.")
     rates = load_rates() if dry_run else None
     with import_bar() as (on_file, on_line):
-        imported = import_log(journal, path, _options(**flags), on_line, on_file, rates)
+        imported = import_log(journal, paths, _options(**flags), on_line, on_file, rates)
     warnings = warnings_of(imported, with_flags=any(flags.values()))
-    return Result(imported, lambda: imported_view(imported), messages=warnings)
+    return Result(imported, lambda: imported_view(imported, subject_of(paths)), messages=warnings)
 
 
 def _options(

@@ -14,7 +14,7 @@ from runtally.tools.views.economics import economics_view
 from runtally.tools.views.progress import progress_bar
 from runtally.tools.views.terminal import facts, heading, text
 
-_SHOWN_LINES = 10
+_SHOWN_LINES, _SHOWN_FILES = 10, 3
 _CONFLICT = "that both journals corrected by hand, or imported under different flags"
 _ROWS = {
     "added": ("Added", "dispatch", "dispatches"),
@@ -66,7 +66,7 @@ def warnings_of(imported: ImportResult, *, with_flags: bool) -> list[str]:
     return [f"warning: {words}" for words in (*said, *imported.warnings)]
 
 
-def imported_view(imported: ImportResult) -> RenderableType:
+def imported_view(imported: ImportResult, name: str) -> RenderableType:
     rows = [
         (label, f"{count:,} {one if count == 1 else many}")
         for kind, (label, one, many) in _ROWS.items()
@@ -74,7 +74,14 @@ def imported_view(imported: ImportResult) -> RenderableType:
     ]
     if imported.totals:
         rows[0] = "Would add", rows[0][1]
-    name = Path(imported.path).absolute().name
+    if imported.formats:
+        rows.append(("Format", "; ".join(imported.formats)))
+    if len(imported.files) > 1 or imported.unchanged_files:
+        unchanged = f", {imported.unchanged_files:,} unchanged" if imported.unchanged_files else ""
+        rows.append(("Files", f"{len(imported.files):,} read{unchanged}"))
+    if others := [Path(path).name for path in imported.passed_over]:
+        more = f" and {len(others) - _SHOWN_FILES:,} more" if len(others) > _SHOWN_FILES else ""
+        rows.append(("Not logs", ", ".join(others[:_SHOWN_FILES]) + more))
     if imported.totals:
         fields = [heading("Fields"), facts(imported.fields.items())] if imported.fields else []
         title = text(f"A dry run of {name}: nothing was added", "bold")

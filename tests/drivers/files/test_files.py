@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import os
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import zstandard
 from msgspec import Struct
 
 from runtally.drivers.files import open_input, read_text, read_toml
@@ -31,14 +33,18 @@ def test_a_bad_byte_is_named_by_its_line(tmp_path):
         read_text(tmp_path / "text")
 
 
-def test_a_pipe_is_refused_as_a_log():
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress])
+def test_a_pipe_or_a_compressed_file_can_be_read_twice(pack):
     reading, writing = os.pipe()
-    with (
-        open(reading),
-        open(writing, "w"),
-        pytest.raises(BadInput, match="is a pipe"),
-        open_input(Path(f"/dev/fd/{reading}")),
-    ):
+    with open(writing, "wb") as pipe:
+        pipe.write(pack(b"a\n") + pack(b"b\n"))
+    with open(reading), open_input(Path(f"/dev/fd/{reading}")) as file:
+        assert list(file.lines()) == list(file.lines()) == ["a\n", "b\n"]
+
+
+def test_a_compressed_file_that_is_cut_short_says_so(tmp_path):
+    (path := tmp_path / "log.gz").write_bytes(gzip.compress(b"a\n")[:-3])
+    with pytest.raises(BadInput, match="cut short"), open_input(path):
         pass
 
 

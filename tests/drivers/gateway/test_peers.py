@@ -1,32 +1,13 @@
-"""Other people's programs, unchanged, under `runtally record`. These run only when asked for.
-
-    npm install --prefix PEERS openai @anthropic-ai/sdk @google/genai \\
-        @anthropic-ai/claude-code @openai/codex
-    python3 -m venv PEERS/py
-    PEERS/py/bin/pip install 'litellm[proxy]' langchain-openai langchain-anthropic
-    RUNTALLY_TEST_PEERS=PEERS tools/check tests/drivers/gateway/test_peers.py
-
-They try to reach their makers, so each runs in a network namespace, with an empty home folder.
-"""
-
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""Other people's programs, unchanged, under `runtally record`. See `fakes/peers.py`."""
 
 import pytest
 
 from fakes.gateway import calls, events
+from fakes.peers import PEERS, isolated, needs_peers
 from fakes.upstream import GOT, SENT
 from fakes.wire import REPLY, tokens
 
-PEERS = Path(os.environ.get("RUNTALLY_TEST_PEERS", "")).absolute()
-pytestmark = pytest.mark.skipif(
-    "RUNTALLY_TEST_PEERS" not in os.environ, reason="RUNTALLY_TEST_PEERS names no folder"
-)
-KEYS = ("ANTHROPIC", "OPENAI", "GEMINI", "OPENROUTER", "CODEX")
-LOCAL = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS")
+pytestmark = needs_peers
 
 CURL = """
 curl -sS "$ANTHROPIC_BASE_URL/v1/messages" -d '{"model":"claude-haiku-4-5","max_tokens":9}'
@@ -81,15 +62,8 @@ PROGRAMS = {
 @pytest.fixture
 def recorded(journal, tmp_path):
     def run(*words):
-        (home := tmp_path / "home").mkdir()
-        (home / "node_modules").symlink_to(PEERS / "node_modules")
-        env = {"PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin", "HOME": home}
-        env |= {"RUNTALLY_JOURNAL": journal.root, "PYTHONPATH": Path(__file__).parents[2]}
-        env |= {f"{name}_API_KEY": "made-up-for-this-test" for name in KEYS}
-        env |= {f"LITELLM_LOCAL_{name}": "True" for name in (*LOCAL, "POLICY_TEMPLATES")}
-        offline = ["unshare", "-rn", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"]
-        command = [*offline, sys.executable, "-m", "fakes.offline", *words]
-        return json.loads(subprocess.check_output(command, env=env, cwd=home))
+        home = tmp_path / "home"
+        return isolated(home, "fakes.offline", *words, RUNTALLY_JOURNAL=journal.root)
 
     return run
 

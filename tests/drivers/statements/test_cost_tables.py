@@ -69,10 +69,10 @@ def test_a_reports_parts_and_two_clouds_go_together_but_a_second_copy_does_not(s
         bill(*parts, saved(CUR, CLAUDE.replace("1.10", "1.20")))
 
 
-def test_a_report_that_is_still_packed_says_so(tmp_path):
+def test_a_report_that_is_still_packed_reads_like_the_plain_one(tmp_path):
     (path := tmp_path / "cur.csv.gz").write_bytes(gzip.compress(f"{CUR}\n{CLAUDE}\n".encode()))
-    with pytest.raises(BadInput, match="is compressed"):
-        bill(path)
+    (plain := tmp_path / "cur.csv").write_text(f"{CUR}\n{CLAUDE}\n")
+    assert told(bill(path)) == told(bill(plain)) == {("cloud", 21, None): 1.1}
 
 
 def test_azures_own_dollars_are_read_and_its_forecast_is_not(saved):

@@ -1,0 +1,76 @@
+"""Langfuse's observations, from its API, its exports and its blob storage."""
+
+from collections.abc import Iterable
+
+from runtally.drivers.logs._counts import Counts
+from runtally.drivers.logs._reader import (
+    Columns,
+    Link,
+    Logged,
+    Reader,
+    dollars,
+    first,
+    first_text,
+    tag_labels,
+)
+from runtally.drivers.usage import Json, dig
+
+_COUNTS = Counts(
+    input="input input_tokens prompt_tokens promptTokens",
+    cache_read="input_cached_tokens cache_read_input_tokens input_cache_read input_cached",
+    cache_write="cache_creation_input_tokens input_cache_creation input_cache_write_tokens",
+    cache_write_1h="input_cache_creation_1h",
+    output="output output_tokens completion_tokens completionTokens",
+    reasoning="output_reasoning_tokens output_reasoning reasoning_tokens",
+    total="total total_tokens totalTokens",
+)
+_CALLS = ("GENERATION", "EMBEDDING")
+_OTHERS = ("SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "GUARDRAIL")
+_OWN = {"startTime", "start_time", "usageDetails", "usage_details", "traceId", "trace_id"}
+
+
+class Langfuse(Reader):
+    name = "Langfuse's observations"
+    time_field = "startTime"
+    columns = Columns(("type", "startTime", "usageDetails"), (), ("totalCost",))
+
+    @staticmethod
+    def claims(row: Json) -> bool:
+        return row.get("type") in (*_CALLS, *_OTHERS) and not _OWN.isdisjoint(row)
+
+    def read(self, row: Json) -> Iterable[Logged | Link]:
+        parent = first_text(row, "parentObservationId", "parent_observation_id")
+        link = Link(name, parent) if (name := first_text(row, "id")) else None
+        if row["type"] in _CALLS:
+            return (_call(row, link),)
+        return (link,) if link else ()
+
+
+def _call(row: Json, link: Link | None) -> Logged:
+    # Each token is in one of the details, whereas the older `usage` has only their sums.
+    raw = first(row, "usageDetails", "usage_details", "usage")
+    if dig(raw, "unit") not in (None, "TOKENS"):
+        raise ValueError("its usage is not in tokens")
+    counted = isinstance(raw, dict) and any(n for key, n in raw.items() if key != "unit")
+    model = first_text(row, "model", "providedModelName", "provided_model_name")
+    reading = _COUNTS.reading(
+        raw if counted or isinstance(raw, str) else None,
+        model,
+        first_text(row, "id"),
+        cache_apart=True if "claude" in (model or "") or not dig(raw, "total") else None,
+        reasoning_apart=True,
+    )
+    cost = dig(first(row, "costDetails", "cost_details"), "total")
+    labels = {
+        "project": first(row, "projectName", "projectId", "project_id"),
+        "environment": row.get("environment"),
+        "team": dig(row, "metadata", "team"),
+    }
+    return Logged(
+        first(row, "startTime", "start_time"),
+        reading,
+        failed=row.get("level") == "ERROR",
+        cost=dollars(cost or first(row, "totalCost", "calculatedTotalCost", "total_cost")),
+        labels=labels | tag_labels(first(row, "tags", "traceTags")),
+        link=link,
+    )
