@@ -72,6 +72,7 @@ class ActionResult:
     fault: GameFault | DriverFault | None = None
     detail: str | None = None
     new_code: int | None = None
+    code_run: int | None = None
 
 
 @dataclass(frozen=True)

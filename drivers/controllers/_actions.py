@@ -26,6 +26,11 @@ SEVERITY_SCHEMA = {"type": "string", "enum": list(SEVERITIES)}
 _KINDS = {str(kind.__struct_config__.tag): kind for kind in get_args(Action)}
 _TEXT, _COUNT = {"type": "string", "maxLength": 200}, {"type": "integer", "minimum": 0}
 _MS = {**_COUNT, "maximum": 10_000}
+_POINT = {"x": _COUNT, "y": _COUNT}
+_PRESS = {
+    "button": {"type": "string", "enum": ["left", "right", "middle"]},
+    "count": {"type": "integer", "enum": [1, 2]},
+}
 _EXAMPLE = 'Write one action a line, such as {"kind":"key","key":"ArrowUp"}.'
 
 
@@ -76,9 +81,16 @@ def _form(kind: str, optional: dict[str, Any] | None = None, **required: Any) ->
 
 ACTION_SCHEMA = {
     "anyOf": [
-        _form("click", ref=_TEXT),
-        _form("click", target=_TEXT),
-        _form("click", x=_COUNT, y=_COUNT),
+        _form("click", _PRESS, ref=_TEXT),
+        _form("click", _PRESS, target=_TEXT),
+        _form("click", _PRESS, **_POINT),
+        _form("drag", ref=_TEXT, to=_TEXT),
+        _form("drag", **_POINT, to_x=_COUNT, to_y=_COUNT),
+        _form(
+            "swipe", _POINT, direction={"type": "string", "enum": ["up", "down", "left", "right"]}
+        ),
+        _form("wheel", _POINT, dy={"type": "integer"}),
+        _form("burst", inputs={**_TEXT, "maxLength": 2000}),
         _form("key", {"ms": _MS}, key=_TEXT),
         _form("type", ref=_TEXT, text=_TEXT),
         _form("navigate", url=_TEXT),

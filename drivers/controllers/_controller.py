@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from math import inf
 from typing import Self
 
 from runtally.drivers.games import GameInfo, Screen
@@ -85,11 +86,16 @@ class Briefing:
 
 @dataclass(frozen=True)
 class Turn:
-    """`last` is how the previous action ended. `news` is what else happened, in plain words."""
+    """`last` is how the previous action ended. `news` is what else happened, in plain words.
+
+    `progress` is the share of the run's steps, or of its time, that has been used.
+    """
 
     screen: Screen
     last: events.ActionEnded | None = None
     news: tuple[str, ...] = ()
+    progress: float = 0
+    seconds_left: float = inf
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,7 @@ class ControllerKind(ABC):
     calls_model = False  # If so, it journals its own dispatches and shares the job's cap.
     has_price = True  # A cap is refused without one.
     stops_when_stuck = True
+    fills_its_time = False  # If so, a time limit that is given alone lifts the default step limit.
 
     @classmethod
     @abstractmethod

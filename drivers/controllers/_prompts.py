@@ -39,8 +39,11 @@ _TURN_RULES = """\
 You are playtesting a {game}. Each turn you get what your last action did and the screen: an \
 outline with refs, and sometimes a {width}x{height} picture. Answer with one JSON object: `why`, \
 in one sentence, and one `action`, whose `kind` is click (by `ref`, by `target`, or at `x` and \
-`y`), key (`key`, held for `ms`), type (`ref` and `text`), navigate (`url`), wait (`ms`) or quit. \
-Quit when you have finished, or when a real player would give up.
+`y`; with a `button`, or a `count` of 2), drag (from `ref` `to` a name, or from `x` and `y` to \
+`to_x` and `to_y`), swipe (`direction`), wheel (`dy`), key (`key`, such as a or ArrowUp+Space, \
+held for `ms`), type (`ref` and `text`), burst (many `inputs`, as in "ArrowUp a+Space/300 wait/200 \
+click@10,20 tap@10,20"), navigate (`url`), wait (`ms`) or quit. Quit when you have finished, or \
+when a real player would give up.
 
 Add a `note` about what just happened when the developer should know of it. Give it a `severity` \
 only for a fault in the game: blocker if play cannot go on, major if a feature is broken, or \

@@ -4,6 +4,7 @@ import asyncio
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from time import monotonic
 from typing import cast
 
@@ -93,7 +94,9 @@ async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: Run
             if monotonic() >= deadline:
                 return Stop("time_limit")
             news, events_seen = _news(log.written[events_seen:], unchanged), len(log.written)
-            decision = await controller.decide(Turn(screen, last, news))
+            left_s = deadline - monotonic()
+            progress = max(done / (spec.briefing.steps or inf), 1 - left_s / 60 / plan.max_minutes)
+            decision = await controller.decide(Turn(screen, last, news, progress, left_s))
             if not (spec.kind.calls_model or isinstance(decision.move, Stop)):
                 await _journal_free_dispatch(spec.kind.name, log)
             for note in decision.notes:

@@ -66,12 +66,13 @@ def make_plan(target: str, settings: Settings) -> Plan:
     specs = []
     for kind in controllers.controllers_for(settings.for_controllers):
         checked = settings.requirements(kind, driver=driver)
+        by_time = kind.fills_its_time and minutes and not config.steps
         for seed, (name, description) in enumerate(personas.items(), options.seed):
             setup = settings.setup(seed)
             briefing = controllers.Briefing(
                 game=driver.info.opened_with(setup),
                 persona=description,
-                steps=options.steps or kind.step_limit(steps),
+                steps=options.steps or (None if by_time else kind.step_limit(steps)),
                 seed=seed,
                 brief=options.brief or config.brief,
                 variables=tuple(dict.fromkeys(config.variables)),

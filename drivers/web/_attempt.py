@@ -22,7 +22,7 @@ from runtally.drivers.web._locate import (
     spot_at,
 )
 from runtally.drivers.web._outline import Node, Outline
-from runtally.drivers.web._scripts import inner_frames, size_of
+from runtally.drivers.web._scripts import ask, inner_frames, size_of
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import (
     Action,
@@ -45,7 +45,7 @@ _MAX_CHASES = 10
 _MAX_KEYSTROKES = 200
 _SWIPE_PX, _SWIPE_MS = 200, 120
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-_FIELD_KIND = """element =>
+_FIELD_KIND = """
   element.localName === 'select' ? 'select'
   : element.isContentEditable ? 'text'
   : !element.matches('input,textarea') || element.readOnly ? null
@@ -91,13 +91,26 @@ class Attempt:
         self.changed = await self._effect.changed()
         if self._tab.recorder.refusals > refusals and self.node and self.node.role == "link":
             self.changed = False  # whatever moved meanwhile was not the link's doing
-        elif isinstance(action, Click):
-            self._effect.judge_click(self.spot, on_control=bool(self.node), changed=self.changed)
+        elif isinstance(action, Click) and self.spot and not self.node:
+            self._effect.take_as_background(self.spot, changed=self.changed)
+        elif self.node and not self.changed and (why := await self._why_not_dead(self.node)):
+            self._tab.recorder.details[why] = None
+
+    async def _why_not_dead(self, node: Node) -> str | None:
+        if self._effect.ran_code and await _locate.has_listener(self._page, node):
+            return "Its own code ran, but nothing changed on the screen."
+        if isinstance(self._action, Click) and await ask(self._page, "runtally.lostClick"):
+            return "The game redrew it during the click, so the click was lost."
+        return None
 
     async def _give(self, action: Pointed | Key | Type | Burst) -> None:
         match action:
             case Burst():
-                await self._burst(action)
+                self._tab.watched = False
+                try:
+                    await self._burst(action)
+                finally:
+                    self._tab.watched = True
             case Key():
                 await self._effect.begin()
                 await self._hands.press(action)
@@ -193,7 +206,7 @@ class Attempt:
         if not node.ref:
             raise Fault("invalid", f"{describe(node)} is not a field.")
         async with _locate.element_of(self._page, node) as field:
-            kind = await field.evaluate(_FIELD_KIND)
+            kind = await ask(field, _FIELD_KIND)
             if not kind and node.role not in FIELD_ROLES:  # the controller's slip, not the game's
                 raise Fault("invalid", f"{describe(node)} is not a field.")
             if not kind:
@@ -237,7 +250,7 @@ class Attempt:
 
     async def _shows(self, text: str) -> bool:
         frames = (self._page.main_frame, *inner_frames(self._page))
-        shown = [await frame.evaluate("window.__runtally?.text() ?? ''") for frame in frames]
+        shown = [await ask(frame, "runtally.text()") or "" for frame in frames]
         return _mentions(" ".join(shown), text)
 
     async def _navigate(self, written: str) -> bool:

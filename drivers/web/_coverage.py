@@ -33,6 +33,10 @@ class Code:
         return sum((bits & ~(bits << 1)).bit_count() for bits in self.ran.values())
 
     @property
+    def characters(self) -> int:
+        return sum(bits.bit_count() for bits in self.ran.values())
+
+    @property
     def is_trivial(self) -> bool:
         """At most one function, with no branch that was passed over."""
         whole = (bits.bit_count() == end - start for (_, start, end), bits in self.ran.items())
@@ -40,11 +44,14 @@ class Code:
 
 
 class Coverage:
-    """`blocks` counts those that have run. `background` is what a click on nothing runs."""
+    """`blocks` counts those that have run. `background` is what a click on nothing runs.
+
+    `lately` is what has run since it was last emptied.
+    """
 
     def __init__(self, cdp: CDPSession, build: BuildOrigins) -> None:
         self.blocks = 0
-        self.background = Code()
+        self.background, self.lately = Code(), Code()
         self._cdp, self._build = cdp, build
         self._so_far = Code()
         self._functions: set[Function] = set()
@@ -70,6 +77,7 @@ class Coverage:
                     code.add(self._read(without_query(script["url"]), script["functions"]))
         self.blocks += code.beyond(self._so_far).blocks
         self._so_far.add(code)
+        self.lately.add(code)
         return code
 
     def _read(self, url: str, functions: list[dict[str, Any]]) -> Code:

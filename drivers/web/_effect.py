@@ -12,7 +12,6 @@ from runtally.drivers.web._tab import Tab
 
 # Game time after an input: to a first look, which catches a flash, and to the end of the action.
 _GLANCE_MS, _SETTLE_MS = 50, 400
-_UNSEEN = "The game's code ran, but nothing changed on the screen."
 
 
 class Effect:
@@ -33,7 +32,7 @@ class Effect:
     async def pause(self, ms: float) -> None:
         """Let game time pass, having first seen what the input so far did."""
         tab = self._tab
-        if self._own_motion or self._changed or not self._heard.is_trivial:
+        if self._own_motion or self._changed or self.ran_code:
             await tab.run(ms)
             return
         await tab.run(0)
@@ -58,15 +57,17 @@ class Effect:
             await self._look()
         return self._changed or self._tab.recorder.responses != self._responses
 
-    def judge_click(self, spot: Spot | None, *, on_control: bool, changed: bool) -> None:
-        """A control that decided to do nothing is not dead. A click on nothing is the yardstick."""
-        if on_control:
-            if not (changed or self._heard.is_trivial):
-                self._tab.recorder.details[_UNSEEN] = None
-        elif spot:
-            areas = (*self._before.canvases, *self._before.surfaces)
-            if not any(contains(area, (spot.x, spot.y, 0, 0)) for area in areas):
-                self._tab.coverage.background = self._ran
+    @property
+    def ran_code(self) -> bool:
+        """Whether the input ran enough to have decided that nothing should happen."""
+        return not self._heard.is_trivial
+
+    def take_as_background(self, spot: Spot, *, changed: bool) -> None:
+        """A click on nothing is the yardstick for later clicks. A board is not nothing."""
+        seen = self._before
+        boards = [box for box in seen.surfaces if changed and box[2:] != seen.size]
+        if not any(contains(area, (spot.x, spot.y, 0, 0)) for area in (*seen.canvases, *boards)):
+            self._tab.coverage.background = self._ran
 
     @property
     def _heard(self) -> Code:

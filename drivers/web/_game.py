@@ -55,7 +55,9 @@ class WebGame:
     async def act(self, action: Action) -> ActionResult:
         recorder = self._tab.recorder
         recorder.details.clear()
-        blocks = self._tab.coverage.blocks
+        coverage = self._tab.coverage
+        blocks = coverage.blocks
+        coverage.lately.ran.clear()
         attempt = Attempt(self._tab, action)
         fault = await self._try(attempt)
         details = [str(fault)] if fault else []
@@ -71,7 +73,8 @@ class WebGame:
             y=spot.y if spot else None,
             fault=fault.kind if fault else None,
             detail=self._tab.build.portable(detail) or None,
-            new_code=self._tab.coverage.blocks - blocks,
+            new_code=coverage.blocks - blocks,
+            code_run=coverage.lately.characters,
         )
 
     async def _check(self) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 from playwright.async_api import Error
 
 from runtally.drivers.builds import origin_of, without_query
-from runtally.drivers.web._scripts import inner_frames
+from runtally.drivers.web._scripts import ask, inner_frames
 from runtally.drivers.web._tab import Tab
 
 _CONTEXT_CHARS = 30
@@ -42,7 +42,7 @@ class Health:
         for frame in (self._tab.page.main_frame, *inner_frames(self._tab.page)):
             if not origin_of(frame.url) or frame.url in self._tab.build:
                 with suppress(Error):  # it is being replaced
-                    found = await frame.evaluate("window.__runtally?.health() ?? {}")
+                    found = await ask(frame, "runtally.health()") or {}
                     self._judge(convert(found, FrameHealth))
         with suppress(Error):
             await self._check_heap()

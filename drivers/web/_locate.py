@@ -8,12 +8,11 @@ from playwright.async_api import ElementHandle, Error, Page
 
 from runtally.drivers.web._outline import Node, Outline, contains
 from runtally.drivers.web._page_state import read_state
-from runtally.drivers.web._scripts import size_of
+from runtally.drivers.web._scripts import ask, size_of
 from runtally.journal.events import Click, Drag, DriverFault, GameFault, Swipe, Type, Wheel
 
 Aimed = Click | Drag | Swipe | Wheel | Type
 
-_SCRIPT = "element => __runtally.clickPoint(element)"
 _MAX_CANDIDATES = 8
 
 
@@ -72,9 +71,9 @@ async def click_point(page: Page, node: Node) -> Spot:
         x, y, width, height = node.box
         return spot_at(page, x + width // 2, y + height // 2)
     async with element_of(page, node) as element:
-        found = await element.evaluate(_SCRIPT)
+        found = await ask(element, "runtally.clickPoint(element)") or {}
         box = await element.bounding_box()
-        if not box and not await element.evaluate("element => element.isConnected"):
+        if not box and not await ask(element, "element.isConnected"):
             raise _gone(node)
     if cover := found.get("cover"):
         raise Fault("covered", f"{describe(node)} is covered by {cover}.")
@@ -102,12 +101,21 @@ async def control_at(page: Page, outline: Outline, spot: Spot) -> Node | None:
         if not node.ref:
             return node
         x, y, width, height = node.box
-        share = [(spot.x - x) / (width or 1), (spot.y - y) / (height or 1)]
+        across, down = (spot.x - x) / (width or 1), (spot.y - y) / (height or 1)
         with suppress(Fault):  # it has just gone, and the click goes ahead all the same
             async with element_of(page, node) as element:
-                if await element.evaluate("(e, at) => __runtally.isHit(e, at[0], at[1])", share):
+                if await ask(element, f"runtally.isHit(element, {across}, {down})"):
                     return node
     return None
+
+
+async def has_listener(page: Page, node: Node) -> bool:
+    if not node.ref:
+        return True
+    with suppress(Fault):
+        async with element_of(page, node) as element:
+            return bool(await ask(element, "runtally.hasListener(element)"))
+    return False
 
 
 async def is_password(page: Page, action: Type) -> bool:
@@ -139,7 +147,7 @@ def describe(node: Node) -> str:
 
 async def _matches(page: Page, node: Node, selector: str) -> bool:
     async with element_of(page, node) as element:
-        return bool(await element.evaluate("(element, css) => element.matches(css)", selector))
+        return bool(await ask(element, f"element.matches({selector!r})"))
 
 
 def _gone(node: Node) -> Fault:

@@ -8,10 +8,8 @@ from msgspec import Struct, convert
 from playwright.async_api import Error, Frame, Page
 
 from runtally.drivers.games import Box, InputKind
-from runtally.drivers.web._scripts import inner_frames, size_of
+from runtally.drivers.web._scripts import ask, inner_frames, size_of
 
-_SCRIPT = "window.__runtally?.state() ?? {}"  # a sandboxed frame runs no script
-_INSET_SCRIPT = "frame => __runtally.inset(frame)"
 _FOCUS_RING_PX = 4
 _TRIES = 5
 
@@ -73,7 +71,7 @@ async def read_state(page: Page) -> PageState:
 
 
 async def _read_once(page: Page) -> PageState:
-    whole = convert(await page.evaluate(_SCRIPT), PageState)
+    whole = await _state_of(page.main_frame)
     whole.size = size_of(page)
     for frame in inner_frames(page):
         with suppress(Error):
@@ -91,17 +89,21 @@ async def _read_once(page: Page) -> PageState:
     return whole
 
 
+async def _state_of(frame: Frame) -> PageState:
+    return convert(await ask(frame, "runtally.state()") or {}, PageState)
+
+
 async def _add_frame(whole: PageState, frame: Frame) -> None:
     element = await frame.frame_element()
     box = await element.bounding_box()
-    left, top, unscaled_width = await element.evaluate(_INSET_SCRIPT)
+    left, top, unscaled_width = await ask(element, "runtally.inset(element)") or (0, 0, 0)
     await element.dispose()
     if not box:
         return
     x, y, scale = box["x"], box["y"], box["width"] / unscaled_width if unscaled_width else 1
     outer = (round(x), round(y), round(box["width"]), round(box["height"]))
     whole.frames.append(FramePlace(outer, x + left * scale, y + top * scale, scale))
-    part, moved = convert(await frame.evaluate(_SCRIPT), PageState), whole.frames[-1].on_page
+    part, moved = await _state_of(frame), whole.frames[-1].on_page
     whole.digest += part.digest
     whole.inputs |= part.inputs
     whole.surfaces += map(moved, part.surfaces)

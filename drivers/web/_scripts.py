@@ -1,9 +1,11 @@
 """Our scripts in the page, which are the files of `page/`, and the frames that they run in."""
 
+import json
 from hashlib import sha256
 from importlib.resources import files
+from typing import Any
 
-from playwright.async_api import Frame, Page
+from playwright.async_api import ElementHandle, Frame, Page
 
 # Each may use what those before it define.
 _FILES = (
@@ -12,6 +14,7 @@ _FILES = (
     "chance",
     "loads",
     "animations",
+    "drawing",
     "clock",
     "state",
     "health",
@@ -25,6 +28,19 @@ def page_script(seed: int | None) -> str:
     # Hashed, so that any whole number will do and neighbours give unlike games.
     bits = "null" if seed is None else int.from_bytes(sha256(str(seed).encode()).digest()[:4])
     return f"((seed) => {{\n{body}\n}})({bits})"
+
+
+async def ask(where: Page | Frame | ElementHandle, expression: str) -> Any:
+    """The value of an expression in `runtally` and `element`. None where no script runs.
+
+    It comes as JSON, since Playwright's own encoding would call a game's class named `Map`.
+    """
+    script = f"element => (runtally => runtally?.json({expression}))(window.__runtally)"
+    handle = await where.evaluate_handle(script)
+    try:
+        return json.loads(await handle.json_value() or "null")
+    finally:
+        await handle.dispose()
 
 
 def inner_frames(page: Page) -> list[Frame]:

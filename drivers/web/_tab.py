@@ -17,7 +17,7 @@ from runtally.drivers.web._containment import Containment
 from runtally.drivers.web._coverage import Coverage
 from runtally.drivers.web._page_state import read_state
 from runtally.drivers.web._recorder import Listeners, Recorder
-from runtally.drivers.web._scripts import inner_frames, page_script, size_of
+from runtally.drivers.web._scripts import ask, inner_frames, page_script, size_of
 from runtally.drivers.web._watchdog import Watchdog
 from runtally.journal import BadInput, Journal
 from runtally.journal.events import Setup, VideoRecorded
@@ -53,6 +53,7 @@ class Tab:
         self.coverage = Coverage(cdp, build)
         self.cdp = cdp
         self.setup = setup
+        self.watched = True  # not between the inputs of a burst
         self._lasting: set[Request] = set()  # waited for once already
         self._about_to_leave = False
         self._loading = False
@@ -118,7 +119,7 @@ class Tab:
                 await self.settle()
                 await self.answers()
                 with suppress(Error):  # a navigation can take the document away mid-call
-                    if left := await frame.evaluate(f"window.__runtally?.advance({left})"):
+                    if left := await ask(frame, f"runtally.advance({left}, {self.watched:d})"):
                         continue
                 break
 
@@ -135,7 +136,7 @@ class Tab:
     async def paint(self) -> None:
         """Wait for a real frame, which is when the browser scrolls and delivers the wheel."""
         with suppress(Error):
-            await self.page.evaluate("window.__runtally?.painted()")
+            await ask(self.page, "runtally.painted()")
 
     async def settle(self) -> None:
         """Let a navigation that has begun end, and any other window be closed."""

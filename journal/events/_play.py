@@ -43,7 +43,8 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
 
     `again` is the action in a form that works in another run, where a ref would not. `label` names
     the control that it reached, `role` is that control's role, and `x` and `y` are where.
-    `new_code` counts the blocks of the game's code that ran for the first time.
+    `new_code` counts the blocks of the game's code that ran for the first time, and `code_run`
+    the characters of it that ran at all.
     """
 
     step: Count
@@ -57,6 +58,7 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
     detail: str | None = None
     elapsed_ms: Count | None = None
     new_code: Count | None = None
+    code_run: Count | None = None
 
 
 class NavigationRefused(Event, tag="navigation.refused", frozen=True, kw_only=True):

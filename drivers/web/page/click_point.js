@@ -49,3 +49,11 @@ runtally.isHit = (element, across, down) => {
   const hit = element.getRootNode().elementFromPoint(x + across * width, y + down * height);
   return element.contains(hit) && !isFaded(element);
 };
+
+runtally.hasListener = (element) =>
+  [element, ...element.querySelectorAll("*")].some((part) => hears(part, PRESSES));
+
+// The browser sends no click if what was pressed is replaced before the button comes up.
+let pressed = null;
+on(window, "mousedown", (event) => ([pressed] = event.composedPath()), true);
+on(window, "mouseup", () => (runtally.lostClick = pressed?.isConnected === false), true);

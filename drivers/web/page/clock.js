@@ -67,7 +67,12 @@ if (seed !== null) {
   };
   window.requestAnimationFrame = window.webkitRequestAnimationFrame = (callback) => {
     const at = (floor(now / FRAME_MS + 1e-6) + 1) * FRAME_MS;
-    frames.set(++ids, { id: ids, at, every: 0, depth: 0, run: () => callback(at) });
+    const run = () => {
+      frame = round(at / FRAME_MS);
+      frameIsSeen = span.seen && span.end - now < FRAME_MS;
+      callback(at);
+    };
+    frames.set(++ids, { id: ids, at, every: 0, depth: 0, run });
     return ids;
   };
   window.cancelAnimationFrame = window.webkitCancelAnimationFrame = (id) => void frames.delete(id);
@@ -103,6 +108,7 @@ if (seed !== null) {
   };
   port1.onmessage = () => {
     depth = reads = 0;
+    frame = NaN;
     if (!span || loads.size) return;
     if (span.leaving) return finish();
     const job = earliest();
@@ -129,8 +135,9 @@ if (seed !== null) {
     });
 
   // Gives the time that is left, if the page began to go elsewhere first.
-  runtally.advance = (ms) => new Promise((done) => {
-    span = { end: now + ms, done, steppedAt: realNow() };
+  // `seen` says that the screen may be looked at afterwards.
+  runtally.advance = (ms, seen) => new Promise((done) => {
+    span = { end: now + ms, seen, done, steppedAt: realNow() };
     next();
   });
 }

@@ -13,6 +13,7 @@ after(EventTarget.prototype, "addEventListener", (target, [type]) => {
   listenedFor.add(type);
   listeners.set(target, (listeners.get(target) ?? new Set()).add(type));
 });
+const PRESSES = ["click", "mousedown", "mouseup", "pointerdown", "pointerup", "touchstart", "touchend"];
 const hears = (target, types) =>
   types.some((type) => target[`on${type}`] || listeners.get(target)?.has(type));
 
@@ -48,12 +49,29 @@ const rootOf = (() => {
 })();
 const childrenOf = (element) => [...element.childNodes, ...(rootOf(element)?.childNodes ?? [])];
 
+const outer = (inner) => inner.parentElement ?? inner.getRootNode().host;
+
 // A see-through field or an empty hotspot is usually laid over a picture of one, so it counts.
-const isFaded = (element) => {
+const isSeeThrough = (element) => {
   const overlay = element.matches("input,select") || !(element.textContent.trim() || element.firstElementChild);
-  const outer = (inner) => inner.parentElement ?? inner.getRootNode().host;
   let opacity = 1;
   for (let at = overlay ? outer(element) : element; at; at = outer(at))
     opacity *= getComputedStyle(at).opacity;
   return opacity < 0.02;
 };
+
+// Slid out of a box that a player cannot scroll, like the panels of a carousel.
+const isClipped = (element) => {
+  const [x, y, width, height] = boxOf(element);
+  if (!width || !height) return false;
+  for (let at = outer(element); at && at !== document.body; at = outer(at)) {
+    const { overflow } = getComputedStyle(at), [left, top, across, down] = boxOf(at);
+    if (/auto|scroll/.test(overflow)) return false;
+    const apart = x >= left + across || y >= top + down || x + width <= left || y + height <= top;
+    if (apart && /^(hidden|clip)$/.test(overflow))
+      return !element.contains(element.getRootNode().elementFromPoint(x + width / 2, y + height / 2));
+  }
+  return false;
+};
+
+const isFaded = (element) => isSeeThrough(element) || isClipped(element);

@@ -5,7 +5,6 @@ runtally.state = () => {
     canvases: [], unreadable: [], clickables: [], covered: [], read_only: [], passwords: [],
     faded: [], surfaces: [],
   };
-  const PRESSES = ["click", "mousedown", "mouseup", "pointerdown", "pointerup", "touchstart", "touchend"];
   const INPUTS = [
     ["key", ["keydown", "keyup", "keypress"]],
     ["click", PRESSES],
@@ -95,7 +94,7 @@ runtally.state = () => {
         if (clickable) found.clickables.push(named(element));
         else if (isCovered(element)) found.covered.push(boxOf(element));
       }
-    } else if (hears(element, PRESSES) && found.surfaces.length < 20)
+    } else if (hears(element, PRESSES) && element !== document.body && found.surfaces.length < 20)
       found.surfaces.push(boxOf(element));
     noteInputs(element);
     for (const node of childrenOf(element)) {
@@ -109,6 +108,8 @@ runtally.state = () => {
   mix(document.fullscreenElement !== null);
   if (document.documentElement) visit(document.documentElement, false);
   [window, document].forEach(noteInputs);
+  if ([window, document, document.body].some((root) => root && hears(root, PRESSES)))
+    found.surfaces.push([0, 0, viewport.width | 0, viewport.height | 0]);
   // Where a control that shows lies exactly over one that has faded, only the name tells them apart.
   for (const faded of found.faded) if (!shown.has(String(faded.box))) faded.name = "";
   const letters = document.body?.innerText?.replace(/\s/g, "").length ?? 0;

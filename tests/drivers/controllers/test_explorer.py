@@ -7,7 +7,7 @@ import pytest
 from runtally.drivers.controllers._controller import Stop, Turn
 from runtally.drivers.controllers._explorer import Explorer
 from runtally.drivers.games import Control, Screen
-from runtally.journal.events import ActionEnded, Click, Key, Navigate, Type
+from runtally.journal.events import ActionEnded, Burst, Click, Key, Navigate, Type
 
 SEEDS = range(25)
 CASTLE = {
@@ -42,19 +42,26 @@ class Rooms:
 
 
 class Still:
-    """One screen, which only the actions that `works` accepts can change."""
+    """One screen, which only the inputs that `works` accepts can change."""
 
-    def __init__(self, works=lambda action: False, controls=(), canvases=()):
-        self.works, self.controls, self.canvases = works, controls, canvases
-        self.score = 0
+    def __init__(self, works=lambda given: False, controls=(), moves=False, **screen):
+        self.works, self.controls, self.moves, self.more = works, controls, moves, screen
+        self.given = []
+        self.score = self.code_run = 0
 
     def screen(self):
-        return Screen(
-            "http://game.test/", "", "", self.controls, str(self.score), None, self.canvases
-        )
+        return Screen("http://game.test/", "", "", self.controls, str(self.score), **self.more)
 
     def act(self, action):
-        self.score += self.works(action)
+        given = action.parts() if isinstance(action, Burst) else [action]
+        self.given += given
+        worked = any(map(self.works, given))
+        self.score += worked or self.moves
+        self.code_run = 900 if worked else 500
+
+
+def is_arrow(given):
+    return isinstance(given, Key) and "Arrow" in given.key
 
 
 def play(game, seed, steps):
@@ -64,11 +71,12 @@ def play(game, seed, steps):
         explorer, last, decisions, changes = Explorer(seed, (1280, 720)), None, [], ""
         for step in range(steps):
             screen = game.screen()
-            decisions.append(await explorer.decide(Turn(screen, last)))
+            decisions.append(await explorer.decide(Turn(screen, last, progress=step / steps)))
             if isinstance(decisions[-1].move, Stop):
                 break
             game.act(decisions[-1].move)
-            last = ActionEnded(step=step, changed=game.screen() != screen)
+            code_run = getattr(game, "code_run", None)
+            last = ActionEnded(step=step, changed=game.screen() != screen, code_run=code_run)
             changes += "c" if last.changed else "."
         return decisions, changes
 
@@ -88,18 +96,60 @@ def test_a_seed_decides_the_run():
     assert play(Rooms(CASTLE), 1, 40) == play(Rooms(CASTLE), 1, 40) != play(Rooms(CASTLE), 2, 40)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_it_favours_the_keys_that_work(seed):
-    links = tuple(Control(f"e{n}", "link", name, (0, 0, 9, 9)) for n, name in enumerate("ABCDE"))
-    game = Still(lambda action: isinstance(action, Key) and "Arrow" in action.key, links)
-    assert play(game, seed, 60)[1].count("c") >= 30
+@pytest.mark.parametrize("moves", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_it_favours_the_keys_that_work_even_on_a_page_that_moves(seed, moves):
+    game = Still(is_arrow, moves=moves, inputs=frozenset({"key"}))
+    decisions, _ = play(game, seed, 30)
+    assert sum(map(is_arrow, game.given)) > len(game.given) / 2
+    assert max(len(d.move.parts()) for d in decisions if isinstance(d.move, Burst)) > 200
 
 
-def test_it_clicks_within_a_canvas():
-    game = Still(lambda action: isinstance(action, Click), canvases=((100, 200, 300, 100),))
-    clicks = [d.move for d in play(game, 0, 60)[0] if isinstance(d.move, Click)]
-    assert len(set(clicks)) > 9
-    assert all(100 <= click.x < 400 and 200 <= click.y < 300 for click in clicks)
+@pytest.mark.parametrize(
+    ("inputs", "wanted"),
+    [
+        ({"click"}, {"click"}),
+        ({"click", "right", "double"}, {"click", "right", "double"}),
+        ({"click", "drag", "wheel"}, {"click", "drag", "wheel"}),
+    ],
+)
+def test_it_gives_a_canvas_the_gestures_that_the_game_listens_for(inputs, wanted):
+    game = Still(lambda _: True, canvases=((100, 200, 300, 100),), inputs=frozenset(inputs))
+    play(game, 0, 20)
+    pointed = [given for given in game.given if hasattr(given, "x")]
+    assert {word.partition("@")[0] for word in Burst.of(pointed).inputs.split()} == wanted
+    assert all(100 <= given.x < 400 and 200 <= given.y < 300 for given in pointed)
+
+
+def test_what_quits_or_leaves_comes_late():
+    controls = (
+        Control("credits", "link", "By Ada", (0, 0, 9, 9), leaves=True),
+        Control("quit", "button", "Quit", (0, 20, 9, 9)),
+    )
+    decisions, _ = play(Still(is_arrow, controls, inputs=frozenset({"key"})), 0, 50)
+    for late in ("credits", "quit", "Escape"):
+        assert next(n for n, d in enumerate(decisions) if late in repr(d.move)) >= 40
+
+
+def test_a_slow_game_gets_short_bursts_only_when_time_is_short():
+    async def longest(seconds_left, elapsed_ms):
+        game, explorer, lengths = Still(is_arrow), Explorer(0, (1280, 720)), []
+        for step in range(20):
+            game.score += 1
+            last = ActionEnded(step=step, changed=True, elapsed_ms=elapsed_ms)
+            turn = Turn(game.screen(), last, seconds_left=seconds_left)
+            lengths.append(len((await explorer.decide(turn)).move.parts()))
+        return max(lengths)
+
+    assert asyncio.run(longest(1800, 100)) == asyncio.run(longest(1800, 9000))
+    assert asyncio.run(longest(10, 9000)) < asyncio.run(longest(10, 100))
+
+
+@pytest.mark.parametrize(("last", "dead_ends"), [("A pit", 1), ("You win", 0)])
+def test_a_screen_with_no_way_on_is_a_dead_end_unless_it_is_the_ending(last, dead_ends):
+    decisions, _ = play(Rooms({"title": {"Jump": last}, last: {}}), 0, 60)
+    notes = [note for decision in decisions for note in decision.notes]
+    assert [note.source for note in notes].count("dead_end") == dead_ends
 
 
 def test_fields_come_first_and_disabled_controls_never():
@@ -115,15 +165,16 @@ def test_fields_come_first_and_disabled_controls_never():
 
 
 def test_it_stops_only_when_nothing_is_left():
-    decisions, _ = play(Still(), 0, 60)
+    decisions, _ = play(game := Still(), 0, 60)
     assert isinstance(decisions[-1].move, Stop)
-    keys = {d.move.key for d in decisions if isinstance(d.move, Key)}
+    keys = {given.key for given in game.given if isinstance(given, Key)}
     assert keys >= {"ArrowLeft", "Space", *"wasd"}
     assert len(play(Still(lambda action: action == Key(key="s")), 0, 300)[1]) == 300
 
 
 def test_its_notes_name_new_screens_and_dead_controls_once():
     notes = [note for decision in play(Rooms(CASTLE), 0, 100)[0] for note in decision.notes]
+    notes = [note for note in notes if note.source != "dead_end"]
     texts = [note.text for note in notes]
     assert texts.count('"Lever" did nothing that I could see.') == 1
     assert texts.count('Reached a new screen, with "Thanks", "Back".') == 1

@@ -144,7 +144,7 @@ def test_a_small_context_is_learnt_once(turns):
 
 def test_near_the_cap_a_fresh_conversation_plays_on(turns):
     vendor = Vendor(plays())
-    assert turns("anthropic:claude-haiku-4-5", vendor, 14, 8000, max_usd="0.08").failure is None
+    assert turns("anthropic:claude-haiku-4-5", vendor, 14, 8000, max_usd="0.085").failure is None
     assert vendor.calls[-1].sent < max(call.sent for call in vendor.calls)
 
 

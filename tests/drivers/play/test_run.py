@@ -63,6 +63,30 @@ def test_the_explorer_finds_each_planted_fault_once_and_its_steps_reproduce_it(r
     assert (report.cost.usd, report.cost.basis) == (0, "complete")
 
 
+def test_the_explorer_plays_to_the_end_and_sees_past_a_clock(run):
+    page = """<p id=clock></p><button>Go</button><script>let moves = 0;
+    setInterval(() => clock.textContent = Date.now(), 100);
+    onkeydown = e => { if (e.key.startsWith('Arrow') && ++moves === 40) gameOver() }</script>"""
+    titles = [finding.title for finding in run(page, steps=12).findings]
+    assert "gameOver is not defined" in titles[0]
+    assert titles[1:] == ['Clicking "Go" does nothing']
+
+
+def test_a_model_has_gestures_and_bursts(run):
+    moves = [
+        {"kind": "swipe", "direction": "up"},
+        {"kind": "click", "x": 9, "y": 9, "button": "right"},
+        {"kind": "burst", "inputs": "a wheel@9,9,0,50"},
+    ]
+    page = "<script>onmouseup = onkeyup = onwheel = e => console.error(e.type + e.which)</script>Hi"
+    turns = [anthropic_reply({"why": "To see.", "action": move}) for move in moves]
+    with provider(*turns, model(MORE)) as server:
+        findings = run(page, server=server, steps=3).findings
+    assert sorted(finding.step for finding in findings) == [1, 2, 3, 3]
+    forms = server.requests[0].json["tools"][0]["input_schema"]["properties"]["action"]["anyOf"]
+    assert all(any(move.keys() <= form["properties"].keys() for form in forms) for move in moves)
+
+
 def test_a_stuck_model_is_hinted_then_stopped_and_still_reports(run):
     idle = anthropic_reply({"why": "Hm.", "action": {"kind": "click", "target": "Nothing"}})
     with provider(model(idle)) as server:

@@ -2,7 +2,7 @@ import pytest
 
 from fakes.sites import Reply, Site, redirect, script
 from runtally.drivers.web._recorder import MAX_REFUSALS
-from runtally.journal.events import Click, Navigate, NavigationRefused
+from runtally.journal.events import Burst, Click, Drag, Navigate, NavigationRefused, Swipe, Wheel
 
 # The mark is made anew by each load, so it is the same only if the game's state was kept.
 STATE = "<p id=mark></p><script>mark.textContent = 'state 0.' + Date.now()</script>"
@@ -104,6 +104,40 @@ def test_other_schemes_are_refused_within_the_action(player, html, host):
     (refusal,) = player.events(NavigationRefused)
     assert refusal.host == host
     assert refusal.seq < ended.seq
+
+
+LINK = '<a href="OTHER/" style="position: fixed; inset: 0" {} autofocus>Go</a>'
+GESTURES_OUT = {
+    "middle click": (LINK.format(""), Click(target="Go", button="middle")),
+    "double click": (LINK.format("target=_blank"), Click(target="Go", count=2)),
+    "tap": (LINK.format(""), Click(target="Go", touch=True)),
+    "wheel": ("<script>onwheel = () => location = 'OTHER/'</script>", Wheel(dy=100)),
+    "swipe": ("<script>onpointerup = () => open('OTHER/')</script>", Swipe(direction="up")),
+    "burst": (
+        LINK.format(""),
+        Burst(inputs="Enter Control+Enter Shift+Enter click@9,9 middle@9,9 Alt+ArrowLeft " * 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("gesture", GESTURES_OUT)
+def test_no_gesture_leaves_the_game(player, other, gesture):
+    html, action = GESTURES_OUT[gesture]
+    player.show(STATE + html.replace("OTHER", other.url))
+    before = mark(player)
+    assert player.act(action).fault is None
+    player.wait_until(lambda: refusals(player))
+    assert mark(player) == before
+    assert other.requests == []
+    assert {host for host, _ in refusals(player)} == {other.host}
+
+
+def test_a_link_that_is_dragged_and_dropped_goes_nowhere(player, other):
+    player.show(f'{STATE}<a href="{other.url}/">Go</a>')
+    before = mark(player)
+    assert player.act(Drag(target="Go", to_x=600, to_y=400)).fault is None
+    assert mark(player) == before
+    assert other.requests == []
 
 
 def test_navigate_is_refused(player, other):
