@@ -18,7 +18,7 @@ from runtally.journal import BadInput
 MAX_JSON_CHARS = 256 << 20
 _SQLITE = b"SQLite format 3\0"
 # A list of objects, or an object that goes on in an indented line.
-_DOCUMENT = re.compile(r'\[\s*[{\]]|\{\s*\n\s*"|\{[^\n]*[,\[{][ \t\r]*\n[ \t]+\S')
+_DOCUMENT = re.compile(r'\[\s*[{\]]|\{ *[\r\n]\s*["/]|\{[^\r\n]*[,\[{] *[\r\n]+[ \t]+\S')
 _NEXT = re.compile(r"[^\s,]")
 _skip = json.JSONDecoder(parse_float=Decimal, parse_constant=str).raw_decode
 

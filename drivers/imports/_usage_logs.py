@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from runtally.drivers import tables
-from runtally.drivers.files import InputFile
+from runtally.drivers.files import BAD_BYTE, InputFile
 from runtally.drivers.imports._fields import (
     FIELDS,
     TOKEN_FIELDS,
@@ -17,8 +17,8 @@ from runtally.drivers.imports._fields import (
     layout,
 )
 from runtally.drivers.imports._json_log import JsonLog
-from runtally.drivers.imports._json_rows import json_objects, json_rows
-from runtally.drivers.imports._json_values import is_json
+from runtally.drivers.imports._json_rows import json_object, json_objects, json_rows
+from runtally.drivers.imports._json_values import is_json, json_texts
 from runtally.drivers.imports._rows import ImportOptions, LogFile, NotALog
 from runtally.drivers.imports._table_log import reader_of, table_rows
 from runtally.drivers.logs import READERS
@@ -42,12 +42,29 @@ def _json_log(file: InputFile, hints: ImportOptions) -> LogFile:
         each = log()
         return ((Fields(row, hints), bool(each.reader(row))) for row in json_objects(file, each))
 
-    _check_names(file.path, hints, ((row.values, known) for row, known in shown()))
+    try:
+        _check_names(file.path, hints, ((row.values, known) for row, known in shown()))
+    except NotALog:
+        _refuse_if_broken(file)
+        raise
     return LogFile(
         lambda: json_rows(file, log()),
         lambda: _chosen(row for row, known in islice(shown(), 10 * _SAMPLE_ROWS) if not known),
         formats,
     )
+
+
+def _refuse_if_broken(file: InputFile) -> None:
+    """A log that is one document may be cut or broken, and must not pass for another file."""
+    for line, text in json_texts(file):
+        if 'okens"' in text and text.lstrip().startswith("{"):
+            try:
+                json_object(BAD_BYTE.sub("?", text))
+            except ValueError as error:
+                raise BadInput(
+                    f"{file.path}, line {line}: It counts tokens, but {error}.",
+                    code="unknown_columns",
+                ) from None
 
 
 def _table_log(file: InputFile, hints: ImportOptions) -> LogFile:

@@ -61,6 +61,7 @@ class CodexRollout(Reader):
         running, last = dig(info, "total_token_usage"), dig(info, "last_token_usage")
         if not (running or last):
             return self._once("count", row, _bare(info), None)
+        _COUNTS.reading(running, None)  # A bad total must not make a repeat look new.
         before, self._running = self._running, running or {}
         if (running and running == before) or self._is_copy(row):
             return ()

@@ -16,13 +16,17 @@ _COUNTS = Counts(
 )
 
 
+def _is_answer(row: Json) -> bool:
+    return row.get("type") == "gemini" or dig(row, "tokens", "thoughts") is not None
+
+
 class GeminiCli(Reader):
     name = "Gemini CLI's chat"
 
     @staticmethod
     def claims(row: Json) -> bool:
         printed = isinstance(dig(row, "stats", "models"), dict)
-        return row.get("type") == "gemini" or "$set" in row or printed
+        return _is_answer(row) or "$set" in row or printed
 
     def read(self, row: Json) -> Iterable[Logged]:
         if "stats" in row:
@@ -32,7 +36,7 @@ class GeminiCli(Reader):
             )
         # An answer is written again as it grows, and a turn's further answers have no counts.
         for message in items(row, "$set", "messages") or [row]:
-            if message.get("type") == "gemini" and message.get("tokens") is not None:
+            if _is_answer(message) and message.get("tokens") is not None:
                 model, name = text(message, "model"), text(message, "id")
                 reading = _COUNTS.reading(message["tokens"], model, name, reasoning_apart=True)
                 yield Logged(message.get("timestamp"), reading, key=message)

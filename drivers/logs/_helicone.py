@@ -22,6 +22,7 @@ _NAMES = {
     "reasoning": "reasoning_tokens",
     "total": "total_tokens",
 }
+_MODELS, _IDS = ("response_model", "model", "request_model"), ("response_id", "request_id")
 _COUNTS = Counts(**_NAMES)
 
 
@@ -29,7 +30,18 @@ class Helicone(Reader):
     name = "Helicone's requests"
     time_field = "request_created_at"
     columns = Columns(
-        ("request_created_at", "response_status"), tuple(_NAMES.values()), ("cost", "costUSD")
+        ("request_created_at", "response_status"),
+        tuple(_NAMES.values()),
+        ("cost", "costUSD"),
+        (
+            *_MODELS,
+            *_IDS,
+            "provider",
+            "cache_reference_id",
+            "response_body",
+            "request_properties",
+            "properties",
+        ),
     )
 
     @staticmethod
@@ -39,8 +51,8 @@ class Helicone(Reader):
     def read(self, row: Json) -> Iterable[Logged]:
         if (text(row, "cache_reference_id") or "").strip("0-"):  # It answered by itself.
             return ()
-        model = first_text(row, "response_model", "model", "request_model")
-        body, name = row.get("response_body"), first_text(row, "response_id", "request_id")
+        model = first_text(row, *_MODELS)
+        body, name = row.get("response_body"), first_text(row, *_IDS)
         if isinstance(body, dict) and (api := api_of(dig(body, "usage"))):
             reading = provider_reading(api, body, body["usage"], model)
             reading.response_id = text(body, "id") or name

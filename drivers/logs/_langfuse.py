@@ -26,13 +26,19 @@ _COUNTS = Counts(
 )
 _CALLS = ("GENERATION", "EMBEDDING")
 _OTHERS = ("SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "GUARDRAIL")
+_PLACE = ("id", "parentObservationId", "projectId", "projectName", "environment")
 _OWN = {"startTime", "start_time", "usageDetails", "usage_details", "traceId", "trace_id"}
 
 
 class Langfuse(Reader):
     name = "Langfuse's observations"
     time_field = "startTime"
-    columns = Columns(("type", "startTime", "usageDetails"), (), ("totalCost",))
+    columns = Columns(
+        ("type", "startTime", "usageDetails"),
+        (),
+        ("totalCost",),
+        (*_PLACE, "model", "providedModelName", "level", "costDetails", "metadata", "tags"),
+    )
 
     @staticmethod
     def claims(row: Json) -> bool:

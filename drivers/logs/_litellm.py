@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 
 from runtally.drivers.logs._counts import api_of, provider_reading
 from runtally.drivers.logs._reader import (
@@ -19,6 +20,16 @@ from runtally.drivers.logs._reader import (
 from runtally.drivers.usage import Json, dig, text
 
 _COLUMNS = ("prompt_tokens", "completion_tokens", "total_tokens")
+_OTHERS = (
+    "request_id",
+    "model",
+    "custom_llm_provider",
+    "cache_hit",
+    "status",
+    "metadata",
+    "response",
+    "request_tags",
+)
 _OWNERS = {
     "team": ("user_api_key_team_alias", "team_alias", "team_id", "user_api_key_team_id"),
     "key": ("user_api_key_alias", "key_alias"),
@@ -30,7 +41,12 @@ _OWNERS = {
 class LiteLlm(Reader):
     name = "LiteLLM's log"
     time_field = "startTime"
-    columns = Columns(("call_type", "spend", "startTime"), _COLUMNS, ("spend",))
+    columns = Columns(
+        ("call_type", "spend", "startTime"),
+        _COLUMNS,
+        ("spend",),
+        (*_OTHERS, *chain(*_OWNERS.values())),
+    )
     old_maps = ({}, {"time": "startTime"})
 
     @staticmethod

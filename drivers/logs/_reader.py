@@ -20,7 +20,10 @@ class Link(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """A format as a table: the columns that show it, and those that hold counts and dollars."""
+    """A format as a table: the columns that show it, hold counts or dollars, or are read at all.
+
+    A header may spell these with any case and punctuation.
+    """
 
     needed: tuple[str, ...]
     counts: tuple[str, ...]

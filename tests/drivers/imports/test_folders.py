@@ -86,6 +86,12 @@ def test_a_log_that_is_refused_among_others_is_a_loss_until_it_is_read(journal, 
     assert (outputs(journal), bases(journal)) == ([1, 2, 3, 4], ["complete"])
 
 
+def test_a_cut_document_does_not_pass_for_a_file_of_another_kind(journal, folder):
+    (folder / "chat.json").write_text(json.dumps({"messages": [row(3)]}, indent=2)[:-5])
+    (folder / "tsconfig.json").write_text('{\n  // a comment\n  "strict": true\n}')
+    assert [each.file for each in load(journal, folder).unreadable] == ["chat.json"]
+
+
 def test_a_folder_with_no_log_or_a_wrong_path_leaves_no_journal(journal, folder, tmp_path):
     write(tmp_path / "other/package.json", {"name": "x"})
     with pytest.raises(BadInput, match="No row of"):
@@ -118,6 +124,7 @@ DOCUMENTS = {
     "cut in an element": (ARRAY[:-30], [1, 2], [18]),
     "cut after an element": (ARRAY[:-2], [1, 2, 3], [25]),
     "a bad byte": (ARRAY.replace("gpt", "é", 3).replace("é", "\udc81", 1), [2, 3], [2]),
+    "old line ends": (json.dumps({"data": [row(1)]}, indent=1).replace("\n", "\r"), [1], []),
     "a line of text first": (f"[INFO] started\n{json.dumps(row(1))}", [1], [1]),
 }
 

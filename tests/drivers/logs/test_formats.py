@@ -119,6 +119,13 @@ def test_codexs_running_totals_alone_give_each_call(journal, tmp_path):
     assert outputs(journal) == [500, 1000]
 
 
+def test_a_bad_running_total_is_unreadable_and_not_another_call(journal, tmp_path):
+    rows = sample("codex-rollout.jsonl")
+    rows[3]["payload"]["info"]["total_token_usage"]["input_tokens"] = None
+    assert load(journal, write(tmp_path / "log.jsonl", *rows)).rows["unreadable"] == 1
+    assert outputs(journal) == [500, 1000]
+
+
 def test_a_codex_fork_does_not_count_its_parents_calls_again(journal, tmp_path):
     meta, context, copied, _, own = sample("codex-rollout.jsonl")
     meta["payload"] |= {"id": "fork", "forked_from_id": "parent"}
@@ -182,7 +189,7 @@ def test_litellms_spend_logs_as_a_table_read_as_the_json_does(journal, tmp_path)
     rows = sample("litellm-spend-logs.jsonl")
     with (path := tmp_path / "spend.csv").open("w", newline="") as file:
         table = csv.DictWriter(file, rows[0])
-        table.writeheader()
+        table.writerow({name: name.replace("_", " ").title() for name in rows[0]})
         for row in rows:
             table.writerow(
                 {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in row.items()}
