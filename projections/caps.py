@@ -1,7 +1,7 @@
 """Caps on what any program spends: a fold over what its calls have booked, and a decision."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -13,6 +13,7 @@ from runtally.journal.events import BudgetReached, BudgetWarned, DispatchStarted
 from runtally.projections.costs import Item, PricedDispatch
 from runtally.projections.money import dollars
 
+GATEWAY = "runtally gateway"  # the subject of its runs, whose calls share its caps
 RECENT_CALLS = 5
 ZERO = Decimal(0)
 
@@ -22,6 +23,13 @@ def booked_usd(dispatch: PricedDispatch) -> Decimal:
     cost = dispatch.cost
     usd = cost.usd or ZERO
     return usd if cost.basis == "complete" else max(usd, dispatch.started.projected_usd or ZERO)
+
+
+def capped_label(of_cap: str | None, labels: Mapping[str, str]) -> str | None:
+    """The NAME=VALUE under which a call counts toward a cap on a label, if it does."""
+    name = (of_cap or "").partition("=")[0]
+    label = f"{name}={labels[name]}" if name in labels else None
+    return label if of_cap in (name, label) else None
 
 
 class Cap(Struct, frozen=True, kw_only=True):
@@ -68,9 +76,7 @@ class Caps:
         """Those that this call counts in."""
         day, labels, found = (started.called_at or started.at).date(), started.labels or {}, []
         for cap in self.caps:
-            name = (cap.label or "").partition("=")[0]
-            label = f"{name}={labels[name]}" if name in labels else None
-            if cap.label is None or (label and cap.label in (name, label)):
+            if (label := capped_label(cap.label, labels)) or cap.label is None:
                 found.append(self._account(cap, label, day))
         return list(dict.fromkeys(found))
 

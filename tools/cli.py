@@ -18,7 +18,7 @@ from runtally.tools.output import Exit, Result, guard_standard_streams, inert, p
 SECTIONS = {
     "Record": ("record", "gateway"),
     "Play": ("demo", "play", "doctor", "report", "reproduce", "tape", "reclaim"),
-    "Look back": ("runs", "replay", "diff", "requirements"),
+    "Look back": ("view", "runs", "dispatches", "replay", "diff", "requirements"),
     "Audit": (
         "economics",
         "prices",

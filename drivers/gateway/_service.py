@@ -14,12 +14,11 @@ from runtally.drivers.gateway._routes import Route
 from runtally.drivers.gateway._server import allow_many_connections, serving
 from runtally.drivers.system import is_loopback, listen, this_runner, url_of
 from runtally.journal import BadInput, Journal, Refused
-from runtally.journal.events import RunStarted
-from runtally.projections.caps import Cap
+from runtally.journal.events import Budget, RunStarted
+from runtally.projections.caps import GATEWAY, Cap
 from runtally.projections.costs import Rates
 
 TOKEN_VARIABLE = "RUNTALLY_GATEWAY_TOKEN"
-SUBJECT = "runtally gateway"
 GRACE_S = 25  # Kubernetes kills a process 30 s after it asks it to stop.
 
 
@@ -46,8 +45,9 @@ def serve(
             message = f"Another gateway holds budgets on {journal.root}. Stop it first."
             busy = BadInput(message, code="gateway_running")
             stack.enter_context(journal.lock(".gateway.lock", busy, wait_s=2))
-        booked = booked_so_far(journal, SUBJECT, caps, rates)
-        started = RunStarted(kind="capture", subject=SUBJECT, runner=this_runner())
+        booked = booked_so_far(journal, GATEWAY, caps, rates)
+        budgets = tuple(Budget(max_usd=c.max_usd, per=c.per, label=c.label) for c in caps)
+        started = RunStarted(kind="capture", subject=GATEWAY, runner=this_runner(), budgets=budgets)
 
         async def until_stopped() -> None:
             stop = asyncio.Event()

@@ -66,7 +66,7 @@ class Intake:
         if calls := self.doubles.count:
             said.append(
                 f"Likely counted twice: {counted(calls, 'call')} with the counts and time of a "
-                "recorded call, under another id. To see them, run `runtally economics --label "
+                "recorded call, under another id. To see them, run `runtally dispatches --label "
                 f"{'='.join(DOUBLE)}`; to take the log back, `runtally import --undo latest`."
             )
         if totals := self._sessions.replaced:

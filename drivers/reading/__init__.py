@@ -12,6 +12,8 @@ from runtally.drivers.reading._baseline import read_baseline
 from runtally.drivers.reading._doubles import doubled_calls
 from runtally.drivers.reading._export import Export
 from runtally.drivers.reading._index import Index, Records
+from runtally.drivers.reading._listing import Listing, Matches
+from runtally.drivers.reading._seen import Look, look_at
 from runtally.drivers.reading._sources import (
     Source,
     chosen,

@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
@@ -25,6 +27,9 @@ _CODE = (
 
 _KEPT_SETTINGS = 4
 _BUSY_S = 0.5
+_WAIT_S = 3600  # Another process may be building it.
+_CHECK_BYTES = 4
+_pack = msgspec.msgpack.Encoder().encode
 
 
 def open_cache(
@@ -77,6 +82,34 @@ def _with_tables(db: sqlite3.Connection, schema: str) -> sqlite3.Connection:
     return db
 
 
+def with_checksum(value: Struct) -> bytes:
+    """Packed. It has a checksum, since a correction copies a record into the journal for good."""
+    body = _pack(value)
+    return crc32(body).to_bytes(_CHECK_BYTES) + body
+
+
+def checked(stored: object) -> bytes:
+    if type(stored) is bytes:
+        body = stored[_CHECK_BYTES:]
+        if crc32(body).to_bytes(_CHECK_BYTES) == stored[:_CHECK_BYTES]:
+            return body
+    raise sqlite3.DatabaseError("a record does not match its checksum")
+
+
+@contextmanager
+def writing(db: sqlite3.Connection) -> Iterator[None]:
+    # In short waits, since Ctrl-C cannot end one of SQLite's.
+    deadline = time.monotonic() + _WAIT_S
+    while not db.in_transaction:
+        try:
+            db.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if "BUSY" not in error.sqlite_errorname or time.monotonic() > deadline:
+                raise
+    with db:
+        yield
+
+
 class Kept(Struct, array_like=True):
     """A stream's answer for the bytes `seen`, and for a long stream, its fold's state there."""
 
@@ -89,7 +122,7 @@ class Answers:
     """What was worked out for each stream, under `settings`: all else that it depends on."""
 
     def __init__(self, journal: Journal, settings: bytes) -> None:
-        self._journal, self._settings = journal, sha256(_prices_version() + settings).digest()
+        self._journal, self._settings = journal, sha256(prices_version() + settings).digest()
 
     def load(self, streams: Sequence[str]) -> dict[str, Kept]:
         found, wanted = {}, set(streams)
@@ -135,7 +168,7 @@ class Answers:
         )
 
 
-def _prices_version() -> bytes:
+def prices_version() -> bytes:
     with suppress(OSError):
         status = saved_prices().stat()
         return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode()

@@ -5,16 +5,21 @@ the journal cannot be written, it is built afresh in a temporary file.
 """
 
 import sqlite3
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self
-from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from runtally.drivers.reading._cache import discard_cache, is_corruption, open_cache
+from runtally.drivers.reading._cache import (
+    checked,
+    discard_cache,
+    is_corruption,
+    open_cache,
+    with_checksum,
+    writing,
+)
 from runtally.drivers.reading._seen import BLOCK_BYTES, Look, Seen, look_at
 from runtally.drivers.reading._sources import Source, source_in, sources
 from runtally.drivers.reading._spans import END, Until, step_on
@@ -56,28 +61,12 @@ _NEIGHBOURS = (
     f"{_NEAREST.format('<= ?2 ORDER BY at DESC')} UNION ALL {_NEAREST.format('> ?2 ORDER BY at')}"
 )
 _OPEN_S = 10  # Another process may be closing it.
-_WAIT_S = 3600  # Another process may be building it.
 _BATCH = 2000
-_CHECK_BYTES = 4
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Record).decode
-
-
-def _encode(value: Struct) -> bytes:
-    """With a checksum, since a correction copies a record into the journal for good."""
-    body = _pack(value)
-    return crc32(body).to_bytes(_CHECK_BYTES) + body
-
-
-def _checked(stored: object) -> bytes:
-    if type(stored) is bytes:
-        body = stored[_CHECK_BYTES:]
-        if crc32(body).to_bytes(_CHECK_BYTES) == stored[:_CHECK_BYTES]:
-            return body
-    raise sqlite3.DatabaseError("a record does not match its checksum")
+_unpack = msgpack.Decoder(Record).decode
 
 
 def _decode(stored: object) -> Record:
-    return _unpack(_checked(stored))
+    return _unpack(checked(stored))
 
 
 class Position(Struct):
@@ -128,7 +117,7 @@ class Records:
     def put(self, records: Iterable[Record]) -> None:
         def row(r: Record) -> tuple[object, ...]:
             at = r.dispatch.at.timestamp() if r.dispatch else None
-            return r.id, r.stream, int(r.kind), r.response, r.shape, at, _encode(r), r.amends
+            return r.id, r.stream, int(r.kind), r.response, r.shape, at, with_checksum(r), r.amends
 
         self._db.executemany(_PUT, map(row, records))
 
@@ -165,7 +154,7 @@ class Index(Records):
             streams = [source for source in every if not CLOSES.holds(source.stream)]
         else:
             streams = [source_in(journal, name) for name in only]
-        with self._writing():
+        with writing(self._db):
             stored = self._stored(only)
             for name in stored.keys() - {source.stream for source in streams}:
                 self._forget(name)
@@ -185,7 +174,7 @@ class Index(Records):
 
     def add(self, stream: str, writer: Writer, stored: Sequence[Event]) -> None:
         """Take in events that `writer` has just appended, without reading them back."""
-        with self._writing():
+        with writing(self._db):
             position, head = self._stored([stream]).get(stream), synced_head(writer)
             follows = position and stored and position.head.seq == stored[0].seq - 1
             if position and position.seen and follows and head.seq == stored[-1].seq:
@@ -234,7 +223,7 @@ class Index(Records):
 
     def _save(self, position: Position) -> Position:
         self.put(position.fold.pause())
-        row = position.fold.stream, _encode(position)
+        row = position.fold.stream, with_checksum(position)
         self._db.execute("REPLACE INTO streams VALUES (?, ?)", row)
         return position
 
@@ -246,21 +235,8 @@ class Index(Records):
             rows = [
                 row for name in only for row in self._db.execute(f"{query} WHERE name = ?", (name,))
             ]
-        return {name: decode(_checked(position)) for name, position in rows}
+        return {name: decode(checked(position)) for name, position in rows}
 
     def _forget(self, stream: str) -> None:
         self._db.execute("DELETE FROM records WHERE stream = ?", (stream,))
         self._db.execute("DELETE FROM streams WHERE name = ?", (stream,))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        # In short waits, since Ctrl-C cannot end one of SQLite's.
-        deadline = time.monotonic() + _WAIT_S
-        while not self._db.in_transaction:
-            try:
-                self._db.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError as error:
-                if "BUSY" not in error.sqlite_errorname or time.monotonic() > deadline:
-                    raise
-        with self._db:
-            yield

@@ -24,6 +24,7 @@ __all__ = [
     "AdmissionUnanswered",
     "AdmissionVoided",
     "BilledLine",
+    "Budget",
     "BudgetReached",
     "BudgetWarned",
     "BuildMoved",

@@ -63,6 +63,14 @@ class Setup(Part, frozen=True, kw_only=True):
         return self.width, self.height
 
 
+class Budget(Part, frozen=True, kw_only=True):
+    """A gateway's cap. `label` is NAME=VALUE, or NAME for a cap on each of its values."""
+
+    max_usd: Decimal
+    per: Literal["run", "day", "month"]
+    label: str | None = None
+
+
 class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     """A run began. `subject` is the game, the program or the log that it is about.
 
@@ -83,6 +91,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     simulated: bool = False
     runner: Runner | None = None
     setup: Setup | None = None
+    budgets: tuple[Budget, ...] = ()
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):

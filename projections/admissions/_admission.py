@@ -70,6 +70,10 @@ class Admission(Struct):
         return self.request is not None and self.request.kind == "run"
 
     @property
+    def is_upload(self) -> bool:
+        return self.request is not None and not self.is_run
+
+    @property
     def requested_at(self) -> datetime | None:
         return (self.request.created_at or self.request.at) if self.request else None
 

@@ -31,6 +31,7 @@ NOT_RECORDED = "not-recorded"
 BYTES_PER_TOKEN = 4
 GROUPINGS: dict[str, Callable[[TallyRow], str]] = {
     "model": lambda row: row.model,
+    "provider": lambda row: vendor_of(row.engine) or row.engine,
     "stage": lambda row: row.stage or NOT_RECORDED,
     "day": lambda row: row.day.isoformat(),
     "run": lambda row: RUNS.id_of(row.stream),
@@ -127,7 +128,7 @@ def economics(
 ) -> Economics:
     """With `rates`, it warns of the user's own that priced nothing on these days."""
     rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
-    partial = {stream for (stream, _), lines in tally.omissions.items() if lines > 0}
+    partial = tally.partial
     ways, groups = [grouping(name) for name in by], []
     for parts, members in sorted(_grouped(rows, lambda row: tuple(w(row) for w in ways)).items()):
         totals = _totals(members, whole=partial.isdisjoint(row.stream for row, _ in members))

@@ -14,6 +14,7 @@ from runtally.projections.costs._dispatches import AMENDMENTS
 from runtally.projections.costs._priced import Item, PricedDispatch
 from runtally.projections.costs._prices import Rates, no_catalogue
 from runtally.projections.costs._sums import StreamSums
+from runtally.projections.money import Basis
 from runtally.projections.providers import vendor_of
 
 
@@ -43,7 +44,7 @@ class ExportRow(Struct, frozen=True, gc=False):
     output: int | None
     web_searches: int | None
     usd: Decimal | None
-    basis: str
+    basis: Basis
     rates: str | None
     reported_usd: Decimal | None
     request_id: str | None

@@ -46,6 +46,11 @@ class StreamSums(Struct, kw_only=True):
             lines[cause] += max(count, 0)
         return dict(lines)
 
+    @property
+    def partial(self) -> set[str]:
+        """The streams that lack lines, and so may lack dispatches."""
+        return {stream for (stream, _), lines in self.omissions.items() if lines > 0}
+
 
 S = TypeVar("S", bound=StreamSums)
 

@@ -20,10 +20,14 @@ def to(server):
     return [word for engine in ENGINES for word in ("--upstream", f"{engine}={server.url}")]
 
 
+def gateway(journal, *words, **options):
+    return serving("gateway", journal, *words, **options)
+
+
 @contextmanager
-def gateway(journal, *words, env=None, **options):
+def serving(name, journal, *words, env=None, **options):
     """Gives the process, with its `url` and a client, `http`. Afterwards it has `said`."""
-    command = [RUNTALLY, "gateway", "--port", "0", "--journal", journal.root, *words]
+    command = [RUNTALLY, name, "--port", "0", "--journal", journal.root, *words]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment(**env or {}), **pipes, **options) as process:
         try:

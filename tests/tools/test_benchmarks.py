@@ -34,6 +34,13 @@ def test_the_benchmark_of_logs_runs_without_its_peer(tmp_path):
     assert len(re.findall(r"[\d.]+ s$", said, re.MULTILINE)) == 2
 
 
+def test_the_sites_benchmark_still_runs(tmp_path):
+    words = ["view", "--rounds", "1", "--scale", "0.001", "--folder", tmp_path]
+    command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]
+    said = subprocess.check_output(command, text=True)
+    assert len(re.findall(r"[\d.]+×$", said, re.MULTILINE)) == 12
+
+
 def test_the_gateways_benchmark_runs_without_its_peer(tmp_path):
     words = ["gateway", "--rounds", "1", "--scale", "0.01", "--folder", tmp_path]
     command = [sys.executable, "-P", "-m", "runtally.tools.benchmarks", *words]

@@ -14,6 +14,7 @@ from runtally.tools.benchmarks._logs import logs
 from runtally.tools.benchmarks._page import page
 from runtally.tools.benchmarks._read import growth, read, streams
 from runtally.tools.benchmarks._rounds import Bench
+from runtally.tools.benchmarks._view import view
 
 SUITES = {
     suite.__name__: suite
@@ -24,6 +25,7 @@ SUITES = {
         history,
         imports,
         logs,
+        view,
         capture,
         gateway,
         streams,

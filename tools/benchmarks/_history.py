@@ -8,7 +8,12 @@ from pathlib import Path
 
 from runtally.journal import RUNS, Journal
 from runtally.journal.events import DispatchStarted
-from runtally.tools.benchmarks._journals import dispatch_events, write_journal, write_log
+from runtally.tools.benchmarks._journals import (
+    dispatch_events,
+    write_journal,
+    write_log,
+    write_statement,
+)
 from runtally.tools.benchmarks._read import DUCKDB, JSON_LOOP, STREAMS
 from runtally.tools.benchmarks._rounds import (
     Bench,
@@ -55,7 +60,7 @@ def _small_jobs(bench: Bench, events: int) -> dict[str, Callable[[], float]]:
         "import 100 rows": lambda: run("import", write_log(bench.folder / "log", next(fresh), 100)),
         "economics": partial(run, "economics", "--json"),
         "correct usage": lambda: run(*correct, "--input", 1, "--output", next(fresh)),
-        "reconcile": partial(run, "reconcile", _statement(bench.folder), "--json"),
+        "reconcile": partial(run, "reconcile", write_statement(bench.folder), "--json"),
     }
 
 
@@ -74,7 +79,7 @@ def long(bench: Bench) -> None:
             return economics()
 
         _compare(bench, journal, {"economics after one new event": after_one_more})
-    close = ("close", str(_statement(bench.folder)), "--name", "june", "--author", "Ada")
+    close = ("close", str(write_statement(bench.folder)), "--name", "june", "--author", "Ada")
     for words in (("verify",), ("replay", "latest", "--json"), close, ("close", "--show", "june")):
         name = " ".join(words[: 1 + ("--show" in words)])
         tell(f"the largest process of {name}", [peak_megabytes(journal, *words)], " MB")
@@ -112,12 +117,3 @@ def _compare(bench: Bench, journal: Path, others: dict[str, Callable[[], float]]
         tell(name, figures, " s")
     for above, below in ((cold, "a json loop"), *((name, "DuckDB") for name in (cold, *others))):
         tell_ratio(f"time of {above} / {below}", taken[above], taken[below])
-
-
-def _statement(folder: Path) -> Path:
-    """A month's bill, which need not match."""
-    days = (f"2026-06-{day:02},claude-haiku-4-5,token,100.00\n" for day in range(1, 31))
-    (path := folder / "bill.csv").write_text(
-        "usage_date_utc,model,cost_type,cost_usd\n" + "".join(days)
-    )
-    return path

@@ -88,6 +88,15 @@ def write_log(path: Path, seed: int, rows: int) -> Path:
     return path
 
 
+def write_statement(folder: Path) -> Path:
+    """A month's bill, which need not match."""
+    days = (f"2026-06-{day:02},claude-haiku-4-5,token,100.00\n" for day in range(1, 31))
+    (path := folder / "bill.csv").write_text(
+        "usage_date_utc,model,cost_type,cost_usd\n" + "".join(days)
+    )
+    return path
+
+
 def write_journal(root: Path, streams: int, events: int) -> None:
     each = max(events // streams // 2 * 2, 2)
     with ProcessPoolExecutor() as pool:

@@ -151,7 +151,7 @@ def show_status(
         if each.request is None
         or (account.holds(each) if account else game in (None, each.request.game))
     ]
-    runs = [each for each in ours if each.is_run or each.request is None]
+    runs = [each for each in ours if not each.is_upload]
     shown = [find_admission(runs, wanted)] if wanted else runs
     statuses = [status(each, at or datetime.now(UTC)) for each in shown]
     holds = [each.name for each in ours if each not in runs and each.payment == "unknown"]

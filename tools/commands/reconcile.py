@@ -15,6 +15,7 @@ from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
 from runtally.tools.paths import replacing
+from runtally.tools.views.dispatches import gap_calls_view
 from runtally.tools.views.reconciliation import reconciliation_view
 from runtally.tools.views.terminal import show, text
 from runtally.tools.views.wallet import wallet_reconciliation_view
@@ -75,10 +76,15 @@ def command(
         with replacing(html, journal, statements.paths) as file:
             file.write(reconcile_page(view, every_line=every_line).encode())
     gained = (f"{n} has gained events since it was closed: runtally close --show {n}" for n in late)
+    named = [("journal", str(journal.root))] if typed else []
     title = text("Reconciliation", "bold")
     return Result(
         asdict(view) | {"late_in_closes": late},
-        lambda: show(title, reconciliation_view(view, every_line=every_line)),
+        lambda: show(
+            title,
+            reconciliation_view(view, every_line=every_line),
+            None if alone else gap_calls_view(view, named),
+        ),
         exit_if(damaged=view.damaged, no=view.open),
         [f"warning: {warning}" for warning in (*view.warnings, *gained)],
     )

@@ -1,7 +1,8 @@
 """What the pages share: filling a template, and the scale of a chart."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from hashlib import sha256
 from math import ceil
@@ -17,11 +18,25 @@ from runtally.tools.output import inert
 _FOLDER = Path(__file__).parent
 
 
-def render(name: str, /, **values: object) -> str:
-    return "".join(pieces(name, **values))
+@dataclass(frozen=True)
+class Site:
+    """What a page gains inside `runtally view`. `calls` gives the address of a line's calls.
+
+    A page reloads once the address `live` has news. `notes` have a tone and words.
+    """
+
+    journal: str
+    section: str
+    calls: Callable[..., str]
+    live: str | None = None
+    notes: Sequence[tuple[str, str]] = ()
 
 
-def pieces(name: str, /, **values: object) -> Iterator[str]:
+def render(name: str, /, site: Site | None = None, **values: object) -> str:
+    return "".join(pieces(name, site, **values))
+
+
+def pieces(name: str, /, site: Site | None = None, **values: object) -> Iterator[str]:
     """`name.html`, with the shared style, `name.css` and, if there is one, `name.js` inside it."""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
@@ -33,9 +48,13 @@ def pieces(name: str, /, **values: object) -> Iterator[str]:
     )
     environment.filters |= {"cost": cost_words, "dollars": dollars, "counted": counted}
     style, script = _asset("page.css") + _asset(f"{name}.css"), _asset(f"{name}.js")
+    if site:
+        style, script = style + _asset("site.css"), script + _asset("site.js")
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = environment.get_template(f"{name}.html")
-    return template.generate(style=style, script=script, script_hash=script_hash, **values)
+    return template.generate(
+        style=style, script=script, script_hash=script_hash, site=site, **values
+    )
 
 
 def round_ticks(highest: Decimal) -> list[Decimal]:

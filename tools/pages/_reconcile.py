@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from runtally.projections import audit
-from runtally.tools.pages._page import render, round_ticks
+from runtally.tools.pages._page import Site, render, round_ticks
 from runtally.tools.views.reconciliation import chargeback_rows, summary
 
 MAX_LINES = 5000
@@ -21,7 +21,9 @@ class Bars:
     labelled: bool
 
 
-def reconcile_page(view: audit.Reconciliation, *, every_line: bool) -> str:
+def reconcile_page(
+    view: audit.Reconciliation, *, every_line: bool, site: Site | None = None
+) -> str:
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps
     amounts = [usd for day in view.days for usd in (day.billed_usd, day.journal_usd) if usd]
@@ -34,6 +36,7 @@ def reconcile_page(view: audit.Reconciliation, *, every_line: bool) -> str:
     every = -(-len(view.days) // _MOST_LABELS)
     return render(
         "reconcile",
+        site,
         view=view,
         summary=[(str(label), str(value)) for label, value in summary(view)],
         lines=listed[:MAX_LINES],

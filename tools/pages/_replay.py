@@ -14,7 +14,7 @@ from runtally.journal import RUNS, Journal
 from runtally.projections.play import action_words
 from runtally.projections.replay import PostMortem, Recording, TimelineEntry, slides
 from runtally.tools.output import inert
-from runtally.tools.pages._page import pieces, round_ticks
+from runtally.tools.pages._page import Site, pieces, round_ticks
 from runtally.tools.views.economics import summary
 from runtally.tools.views.post_mortem import elapsed, entry_cost, place, player_words, title_words
 
@@ -25,7 +25,11 @@ _ZERO = Decimal(0)
 
 
 def replay_page(
-    view: PostMortem, read: Sequence[Recording], moments: Iterable[TimelineEntry], journal: Journal
+    view: PostMortem,
+    read: Sequence[Recording],
+    moments: Iterable[TimelineEntry],
+    journal: Journal,
+    site: Site | None = None,
 ) -> Iterator[str]:
     places = {recording.head.stream: n for n, recording in enumerate(read)}
     players = {RUNS.stream(run.run_id): player_words(run) for run in view.runs}
@@ -45,6 +49,7 @@ def replay_page(
     left_off = max(sum(1 for _ in moments) - MAX_MOMENTS, 0)
     return pieces(
         "replay",
+        site,
         view=view,
         title=title_words(view),
         players=players,

@@ -29,6 +29,11 @@ def text(words: str, tone: str = "plain") -> Text:
     return Text(inert(words), style=STYLES.get(tone, tone))
 
 
+def unwrapped(words: str) -> Text:
+    """A command to be copied, which a line break would cut in two."""
+    return Text(inert(words), no_wrap=True, overflow="ignore")
+
+
 def floor_sign() -> str:
     """What stands for "at least" in a column of figures."""
     return "≥" if (sys.stdout.encoding or "").lower().startswith("utf") else ">="
@@ -40,7 +45,7 @@ def show(*parts: RenderableType | None, stderr: bool = False) -> None:
     with out.capture() as captured:
         for part in parts:
             if part is not None:
-                out.print(text(part) if isinstance(part, str) else part)
+                out.print(text(part) if isinstance(part, str) else part, crop=False)
     out.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
     out.file.flush()
 

@@ -1,0 +1,231 @@
+"""Every dispatch with its cost, in a database that can be filtered and sorted.
+
+It is kept up as the index is, and is apart from it because it depends on the rates.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import NamedTuple, Self
+
+from msgspec import Struct, field, msgpack
+
+from runtally.drivers.reading._cache import (
+    checked,
+    discard_cache,
+    is_corruption,
+    open_cache,
+    prices_version,
+    with_checksum,
+    writing,
+)
+from runtally.drivers.reading._seen import Look, Seen, look_at
+from runtally.drivers.reading._sources import Source, sources
+from runtally.drivers.reading._spans import END, Until, step_on
+from runtally.journal import RUNS, Head, Journal, WriteFailed
+from runtally.journal.events import RateRecorded
+from runtally.projections import costs
+from runtally.projections.costs import ExportRow, PricedDispatch, Rates, StreamSums
+from runtally.projections.listing import Query, terms_of
+from runtally.projections.money import Cost
+
+# Many dispatches share one set of terms, so that a filter reads the few sets and not them.
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA cache_size = -32000;
+    CREATE TABLE IF NOT EXISTS streams (name PRIMARY KEY, settings, position);
+    CREATE TABLE IF NOT EXISTS kinds (
+        number INTEGER PRIMARY KEY, stream, terms, UNIQUE (stream, terms)
+    );
+    CREATE TABLE IF NOT EXISTS calls (
+        stream, id, kind, at, usd, exact, request, response, body, UNIQUE (stream, id)
+    );
+    CREATE INDEX IF NOT EXISTS by_time ON calls (at, kind, usd, exact);
+    CREATE INDEX IF NOT EXISTS by_cost ON calls (usd DESC, at, kind);
+    PRAGMA busy_timeout = 200;
+"""
+_PUT = "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_ORDERS = {"time": "at", "cost": "usd DESC, at"}
+_OPEN_S = 10
+_decode = msgpack.Decoder(ExportRow).decode
+
+
+class _Position(Struct):
+    sums: StreamSums
+    head: Head = field(default_factory=Head)
+    seen: Seen | None = None
+    pairing: costs.Pairing = field(default_factory=costs.Pairing)
+    recorded: list[RateRecorded] = field(default_factory=list)
+
+
+class Matches(NamedTuple):
+    """`cost` is summed as floats, to be shown rounded."""
+
+    dispatches: int
+    cost: Cost
+
+
+class Listing:
+    """The dispatches that `economics` counts, as they stood when it was entered."""
+
+    def __init__(self, journal: Journal, rates: Rates) -> None:
+        self._journal, self._rates, self._streams = journal, rates, sources(journal)
+        self._settings = prices_version() + msgpack.encode(rates.own)
+        self._db = open_cache(journal, "listing", _SCHEMA, _OPEN_S) or _temporary()
+        self._sums, self._hosts = StreamSums(), list[str]()
+
+    def __enter__(self) -> Self:
+        try:
+            while not self._db.in_transaction:
+                with writing(self._db):
+                    parts = self._refresh()
+                self._db.execute("BEGIN")
+                others = "SELECT 1 FROM streams WHERE settings != ?"
+                if self._db.execute(others, (self._settings,)).fetchone():
+                    self._db.rollback()  # A command with other rates came in between.
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
+        self._sums.absorb(parts)
+        self._hosts = [stream for part in parts for stream in part.hosts_streams]
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._db.close()
+        if is_corruption(error):
+            discard_cache(self._journal)
+        if isinstance(error, sqlite3.Error):
+            raise WriteFailed(
+                f"The journal's list of dispatches failed ({error}). Check the free space, and "
+                "try again."
+            ) from error
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        return self._sums.left_out
+
+    def rows(self, query: Query, limit: int | None = None, skip: int = 0) -> Iterator[ExportRow]:
+        """By time, or the dearest first and those of unknown cost last."""
+        where, values = self._where(query)
+        order = f"ORDER BY {_ORDERS[query.sort]} LIMIT ? OFFSET ?"
+        places = f"SELECT rowid FROM calls WHERE {where} {order}"
+        for place in self._db.execute(places, [*values, -1 if limit is None else limit, skip]):
+            [body] = self._db.execute("SELECT body FROM calls WHERE rowid = ?", place).fetchone()
+            yield _decode(checked(body))
+
+    def matches(self, query: Query) -> Matches:
+        where, values = self._where(query)
+        sums = f"SELECT count(*), sum(usd), min(exact) FROM calls WHERE {where}"
+        count, usd, exact = self._db.execute(sums, values).fetchone()
+        if count and usd is None:
+            return Matches(count, Cost(None, "unknown"))
+        whole = exact != 0 and not any(self.left_out.values())
+        return Matches(
+            count, Cost(Decimal(f"{usd or 0:.9f}"), "complete" if whole else "lower_bound")
+        )
+
+    def _where(self, query: Query) -> tuple[str, list[object]]:
+        days = zip((query.first_day, query.last_day), (time.min, time.max), strict=True)
+        values: list[object] = [datetime.combine(*each, UTC).timestamp() for each in days]
+        # With a plus, SQLite goes down the costs, and need not sort a month's calls.
+        by_time = query.sort == "time" or query.first_day == query.last_day
+        where = f"{'' if by_time else '+'}at BETWEEN ? AND ?"
+        tests = [("instr(terms, ?)", f"\n{term}\n") for term in query.terms()]
+        tests += (("stream != ?", stream) for stream in self._hosts)
+        if tests:
+            where += (
+                f" AND kind IN (SELECT number FROM kinds WHERE {' AND '.join(t for t, _ in tests)})"
+            )
+            values += (value for _, value in tests)
+        if query.id:
+            where, values = f"{where} AND ? IN (id, request, response)", [*values, query.id]
+        return where, values
+
+    def _refresh(self) -> list[StreamSums]:
+        query, decode = (
+            "SELECT name, settings, position FROM streams",
+            msgpack.Decoder(_Position).decode,
+        )
+        stored, names = {}, {source.stream for source in self._streams}
+        for name, settings, position in self._db.execute(query).fetchall():
+            if name in names and settings == self._settings:
+                stored[name] = decode(checked(position))
+            else:
+                self._forget(name)
+        known = [stored.get(source.stream) for source in self._streams]
+        looks = [
+            Look(s.path, p.seen if p else None) for s, p in zip(self._streams, known, strict=True)
+        ]
+        return [
+            self._catch_up(source, position, *found).sums
+            for source, position, found in zip(self._streams, known, look_at(looks), strict=True)
+        ]
+
+    def _catch_up(
+        self, source: Source, position: _Position | None, seen: Seen | None, goes_on: bool
+    ) -> _Position:
+        if position and goes_on and seen == position.seen:
+            return position
+        # What was damage at the end may be something else once more follows it.
+        if not (position and goes_on and not position.sums.left_out["damaged"]):
+            self._forget(source.stream)
+            position = _Position(StreamSums(stream=source.stream))
+        put = self._putter(position.sums)
+        stream = costs.DispatchStream(self._rates, put)
+        stream.pairing, stream.recorded = position.pairing, position.recorded
+        step_on(source, position.head, stream.step, Until(offset=seen.size) if seen else END)
+        for dispatch in stream.unfinished():
+            put(dispatch)
+        position.seen = seen if seen and position.head.offset <= seen.size else None
+        row = source.stream, self._settings, with_checksum(position)
+        self._db.execute("REPLACE INTO streams VALUES (?, ?, ?)", row)
+        return position
+
+    def _putter(self, sums: StreamSums) -> Callable[[costs.Item], None]:
+        stream, run, kinds = sums.stream, RUNS.id_of(sums.stream), dict[object, int]()
+
+        def put(item: costs.Item) -> None:
+            if not isinstance(item, PricedDispatch):
+                return sums.note(item)
+            started, key = item.started, (stream, item.started.dispatch_id)
+            if item.sign < 0:
+                self._db.execute("DELETE FROM calls WHERE stream = ? AND id = ?", key)
+                return None
+            row = costs.export_row(costs.Exported(run, item, ()))
+            models = tuple(usage.model for usage in item.ended.usage)
+            alike = (
+                started.engine,
+                started.billing,
+                started.model,
+                models,
+                row.labels,
+                row.dispatch_class,
+            )
+            if alike not in kinds:
+                kinds[alike] = self._number_of(stream, terms_of(run, item, self._rates.rules))
+            usd = None if row.usd is None else float(row.usd)
+            facts = kinds[alike], row.at.timestamp(), usd, row.basis == "complete"
+            self._db.execute(
+                _PUT, (*key, *facts, row.request_id, row.response_id, with_checksum(row))
+            )
+            return None
+
+        return put
+
+    def _number_of(self, stream: str, terms: list[str]) -> int:
+        row = stream, "".join(f"\n{term}\n" for term in terms)
+        self._db.execute("INSERT OR IGNORE INTO kinds (stream, terms) VALUES (?, ?)", row)
+        query = "SELECT number FROM kinds WHERE stream = ? AND terms = ?"
+        return int(self._db.execute(query, row).fetchone()[0])
+
+    def _forget(self, stream: str) -> None:
+        for table, column in (("calls", "stream"), ("kinds", "stream"), ("streams", "name")):
+            self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (stream,))
+
+
+def _temporary() -> sqlite3.Connection:
+    db = sqlite3.connect("", isolation_level=None)
+    db.executescript(_SCHEMA)
+    return db

@@ -1,0 +1,73 @@
+import json
+import shlex
+
+import pytest
+
+from fakes.cli import runtally
+from fakes.month import HAIKU, call, costs, record
+
+MILLION = 10**6
+
+
+@pytest.fixture
+def june(journal):
+    record(
+        journal,
+        call("2026-06-20T23:59", MILLION, dispatch_id="one", labels={"team": "search"}),
+        call("2026-06-21T00:00", dispatch_id="lost", labels={"team": "search 2"}),
+        call("2026-06-21T09:00", 3 * MILLION, dispatch_id="three", ended={"request_id": "req_3"}),
+    )
+    gpt = {"engine": "openai", "model": "gpt-4o-mini", "dispatch_id": "gpt"}
+    record(journal, call("2026-06-21T23:59", 1000, **gpt), stream="runs/other")
+    return journal
+
+
+def ids(journal, *flags):
+    done = runtally("dispatches", *flags, "--json", journal=journal)
+    return " ".join(row["dispatch_id"] for row in done.json["dispatches"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("", "one lost three gpt"),
+        ("--from 2026-06-21 --to 2026-06-21 --sort cost", "three gpt lost"),
+        ("--model claude-haiku-4-5 --sort cost --limit 2", "three one"),
+        (f"--model {HAIKU} --label team=search", "one"),
+        ("--class unmeasured", "lost"),
+        ("--provider openai --run other", "gpt"),
+        ("--id req_3", "three"),
+        ("--model %", ""),
+    ],
+)
+def test_filters(june, flags, wanted):
+    assert ids(june, *flags.split()) == wanted
+
+
+def test_rows_are_the_exports(june):
+    exported = runtally("export", "--format", "jsonl", journal=june).stdout.splitlines()
+    listed = runtally("dispatches", "--json", journal=june).json["dispatches"]
+    same_zone = (line.replace("+00:00", "Z") for line in exported)
+    assert listed == list(map(json.loads, same_zone))
+
+
+def test_the_terminal_says_what_it_leaves_off_and_what_is_unknown(june):
+    said = runtally("dispatches", "--limit", 2, journal=june).stdout
+    assert "unknown" in said and "three" not in said
+    assert "4 dispatches; cost at least $4.00; --limit lists more than 2" in said
+
+
+def test_damage_is_named_and_exits_3(june):
+    path = june.path("runs/june")
+    path.write_bytes(path.read_bytes().replace(b"3000000", b"3000001"))
+    done = runtally("dispatches", journal=june)
+    assert done.returncode == 3 and "leaves out 1 damaged line" in done.stderr
+
+
+def test_the_command_that_reconcile_prints_lists_the_gaps_calls(june, tmp_path):
+    bill = costs(tmp_path / "june.csv", (20, "input_no_cache", "1.00"), (21, "input_no_cache", "9"))
+    said = runtally("reconcile", bill, journal=june).stdout
+    [command] = [line for line in said.splitlines() if "runtally dispatches" in line]
+    assert len(command) > 80, "longer than the terminal is wide"
+    found = runtally(*shlex.split(command)[1:], "--json").json["dispatches"]
+    assert [row["dispatch_id"] for row in found] == ["three", "lost"]

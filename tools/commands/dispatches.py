@@ -1,0 +1,80 @@
+from datetime import date
+from typing import Any, get_args
+
+import click
+
+from runtally.drivers.reading import Listing, find
+from runtally.journal import Journal
+from runtally.projections.costs import CLASSES, Rates
+from runtally.projections.labels import parse_labels
+from runtally.projections.listing import Order, Query
+from runtally.projections.wording import counted
+from runtally.tools import options
+from runtally.tools.output import Result, Streamed, exit_if
+
+LISTED = 50
+
+
+def _label(pair: str) -> str:
+    [(name, value)] = parse_labels([pair]).items()
+    return f"{name}={value}"
+
+
+@click.command("dispatches")
+@options.period
+@click.option("--model", metavar="NAME", help="Only this model, as the journal or a bill names it.")
+@click.option("--provider", metavar="NAME", help="Only this engine's or this vendor's.")
+@click.option(
+    "--label",
+    "labels",
+    type=_label,
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Only those with this label. May be repeated.",
+)
+@click.option("--class", "kind", type=click.Choice(CLASSES), help="Only this class.")
+@click.option("--run", metavar="RUN", help="Only this run's.")
+@click.option("--id", metavar="ID", help="Only the one with this dispatch, request or response id.")
+@click.option(
+    "--sort",
+    type=click.Choice(get_args(Order)),
+    default="time",
+    help="The earliest or the dearest first. Default: time.",
+)
+@click.option(
+    "--limit", type=click.IntRange(0), metavar="N", help=f"Default: {LISTED}, and all with --json."
+)
+@options.rates
+@options.journal_and_json
+def command(
+    period: tuple[date, date],
+    run: str | None,
+    limit: int | None,
+    rates: Rates,
+    journal: Journal,
+    **only: Any,
+) -> Result:
+    """List dispatches with their tokens and cost."""
+    query = Query(
+        first_day=period[0], last_day=period[1], run=run and find(journal, run).id, **only
+    )
+    listing = click.get_current_context().find_root().with_resource(Listing(journal, rates))
+    matches = listing.matches(query)
+
+    def view() -> Any:
+        from runtally.tools.views.dispatches import dispatches_view
+
+        return dispatches_view(
+            list(listing.rows(query, LISTED if limit is None else limit)), matches
+        )
+
+    document = {
+        "dispatches": Streamed(listing.rows(query, limit)),
+        "matching": matches.dispatches,
+        "left_out": listing.left_out,
+    }
+    missing = (
+        counted(lines, f"{cause} line") for cause, lines in listing.left_out.items() if lines
+    )
+    warnings = [f"warning: the list leaves out {lines}." for lines in missing]
+    return Result(document, view, exit_if(damaged=listing.left_out["damaged"]), warnings)

@@ -1,0 +1,45 @@
+"""The reconciliation with the statements that were given, and the closes."""
+
+from starlette.requests import Request
+
+from runtally.drivers import audit
+from runtally.drivers.prices import list_rate
+from runtally.drivers.reading import sources
+from runtally.projections.money import dollars
+from runtally.projections.wording import counted
+from runtally.tools.pages import reconcile_page, render
+from runtally.tools.site._subject import Subject, address
+
+
+def reconciliation(subject: Subject, _request: Request) -> str:
+    journal, site = subject.journal, subject.site("Reconciliation")
+    if not subject.bill:
+        words = "Start runtally view with a provider's statement, as in: runtally view june.csv"
+        return render("refusal", site, words=words, title="No statement")
+    view = audit.reconcile(subject.bill, sources(journal), subject.rates, cache_in=journal)
+    return reconcile_page(view, every_line=True, site=site)
+
+
+def closes_page(subject: Subject, _request: Request) -> str:
+    known = sorted(audit.closes(subject.journal).items(), key=lambda pair: pair[1].at, reverse=True)
+    return render("closes", subject.site("Closes"), closes=known, address=address)
+
+
+def close(subject: Subject, request: Request) -> str:
+    name = request.path_params["name"]
+
+    def make() -> str:
+        shown = audit.reproduce(subject.journal, name, list_rate)
+        by = f" by {shown.closed.author}" if shown.closed.author else ""
+        words = f"{name} was closed on {shown.closed.at:%Y-%m-%d}{by}"
+        notes = [("bad", problem) for problem in shown.problems]
+        notes.insert(0, ("faint", f"{words}.") if notes else ("good", f"{words}, and reproduces."))
+        if now := shown.now:
+            usd = "unknown" if now.journal_usd is None else dollars(now.journal_usd)
+            late = counted(sum(each.count for each in shown.late), "event")
+            since = f"It has gained {late} since, and the journal now has {usd} for its days."
+            notes.append(("warning", f"{since} The figures below are as they were closed."))
+        site = subject.site("Closes", notes=notes)
+        return reconcile_page(shown.result, every_line=True, site=site)
+
+    return subject.kept(("close", name), sources(subject.journal), make)
