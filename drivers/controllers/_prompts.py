@@ -26,7 +26,7 @@ from runtally.drivers.models import (
 )
 from runtally.journal.events import NoteAdded, ReportWritten
 from runtally.projections.play import MAX_WORDS_CHARS, SEVERITIES, Step, shortened
-from runtally.projections.replay import describe_action
+from runtally.projections.replay import describe_step
 
 MAX_SCREEN_CHARS = 12_000
 MAX_OUTCOME_CHARS = 600
@@ -145,7 +145,7 @@ def account_of(played: Sequence[Step]) -> str:
     lines: list[tuple[bool, int, str]] = []  # whether it matters most, its seq, its words
     for step in played:
         if step.started and step.ended:
-            words = describe_action(step.started, step.ended)[1]
+            words = describe_step(step)[1]
             lines.append((not step.ended.changed, step.ended.seq, words))
         notes = (note for note in step.aftermath if isinstance(note, NoteAdded))
         lines += [(True, n.seq, f"{n.source}: {n.text}") for n in notes if n.source != "driver"]

@@ -10,7 +10,7 @@ from runtally.drivers.play._plan import Plan, make_plan
 from runtally.drivers.reading import job_of, playtests, run_start, runs_of
 from runtally.journal import BadInput, DamagedJournal, Entry, Journal, Problem
 from runtally.journal.events import RunStarted, Setup
-from runtally.projections.play import ID_DIGITS, Finding, Step, findings_in, steps
+from runtally.projections.play import ID_DIGITS, Finding, Step, findings_in, is_loss, steps
 
 _LEAST_DIGITS = 4
 
@@ -67,6 +67,7 @@ def find_original(journal: Journal, wanted: str) -> Original:
 def _whole(entries: list[Entry]) -> list[Entry]:
     """With a step lost, the rest could pass where the fault is still there."""
     for entry in entries:
-        if isinstance(entry, Problem) and entry.is_damage:
-            raise DamagedJournal(f"The finding's run is damaged: {entry}. See `runtally verify`.")
+        if is_loss(entry):
+            why = entry if isinstance(entry, Problem) else f"event {entry.seq} cannot be read"
+            raise DamagedJournal(f"The finding's run is damaged: {why}. See `runtally verify`.")
     return entries

@@ -28,6 +28,6 @@ from runtally.projections.play._requirements import (
     requirements,
 )
 from runtally.projections.play._shrinking import shortcuts, smaller
-from runtally.projections.play._steps import Step, action_words, script, steps
+from runtally.projections.play._steps import Step, action_words, is_loss, script, steps
 from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items

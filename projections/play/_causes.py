@@ -43,8 +43,9 @@ def merged(groups: Iterable[Iterable[Finding]]) -> list[Finding]:
         folder = finding_id(finding.kind, folder_title(finding) or finding.title)
         return folder if folder_title(finding) and folder in wholes else finding.id
 
-    def merit(f: Finding) -> tuple[bool, int, int, tuple[str, ...]]:
-        return f.id != cause(f), (True, None, False).index(f.confirmed), len(f.actions), f.runs
+    def merit(f: Finding) -> tuple[bool, bool, int, int, tuple[str, ...]]:
+        doubt = (True, None, False).index(f.confirmed)
+        return f.id != cause(f), not f.complete, doubt, len(f.actions), f.runs
 
     return ranked(_joined(best, rest) for best, *rest in _grouped(sorted(found, key=merit), cause))
 

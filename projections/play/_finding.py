@@ -28,7 +28,8 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     `actions` lead to the fault from a load, with that run's `seed`. `confirmed` says whether they
     showed it again when they were replayed, and is None if that was not tried. `known` is true of a
-    finding that a baseline lists.
+    finding that a baseline lists. Unless it is `complete`, that run has lost lines, and its step
+    and actions may be wrong.
     """
 
     id: str
@@ -46,6 +47,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     seed: int | None = None
     confirmed: bool | None = None
     known: bool = False
+    complete: bool = True
 
     @property
     def aliases(self) -> set[str]:

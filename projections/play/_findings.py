@@ -32,7 +32,7 @@ def sightings(
     found: dict[str, Finding] = {}
     worked = {(step.ended.label, step.again) for step in played if step.ended and _had_effect(step)}
     notes = [note for step in played for note in step.aftermath if isinstance(note, NoteAdded)]
-    events = {event.seq: event for step in played for event in _events(step)}
+    events = {event.seq: event for step in played for event in step.known}
     failed_requests = {note.seq for note in notes if note.source == "network"}
 
     def add(index: int, kind: str, title: str, severity: Severity, *cited: Event) -> None:
@@ -74,7 +74,7 @@ def sightings(
                 cited = {event.seq for event in (step.ended, note) if event}
                 judge(index, note.text, note.severity, cited)
 
-    places = {event.seq: index for index, step in enumerate(played) for event in _events(step)}
+    places = {event.seq: index for index, step in enumerate(played) for event in step.known}
     dropped = []
     for claim in claims:
         if cited := places.keys() & set(claim.evidence):
@@ -92,13 +92,13 @@ def _faults(
             continue
         if note.severity and not (note.source == "refusal" and _may_follow_a_link(step)):
             yield note.source, note.text, note.severity, note
-    if not (step.started and (ended := step.ended) and ended.label):
+    if not (step.action and (ended := step.ended) and ended.label):
         return
     if (ended.label, step.again) in worked:
         return
     if ended.fault in UNUSABLE:
         yield ended.fault, f'"{ended.label}" {UNUSABLE[ended.fault]}', "minor", ended
-    elif _is_plain_click(step.started.action) and ended.role in _CONTROL_ROLES and not ended.fault:
+    elif _is_plain_click(step.action) and ended.role in _CONTROL_ROLES and not ended.fault:
         yield "dead_control", f'Clicking "{ended.label}" does nothing', "minor", ended
 
 
@@ -108,7 +108,7 @@ def _is_plain_click(action: Action) -> bool:
 
 def _may_follow_a_link(step: Step) -> bool:
     """A game is at fault only if it leaves its site while the player does nothing."""
-    return bool(step.started and not isinstance(step.started.action, Wait | Expect))
+    return bool(step.number and not isinstance(step.action, Wait | Expect))
 
 
 def _had_effect(step: Step) -> bool:
@@ -118,10 +118,6 @@ def _had_effect(step: Step) -> bool:
         and not step.ended.fault
         and (step.ended.changed or step.ended.detail or any(automatic))
     )
-
-
-def _events(step: Step) -> list[Event]:
-    return [event for event in (step.started, step.ended, step.screen, *step.aftermath) if event]
 
 
 def _frames(played: Sequence[Step]) -> tuple[str, ...]:

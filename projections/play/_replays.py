@@ -12,7 +12,7 @@ from runtally.journal.events import Action, NoteAdded, Recurrence, ReplayEnded, 
 from runtally.projections.play._finding import Finding, failed_request
 from runtally.projections.play._findings import UNUSABLE, sightings
 from runtally.projections.play._identity import symptom
-from runtally.projections.play._steps import DRIVER_FAULTS, Step, script
+from runtally.projections.play._steps import DRIVER_FAULTS, Step, is_loss, script
 
 Actions = tuple[Action, ...]
 
@@ -70,9 +70,9 @@ def _replays(
     played: Sequence[Step], entries: Iterable[Entry]
 ) -> Iterator[tuple[Actions, ReplayEnded]]:
     own = {step.number: action for step in played if (action := step.again)}
-    for started, ended in pairwise(
-        e for e in entries if isinstance(e, ReplayStarted | ReplayEnded)
-    ):
+    # Across a loss, an end may be another replay's.
+    marks = (e for e in entries if isinstance(e, ReplayStarted | ReplayEnded) or is_loss(e))
+    for started, ended in pairwise(marks):
         if isinstance(started, ReplayStarted) and isinstance(ended, ReplayEnded):
             actions = [own.get(a) if isinstance(a, int) else a for a in started.actions]
             if None not in actions:  # A damaged stream may have lost a step.

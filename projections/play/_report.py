@@ -178,7 +178,9 @@ def findings(run_id: str, entries: Sequence[Entry]) -> tuple[list[Finding], list
     seen, dropped = sightings(run_id, played, _claims(_verdict(entries)))
     seed = next((e.setup.seed for e in entries if isinstance(e, RunStarted) and e.setup), None)
     found = with_replays(by_cause(seen), played, entries)
-    return [replace(finding, seed=seed) for finding in found], dropped
+    # Any lost line may have been an earlier sighting, a shorter replay, or a control that worked.
+    complete = not any(step.lost for step in played)
+    return [replace(finding, seed=seed, complete=complete) for finding in found], dropped
 
 
 def findings_in(streams: Mapping[str, Sequence[Entry]]) -> list[Finding]:

@@ -1,15 +1,16 @@
 """Events and costs in words, the same in the terminal, in Markdown and on the page."""
 
 from runtally.journal import events
-from runtally.journal.events import ActionEnded, ActionStarted, Event
+from runtally.journal.events import Event
 from runtally.projections.caps import warning_words
 from runtally.projections.costs import Dispatch
 from runtally.projections.money import dollars
-from runtally.projections.play import action_words, early_stop, requirements
+from runtally.projections.play import Step, early_stop, requirements
 from runtally.projections.providers import undated
 from runtally.projections.replay._hosted import describe as describe_hosted
-from runtally.projections.wording import Description, counted
+from runtally.projections.wording import Description, Tone, counted
 
+LOST_END = "its end may be on a lost line"
 _ENDINGS = {
     "finished": "it finished",
     "quit": "the player quit",
@@ -28,33 +29,46 @@ def ending_words(reason: str | None, detail: str | None) -> str:
     return f"{words}: {detail}" if detail else words
 
 
-def describe_action(
-    started: ActionStarted, ended: ActionEnded | None, *, live: bool = False
-) -> Description:
-    label = f"step {started.step}"
-    words = action_words(started.action, ended.label if ended else None)
+def describe_step(step: Step, *, live: bool = False) -> Description:
+    label, ended = f"step {step.number}", step.ended
+    if not (step.started or ended):
+        return label, "its action is lost", "warning"
+    words = step.words if step.started else f"{step.words} (its start is lost)"
+    if ended is None and step.lost:
+        return label, f"{words}: {LOST_END}", "warning"
     if ended is None and live:
         return label, f"{words}: under way", "plain"
     if ended is None:
         return label, f"{words}: never ended", "bad"
     if ended.fault:
         return label, f"{words}: {ended.detail or ended.fault}", "warning"
-    return label, words if ended.changed else f"{words}: no change", "plain"
+    tone: Tone = "plain" if step.started else "warning"
+    return label, words if ended.changed else f"{words}: no change", tone
 
 
-def describe_dispatch(dispatch: Dispatch, *, live: bool = False) -> Description:
+def describe_dispatch(dispatch: Dispatch, *, live: bool = False, lost_at: int = 0) -> Description:
     started, usage, kind = dispatch.started, dispatch.ended.usage, dispatch.kind
     if kind == "code_side":
         return "code-side", f"{started.engine} chose with no model", "quiet"
     retry = f" (try {started.attempt})" if started.attempt > 1 else ""
     sent = sum(line.input + line.cache_read + line.cache_write for line in usage)
     said = [f"{sent:,} in, {sum(line.output for line in usage):,} out"] if usage else []
-    waiting = live and dispatch.ended.outcome == "unfinished"
+    waiting = live and is_open(dispatch, lost_at)
     stopped = early_stop_words(dispatch.ended)
     sound = waiting or (kind == "measured" and not (dispatch.wasted or stopped))
-    said += ["under way"] if waiting else [] if sound else [stopped or dispatch.trouble]
+    said += ["under way"] if waiting else [] if sound else [stopped or trouble(dispatch, lost_at)]
     text = f"{undated(dispatch.model(usage[0] if usage else None))}{retry}: {'; '.join(said)}"
     return kind, text, "plain" if sound else "bad" if kind == "unmeasured" else "warning"
+
+
+def is_open(dispatch: Dispatch, lost_at: int) -> bool:
+    """Whether it is known to have no end. A stream's last lost line follows event `lost_at`."""
+    return dispatch.ended.outcome == "unfinished" and not 0 < dispatch.started.seq <= lost_at
+
+
+def trouble(dispatch: Dispatch, lost_at: int) -> str:
+    unsure = dispatch.ended.outcome == "unfinished" and not is_open(dispatch, lost_at)
+    return LOST_END if unsure else dispatch.trouble
 
 
 def early_stop_words(ended: events.DispatchEnded) -> str | None:

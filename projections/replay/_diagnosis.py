@@ -9,10 +9,18 @@ from runtally.journal import Entry, Problem
 from runtally.journal.events import BudgetReached, Event, NavigationRefused
 from runtally.projections.costs import Dispatch, Economics, economics
 from runtally.projections.money import cost_words, dollars
-from runtally.projections.play import early_stop, steps
-from runtally.projections.replay._descriptions import describe_event, early_stop_words, ending_words
+from runtally.projections.play import early_stop, is_loss, steps
+from runtally.projections.replay._descriptions import (
+    LOST_END,
+    describe_event,
+    early_stop_words,
+    ending_words,
+    is_open,
+    trouble,
+)
 from runtally.projections.replay._hosted import clues
 from runtally.projections.replay._recording import MAX_REPEATS, Recording
+from runtally.projections.replay._timeline import TimelineEntry
 from runtally.projections.runs import ADDED_LATER, RunStatus
 from runtally.projections.wording import Tone, counted
 
@@ -42,7 +50,8 @@ def diagnose(recording: Recording, run: RunStatus | None) -> list[Clue]:
         *clues(entries),
         *_progress(entries, live),
         *_early_stops(calls),
-        *_calls(calls, money, live),
+        *_calls(calls, money, live, recording.lost_at),
+        *_unpriced(money, recording.timeline),
         *_refusals(entries),
         *_damage(entries, money, recording.repeats[Problem]),
     ]
@@ -64,7 +73,7 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
         words = ending_words(run.ended, run.detail)
         tone: Tone = "plain" if run.state == "finished" else "bad"
         yield "Ended", words[0].upper() + words[1:], tone, last
-    elif run.state != "running" and own and isinstance(own[-1], Problem) and own[-1].is_damage:
+    elif run.state != "running" and own and is_loss(own[-1]):
         yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
         yield "Ended", *_UNENDED[run.state], last
@@ -77,14 +86,21 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
 def _progress(entries: Sequence[Entry], live: bool) -> _Found:
     _, *played = steps(entries)
     good = [step for step in played if step.ended and step.ended.changed and not step.ended.fault]
-    if good and (started := good[-1].started):
-        words = f"Step {started.step} of {played[-1].number}, {good[-1].words}"
-        yield "Last good", words, "plain", started.seq
+    unsure = [step for step in played if step.lost and not step.ended]
+    if good:
+        words = f"Step {good[-1].number} of {played[-1].number}, {good[-1].words}"
+        later = unsure and unsure[-1].number > good[-1].number
+        yield "Last good", f"{words}, or a lost one" if later else words, "plain", good[-1].seq
     elif any(step.ended for step in played):
-        yield "Last good", "No step changed the game", "warning", None
-    if played and played[-1].ended is None and (started := played[-1].started):
-        words = f"Step {started.step}, {played[-1].words}"
-        yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", started.seq
+        which = "No step that can be read" if unsure else "No step"
+        yield "Last good", f"{which} changed the game", "warning", None
+    for step in [s for s in played if s.lost and not (s.started and s.ended)][:MAX_LISTED]:
+        why = LOST_END if step.started else "its start is lost"
+        words = f", {step.words}: {why}" if step.started or step.ended else ": its action is lost"
+        yield "Lost", f"Step {step.number}{words}", "warning", step.seq or None
+    if played and not ((last := played[-1]).ended or last.lost):
+        words = f"Step {last.number}, {last.words}"
+        yield "Under way" if live else "Unfinished", words, "plain" if live else "bad", last.seq
 
 
 def _early_stops(calls: Iterable[Dispatch]) -> _Found:
@@ -96,17 +112,17 @@ def _early_stops(calls: Iterable[Dispatch]) -> _Found:
             yield topic, words, "warning", last.started.seq
 
 
-def _calls(calls: Iterable[Dispatch], money: Economics, live: bool) -> _Found:
+def _calls(calls: Iterable[Dispatch], money: Economics, live: bool, lost_at: int) -> _Found:
     count, unknown = _last(MAX_LISTED, (d for d in calls if d.kind in ("unmeasured", "streamed")))
     for dispatch in unknown:
-        if live and dispatch.ended.outcome == "unfinished":
+        if live and is_open(dispatch, lost_at):
             words = f"A call to {dispatch.model()}. Its cost is not known yet"
             yield "Under way", words, "plain", dispatch.started.seq
             continue
         projected = dispatch.started.projected_usd
         cost = "unknown" if dispatch.kind == "unmeasured" else "known only in part"
         cost += f", projected at {dollars(projected)}" if projected else ""
-        words = f"A call to {dispatch.model()}: {dispatch.trouble}. Its cost is {cost}"
+        words = f"A call to {dispatch.model()}: {trouble(dispatch, lost_at)}. Its cost is {cost}"
         tone: Tone = "bad" if dispatch.kind == "unmeasured" else "warning"
         yield dispatch.kind.capitalize(), words, tone, dispatch.started.seq
     if earlier := count - len(unknown):
@@ -115,6 +131,16 @@ def _calls(calls: Iterable[Dispatch], money: Economics, live: bool) -> _Found:
         cost = cost_words(money.retry_waste.cost)
         words = f"{counted(failed, 'attempt')} failed or went unused. Their cost: {cost}"
         yield "Retries", words, "warning", None
+
+
+def _unpriced(money: Economics, timeline: Iterable[TimelineEntry]) -> _Found:
+    for each in money.unpriced[:MAX_LISTED]:
+        calls = (m for m in timeline if m.basis != "complete" and m.call and m.call.tokens)
+        first = next((m.seq for m in calls if m.call and m.call.model == each.model), None)
+        words = f"{counted(each.dispatches, 'call')} to {each.model}: {each.reason}"
+        yield "Unpriced", words, "warning", first
+    if more := sum(each.dispatches for each in money.unpriced[MAX_LISTED:]):
+        yield "Unpriced", f"{counted(more, 'more call')}, to other models", "warning", None
 
 
 def _last(most: int, calls: Iterable[Dispatch]) -> tuple[int, list[Dispatch]]:

@@ -74,6 +74,9 @@ def _divergences(played_a: Sequence[Step], played_b: Sequence[Step]) -> list[Div
     """Once the actions differ, results and screens are bound to, so the search ends there."""
     found: dict[str, Divergence] = {}
     for number, (a, b) in enumerate(zip_longest(played_a, played_b)):
+        if any(step and step.lost and not _is_whole(step, number) for step in (a, b)):
+            words = ("a line is lost" if s and s.lost else "it can be read" for s in (a, b))
+            return [*found.values(), Divergence("record", number, *words)]
         if a is None or b is None or not _same_action(a, b):
             words = (step.words if step else "the run was over" for step in (a, b))
             return [*found.values(), Divergence("action", number, *words)]
@@ -85,6 +88,10 @@ def _divergences(played_a: Sequence[Step], played_b: Sequence[Step]) -> list[Div
         if differing := next((pair for pair in lines if pair[0] != pair[1]), None):
             found.setdefault("screen", Divergence("screen", number, *differing))
     return list(found.values())
+
+
+def _is_whole(step: Step, number: int) -> bool:
+    return step.number == number and (not number or bool(step.action and step.ended))
 
 
 def _same_action(a: Step, b: Step) -> bool:

@@ -22,7 +22,7 @@ from runtally.projections.costs import (
     Tally,
     TallyFold,
 )
-from runtally.projections.play import early_stop
+from runtally.projections.play import early_stop, is_loss
 from runtally.projections.replay._timeline import TimelineEntry, TimelineFold
 from runtally.projections.runs import ADDED_LATER, RunFold, RunStatus, as_of
 
@@ -39,7 +39,6 @@ _BULK = (
     events.RateRecorded,
     events.HeartbeatSent,
     events.BudgetWarned,
-    events.UnknownEvent,
 )
 
 
@@ -71,6 +70,7 @@ class Recording:
 
     `entries` leave out the bulk of it, and `repeats` counts the types that `MAX_REPEATS` limits.
     `troubled` are the calls that were stopped early or have no known cost, as they now stand.
+    The last lost line follows event `lost_at`.
     """
 
     head: events.StreamHead
@@ -80,6 +80,7 @@ class Recording:
     tally: Tally
     troubled: Iterable[Dispatch]
     timeline: Iterable[TimelineEntry]
+    lost_at: int
 
 
 class RecordingFold:
@@ -110,6 +111,7 @@ class RecordingFold:
             tally,
             Again(lambda: (dispatch for _, _, dispatch in items.troubled)),
             Again(items.in_order),
+            items.timeline.lost_at,
         )
 
 
@@ -192,6 +194,8 @@ class _Outline:
                 self._plays = True
             case events.NoteAdded(severity=None):
                 return self._plays  # Only a playtest's findings cite them.
+            case events.UnknownEvent():
+                return self._plays and is_loss(entry)
             case Problem() | events.BudgetReached():
                 self.repeats[type(entry)] += 1
                 return self.repeats[type(entry)] <= MAX_REPEATS

@@ -5,24 +5,36 @@ from datetime import datetime
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runtally.journal import Entry, Problem, events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
-from runtally.projections.costs import Item, Priced, PricedDispatch, Rates
+from runtally.projections.costs import TOKEN_CLASSES, Item, Priced, PricedDispatch, Rates
 from runtally.projections.money import Basis
+from runtally.projections.play import Step, is_loss
 from runtally.projections.replay._descriptions import (
-    describe_action,
     describe_dispatch,
     describe_event,
+    describe_step,
 )
 from runtally.projections.wording import Tone
 
 # A place in a stream: an event's number, or a time.
 Cut = int | datetime
+_SET_OFF = (events.NoteAdded, events.NavigationRefused, events.DialogAnswered, events.HeartbeatSent)
+
+
+class Call(Struct, frozen=True, gc=False):
+    """A dispatch's names and tokens. The provider's id for it is `request_id`."""
+
+    dispatch_id: str
+    request_id: str | None
+    model: str
+    tokens: dict[str, int] | None
 
 
 class TimelineEntry(Struct, frozen=True, gc=False):
-    """`types` are those of the events in it. `kind`, `usd` and `basis` are a dispatch's."""
+    """`types` are those of the events in it. The fields from `kind` on are a dispatch's."""
 
     stream: str
     seq: int
@@ -37,6 +49,7 @@ class TimelineEntry(Struct, frozen=True, gc=False):
     usd: Decimal | None = None
     projected_usd: Decimal | None = None
     basis: Basis | None = None
+    call: Call | None = None
 
 
 class TimelineFold:
@@ -52,7 +65,9 @@ class TimelineFold:
         self._stream, self._emit, self.live = stream, emit, False
         self._step = 0
         self._last: Event | None = None
-        self._acting: ActionStarted | None = None
+        self._acting: Step | None = None
+        # The event before the last lost line, and whether that line may have started an action.
+        self.lost_at, self._adrift, self._plays = 0, False, False
         # What an action sets off is told after the action.
         self._held: list[tuple[str | None, TimelineEntry | None]] = []
 
@@ -60,45 +75,84 @@ class TimelineFold:
         if type(item) is events.DispatchStarted:  # half of all items
             self._last = item
             return
-        event = item.closed_by if isinstance(item, PricedDispatch) else item
-        self._last = event if isinstance(event, Event) else self._last
-        match item:
-            case ActionEnded() if self._acting:
-                self._end_action(item)
-            case ActionStarted():
-                self._end_action(None)
-                self._acting, self._step = item, item.step
-            case PricedDispatch(sign=1):
+        if isinstance(item, PricedDispatch):
+            self._adrift = False
+            self._last = item.closed_by if isinstance(item.closed_by, Event) else self._last
+            if item.sign > 0:
                 self._held.append((item.started.dispatch_id, self._dispatch(item)))
-            case events.DispatchWithdrawn(started=started):
-                self._held.append((started.dispatch_id, None))
-            case Problem():
-                self._held.append((None, self._problem(item)))
-            case Event() if not isinstance(item, events.DispatchMetered):
-                self._held.append((None, self._moment(item, (item.type,), *describe_event(item))))
-        if not self._acting:
-            self._end_action(None)
+        else:
+            self._entry(item)
+        if not (self._acting or self._adrift):
+            self._end_action()
 
     def view(self) -> None:
         """Emit what is still held back."""
-        self._end_action(None, self.live)
+        self._end_action(self.live)
 
-    def _end_action(self, ended: ActionEnded | None, live: bool = False) -> None:
+    def _entry(self, entry: Entry) -> None:
+        if is_loss(entry):
+            self._lose()
+        elif not isinstance(entry, _SET_OFF):
+            self._adrift = False
+        self._last = entry if isinstance(entry, Event) else self._last
+        match entry:
+            case ActionStarted():
+                self._end_action()
+                self._acting, self._step, self._plays = Step(entry.step, entry), entry.step, True
+            case ActionEnded():
+                if not (self._acting and self._acting.number == entry.step):
+                    self._acting = self._without_start(entry.step)
+                self._acting.ended = entry
+                self._end_action()
+            case events.DispatchWithdrawn(started=started):
+                self._held.append((started.dispatch_id, None))
+            case Problem():
+                self._held.append((None, self._problem(entry)))
+            case events.DispatchMetered():
+                pass
+            case events.ScreenObserved():
+                if entry.step > self._step and self.lost_at:  # All that is left of its step.
+                    self._acting = self._without_start(entry.step)
+                    self._acting.screen = entry
+                    self._end_action()
+                self._plays = True
+                self._held.append((None, self._moment(entry, *describe_event(entry))))
+            case _:
+                self._held.append((None, self._moment(entry, *describe_event(entry))))
+
+    def _lose(self) -> None:
+        self.lost_at, self._adrift = self._last.seq if self._last else 0, self._plays
         if self._acting:
-            self._emit(None, self._action(self._acting, ended, live))
+            self._acting.lost = True
+
+    def _without_start(self, number: int) -> Step:
+        """A step whose start is lost. It takes what has been held back since the lost line."""
+        since = [(call, m) for call, m in self._held if m and m.seq > self.lost_at]
+        self._held = [each for each in self._held if each not in since]
+        self._end_action()
+        self._step = number
+        self._held = [(call, replace(m, step=number)) for call, m in since]
+        return Step(number, lost=True)
+
+    def _end_action(self, live: bool = False) -> None:
+        if self._acting:
+            self._emit(None, self._action(self._acting, live))
         for call, moment in self._held:
             self._emit(call, moment)
         self._held, self._acting = [], None
 
-    def _action(
-        self, started: ActionStarted, ended: ActionEnded | None, live: bool
-    ) -> TimelineEntry:
-        types = (started.type, ended.type) if ended else (started.type,)
-        return self._moment(started, types, *describe_action(started, ended, live=live))
+    def _action(self, step: Step, live: bool) -> TimelineEntry:
+        seq = step.seq if step.started else self.lost_at + 1
+        types = tuple(e.type for e in (step.started, step.ended) if e) or ("action.lost",)
+        words = describe_step(step, live=live)
+        return TimelineEntry(
+            self._stream, seq, step.known[0].at, step.number, types, *words, "play"
+        )
 
     def _dispatch(self, dispatch: PricedDispatch) -> TimelineEntry:
         started, ended, cost = dispatch.started, dispatch.ended, dispatch.cost
         finished = ended.outcome != "unfinished"
+        live = self.live and dispatch.closed_by is None
         return TimelineEntry(
             self._stream,
             # An import's correction may not know its start's seq.
@@ -106,12 +160,13 @@ class TimelineFold:
             dispatch.at,
             self._step,
             (started.type, ended.type) if finished else (started.type,),
-            *describe_dispatch(dispatch, live=self.live and dispatch.closed_by is None),
+            *describe_dispatch(dispatch, live=live, lost_at=self.lost_at),
             stage=started.stage,
             kind=dispatch.kind,
             usd=cost.usd,
             basis=cost.basis,
             projected_usd=started.projected_usd,
+            call=_call(dispatch),
         )
 
     def _problem(self, problem: Problem) -> TimelineEntry:
@@ -121,13 +176,18 @@ class TimelineFold:
         tone: Tone = "bad" if problem.is_damage else "warning"
         return TimelineEntry(self._stream, seq, at, self._step, (problem.code,), label, text, tone)
 
-    def _moment(
-        self, event: Event, types: tuple[str, ...], label: str, text: str, tone: Tone
-    ) -> TimelineEntry:
-        stage = getattr(event, "stage", "play" if isinstance(event, ActionStarted) else None)
+    def _moment(self, event: Event, label: str, text: str, tone: Tone) -> TimelineEntry:
+        place = self._stream, event.seq, event.at, self._step
         return TimelineEntry(
-            self._stream, event.seq, event.at, self._step, types, label, text, tone, stage
+            *place, (event.type,), label, text, tone, getattr(event, "stage", None)
         )
+
+
+def _call(dispatch: PricedDispatch) -> Call:
+    ended, usage = dispatch.ended, dispatch.ended.usage
+    tokens = {name: sum([getattr(u, name) for u in usage]) for name in TOKEN_CLASSES if usage}
+    model = dispatch.model(usage[0] if usage else None)
+    return Call(ended.dispatch_id, ended.request_id or ended.response_id, model, tokens or None)
 
 
 class LiveTimeline:

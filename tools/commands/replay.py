@@ -13,6 +13,7 @@ from runtally.drivers.replay import find_story, recordings
 from runtally.drivers.replay import follow as follow_streams
 from runtally.journal import ADMISSIONS, JOBS, BadInput, Journal
 from runtally.projections.costs import Rates, no_catalogue
+from runtally.projections.play import is_loss
 from runtally.projections.replay import (
     Again,
     Cut,
@@ -101,6 +102,8 @@ def _tail(source: Source, rates: Rates, wanted: TimelineFilter, *, stderr: bool)
 def _script(read: list[Recording], wanted: TimelineFilter) -> Result:
     actions = script_of(read, wanted)
     damaged = warn_of_damage(entry for recording in read for entry in recording.entries)
+    if any(is_loss(entry) for recording in read for entry in recording.entries):
+        warn("warning: the run has lost lines, so this script may lack steps.")
     lines = (f"{json.dumps(msgspec.to_builtins(a), separators=(',', ':'))}\n" for a in actions)
     return Result(
         {"actions": actions}, lambda: sys.stdout.writelines(lines), exit_if(damaged=damaged)

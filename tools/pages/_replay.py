@@ -8,7 +8,6 @@ from decimal import Decimal
 from itertools import islice
 from math import ceil
 
-from runtally.drivers.games import HEIGHT, WIDTH
 from runtally.drivers.replay import pictures
 from runtally.journal import RUNS, Journal
 from runtally.projections.play import action_words
@@ -38,7 +37,7 @@ def replay_page(
         index = places.get(stream, places.get(RUNS.stream(stream), 0))
         return f"run{index}-{word}-{number}" if index else f"{word}-{number}"
 
-    deck = [slide for r in read for slide in slides(r.head.stream, r.entries)]
+    deck = [slide for r in read for slide in slides(r)]
     found = pictures(journal, (slide.after for slide in deck if slide.after))
     numbers = {name: number for number, name in enumerate(found)}
     several = len(read) > 1
@@ -73,9 +72,7 @@ def replay_page(
                 "why": inert(slide.why or ""),
                 "before": numbers.get(slide.before or ""),
                 "after": numbers.get(slide.after or ""),
-                "spot": None
-                if slide.x is None or slide.y is None
-                else (slide.x / WIDTH, slide.y / HEIGHT),
+                "spot": slide.spot,
             }
             for slide in deck
         ],

@@ -10,6 +10,7 @@ from runtally.tools.output import inert
 
 MAX_STEPS = 8
 MAX_RELATED = 5
+LOST_LINES = "Its run has lost lines, so its step and actions may be wrong."
 
 
 def replay_words(finding: Finding) -> str:
@@ -17,17 +18,18 @@ def replay_words(finding: Finding) -> str:
         return "Confirmed by replay."
     if finding.confirmed is False:
         return "It did not recur when its steps were replayed."
-    why = why_unplayable(finding, finding.actions)
-    return f"Not confirmed: {why}." if why else "Not confirmed: no replay of it was finished."
+    missing = "no replay of it was finished" if finding.complete else "no replay of it can be read"
+    return f"Not confirmed: {why_unplayable(finding, finding.actions) or missing}."
 
 
 def steps_heading(finding: Finding) -> str:
+    doubt = "" if finding.complete else f"{LOST_LINES} "
     if not finding.actions:
-        return "It happens as the game loads."
+        return f"{doubt}It happens as the game loads."
     skipped = max(len(finding.actions) - MAX_STEPS, 0)
     seed = "" if finding.seed is None else f" with --seed {finding.seed}"
     after = f", after {counted(skipped, 'earlier action')}" if skipped else ""
-    return f"To reproduce it{seed}{after}:"
+    return f"{doubt}To reproduce it{seed}{after}:"
 
 
 def last_steps(finding: Finding) -> list[tuple[int, str]]:
@@ -47,7 +49,7 @@ def frame_words(frame: StackFrame) -> str:
 
 
 def reproduce_command(finding: Finding) -> str | None:
-    playable = not why_unplayable(finding, finding.actions)
+    playable = finding.complete and not why_unplayable(finding, finding.actions)
     return f"runtally reproduce {finding.id} TARGET" if playable else None
 
 

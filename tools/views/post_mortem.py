@@ -18,6 +18,7 @@ from runtally.projections.runs import RunStatus
 from runtally.projections.wording import counted
 from runtally.tools.output import inert
 from runtally.tools.views.economics import economics_view
+from runtally.tools.views.finding import LOST_LINES
 from runtally.tools.views.terminal import STYLES, facts, floor_sign, heading, indented, show, text
 
 SEVERITY_TONES = {"blocker": "bold red", "major": "red", "minor": "yellow"}
@@ -76,6 +77,8 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
         severity = text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}")
         when = f" (step {finding.step})" if finding.step else " (on loading)"
         rows.append((severity, text(finding.title[:240]) + text(when, "quiet")))
+        if not finding.complete:
+            rows.append((text(""), text(LOST_LINES, "warning")))
     if more := len(findings) - len(rows):
         rows.append((text(""), text(f"and {more} more in `runtally report`", "quiet")))
     return facts(rows)
