@@ -17,6 +17,8 @@ from runtally.drivers.statements._formats import (
     required,
 )
 from runtally.drivers.tables import Header, Row, column_key
+from runtally.journal import BadInput
+from runtally.projections.providers import PROVIDERS
 
 # What `--map` can name. The first two are needed.
 MAPPED_FIELDS = (
@@ -45,6 +47,8 @@ def mapped_format(
     columns: Mapping[str, str], provider: str | None, header: Header
 ) -> Format | None:
     """`provider` is who sent the bill, if no column says."""
+    if provider and not biller_named(provider, None):
+        raise BadInput(f"--provider: {_unknown(provider)}.")
     if not all(column in header for column in columns.values()):
         return None
     amount = header.names[header.places[column_key(columns["cost"])][0]]
@@ -59,11 +63,16 @@ def mapped_format(
         name = provider or required(row, row.text, columns["provider"])
         if found := biller_named(name, cell(row, "service")):
             return found
-        raise row.error(f"runtally knows no provider {name[:60]!r}")
+        raise row.error(_unknown(name))
 
     form = _cost_table("Mapped table", columns["time"], None, amount, items, biller, columns)
     stated = form.currency
     return form._replace(currency=lambda row: cell(row, "currency") or stated(row))
+
+
+def _unknown(provider: str) -> str:
+    vendors = ", ".join(sorted({each.vendor for each in PROVIDERS}))
+    return f"runtally knows no provider {provider[:60]!r}. It knows {vendors}"
 
 
 def _aws(header: Header) -> Format | None:
@@ -139,6 +148,7 @@ def _google(header: Header) -> Format | None:
         currency=lambda _: currency or None,
         notes=(*notes, _GOOGLES_DOLLAR) if amount.endswith("($)") else tuple(notes),
         has_undated=True,
+        includes_end=end == "Usage end date",
     )
 
 

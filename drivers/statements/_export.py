@@ -200,6 +200,8 @@ def _note_time(export: StatementFile, row: Row) -> date:
     start = required(row, row.moment, form.start)
     midnight = datetime.combine(start.date(), time(), UTC)
     end = row.moment(form.end) if form.end else None
+    if end and form.includes_end:
+        end = datetime.combine(end.date(), time(), UTC) + DAY
     if end is None or end <= start:
         start, end = midnight, midnight + DAY
     export.start, export.end = min(export.start, start), max(export.end, end)

@@ -254,6 +254,8 @@ class Format(NamedTuple):
     skips: Callable[[Row], bool] = lambda _: False
     # Tax and the like may have no date, and then count on the last day.
     has_undated: bool = False
+    # Whether `end` is the last day, and not the moment after it.
+    includes_end: bool = False
     # For an export that comes in parts with the same days: the columns that tell rows apart.
     identity: tuple[str, ...] = ()
     # Warnings, each to follow the file's name.

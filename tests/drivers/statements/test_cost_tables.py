@@ -115,6 +115,12 @@ def test_googles_cost_table_has_its_currency_above_the_header(saved):
     assert (told(found), found.covers[0].clouds) == ({("google", 21, None): 7}, ("vertex",))
 
 
+def test_googles_cost_table_covers_its_end_date(saved):
+    header = "Service description,Usage start date,Usage end date,Cost ($)"
+    [cover] = read(saved(header, "Vertex AI,2026-06-01,2026-06-30,10")).covers
+    assert (cover.first_day, cover.last_day) == (date(2026, 6, 1), date(2026, 6, 30))
+
+
 def test_bigquerys_rows_have_their_credits_inside(saved):
     row = {
         "service": {"description": "Vertex AI"},
@@ -167,7 +173,7 @@ def test_a_mapped_bill_in_euros_closes_and_reproduces_without_its_flags(saved, j
         ((), "--map time=NAME"),
         (MAP, "Say who sent"),
         (MAP[:2], "both time=NAME and cost=NAME"),
-        ((*MAP, "--provider", "acme"), "no provider 'acme'"),
+        ((*MAP, "--provider", "acme"), "--provider: runtally knows no provider 'acme'"),
         ((*MAP, "--map", "model=Nope", "--provider", "groq"), "Tag, Betrag, Nope"),
         ((*MAP, "--provider", "groq"), "--fx GBP=RATE"),
         ((*MAP, "--map", "currency=Geld", "--provider", "groq"), "both EUR and GBP"),
