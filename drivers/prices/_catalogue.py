@@ -56,6 +56,11 @@ def list_rate(key: RateKey) -> Rate | str:
         caveat.append(
             f"{key.model} is not listed for {vendor}, so these are {maker.vendor}'s prices"
         )
+    if found is None and key.model.rpartition("/")[2].lower() == "auto":
+        return (
+            f"{key.model} is whichever model {vendor} chose, and no charge was stated; import an "
+            "export that has the amounts, or give your own price with --rates"
+        )
     if found is None:
         return f"{source} does not list {key.model} for {vendor}; {_ADVICE}"
     listing = _Listing(key, terms, *found)

@@ -96,6 +96,7 @@ def test_a_price_that_may_be_too_low_says_why(key, caveat):
         (key_for("anthropic", "claude-haiku-4-59", JUNE), "does not list"),
         (key_for("anthropic", "claude-opus-9", JUNE), "runtally prices update"),
         (key_for("unknown-host", "deepseek-chat", JUNE), "name who bills"),
+        (key_for("cursor", "auto", JUNE), "whichever model"),
         (key_for("groq", "gpt-4o", JUNE), "does not list"),
         (key_for("anthropic", "claude-haiku-4-5", JUNE, "gold"), "no gold prices"),
         (key_for("openai", "moderation", JUNE), "no token prices"),
