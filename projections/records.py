@@ -26,7 +26,8 @@ class Record(Struct, array_like=True, gc=False):
     """`id` is a dispatch's or a row's.
 
     `by_hand` is the time of a person's correction, if that is the dispatch's last one. `holder` is
-    the other stream that holds a merged row's response.
+    the other stream that holds a merged row's response. Release 0.1 imported one that is
+    `unchecked`.
     """
 
     stream: str
@@ -36,6 +37,7 @@ class Record(Struct, array_like=True, gc=False):
     by_hand: datetime | None = None
     holder: str | None = None
     amends: bool = False
+    unchecked: bool = False
 
     @property
     def response(self) -> str | None:
@@ -44,11 +46,18 @@ class Record(Struct, array_like=True, gc=False):
 
     @property
     def shape(self) -> str | None:
-        """Set for a call that was seen to leave, which a log may hold under another id."""
+        """Set for a call that a log may hold under another id: one seen to leave, or unchecked."""
         call = self.dispatch
+        if call and self.unchecked:
+            return loose_shape(call)
         return (
             shape_of(call) if call and self.kind == Kind.ENDED and not is_imported(call) else None
         )
+
+
+def loose_shape(call: Dispatch) -> str:
+    """Only the output, since `--map` may have left the cache out or counted it twice."""
+    return f"output {sum(line.output for line in call.ended.usage)}"
 
 
 def response_key(stream: str, response_id: str) -> str:
@@ -109,13 +118,18 @@ class RecordFold(Struct):
     imports: ImportState | None = None
     damage: str | None = None
     later_format: bool = False
+    unchecked: bool = False  # of the source that is being read
 
     def step(self, entry: Entry) -> Record | None:
         stream, paired = self.stream, self.pairing.step(entry)
         if type(entry) is events.DispatchStarted:
             return None
         if type(entry) is events.DispatchEnded:
-            return Record(stream, entry.dispatch_id, Kind.ENDED, paired[0]) if paired else None
+            if not paired:
+                return None
+            return Record(
+                stream, entry.dispatch_id, Kind.ENDED, paired[0], unchecked=self.unchecked
+            )
         if isinstance(entry, Problem):
             self.damage = self.damage or (str(entry) if entry.is_damage else None)
             return None
@@ -134,6 +148,8 @@ class RecordFold(Struct):
                 return Record(stream, entry.row, Kind.MERGED, holder=entry.into)
             case events.LineRejected():
                 return Record(stream, entry.row, Kind.REJECTED)
+            case events.SourceOpened():
+                self.unchecked = not entry.checked
             case events.StreamOpened():
                 self.later_format = entry.format > FORMAT
         return None

@@ -18,7 +18,7 @@ from runtally.drivers.tables import column_key
 from runtally.drivers.usage import UNKNOWN_FIELD, Json, short, storable
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded, Usage
-from runtally.projections.costs import Dispatch
+from runtally.projections.costs import Dispatch, tokens_in
 from runtally.projections.labels import MAX_LABELS, MAX_NAME_CHARS, MAX_VALUE_CHARS
 from runtally.projections.providers import ANYWHERE, engine_named, terms_of
 
@@ -127,6 +127,7 @@ class Formats:
             session=logged.session,
             parts=[self._row(reader, line, part, found) for part in logged.parts],
             doubt=doubt,
+            by_format=True,
         )
 
     def _call(self, reader: type[Reader], logged: Logged, found: Json) -> Dispatch:
@@ -143,6 +144,8 @@ class Formats:
         usage = tuple(
             _line(each, model, mapped.get("model"), hints.ignored) for each in reading.usage
         )
+        if reading.reported_usd is None and all(map(_is_blank, usage)):
+            usage = ()
         ended = DispatchEnded(
             dispatch_id="",
             outcome="error" if logged.failed else "completed",
@@ -206,6 +209,12 @@ def _line(usage: Usage, model: str | None, mapped: str | None, ignored: tuple[st
     if not ignored:
         return usage
     return replace(usage, caveats=tuple(c for c in usage.caveats if not _is_ignored(c, ignored)))
+
+
+def _is_blank(usage: Usage) -> bool:
+    """No call uses nothing. Loggers write zeros when the provider gave no counts."""
+    others = usage.web_searches or usage.details or usage.caveats or usage.summed
+    return not (tokens_in(usage) or others)
 
 
 def _is_ignored(caveat: str, ignored: tuple[str, ...]) -> bool:

@@ -13,12 +13,16 @@ from runtally.drivers.reading import Index
 from runtally.drivers.usage import UNKNOWN_FIELD
 from runtally.journal import RUNS
 from runtally.journal.events import Rate, RateRecorded, RowLeftOpen
-from runtally.projections.costs import ROW_PREFIX, Dispatch, is_total
+from runtally.projections.costs import ROW_PREFIX, Dispatch, is_imported, is_total
 from runtally.projections.otlp import SpanDispatch
 from runtally.projections.records import Kind, Record
 from runtally.projections.wording import counted
 
 _NAMED_DOUBTS = 5
+_OTHER_CHARGE = (
+    "The log states another charge for {calls} than the journal has. The journal's stands; to "
+    "change it, take the earlier import back with `runtally import --undo`."
+)
 
 
 class Intake:
@@ -49,6 +53,8 @@ class Intake:
         if row.repeat:
             self.counts["known" if self._last_fate == "known" else "merged"] += 1
             return
+        if row.exported and row.call and is_imported(row.call):
+            key = row.exported.started.dispatch_id  # so that the log that it came from is known
         if row.supersedes:
             self._discard(self._last_call)
         for event in self._open_lines.get(row.line, ()) if row.call else ():
@@ -66,8 +72,9 @@ class Intake:
         if calls := self.doubles.count:
             said.append(
                 f"Likely counted twice: {counted(calls, 'call')} with the counts and time of a "
-                "recorded call, under another id. To see them, run `runtally dispatches --label "
-                f"{'='.join(DOUBLE)}`; to take the log back, `runtally import --undo latest`."
+                "call in the journal, under another id. To see them, run `runtally dispatches "
+                f"--label {'='.join(DOUBLE)}`; to take the log back, "
+                "`runtally import --undo latest`."
             )
         if totals := self._sessions.replaced:
             said.append(
@@ -85,24 +92,25 @@ class Intake:
 
     def _fate(self, key: str, row: LogRow) -> str:
         known, batches = self._known, self._batches
+        # Even for a known row, since it may have come as a span, which names no session.
+        if row.session and row.call and not is_total(row.call):
+            self._sessions.note_call(row.session)
         before = known.row(key) or (row.exported and self._original(row.exported))
         if before and before.kind not in (Kind.OPEN, Kind.REJECTED):
             self._seen_in.add(before.stream)
             self._lean_on(before)
-            return "known"
+            self.doubles.note_pair(before)
+            return "corrected" if row.call and self._gains_charge(before, row.call) else "known"
         assert row.call
         call = named(row.call, key)
         if before and before.kind == Kind.OPEN:  # An import was killed between its two events.
             batches.add(before.stream, call.ended)
             return "added"
-        if is_total(call) and not row.exported:
-            if calls := self._sessions.calls_of(row):
-                self._lean_on(calls)
-                batches.merged(key, calls.stream)
-                fates = [self._fate(ROW_PREFIX + part.digest.hex(), part) for part in row.parts]
-                return "added" if "added" in fates else "merged"
-        elif row.session:
-            self._sessions.note_call(row.session)
+        if is_total(call) and not row.exported and (calls := self._sessions.calls_of(row)):
+            self._lean_on(calls)
+            batches.merged(key, calls.stream)
+            fates = [self._fate(ROW_PREFIX + part.digest.hex(), part) for part in row.parts]
+            return "added" if "added" in fates else "merged"
         held = known.same_call(batches.stream, call)
         # What a journal held as two calls stays two, whatever ids they had.
         if held and not (row.exported and held.stream == batches.stream):
@@ -112,8 +120,22 @@ class Intake:
                 batches.correct(held.stream, news)
             batches.merged(key, held.stream)
             return "corrected" if news else "merged"
-        self._add(row, self.doubles.flagged(call))
+        self._add(row, self.doubles.flagged(call, by_format=row.by_format))
         return "added"
+
+    def _gains_charge(self, held: Record, call: Dispatch) -> bool:
+        """A table's row is known by its counts, and a later export may state its charge."""
+        old, charge = held.dispatch, call.ended.reported_usd
+        if charge is None or not old or held.kind != Kind.ENDED or held.by_hand:
+            return False
+        if old.started.engine != call.started.engine or old.ended.reported_usd == charge:
+            return False
+        if old.ended.reported_usd is not None:
+            self._doubts[_OTHER_CHARGE] += 1
+            return False
+        after, reason = replace(old.ended, reported_usd=charge), "a log states its charge"
+        self._batches.correct(held.stream, correction(old, after, "import", reason))
+        return True
 
     def _add(self, row: LogRow, call: Dispatch) -> None:
         batches = self._batches
@@ -132,9 +154,9 @@ class Intake:
             self._leave_open(call.started.dispatch_id, row)
 
     def _original(self, exported: SpanDispatch) -> Record | None:
-        """The dispatch that was exported, or the same row of a log, if this journal has it."""
-        held = self._known.row(name := exported.started.dispatch_id)
-        same = held and (name.startswith(ROW_PREFIX) or RUNS.id_of(held.stream) == exported.run)
+        """The dispatch that was exported, if this journal has it."""
+        held = self._known.row(exported.started.dispatch_id)
+        same = held and RUNS.id_of(held.stream) == exported.run
         return replace(held, kind=Kind.MERGED) if held and same else None
 
     def _lean_on(self, record: Record) -> None:

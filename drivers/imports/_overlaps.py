@@ -1,5 +1,6 @@
 """Records of the same calls that share no response id: a session's total, and a likely double."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -11,9 +12,9 @@ from runtally.drivers.imports._rows import LogRow, digest, named
 from runtally.drivers.logs import NOTHING, total_id
 from runtally.drivers.reading import Index
 from runtally.journal.events import RowMerged
-from runtally.projections.costs import ROW_PREFIX, Dispatch, shape_of
+from runtally.projections.costs import ROW_PREFIX, Dispatch, shape_of, tokens_in
 from runtally.projections.labels import MAX_LABELS
-from runtally.projections.records import Record
+from runtally.projections.records import Record, loose_shape
 
 DOUBLE = "double", "likely"  # the label
 _NEAR = timedelta(minutes=10)
@@ -67,9 +68,8 @@ class Doubles:
         if held.shape:
             self._paired.add((held.stream, held.id))
 
-    def flagged(self, call: Dispatch) -> Dispatch:
-        shape = shape_of(call) if self._any else None
-        for held in self._index.shaped(shape, call.at, _NEAR) if shape else ():
+    def flagged(self, call: Dispatch, *, by_format: bool) -> Dispatch:
+        for held in self._alike(call, by_format=by_format) if self._any else ():
             if (held.stream, held.id) not in self._paired:
                 self.note_pair(held)
                 self.count += 1
@@ -77,3 +77,17 @@ class Doubles:
                 labels = dict(sorted([*others, DOUBLE]))
                 return Dispatch(replace(call.started, labels=labels), call.ended)
         return call
+
+    def _alike(self, call: Dispatch, *, by_format: bool) -> Iterator[Record]:
+        if not (shape := shape_of(call)):
+            return
+        yield from self._index.shaped(shape, call.at, _NEAR)
+        # Release 0.1 had no readers, so it may have known this call by another row or id.
+        for held in self._index.shaped(loose_shape(call), call.at, _NEAR) if by_format else ():
+            if held.dispatch and _inputs(held.dispatch) & _inputs(call):
+                yield held
+
+
+def _inputs(call: Dispatch) -> set[int]:
+    """With the cache, and without."""
+    return {n for u in call.ended.usage for n in (u.input, tokens_in(u) - u.output)} - {0}

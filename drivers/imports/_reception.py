@@ -13,12 +13,12 @@ from runtally.drivers.imports._known import Known
 from runtally.drivers.imports._logs import Closed, Item, Opened, read_logs
 from runtally.drivers.imports._names import named_rows
 from runtally.drivers.imports._paths import Found
-from runtally.drivers.imports._rows import ImportOptions, LogRow
+from runtally.drivers.imports._rows import ImportOptions, LogRow, digest
 from runtally.journal.events import LineRejected, LineRestored, SourceOpened
 
 MAX_NAMED = 1000
 # How far into a file to look for the row that an earlier import of it began with.
-_FIRST_ROWS = 200
+_FIRST_NAMES = 400
 _Named = tuple[str, LogRow]
 
 
@@ -132,14 +132,14 @@ class Reception:
     def _first_rows(
         self, found: Found, rows: Iterator[LogRow]
     ) -> tuple[list[str], Iterator[_Named]]:
-        """The ids of the first calls, and all the rows with their ids."""
+        """The names of the first calls, and all the rows with their ids."""
         named = named_rows(rows, found.stage_name, self._known.counted)
         firsts, held = list[str](), list[_Named]()
         for key, row in named:
             held.append((key, row))
             if row.call or self._known.counted(key):
-                firsts.append(key)
-            if len(firsts) == _FIRST_ROWS:
+                firsts += (*_lasting_name(row), key)
+            if len(firsts) >= _FIRST_NAMES:
                 break
         return firsts, chain(held, named)
 
@@ -159,3 +159,9 @@ class Reception:
                 row=key, stage=found.stage_name, file=file, line=line, reason=reason
             )
             self._batches.add(self._batches.stream, event)
+
+
+def _lasting_name(row: LogRow) -> Iterator[str]:
+    """An agent's row, and so its id, changes as the answer grows. Its session and answer do not."""
+    if row.session and row.call and (response_id := row.call.ended.response_id):
+        yield digest(ascii((row.session, response_id)).encode()).hex()

@@ -59,6 +59,7 @@ class LogRow(NamedTuple):
     `cells`, and is not `ended` if it is the last and has no line end.
 
     `repeat`, `session`, `parts` and `exported` are as in `Logged`. `doubt` is for a warning.
+    `by_format` says that a format's reader made it, and not the generic one.
     """
 
     line: int
@@ -74,6 +75,7 @@ class LogRow(NamedTuple):
     parts: Sequence["LogRow"] = ()
     exported: SpanDispatch | None = None
     doubt: str | None = None
+    by_format: bool = False
 
 
 class LogFile(NamedTuple):

@@ -26,6 +26,8 @@ from runtally.drivers.tables import column_key
 from runtally.journal import BadInput
 
 _SAMPLE_ROWS = 1000
+# OpenRouter's has a `usage` too, but in dollars.
+_OF_A_DAILY_BILL = {"byokusage", "byokusageinference"}
 # A row's keys, and whether a format's reader takes it, which finds its time and usage by itself.
 _Shown = tuple[Iterable[str], bool]
 
@@ -72,7 +74,7 @@ def _table_log(file: InputFile, hints: ImportOptions) -> LogFile:
     if not (table := tables.open_table(file, partial(_is_header, hints), hints.spelling)):
         raise _not_a_log(path)
     if "num_model_requests" in table.header:
-        raise NotALog(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
+        raise _a_statement(path)
     reader = reader_of(table.header)
     try:
         _check_names(path, hints, [(table.header.places, bool(reader) and not hints.maps_usage)])
@@ -123,6 +125,8 @@ def _check_names(path: Path, hints: ImportOptions, rows: Iterable[_Shown]) -> No
     mapped, seen = {**hints.names, **labels}, set[str]()
     for found, known in rows:
         keys = tuple(found)
+        if not (hints.maps_usage or _OF_A_DAILY_BILL.isdisjoint(keys)):
+            raise _a_statement(path)
         seen.update(f for f, at in layout(keys, tuple(hints.names.items())).items() if at)
         seen.update(label for label, column in labels.items() if column_key(column) in keys)
         seen.update({"usage", "time"} - mapped.keys() if known else ())
@@ -145,9 +149,14 @@ def _check_names(path: Path, hints: ImportOptions, rows: Iterable[_Shown]) -> No
         )
 
 
+def _a_statement(path: Path) -> NotALog:
+    return NotALog(f"{path} is a provider's statement. Give it to `runtally reconcile`.")
+
+
 def _not_a_log(path: Path) -> NotALog:
     return NotALog(
         f"{path} has no rows with a time and a usage object or token counts. It must be JSON, "
-        "JSONL, CSV or .xlsx; give unusual names with --map, as in --map time=when.",
+        "JSONL, CSV or .xlsx; give unusual names with --map, as in --map time=when. For a "
+        "provider's bill, use `runtally reconcile`.",
         code="unknown_columns",
     )

@@ -27,7 +27,7 @@ _TOTALS = Counts(
 
 class ClaudeCodeLog(Reader):
     name = "Claude Code's log"
-    needles = ('okens"', '"assistant"')
+    needles = ('okens"', '"assistant"', '"session_meta"')  # Codex's rollout may be joined on.
     snapshots = True
     old_maps = ()  # Its response ids show which calls are known.
 
@@ -75,9 +75,11 @@ class ClaudeCodeOutput(Reader):
 
     @staticmethod
     def claims(row: Json) -> bool:
+        if "session_id" not in row or "sessionId" in row:  # The log's rows may have both.
+            return False
         if row.get("type") == "assistant":
-            return "session_id" in row and "message" in row
-        return row.get("type") in _PRINTED and "session_id" in row and _is_printed(row)
+            return "message" in row
+        return row.get("type") in _PRINTED and _is_printed(row)
 
     def read(self, row: Json) -> Iterable[Logged]:
         calls: list[Logged] = []

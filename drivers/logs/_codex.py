@@ -26,15 +26,18 @@ _BURST = timedelta(seconds=1)
 class CodexRollout(Reader):
     name = "Codex's rollout"
     needles = ("token", '"turn_context"', '"session_meta"')
-    old_maps = ()
 
     def __init__(self) -> None:
-        self._meta: Json = {}
+        self._start({}, None)
+
+    def _start(self, meta: Json, time: object) -> None:
+        self._meta, self._ancestors = meta, _parents(meta)
         self._context: Json = {}
         self._billing: Billing | None = None
         self._running: Json = {}
         self._unpaired: tuple[str, Json] | None = None
-        self._copied_at: object = None
+        spawned = dig(meta, "source", "subagent", "thread_spawn")
+        self._copied_at: object = (meta.get("forked_from_id") or spawned) and time
 
     @staticmethod
     def claims(row: Json) -> bool:
@@ -42,10 +45,8 @@ class CodexRollout(Reader):
 
     def read(self, row: Json) -> Iterable[Logged]:
         kind, payload = row["type"], row["payload"]
-        if kind == "session_meta" and not self._meta:  # A later one is a fork's parent's.
-            self._meta = payload
-            spawned = dig(payload, "source", "subagent", "thread_spawn")
-            self._copied_at = (payload.get("forked_from_id") or spawned) and row.get("timestamp")
+        if kind == "session_meta":
+            self._meet(payload, row.get("timestamp"))
         elif kind == "turn_context":
             self._context = payload
         elif kind == "token_usage_record":
@@ -55,6 +56,14 @@ class CodexRollout(Reader):
                 self._billing = "subscription"
             return self._count(row, payload.get("info", payload))
         return ()
+
+    def _meet(self, meta: Json, time: object) -> None:
+        """It is the next of several joined files, unless a fork copied it or it is said again."""
+        copied = self._copied_at and abs(_between(self._copied_at, time)) < _BURST
+        if copied and text(meta, "id") in (text(self._meta, "id"), *self._ancestors):
+            self._ancestors += _parents(meta)
+        elif not self._meta or any(meta.get(n) != self._meta.get(n) for n in ("id", "timestamp")):
+            self._start(meta, time)
 
     def _count(self, row: Json, info: object) -> Iterable[Logged]:
         """The same count is written again whenever the rate limits are."""
@@ -72,8 +81,7 @@ class CodexRollout(Reader):
     def _is_copy(self, row: Json) -> bool:
         if self._copied_at:
             now, last = row.get("timestamp"), str(self._copied_at)
-            quick = datetime.fromisoformat(str(now)) - datetime.fromisoformat(last) < _BURST
-            self._copied_at = max(str(now), last) if quick else None
+            self._copied_at = max(str(now), last) if _between(last, now) < _BURST else None
         return bool(self._copied_at)
 
     def _once(
@@ -122,6 +130,15 @@ class CodexOutput(Reader):
         total = session_total(self._thread, row.get("timestamp"), reading)
         total.key = self._thread, row
         return (total,)
+
+
+def _parents(meta: Json) -> list[str | None]:
+    spawn = dig(meta, "source", "subagent", "thread_spawn")
+    return [text(meta, "forked_from_id"), text(spawn, "parent_thread_id")]
+
+
+def _between(earlier: object, later: object) -> timedelta:
+    return datetime.fromisoformat(str(later)) - datetime.fromisoformat(str(earlier))
 
 
 def _bare(info: object) -> Json | None:

@@ -14,6 +14,7 @@ _COLUMNS = {
     "output": "Output Tokens",
     "total": "Total Tokens",
 }
+_OLD_OUTPUT = "Output"  # until August 2025
 _COUNTS = Counts(**{field: field for field in _COLUMNS})
 
 
@@ -21,8 +22,8 @@ class Cursor(Reader):
     name = "Cursor's usage export"
     time_field = "Date"
     columns = Columns(
-        needed=("Date", "Model", *list(_COLUMNS.values())[:4]),
-        counts=tuple(_COLUMNS.values()),
+        needed=("Date", "Model", *list(_COLUMNS.values())[:3]),
+        counts=(*_COLUMNS.values(), _OLD_OUTPUT),
         amounts=("Cost", "Cost to you"),
         others=("Kind", "User"),
     )
@@ -37,11 +38,14 @@ class Cursor(Reader):
 
     def read(self, row: Json) -> Iterable[Logged]:
         kind, charge = (text(row, "Kind") or "").lower(), first(row, "Cost to you", "Cost")
+        row = {_COLUMNS["output"]: row.get(_OLD_OUTPUT)} | row
         raw = {field: row[name] for field, name in _COLUMNS.items() if row.get(name) is not None}
         if not raw and ("no charge" in kind or "not charged" in kind):
             return ()
         reading = _COUNTS.reading(raw, text(row, "Model"), cache_apart=True)
-        call = Logged(row.get("Date"), reading, labels={"user": row.get("User")})
+        # One person's export once said "You", and now has the same calls with no user.
+        user = None if row.get("User") == "You" else row.get("User")
+        call = Logged(row.get("Date"), reading, labels={"user": user})
         call.failed = kind.startswith(("errored", "aborted"))
         if "api key" in kind:  # The user's own, so the model's vendor bills.
             return (call,)

@@ -7,6 +7,7 @@ from runtally.drivers.logs._reader import (
     Columns,
     Logged,
     Reader,
+    decoded,
     dollars,
     error_status,
     first,
@@ -51,6 +52,7 @@ class Helicone(Reader):
     def read(self, row: Json) -> Iterable[Logged]:
         if (text(row, "cache_reference_id") or "").strip("0-"):  # It answered by itself.
             return ()
+        row = decoded(row, "response_body", "request_properties", "properties")
         model = first_text(row, *_MODELS)
         body, name = row.get("response_body"), first_text(row, *_IDS)
         if isinstance(body, dict) and (api := api_of(dig(body, "usage"))):

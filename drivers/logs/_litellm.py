@@ -11,6 +11,7 @@ from runtally.drivers.logs._reader import (
     Columns,
     Logged,
     Reader,
+    decoded,
     dollars,
     error_status,
     first,
@@ -56,6 +57,9 @@ class LiteLlm(Reader):
     def read(self, row: Json) -> Iterable[Logged]:
         if str(row.get("cache_hit")).lower() == "true":  # It answered by itself.
             return ()
+        row = decoded(row, "metadata", "response", "request_tags", "error_information")
+        if (text(row, "metadata") or "").startswith("{"):  # It may hold the cache's counts.
+            raise ValueError("its metadata is not whole JSON")
         meta, response = _object(row.get("metadata")), _object(row.get("response"))
         failed = "failure" in (row.get("status"), meta.get("status"))
         raw = _object(meta.get("usage_object")) or _object(response.get("usage"))

@@ -44,7 +44,13 @@ _COUNTS = Counts(
     ),
 )
 _OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
-_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+_MODELS = (
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "embedding.model_name",
+    "ai.model.id",
+)
 _HOLDERS = {"attributes", "resourceSpans", "resource_spans", "batches", "spans"}
 _SPAN = "otel.span"
 _OWNERS = {
@@ -113,7 +119,7 @@ def _call(span: _Span, given: Json) -> Logged | None:
         for name, value in given.items()
         if name.startswith(prefix)
     }
-    if not (raw or given.get("gen_ai.operation.name") in _OPERATIONS):
+    if not raw and _is_task(given):
         return None
     name = first_text(given, "gen_ai.response.id", "ai.response.id")
     reading = _COUNTS.reading(raw, first_text(given, *_MODELS), name)

@@ -1,6 +1,8 @@
 """What a format's reader is, and what it gives for each call."""
 
+import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import ClassVar, NamedTuple
 
@@ -103,6 +105,16 @@ def first(row: object, *names: str) -> object:
 
 def first_text(row: object, *names: str) -> str | None:
     return None if (found := first(row, *names)) is None else str(found)
+
+
+def decoded(row: Json, *names: str) -> Json:
+    """The row with these fields as objects or lists, where a database has kept them as text."""
+    found = dict(row)
+    for name in names:
+        with suppress(ValueError, ArithmeticError, RecursionError):
+            while isinstance(value := found.get(name), str):
+                found[name] = json.loads(value, parse_float=Decimal)
+    return found
 
 
 def dollars(value: object) -> Decimal | None:

@@ -54,7 +54,7 @@ class RowLeftOpen(Event, tag="row.left_open", frozen=True, kw_only=True):
 class LineRejected(Event, tag="line.rejected", frozen=True, kw_only=True):
     """A line could not be read.
 
-    `stage` and `file` tell a run's files apart. `file` is the id of its first call, else its path.
+    `stage` and `file` tell a run's files apart. `file` is its `first_row`, else its path.
     """
 
     row: Name

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fakes.cli import runtally
-from fakes.logs import AT, calls_in, load, outputs, write
+from fakes.logs import AT, SAMPLES, calls_in, load, outputs, sample, write
 from fakes.streams import RATE, any_dispatch, call, usage
 from runtally.drivers.prices import load_rates
 from runtally.journal import Journal
@@ -97,3 +97,38 @@ def test_an_export_can_be_piped_into_an_import(journal, tmp_path):
     runtally("import", "-", journal=other, input=spans.stdout)
     ours, theirs = (runtally("economics", "--json", journal=j).json for j in (journal, other))
     assert all(ours[key] == theirs[key] for key in ("cost", "tokens", "dispatches"))
+
+
+@pytest.mark.parametrize("name", ["codex-rollout.jsonl", "cursor.csv"])
+def test_the_log_behind_an_imported_export_adds_nothing(journal, tmp_path, name):
+    load(first := Journal(tmp_path / "first"), SAMPLES / name)
+    path = write(tmp_path / "spans", runtally("export", "--format", "otlp", journal=first).stdout)
+    load(journal, path)
+    assert load(journal, SAMPLES / name).rows["added"] == load(journal, path).rows["added"] == 0
+    assert summed(journal) == summed(first)
+
+
+@pytest.mark.parametrize(
+    ("given", "kinds"),
+    [
+        ({"openinference.span.kind": "LLM", "llm.model_name": "gpt-4o"}, ["unmeasured"]),
+        ({"openinference.span.kind": "EMBEDDING"}, ["unmeasured"]),
+        ({"ai.operationId": "ai.streamText.doStream"}, ["unmeasured"]),
+        ({"gen_ai.system": "openai", "gen_ai.request.model": "gpt-4o"}, ["unmeasured"]),
+        ({"openinference.span.kind": "CHAIN", "llm.model_name": "gpt-4o"}, []),
+        ({"http.route": "/"}, []),
+    ],
+)
+def test_a_call_with_no_counts_is_unmeasured_in_any_convention(journal, tmp_path, given, kinds):
+    load(journal, write(tmp_path / "log", span("a", None, 5), span("b") | {"attributes": given}))
+    assert [call.kind for call in calls_in(journal)] == ["measured", *kinds]
+
+
+def test_a_sessions_total_gives_way_to_calls_that_first_came_as_spans(journal, tmp_path):
+    load(first := Journal(tmp_path / "first"), log := SAMPLES / "codex-rollout.jsonl")
+    path = write(tmp_path / "spans", runtally("export", "--format", "otlp", journal=first).stdout)
+    started, ended = sample("codex-exec.jsonl")
+    started["thread_id"] = sample(log.name)[0]["payload"]["id"]
+    for each in (path, log, write(tmp_path / "out", started, ended | {"timestamp": AT})):
+        load(journal, each)
+    assert outputs(journal) == [500, 1000]

@@ -6,13 +6,14 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from fakes.logs import AT, SAMPLES, answer, calls_in, costs_in, load, outputs, sample, write
 from runtally.drivers.imports import ImportOptions, import_log
 from runtally.drivers.logs import READERS, Logged, Reader
 from runtally.drivers.prices import load_rates
 from runtally.drivers.usage import Reading
-from runtally.journal import BadInput
+from runtally.journal import BadInput, Journal
 from runtally.journal.events import Usage
 from runtally.projections.money import Cost
 
@@ -244,3 +245,102 @@ def test_a_format_is_added_by_one_registration(journal, tmp_path):
     finally:
         READERS.remove(Tally)
     assert (result.formats, outputs(journal)) == (["Tally's log"], [7])
+
+
+LITELLMS = {
+    "metadata": {
+        "user_api_key_alias": "k1",
+        "usage_object": {
+            "prompt_tokens": 10000,
+            "completion_tokens": 1000,
+            "prompt_tokens_details": {"cached_tokens": 8000},
+        },
+    },
+    "request_tags": ["customer:a"],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("litellm-spend-logs.jsonl", LITELLMS),
+        ("langfuse-observations.jsonl", {"metadata": {"team": "a"}, "tags": ["b"]}),
+        ("helicone.jsonl", {"request_properties": {"team": "a"}}),
+    ],
+)
+def test_fields_that_are_stored_as_json_text_read_the_same(tmp_path, name, more):
+    row, read = sample(name)[0] | more, []
+    stored = {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in row.items()}
+    for number, each in enumerate((row, stored)):
+        load(journal := Journal(tmp_path / str(number)), write(tmp_path / "log.jsonl", each))
+        read += ((call.started.labels, call.ended.usage) for call in calls_in(journal))
+    assert read[0] == read[1]
+
+
+def test_litellms_metadata_that_was_cut_may_hide_the_cache_and_is_unreadable(journal, tmp_path):
+    row = sample("litellm-spend-logs.jsonl")[0]
+    path = write(tmp_path / "log.jsonl", row, row | {"metadata": '{"usage_object": {"pro'})
+    assert "its metadata" in load(journal, path).unreadable[0].reason
+
+
+@pytest.mark.parametrize("model", ["gpt-5", "claude-haiku-4-5"])
+@pytest.mark.parametrize(
+    ("total", "expected"), [(None, (20, 80, 50)), (150, (20, 80, 50)), (260, (100, 80, 80))]
+)
+def test_langfuse_keeps_openinferences_names_for_parts(journal, tmp_path, model, total, expected):
+    parts = {"prompt_details.cache_read": 80, "completion_details.reasoning": 30}
+    counts = {"input": 100, "output": 50, "total": total, **parts}
+    [row] = sample("langfuse-observations.jsonl")
+    row |= {"usageDetails": counts, "model": model, "totalCost": None}
+    load(journal, write(tmp_path / "log.jsonl", row))
+    [line] = calls_in(journal)[0].ended.usage
+    assert (line.input, line.cache_read, line.output) == expected and not line.caveats
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("date,model,usage,byok_usage_inference,prompt_tokens", "2026-06-21,a/b,0.35,0,9"),
+        ("Date,Slug,Usage,BYOK Usage,Prompt Tokens", "2026-06-21,a/b,0.35,0,9"),
+        ({"data": [{"date": "2026-06-21", "usage": 0.35, "byok_usage_inference": 0}]},),
+        ("UsageDate,CostUSD,Currency", "2026-06-21,10,USD"),
+    ],
+)
+def test_a_bill_is_sent_to_reconcile(journal, tmp_path, lines):
+    with pytest.raises(BadInput, match="runtally reconcile"):
+        load(journal, write(tmp_path / "bill", *lines))
+
+
+def imported_by_release_0_1(tmp_path, path, names):
+    """It had only the generic reader, and did not mark its sources as checked."""
+    readers, now, then = READERS[:], Journal(tmp_path / "now"), Journal(tmp_path / "then")
+    READERS.clear()
+    try:
+        load(now, path, names=names, engine="openai")
+    finally:
+        READERS[:] = readers
+    [stream] = now.streams()
+    with then.writer(stream) as writer:
+        events = (e for e in now.read(stream) if e.type != "stream.opened")
+        writer.extend(replace(e, checked=False) if e.type == "source.opened" else e for e in events)
+    return then
+
+
+LAST_USAGE = {"usage": "payload.info.last_token_usage"}
+
+
+def test_a_codex_rollout_that_release_0_1_imported_stays_known(tmp_path):
+    journal = imported_by_release_0_1(tmp_path, path := SAMPLES / "codex-rollout.jsonl", LAST_USAGE)
+    result = load(journal, path)
+    assert (result.rows["added"], result.rows["known"]) == (0, 2)
+    assert "Release 0.1" in result.warnings[0]
+
+
+def test_calls_that_release_0_1_knew_by_other_rows_are_likely_doubles(tmp_path):
+    meta, context, count, _, later = sample("codex-rollout.jsonl")
+    record = {"usage": count["payload"]["info"]["last_token_usage"], "response_id": "resp_1"}
+    rows = meta, context, count | {"type": "token_usage_record", "payload": record}, count
+    journal = imported_by_release_0_1(tmp_path, write(tmp_path / "log.jsonl", *rows), LAST_USAGE)
+    later["payload"]["info"]["last_token_usage"] |= {"output_tokens": 500, "total_tokens": 20500}
+    result = load(journal, write(tmp_path / "log.jsonl", *rows, later))
+    assert (result.rows["added"], result.likely_doubles) == (2, 1)

@@ -22,6 +22,12 @@ LOGS = {
     "nikhilxhub/x402-agent/codex-session.jsonl": (5, "0.123563"),
     "littlebearapps/token-audit/examples/gemini-cli-session/*.json": (2, "0.045534"),
     "agentevals-dev/agentevals/samples/helm.json": (2, "0.0011808"),
+    "hannibal8856/claude_backup/.claude/projects/**/*.jsonl": (5382, "1206.89609585"),
+    "madshn/localpush/src-tauri/tests/fixtures/codex/2026-02-23/raw/**/*.jsonl": (
+        485,
+        "16.80864535",
+    ),
+    "italo-luz/pfm-categorization/opencode-session.json": (21, "2.2848005"),
 }
 
 
@@ -36,3 +42,10 @@ def test_it_gives_the_known_total(journal, where):
         calls,
         Decimal(usd),
     )
+
+
+def test_wingorithms_gemini_chats_give_the_known_tokens(journal):
+    load(journal, Path(FOLDER, "Vibe-Coding-Comparison-Project/.gemini/tmp/ticketing-vc/chats"))
+    lines = [line for call in calls_in(journal) for line in call.ended.usage]
+    sums = [sum(getattr(u, name) for u in lines) for name in ("input", "cache_read", "output")]
+    assert (len(calls_in(journal)), sums) == (82, [564_496, 2_558_255, 42_077])
