@@ -50,7 +50,7 @@ SUITES = {
 def main(
     suites: tuple[str, ...], rounds: int, scale: float, folder: str | None, sample: Path | None
 ) -> None:
-    """Run the named benchmarks, or all but `growth`, which writes 4 GB."""
+    """Run the named benchmarks, or all but `growth`, which writes 6 GB."""
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
         f"SQLite {sqlite3.sqlite_version}; median (least to most) of {rounds} rounds"

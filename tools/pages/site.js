@@ -10,5 +10,6 @@
     }
     setTimeout(follow, 1500);
   };
-  if (live) setTimeout(follow, 1500);
+  // A long run is slow to draw, and must not keep the site busy.
+  if (live) setTimeout(follow, Math.max(1500, 5 * performance.now()));
 }
