@@ -140,7 +140,9 @@ class RecordFold(Struct):
         match entry:
             case events.DispatchCorrected():
                 name, by_hand = entry.started.dispatch_id, corrected_by_hand(entry)
-                return Record(stream, name, Kind.ENDED, paired[-1], by_hand, amends=True)
+                record = Record(stream, name, Kind.ENDED, paired[-1], by_hand, amends=True)
+                record.unchecked = self.unchecked
+                return record
             case events.DispatchWithdrawn():
                 gone = Dispatch(entry.started, entry.ended)
                 return Record(stream, entry.started.dispatch_id, Kind.WITHDRAWN, gone)

@@ -14,7 +14,7 @@ from runtally.drivers.logs import READERS, Logged, Reader
 from runtally.drivers.prices import load_rates
 from runtally.drivers.usage import Reading
 from runtally.journal import BadInput, Journal
-from runtally.journal.events import Usage
+from runtally.journal.events import DispatchCorrected, Usage
 from runtally.projections.money import Cost
 
 FLAGS = {"model": "gpt-5", "day": date(2026, 6, 10)}
@@ -344,3 +344,14 @@ def test_calls_that_release_0_1_knew_by_other_rows_are_likely_doubles(tmp_path):
     later["payload"]["info"]["last_token_usage"] |= {"output_tokens": 500, "total_tokens": 20500}
     result = load(journal, write(tmp_path / "log.jsonl", *rows, later))
     assert (result.rows["added"], result.likely_doubles) == (2, 1)
+
+
+def test_a_call_that_release_0_1_corrected_is_a_likely_double_too(tmp_path):
+    path, names = SAMPLES / "codex-rollout.jsonl", LAST_USAGE | {"id": "payload.type"}
+    journal = imported_by_release_0_1(tmp_path, path, names)
+    [stream], [*_, held] = journal.streams(), calls_in(journal)
+    with journal.writer(stream) as writer:
+        before, after = held.ended, replace(held.ended, stop_reason="stop")
+        said = {"author": "import", "reason": "a fuller row"}
+        writer.append(DispatchCorrected(started=held.started, before=before, after=after, **said))
+    assert load(journal, path).likely_doubles == 2
