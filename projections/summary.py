@@ -8,15 +8,18 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runtally.journal import Entry
-from runtally.journal.events import DispatchEnded, DispatchStarted, Event, RateRecorded
+from runtally.journal.events import DispatchEnded, DispatchStarted, Event, RateRecorded, StreamHead
 from runtally.projections import costs
 from runtally.projections.costs import Tally, TallyFold
 from runtally.projections.runs import RunFold, RunStatus
 
 
 class StreamSummary(Struct):
+    """`head` is the last event that it covers. Whoever read the lines adds it."""
+
     run: RunStatus
     tally: Tally
+    head: StreamHead | None = None
 
 
 class Recipe(NamedTuple):

@@ -6,6 +6,7 @@ usage error.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial, reduce, wraps
@@ -44,6 +45,14 @@ def time(text: str) -> datetime:
 
 def seq_or_time(text: str) -> int | datetime:
     return int(text) if text.isdecimal() else time(text)
+
+
+def seq_or_end(text: str) -> int | datetime:
+    """For the end of a range, in which a day counts whole."""
+    with suppress(ValueError):
+        if not text.isdecimal():
+            return datetime.combine(day(text), datetime.max.time(), UTC)
+    return seq_or_time(text)
 
 
 def cents(text: str) -> int:

@@ -1,6 +1,7 @@
 """Paths that a person gives a command, or is given by one."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,12 @@ from runtally.tools.output import Pipe
 
 def shortest(path: Path) -> str:
     return min(os.path.relpath(path), str(path), key=len)
+
+
+def journal_name(journal: Journal) -> str:
+    """For a reader elsewhere: its whole path, or its URL with no password and no query."""
+    where = str(journal.root)
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", where) if "://" in where else os.path.abspath(where)
 
 
 def program() -> str:

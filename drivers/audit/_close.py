@@ -81,8 +81,8 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
     added = audit.merge_late([part.late for part in read])
     if now.damaged and not result.damaged:
         problems.append("The journal is damaged past this close, so more may be late.")
-    before, after = ({line.key: line for line in view.lines} for view in (result, now))
-    changed = [line for key, line in after.items() if line != before.get(key)]
+    before, after = ({line.key: line.figures for line in view.lines} for view in (result, now))
+    changed = [line for line in now.lines if line.figures != before.get(line.key)]
     totals = audit.GapTotals(*(getattr(now, field) for field in audit.GapTotals.__struct_fields__))
     since = totals if added or before != after else None
     return audit.Close(name, closed, reproduced, problems, result, added, since, changed)

@@ -1,24 +1,36 @@
 """A journal's streams against a bill."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from runtally.drivers.reading import Source, summarize
 from runtally.journal import BadInput, Journal
+from runtally.journal.events import StreamHead
 from runtally.projections.audit import Bill, Reconciliation, books_of, reconciliation
-from runtally.projections.costs import Rates, Tally, merge_tallies
+from runtally.projections.costs import DAY, Rates, Tally, merge_tallies
+from runtally.projections.summary import StreamSummary
 
 
-def tally_for(
+def summaries_for(
     bill: Bill,
     streams: Sequence[Source],
     rates: Rates,
     *,
     cache_in: Journal | None = None,
     scheduler: str | None = None,
-) -> Tally:
+) -> list[StreamSummary]:
     by_request = bill.scope().by_request
-    parts = summarize(streams, rates, by_request=by_request, cache_in=cache_in, scheduler=scheduler)
-    return merge_tallies(part.tally for part in parts)
+    return summarize(streams, rates, by_request=by_request, cache_in=cache_in, scheduler=scheduler)
+
+
+def heads_behind(view: Reconciliation, parts: Iterable[StreamSummary]) -> list[StreamHead]:
+    """Of the streams that may bear on its figures. A call may be billed a day early or late."""
+
+    def bears(tally: Tally) -> bool:
+        days = {row.day for row in tally.rows} | {each.day for each in tally.explanations}
+        near = any(view.first_day - DAY <= day <= view.last_day + DAY for day in days)
+        return near or any(tally.left_out.values())
+
+    return [part.head for part in parts if part.head and bears(part.tally)]
 
 
 def reconciled(bill: Bill, tally: Tally, rates: Rates, label: str | None = None) -> Reconciliation:
@@ -35,4 +47,5 @@ def reconcile(
     label: str | None = None,
     cache_in: Journal | None = None,
 ) -> Reconciliation:
-    return reconciled(bill, tally_for(bill, streams, rates, cache_in=cache_in), rates, label)
+    parts = summaries_for(bill, streams, rates, cache_in=cache_in)
+    return reconciled(bill, merge_tallies(part.tally for part in parts), rates, label)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from runtally.drivers.reading._cache import Answers, Kept
 from runtally.drivers.reading._seen import Look, Seen, look_at
@@ -14,6 +15,7 @@ from runtally.drivers.reading._spans import END, Until, read_on
 from runtally.drivers.reading._workers import each_in_spans
 from runtally.drivers.system import is_alive
 from runtally.journal import ADMISSIONS, Entry, Head, Journal
+from runtally.journal.events import StreamHead
 from runtally.projections.costs import ByRequest, Rates
 from runtally.projections.play import Report, report
 from runtally.projections.runs import RunStatus, as_of
@@ -83,7 +85,8 @@ def _fold(recipe: Recipe, spread: bool, job: _Job) -> tuple[bytes, Kept | None]:
         head, state = msgpack.decode(before.state, type=tuple[Head, FoldState])
     fold = SummaryFold(source.stream, recipe, state)
     fold_on(source, head, fold, Until(offset=seen.size) if seen else END, spread=spread)
-    answer = msgpack.encode(fold.view())
+    reached = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
+    answer = msgpack.encode(replace(fold.view(), head=reached))
     if seen is None:
         return answer, None
     at_the_end = head.offset == seen.size and head.ends_line

@@ -15,11 +15,14 @@ from runtally.projections.audit._closes import (
 )
 from runtally.projections.audit._gap_wording import (
     VERDICTS,
+    adds_up,
     figure,
     figures_of,
     line_words,
     places_for,
     places_for_days,
+    rounding_words,
+    usage_words,
 )
 from runtally.projections.audit._matching import NOT_USAGE, REQUESTS, plus
 from runtally.projections.audit._reconciliation import (

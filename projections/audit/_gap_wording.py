@@ -1,9 +1,12 @@
 """A reconciliation in words, the same in the terminal and on the page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
+from runtally.projections.audit._matching import NOT_USAGE
 from runtally.projections.audit._reconciliation import GapTotals, ReconciledLine, Reconciliation
+from runtally.projections.money import dollars
+from runtally.projections.wording import counted
 
 # For each verdict, a short label and what it means.
 VERDICTS = {
@@ -31,6 +34,44 @@ def line_words(line: ReconciledLine) -> str:
     return " ".join(filter(None, (model, line.token_type))) or "all usage"
 
 
+def usage_words(line: ReconciledLine) -> str:
+    """What the journal holds of it."""
+    if line.token_type in NOT_USAGE:
+        return ""
+    parts = [counted(line.dispatches, "call") if line.dispatches else "no calls"]
+    if line.tokens:
+        parts.append(("" if line.tokens_complete else "at least ") + counted(line.tokens, "token"))
+    elif not line.tokens_complete:
+        parts.append("tokens unknown")
+    if line.billed_tokens is not None:
+        parts.append(f"against {counted(line.billed_tokens, 'token')} billed")
+    return ", ".join(parts)
+
+
+def rounding_words(view: Reconciliation) -> str | None:
+    """Why totals differ by more than their open and explained lines do."""
+    usd = sum((x.gap_usd for x in view.lines if x.gap_usd and x.verdict == "match"), Decimal(0))
+    if abs(usd) < Decimal("0.0000005"):
+        return None
+    share = "The gap" if usd == view.gap_usd else f"{dollars(usd)} of the gap"
+    return f"{share} is the statement's rounding, on lines that match."
+
+
+def adds_up(
+    rows: Sequence[ReconciledLine | GapTotals], places: int, total: GapTotals | None
+) -> bool:
+    """Whether the figures, as they are rounded, still add up across and down."""
+
+    def shown(of: ReconciledLine | GapTotals) -> list[Decimal]:
+        return [_rounded(usd or Decimal(0), places) for usd in figures_of(of)]
+
+    every = [*rows, total] if total else rows
+    known = (shown(row) for row in every if None not in figures_of(row))
+    if any(billed - journalled != gap for billed, journalled, gap, _ in known):
+        return False
+    return not (total and rows) or [*map(sum, zip(*map(shown, rows), strict=True))] == shown(total)
+
+
 def places_for(gaps: Iterable[Decimal | None]) -> int:
     """The decimals at which each gap shows: cents, unless one would round to nothing."""
     smallest = min((abs(gap) for gap in gaps if gap), default=Decimal(1))
@@ -49,8 +90,12 @@ def figure(usd: Decimal | None, places: int) -> str:
     """An amount for a column of dollars. What is unknown is not shown as zero."""
     if usd is None:
         return "?"
-    rounded = usd.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
+    rounded = _rounded(usd, places)
     return f"{rounded or abs(rounded):,f}"
+
+
+def _rounded(usd: Decimal, places: int) -> Decimal:
+    return usd.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
 
 
 def figures_of(of: ReconciledLine | GapTotals) -> tuple[Decimal | None, ...]:

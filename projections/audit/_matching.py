@@ -1,7 +1,7 @@
 """Setting the journal's usage beside a statement's lines, at the finest grain that it has."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from itertools import zip_longest
@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from runtally.journal.events import BilledLine, Coverage
 from runtally.projections.audit._books import REPORTED, Books, LineKey
 from runtally.projections.audit._scope import covering
-from runtally.projections.costs import NOTHING, Amount, add
+from runtally.projections.costs import NOTHING, Amount, add, is_tokens
 
 # In place of a token type: a count of requests, and charges that are not for usage.
 REQUESTS = "requests"
@@ -38,6 +38,7 @@ class Pair(Struct):
     on_statement: bool = False
     journal: Amount | None = None
     journal_counts: Counts = ()
+    tokens: int = 0
     reported: bool = False
     dispatches: Counter[str] = field(default_factory=Counter)
     labelled: dict[str, Amount] = field(default_factory=dict)
@@ -99,6 +100,25 @@ def pairs(
     }
 
 
+def dispatches_of(lines: Collection[LineKey], books: Books) -> dict[LineKey, Counter[str]]:
+    """By class: the dispatches of each line's request, or else of its day and model."""
+    requests = {(line.provider, line.request_id) for line in lines if line.request_id}
+    found: dict[object, Counter[str]] = defaultdict(Counter)
+    for (key, kind), count in books.dispatches.items():
+        if (request := (key.provider, key.request_id)) in requests:
+            found[request][kind] += count
+        else:
+            for model in {key.model, None}:
+                found[key.provider, key.day, model][kind] += count
+
+    def behind(line: LineKey) -> Counter[str]:
+        if line.token_type in NOT_USAGE:
+            return Counter()
+        return found[(line.provider, line.request_id) if line.request_id else line[:3]]
+
+    return {line: behind(line) for line in lines}
+
+
 def _enter(
     paired: dict[LineKey, Pair], finder: "_LineFinder", key: LineKey, amount: Amount
 ) -> None:
@@ -108,6 +128,7 @@ def _enter(
     # Where no statement gives money, the journal's is still shown beside its tokens.
     if shown := money_key or count_key:
         paired[shown].journal = (paired[shown].journal or NOTHING) + amount
+        paired[shown].tokens += amount.tokens if is_tokens(key.token_type or "") else 0
         paired[shown].reported |= key.token_type == REPORTED
     if count_key:
         pair = paired[count_key]

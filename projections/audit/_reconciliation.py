@@ -1,18 +1,19 @@
 """A reconciliation: what was billed, what the journal holds, and what is left unexplained."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal, localcontext
 from itertools import groupby
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runtally.journal.events import BilledLine, Coverage, Filter, GapExplained, Statement
 from runtally.projections.audit._books import Books, LineKey
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._chargeback import Share, chargeback
-from runtally.projections.audit._matching import Pair, pairs
+from runtally.projections.audit._matching import Pair, dispatches_of, pairs
 from runtally.projections.audit._scope import FILTERED_LABELS, Scope, covering
 from runtally.projections.costs import Rates, Unmeasured, cost_of, cost_of_rows
 from runtally.projections.money import Basis, Cost
@@ -59,6 +60,8 @@ class ReconciledLine(Struct, frozen=True):
 
     `unexplained_usd` is the size of the gap, unless it is accounted for.
     `reported` says that `journal_usd` is the charge that the provider stated at the time.
+    `tokens` are the journal's on this line, and `dispatches` those of its request, or else of its
+    day and model. Unless `tokens_complete`, some of them have usage that is not known.
     """
 
     provider: str
@@ -78,10 +81,18 @@ class ReconciledLine(Struct, frozen=True):
     causes: list[str]
     unexplained_usd: Decimal | None
     explanation: Explanation | None
+    dispatches: int
+    tokens: int
+    tokens_complete: bool
 
     @property
     def key(self) -> LineKey:
         return LineKey(self.provider, self.day, self.model, self.token_type, self.request_id)
+
+    @property
+    def figures(self) -> "ReconciledLine":
+        """Without what it says of its calls, which it shares with its model's other lines."""
+        return replace(self, dispatches=0, tokens_complete=True)
 
     @property
     def settled(self) -> bool:
@@ -152,8 +163,9 @@ def reconciliation(
         for e in books.explanations:
             key = LineKey(e.provider, e.day, e.model, e.token_type, e.request_id)
             explained.setdefault(key, []).append(e)
+        calls = dispatches_of(paired, books)
         lines = [
-            _line(key, paired[key], causes, explained.get(key, []))
+            _line(key, paired[key], causes, explained.get(key, []), calls[key])
             for key in sorted(paired, key=_order)
         ]
         money = any(cover.money for cover in bill.covers)
@@ -219,7 +231,7 @@ def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
 
 
 def _line(
-    key: LineKey, pair: Pair, causes: Causes, explained: Sequence[GapExplained]
+    key: LineKey, pair: Pair, causes: Causes, explained: Sequence[GapExplained], calls: Counter[str]
 ) -> ReconciledLine:
     gap_usd, gap_counts, journal = pair.gap_usd, pair.gap_counts, pair.journal
     gap_tokens = None if gap_counts is None else sum(gap_counts)
@@ -247,6 +259,9 @@ def _line(
         causes=[cause.word for cause in found],
         unexplained_usd=unexplained,
         explanation=explanation,
+        dispatches=calls.total(),
+        tokens=pair.tokens,
+        tokens_complete=not (calls["unmeasured"] or calls["streamed"]),
     )
 
 

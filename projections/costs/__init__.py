@@ -17,6 +17,7 @@ from runtally.projections.costs._economics import (
     GROUPINGS,
     NOT_RECORDED,
     Economics,
+    Group,
     Totals,
     economics,
     grouping,

@@ -223,6 +223,19 @@ class TimelineFilter(Struct, frozen=True):
     last: Cut | None = None
     quiet: bool = False
 
+    @property
+    def words(self) -> str:
+        """What it keeps, or nothing if it narrows nothing."""
+
+        def place(cut: Cut) -> str:
+            return f"event {cut}" if isinstance(cut, int) else f"{cut:%Y-%m-%d %H:%M:%S} UTC"
+
+        names = {"type": self.types, "stage": self.stages}
+        cuts = {"from": self.first, "up to": self.last}
+        said = [f"{noun} {' or '.join(some)}" for noun, some in names.items() if some]
+        said += [f"{side} {place(cut)}" for side, cut in cuts.items() if cut is not None]
+        return ", ".join(said)
+
     def keeps(self, moment: TimelineEntry) -> bool:
         shown = self.quiet or moment.tone != "quiet"
         if self.types:

@@ -1,20 +1,20 @@
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 from msgspec.structs import asdict, replace
 
-from runtally.drivers.audit import closes_with_late_events, reconciled, tally_for
+from runtally.drivers.audit import closes_with_late_events, heads_behind, reconciled, summaries_for
 from runtally.drivers.reading import read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
-from runtally.projections.costs import Rates
+from runtally.projections.costs import Rates, merge_tallies
 from runtally.projections.labels import label_in
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
-from runtally.tools.paths import replacing
+from runtally.tools.paths import journal_name, replacing
 from runtally.tools.views.dispatches import gap_calls_view
 from runtally.tools.views.reconciliation import reconciliation_view
 from runtally.tools.views.terminal import show, text
@@ -63,7 +63,8 @@ def command(
     )
     alone = not (typed or journal.root.is_dir())
     streams, cache_in = [] if alone else sources(journal), None if no_cache or alone else journal
-    tally = tally_for(statement, streams, rates, cache_in=cache_in, scheduler=scheduler)
+    parts = summaries_for(statement, streams, rates, cache_in=cache_in, scheduler=scheduler)
+    tally = merge_tallies(part.tally for part in parts)
     view = reconciled(statement, tally, rates, label)
     if alone:
         warning = f"There is no journal at {journal.root}, so this only totals the bill."
@@ -71,10 +72,12 @@ def command(
     period = view.first_day, view.last_day
     late = [] if view.damaged or alone else closes_with_late_events(journal, tally, *period)
     if html:
-        from runtally.tools.pages import reconcile_page  # Jinja is slow to load.
+        from runtally.tools.pages import Examined, reconcile_page  # Jinja is slow to load.
 
+        name = "none" if alone else journal_name(journal)
+        examined = Examined(name, heads_behind(view, parts), datetime.now(UTC))
         with replacing(html, journal, statements.paths) as file:
-            file.write(reconcile_page(view, every_line=every_line).encode())
+            file.write(reconcile_page(view, every_line=every_line, examined=examined).encode())
     gained = (f"{n} has gained events since it was closed: runtally close --show {n}" for n in late)
     named = [("journal", str(journal.root))] if typed else []
     title = text("Reconciliation", "bold")

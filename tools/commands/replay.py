@@ -8,7 +8,7 @@ import click
 import msgspec
 from msgspec.structs import asdict, replace
 
-from runtally.drivers.reading import Source
+from runtally.drivers.reading import Source, job_of
 from runtally.drivers.replay import find_story, recordings
 from runtally.drivers.replay import follow as follow_streams
 from runtally.journal import ADMISSIONS, JOBS, BadInput, Journal
@@ -33,11 +33,11 @@ _only = partial(click.option, multiple=True, metavar="NAME")
 
 
 @click.command("replay")
-@click.argument("run", default="latest")
+@click.argument("run", required=False)
 @_only("--type", "types", help="Only events of this type, such as note, dispatch or refusal.")
 @_only("--stage", "stages", help="Only this stage's dispatches and actions.")
 @_place("--from", "first", help="Start the timeline at this event number or UTC time.")
-@_place("--to", "last", help="End the timeline there.")
+@_place("--to", "last", type=options.seq_or_end, help="End the timeline there. A day counts whole.")
 @click.option("--all", "quiet", is_flag=True, help="Show every event, bookkeeping too.")
 @_place("--at", help="Show everything as it stood at this event number or UTC time.")
 @click.option("--follow", is_flag=True, help="Tail a live run until it ends.")
@@ -46,7 +46,7 @@ _only = partial(click.option, multiple=True, metavar="NAME")
 @options.rates
 @options.journal_and_json
 def command(
-    run: str,
+    run: str | None,
     at: Cut | None,
     follow: bool,
     actions: bool,
@@ -57,15 +57,18 @@ def command(
 ) -> Result:
     """Show what went wrong in a run, and what it cost.
 
-    RUN is the id of a run, a job or an admission, a unique start or end of one, `latest` (the
-    default), or a stream file's path.
+    RUN is the id of a run, a job or an admission, a unique start or end of one, `latest`, or a
+    stream file's path. By default it is the latest run, or the job that it was part of.
     """
     if follow and at is not None:
         raise click.UsageError("Give --follow or --at, not both.")
     if actions and html:
         raise click.UsageError("Give --actions or --html, not both.")
-    source = find_story(journal, run)
-    wanted = TimelineFilter(**filters)
+    source, wanted = find_story(journal, run or "latest"), TimelineFilter(**filters)
+    # A script and an event's number are one run's.
+    of_one = actions or any(isinstance(cut, int) for cut in (at, wanted.first, wanted.last))
+    if run is None and not of_one:
+        source = job_of(source)
     if follow:
         _tail(source, rates, wanted, stderr=options.wants_json() or actions)
     if actions:
@@ -82,8 +85,9 @@ def command(
     if html:
         from runtally.tools.pages import replay_page  # Jinja is slow to load.
 
-        with replacing(html, journal, [Path(run)]) as file:
-            file.writelines(map(str.encode, replay_page(view, read, moments, source.journal)))
+        with replacing(html, journal, [source.path]) as file:
+            page = replay_page(view, read, moments, source.journal, narrowed=wanted.words)
+            file.writelines(map(str.encode, page))
         warn_of_damage(entry for recording in read for entry in recording.entries)
         return Result(document, lambda: f"Wrote {html}.", status)
     shown, narrowed = None if follow else moments, wanted != TimelineFilter()

@@ -47,6 +47,7 @@ def pieces(name: str, /, site: Site | None = None, **values: object) -> Iterator
         lstrip_blocks=True,
     )
     environment.filters |= {"cost": cost_words, "dollars": dollars, "counted": counted}
+    environment.filters["grouped"] = "{:,}".format
     style, script = _asset("page.css") + _asset(f"{name}.css"), _asset(f"{name}.js")
     if site:
         style, script = style + _asset("site.css"), script + _asset("site.js")

@@ -1,8 +1,11 @@
 """A reconciliation as a page to print."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 
+from runtally.journal.events import StreamHead
 from runtally.projections import audit
 from runtally.tools.pages._page import Site, render, round_ticks
 from runtally.tools.views.reconciliation import chargeback_rows, summary
@@ -21,8 +24,21 @@ class Bars:
     labelled: bool
 
 
+@dataclass(frozen=True)
+class Examined:
+    """Which journal was read, how far, and when."""
+
+    journal: str
+    heads: Sequence[StreamHead]
+    at: datetime
+
+
 def reconcile_page(
-    view: audit.Reconciliation, *, every_line: bool, site: Site | None = None
+    view: audit.Reconciliation,
+    *,
+    every_line: bool,
+    examined: Examined | None = None,
+    site: Site | None = None,
 ) -> str:
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps
@@ -38,6 +54,7 @@ def reconcile_page(
         "reconcile",
         site,
         view=view,
+        examined=examined,
         summary=[(str(label), str(value)) for label, value in summary(view)],
         lines=listed[:MAX_LINES],
         shares=chargeback_rows(view.chargeback) if view.chargeback else [],
@@ -54,4 +71,6 @@ def reconcile_page(
         day_places=audit.places_for_days(view),
         figures_of=audit.figures_of,
         line_words=audit.line_words,
+        usage_words=audit.usage_words,
+        adds_up=audit.adds_up,
     )

@@ -5,21 +5,27 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from heapq import nlargest
 from itertools import islice
 from math import ceil
 
 from runtally.drivers.replay import pictures
 from runtally.journal import RUNS, Journal
-from runtally.projections.play import action_words
-from runtally.projections.replay import PostMortem, Recording, TimelineEntry, slides
+from runtally.journal.events import Setup
+from runtally.projections.costs import Economics, Group
+from runtally.projections.play import Finding, action_words, findings_in
+from runtally.projections.replay import PostMortem, Recording, TimelineEntry, screen_of, slides
+from runtally.projections.runs import RunStatus
 from runtally.tools.output import inert
 from runtally.tools.pages._page import Site, pieces, round_ticks
-from runtally.tools.views.economics import summary
+from runtally.tools.views.economics import summary, token_cells
+from runtally.tools.views.finding import LOST_LINES
 from runtally.tools.views.post_mortem import elapsed, entry_cost, place, player_words, title_words
 
 MAX_MOMENTS = 20_000
 MOST_MEASURED_MARKS = 80
 MAX_POINTS = 5000
+DEAREST = 10
 _ZERO = Decimal(0)
 
 
@@ -29,32 +35,41 @@ def replay_page(
     moments: Iterable[TimelineEntry],
     journal: Journal,
     site: Site | None = None,
+    *,
+    narrowed: str = "",
 ) -> Iterator[str]:
+    """`narrowed` says which of the timeline `moments` are, if they are not all of it."""
     places = {recording.head.stream: n for n, recording in enumerate(read)}
-    players = {RUNS.stream(run.run_id): player_words(run) for run in view.runs}
+    players, several = _players(view.runs), len(read) > 1
 
     def anchor(stream: str, word: str, number: int) -> str:
         index = places.get(stream, places.get(RUNS.stream(stream), 0))
         return f"run{index}-{word}-{number}" if index else f"{word}-{number}"
 
-    deck = [slide for r in read for slide in slides(r)]
+    deck = [slide for recording in read for slide in slides(recording)]
     found = pictures(journal, (slide.after for slide in deck if slide.after))
     numbers = {name: number for number, name in enumerate(found)}
-    several = len(read) > 1
+    screens = {r.head.stream: screen_of(r.entries) or Setup() for r in read}
 
     def title(stream: str, step: int) -> str:
         return inert(f"Step {step}, {players.get(stream)}" if several else f"Step {step}")
 
     left_off = max(sum(1 for _ in moments) - MAX_MOMENTS, 0)
+    priced = () if deck else (moment for moment in view.timeline if moment.usd)
     return pieces(
         "replay",
         site,
         view=view,
         title=title_words(view),
         players=players,
+        places=places,
         several=several,
+        sightings=_sightings(view.findings, read) if len(view.runs) > 1 else {},
         moments=islice(moments, left_off, None),
         left_off=left_off,
+        narrowed=narrowed,
+        models=_models(view.economics),
+        dearest=nlargest(DEAREST, priced, key=lambda moment: moment.usd or _ZERO),
         chart=_cost_chart(view.timeline, view.max_usd),
         summary=[(str(label), str(value)) for label, value in summary(view.economics)],
         frames=[
@@ -67,22 +82,56 @@ def replay_page(
             {
                 "id": anchor(slide.stream, "step", slide.step),
                 "event": anchor(slide.stream, "event", slide.seq),
+                "run": str(places[slide.stream]),
                 "title": title(slide.stream, slide.step),
                 "words": inert(slide.words),
                 "why": inert(slide.why or ""),
                 "before": numbers.get(slide.before or ""),
                 "after": numbers.get(slide.after or ""),
+                "lost": slide.lost,
+                "size": screens[slide.stream].viewport,
                 "spot": slide.spot,
+                "inBefore": slide.in_before,
             }
             for slide in deck
         ],
         anchor=anchor,
         RUNS=RUNS,
+        LOST_LINES=LOST_LINES,
         action_words=action_words,
         entry_cost=entry_cost,
+        token_cells=token_cells,
         elapsed=lambda moment: elapsed(moment.at, view.started_at),
         place=lambda moment: place(moment.stream, moment.seq, several),
     )
+
+
+def _models(money: Economics) -> list[Group]:
+    """Those that were called, the dearest first."""
+    called = (g for g in money.groups if g.dispatches["total"] > g.dispatches["code_side"])
+    return sorted(called, key=lambda group: group.cost.usd or 0, reverse=True)
+
+
+def _players(runs: Sequence[RunStatus]) -> dict[str, str]:
+    """A name for each stream's player, in as few words as tell it from the others."""
+    ways = (
+        [run.persona for run in runs if len(runs) > 1],
+        [player_words(run) for run in runs],
+        [f"{player_words(run)}, {run.run_id.rpartition('-')[2]}" for run in runs],
+    )
+    names = next((w for w in ways if all(w) and len(set(w)) == len(runs)), ways[-1])
+    return {RUNS.stream(run.run_id): name or "" for run, name in zip(runs, names, strict=True)}
+
+
+def _sightings(findings: Sequence[Finding], read: Sequence[Recording]) -> dict[str, list[Finding]]:
+    """By each finding's id, that finding as each of its runs saw it."""
+    own = [each for r in read for each in findings_in({r.head.stream: r.entries})]
+
+    def seen(finding: Finding, run: str) -> Finding | None:
+        same = (each for each in own if each.runs == (run,) and each.aliases & finding.aliases)
+        return max(same, key=lambda each: each.id == finding.id, default=None)
+
+    return {f.id: [each for run in sorted(f.runs) if (each := seen(f, run))] for f in findings}
 
 
 @dataclass(frozen=True)

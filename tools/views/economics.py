@@ -130,6 +130,12 @@ def _is_floor(totals: Totals) -> bool:
     return not totals.tokens_complete or bool(totals.dispatches["streamed"])
 
 
+def token_cells(totals: Totals) -> list[str]:
+    """A figure for each class of token. A floor ends in +."""
+    floor = "+" if _is_floor(totals) else ""
+    return [f"{n:,}{floor}" if _has_tokens(totals) else "?" for n in totals.tokens.values()]
+
+
 def _groups(view: Economics) -> RenderableType:
     def row(parts: Sequence[str], totals: Totals) -> list[str]:
         tokens, floor = totals.tokens, "+" if _is_floor(totals) else ""

@@ -95,7 +95,10 @@ def totals_facts(totals: audit.GapTotals, *, floor: bool = False) -> Iterator[tu
         yield label, text(words, "bad" if label == "Unexplained" and usd != 0 else "plain")
     lines = counted(totals.matched + totals.explained + totals.open, "line")
     tally = f"{lines}: {totals.matched:,} match, {totals.explained:,} explained"
-    yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
+    if totals.matched or totals.explained or totals.open:
+        yield "Result", text(f"{tally}, {totals.open:,} open", "warning" if totals.open else "good")
+    else:
+        yield "Result", text("Nothing to compare: neither side has a line.", "warning")
 
 
 def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
@@ -106,6 +109,8 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
     yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
     yield from totals_facts(view, floor=view.basis == "lower_bound")
+    if rounding := audit.rounding_words(view):
+        yield "Rounding", rounding
     if not view.complete:
         lines = ", ".join(counted(n, f"{cause} line") for cause, n in view.left_out.items() if n)
         advice = " Run `runtally verify`." if view.damaged else ""

@@ -12,7 +12,8 @@ from fakes.cli import runtally
 from fakes.streams import NOON, RATE, call, start, usage
 from runtally.drivers.reading import _seen, _spans, _summaries, _workers, sources, summarize
 from runtally.drivers.system import saved_prices
-from runtally.journal import Journal
+from runtally.journal import Head, Journal
+from runtally.journal.events import StreamHead
 from runtally.projections.costs import Rates, _dispatches, tally
 from runtally.projections.runs import run_status
 from runtally.projections.summary import StreamSummary
@@ -113,7 +114,12 @@ def test_cached_uncached_and_line_by_line_give_one_answer(
     for step in ([], *steps):
         change(journal, step)
         entries = list(journal.scan("runs/a"))
-        expected = StreamSummary(run_status("runs/a", entries), tally("runs/a", entries, rates))
+        list(sources(journal)[0].scan(head := Head()))
+        expected = StreamSummary(
+            run_status("runs/a", entries),
+            tally("runs/a", entries, rates),
+            StreamHead(stream="runs/a", seq=head.seq, hash=head.hash.decode()),
+        )
         for cache_in in (journal, None):
             assert summarize(sources(journal), rates, cache_in=cache_in) == [expected]
 
