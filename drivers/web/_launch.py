@@ -21,7 +21,13 @@ from runtally.drivers.receipts import holding, process_receipt, scratch_folder
 from runtally.journal import Append, RuntallyError
 from runtally.journal.events import ResourceAcquired, Setup
 
-_PREFERENCES = {"net": {"network_prediction_options": 2}}  # no prefetch, no preconnect
+# The address bar's popups are pages that load at every start, though nobody can open them. They are
+# turned off as in chrome://flags, since a second --disable-features would replace Playwright's.
+_FLAGS = ["webui-omnibox-popup@2", "webui-omnibox-aim-popup@2"]
+_PROFILE = {
+    "Default/Preferences": {"net": {"network_prediction_options": 2}},  # no prefetch or preconnect
+    "Local State": {"browser": {"enabled_labs_experiments": _FLAGS}},
+}
 # Playwright's own switches turn off background networking; these turn off what is left.
 _SWITCHES = ("--no-pings", "--disable-domain-reliability", "--disable-smooth-scrolling")
 # Only what a browser needs, so that no key reaches it under any name.
@@ -45,7 +51,8 @@ async def launch(
         try:
             folder = await stack.enter_async_context(scratch_folder(append))
             (folder / "profile/Default").mkdir(parents=True)
-            (folder / "profile/Default/Preferences").write_text(json.dumps(_PREFERENCES))
+            for name, settings in _PROFILE.items():
+                (folder / "profile" / name).write_text(json.dumps(settings))
         except OSError as error:
             raise RuntallyError(
                 f"Cannot make {error.filename} ({error.strerror}); set TMPDIR to another folder.",

@@ -5,7 +5,7 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import ElementHandle, Frame, Page
+from playwright.async_api import CDPSession, ElementHandle, Error, Frame, Page
 
 # Each may use what those before it define.
 _FILES = (
@@ -30,13 +30,19 @@ def page_script(seed: int | None) -> str:
     return f"((seed) => {{\n{body}\n}})({bits})"
 
 
-async def ask(where: Page | Frame | ElementHandle, expression: str) -> Any:
+async def ask(where: CDPSession | Page | Frame | ElementHandle, expression: str) -> Any:
     """The value of an expression in `runtally` and `element`. None where no script runs.
 
     It comes as JSON, since Playwright's own encoding would call a game's class named `Map`.
+    The tab's own session reaches the main frame in one round trip, where the others take three.
     """
-    script = f"element => (runtally => runtally?.json({expression}))(window.__runtally)"
-    handle = await where.evaluate_handle(script)
+    script = f"(runtally => runtally?.json({expression}))(window.__runtally)"
+    if isinstance(where, CDPSession):
+        answer = await where.send("Runtime.evaluate", {"expression": script, "awaitPromise": True})
+        if thrown := answer.get("exceptionDetails"):
+            raise Error(thrown["text"])
+        return json.loads(answer["result"].get("value", "null"))
+    handle = await where.evaluate_handle(f"element => {script}")
     try:
         return json.loads(await handle.json_value() or "null")
     finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from playwright.async_api import CDPSession, Error, Page, Request
+from playwright.async_api import CDPSession, Error, Frame, Page, Request
 
 from runtally.drivers.builds import BuildOrigins, host_of, without_query
 from runtally.drivers.web._containment import Containment
@@ -113,7 +113,8 @@ class Tab:
         self.watchdog.progress()
 
     async def _advance(self, ms: float) -> None:
-        for frame in (self.page.main_frame, *inner_frames(self.page)):
+        frames: list[CDPSession | Frame] = [self.cdp, *inner_frames(self.page)]
+        for frame in frames:
             left = ms
             for _ in range(_MAX_EXITS):
                 await self.settle()
@@ -136,7 +137,7 @@ class Tab:
     async def paint(self) -> None:
         """Wait for a real frame, which is when the browser scrolls and delivers the wheel."""
         with suppress(Error):
-            await ask(self.page, "runtally.painted()")
+            await ask(self.cdp, "runtally.painted()")
 
     async def settle(self) -> None:
         """Let a navigation that has begun end, and any other window be closed."""

@@ -113,6 +113,19 @@ GESTURES_OUT = {
     "tap": (LINK.format(""), Click(target="Go", touch=True)),
     "wheel": ("<script>onwheel = () => location = 'OTHER/'</script>", Wheel(dy=100)),
     "swipe": ("<script>onpointerup = () => open('OTHER/')</script>", Swipe(direction="up")),
+    "right click": (
+        "<script>oncontextmenu = () => open('OTHER/')</script>",
+        Click(x=9, y=9, button="right"),
+    ),
+    "finger drag": (
+        "<script>addEventListener('touchmove', () => location = 'OTHER/')</script>",
+        Drag(x=300, y=300, to_x=500, to_y=300, touch=True),
+    ),
+    "timers and popups in a burst": (
+        """<script>onkeydown = () => setTimeout(() => location = 'OTHER/', 700);
+        onclick = () => open('OTHER/')</script>""",
+        Burst(inputs="a b click@9,9 wait/900 " * 3),
+    ),
     "burst": (
         LINK.format(""),
         Burst(inputs="Enter Control+Enter Shift+Enter click@9,9 middle@9,9 Alt+ArrowLeft " * 2),
