@@ -32,6 +32,8 @@ _KEY_COST, _MOVE_COST, _GAME_MS_COST = 10, 20, 0.05
 _SHARE_OF_TIME, _MIN_ROOM_MS = 0.3, 1000  # of what is left of the run, for one burst
 _BREAKTHROUGH = 20  # new blocks of code
 _MAX_AREAS = 3
+_WAITING = "no input, to let time pass"
+_PATIENCE = 3000  # the cost of a minute's wait
 
 Inputs = Callable[[], Iterator[Input]]
 
@@ -69,7 +71,10 @@ class Bursts:
         if not ways:
             return None
         if not (self._broke_through and self._last in ways):
-            self._last = self._pick(ways)
+            # A game of buttons often runs on timers, and its time is cheap.
+            idles = controls and not turn.screen.canvases and _WAITING in ways
+            waits = idles and ways[_WAITING].spent < _PATIENCE
+            self._last = _WAITING if waits else self._pick(ways)
         way = ways[self._last]
         # Only a near time limit lets the machine's speed into the choice.
         room_ms = max(turn.seconds_left * 1000 * _SHARE_OF_TIME, _MIN_ROOM_MS)
@@ -94,7 +99,8 @@ class Bursts:
         way.tried_at = self._discoveries
         way.spent += self._cost
         way.slowness = self._slowness = max((ended.elapsed_ms or 0) / (self._cost + _FIRST), 0.5)
-        way.length = min(way.length * _GROWTH, _LONGEST) if responded else _FIRST
+        grows = responded or self._last == _WAITING  # a wait may just have been too short
+        way.length = min(way.length * _GROWTH, _LONGEST) if grows else _FIRST
         if not responded:
             self._failed.add(self._last)
 
@@ -149,11 +155,12 @@ class Bursts:
                 pointed["the wheel"] = partial(self._wheels, area)
             if number == 1 and ways:
                 pointed["keys and clicks together"] = partial(self._both, area, screen)
-        # The first tries go to the likeliest of each sort.
-        ways = dict([*ways.items()][:2]) | dict([*pointed.items()][:2]) | ways | pointed
+        used: dict[str, Inputs] = {}
         if in_view := [control.box for control in controls if self._in_view(control.box)]:
-            ways["the controls that worked"] = partial(self._controls, in_view)
-        return ways | {"no input, to let time pass": self._waits}
+            used["the controls that worked"] = partial(self._controls, in_view)
+        # The first tries go to the likeliest of each sort.
+        likeliest = dict([*ways.items()][:2]) | dict([*pointed.items()][:2]) | used
+        return likeliest | ways | pointed | {_WAITING: self._waits}
 
     def _areas(self, screen: Screen) -> list[Box]:
         """Where the pointer may matter: canvases first, and large before small."""

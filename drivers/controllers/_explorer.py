@@ -78,7 +78,7 @@ class Explorer(Controller):
         move, why = choice
         self._last = place, move
         self._in_a_row = 0 if isinstance(move, Burst) else self._in_a_row + 1
-        self._links += isinstance(move, Move) and move.control.leaves
+        self._links += isinstance(move, Move) and move.leaves
         return Decision(move.action if isinstance(move, Move) else move, why, self._fresh(notes))
 
     def _learn(
@@ -106,7 +106,7 @@ class Explorer(Controller):
 
     def _is_dead_end(self, place: Place, screen: Screen) -> bool:
         """Play led here, and this is neither the game's ending nor another of its pages."""
-        usable = (m for m in place.moves if not (m.control.leaves or m.control.covered))
+        usable = (m for m in place.moves if not (m.leaves or m.control.covered))
         in_game = urlsplit(screen.url).path == self._first_path and len(self._seen) > 1
         over = _AN_ENDING.search(screen.text)
         return in_game and not over and all(move in self._idle for move in usable)
@@ -146,7 +146,8 @@ class Explorer(Controller):
         # A move that did nothing may work now: a door, once the key is found.
         proven = self._random.random() < 0.85
         move = self._repeat(place, proven=proven)
-        if move and self._random.random() < 0.3:
+        chance = 0.03 if move and place.undoes_play(move) and not self._idle else 0.3
+        if move and self._random.random() < chance:
             return move, "This may lead somewhere new."
         if burst := self._burst(place, turn, late):
             return burst
@@ -158,14 +159,15 @@ class Explorer(Controller):
 
     def _burst(self, place: Place, turn: Turn, late: bool) -> Choice | None:
         # Those that open another screen would leave the rest of the burst clicking blind.
+        avoided = [move for move in place.moves if move.is_late or place.undoes_play(move)]
         steady = [
             move.control
             for move in place.moves
             if move in self._places.worked and isinstance(move.action, Click)
-            if not (move.is_late or move.control.covered or move in place.exits)
+            if not (move in avoided or move.control.covered or move in place.exits)
         ]
-        avoided = [move.control.box for move in place.moves if move.is_late]
-        return self._bursts.choose(turn, steady, avoided, late=late)
+        boxes = [move.control.box for move in avoided]
+        return self._bursts.choose(turn, steady, boxes, late=late)
 
     def _late_priorities(self) -> list[Priority]:
         return [Priority.ENDS_PLAY, *([Priority.LEAVES] if self._links < _MAX_LINKS else [])]
@@ -196,7 +198,7 @@ class Explorer(Controller):
         if move := self._repeat(place, proven=True):
             return move, "This worked before."
         ending = self._places.repeat(
-            place, lambda m: m.is_late and not (m.control.leaves or m in self._idle)
+            place, lambda m: m.is_late and not (m.leaves or m in self._idle)
         )
         return (ending, "Nothing else responds.") if ending else None
 

@@ -14,6 +14,13 @@ from runtally.journal.events import Action, ActionEnded, Click, Type
 
 _GOES_BACK = re.compile(r"\b(back|cancel|close|no)\b", re.I)
 _ENDS_PLAY = re.compile(r"\b(quit|exit|restart|reset|delete|give up|log ?out)\b", re.I)
+_STARTS_OVER = re.compile(r"\b(new game|start over|(play|try) again|retry|replay)\b", re.I)
+# A script may open another site, which no address gives away.
+_LEADS_AWAY = re.compile(
+    r"\b(facebook|twitter|tweet|reddit|discord|github|app store|google ?(play|\+))(?!\w)"
+    r"|^(share|donate)\W*$",
+    re.I,
+)
 _MAX_WALKS = 8  # along one way, in case that way leads somewhere else each time
 
 
@@ -36,8 +43,12 @@ class Move:
     control: Control = field(compare=False)
 
     @property
+    def leaves(self) -> bool:
+        return self.control.leaves or bool(_LEADS_AWAY.search(self.control.name))
+
+    @property
     def is_late(self) -> bool:
-        return self.control.leaves or bool(_ENDS_PLAY.search(self.control.name))
+        return self.leaves or bool(_ENDS_PLAY.search(self.control.name))
 
 
 @dataclass(eq=False)
@@ -47,6 +58,10 @@ class Place:
     gains: defaultdict[Move, float] = field(default_factory=lambda: defaultdict(float))
     walks: Counter[Move] = field(default_factory=Counter)
     exits: "dict[Move, Place]" = field(default_factory=dict)
+
+    def undoes_play(self, move: Move) -> bool:
+        """Like a New Game button beside the board, and unlike one on a menu."""
+        return move not in self.exits and bool(_STARTS_OVER.search(move.control.name))
 
 
 class Places:
@@ -125,10 +140,11 @@ class Places:
             known = move in self._uncovered or self._tries[move] or move.is_late
             return None if known else Priority.ALWAYS_COVERED
         if self._tries[move]:
-            again = move in self.worked and not move.is_late
+            # A drop-down is a setting. It does the same everywhere, and often reloads the game.
+            again = move in self.worked and not (move.is_late or move.control.options)
             return Priority.CONTROL_IN_A_NEW_PLACE if again else None
         if move.is_late:
-            return Priority.LEAVES if move.control.leaves else Priority.ENDS_PLAY
+            return Priority.LEAVES if move.leaves else Priority.ENDS_PLAY
         return Priority.NEW_CONTROL
 
     def _way_to(self, start: Place, priority: Priority) -> Move | None:

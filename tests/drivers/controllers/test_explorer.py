@@ -1,13 +1,14 @@
 """The explorer does no I/O, so its games here are tables: screen -> button -> next screen."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from runtally.drivers.controllers._controller import Stop, Turn
 from runtally.drivers.controllers._explorer import Explorer
 from runtally.drivers.games import Control, Screen
-from runtally.journal.events import ActionEnded, Burst, Click, Key, Navigate, Type
+from runtally.journal.events import ActionEnded, Burst, Click, Key, Navigate, Type, Wait
 
 SEEDS = range(25)
 CASTLE = {
@@ -125,10 +126,43 @@ def test_what_quits_or_leaves_comes_late():
     controls = (
         Control("credits", "link", "By Ada", (0, 0, 9, 9), leaves=True),
         Control("quit", "button", "Quit", (0, 20, 9, 9)),
+        Control("tweet", "button", "Share on Twitter", (0, 40, 9, 9)),
     )
     decisions, _ = play(Still(is_arrow, controls, inputs=frozenset({"key"})), 0, 50)
-    for late in ("credits", "quit", "Escape"):
+    for late in ("credits", "quit", "tweet", "Escape"):
         assert next(n for n, d in enumerate(decisions) if late in repr(d.move)) >= 40
+
+
+def test_a_game_of_buttons_is_given_a_minute_for_its_timers():
+    controls = (Control("stoke", "button", "Stoke", (0, 0, 9, 9)),)
+    game = Still(lambda given: not isinstance(given, Wait), controls)
+    decisions, _ = play(game, 0, 8)
+    waits = [d.move for d in decisions if "time pass" in d.why]
+    assert sum(part.ms for burst in waits for part in burst.parts()) >= 60_000
+
+
+def test_a_game_that_goes_well_is_seldom_started_over():
+    controls = (Control("new", "button", "New Game", (0, 0, 9, 9)),)
+    game = Still(lambda _: True, controls, inputs=frozenset({"key"}))
+    play(game, 0, 40)
+    assert 1 <= sum(isinstance(given, Click) for given in game.given) <= 3
+
+
+def test_a_drop_down_is_not_set_again_on_each_new_screen():
+    class Translated(Rooms):
+        def screen(self):
+            plain = super().screen()
+            language = Control("language", "combobox", "", (0, 20, 9, 9), options=("Welsh",))
+            return replace(plain, controls=(*plain.controls, language), title=str(self.loads))
+
+        def act(self, action):
+            self.loads += isinstance(action, Type)
+            super().act(action)
+
+    game = Translated({str(n): {f"Door {'x' * n}": str(min(n + 1, 5))} for n in range(6)})
+    game.loads = 0
+    play(game, 0, 9)
+    assert (game.room, game.loads) == ("5", 1)
 
 
 def test_a_slow_game_gets_short_bursts_only_when_time_is_short():
