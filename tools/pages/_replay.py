@@ -23,6 +23,7 @@ from runtally.tools.views.finding import LOST_LINES
 from runtally.tools.views.post_mortem import elapsed, entry_cost, place, player_words, title_words
 
 MAX_MOMENTS = 20_000
+MAX_CALLS_IN_SITE = 1000  # of a run with no screens, since the site has a list of its calls
 MOST_MEASURED_MARKS = 80
 MAX_POINTS = 5000
 DEAREST = 10
@@ -54,7 +55,8 @@ def replay_page(
     def title(stream: str, step: int) -> str:
         return inert(f"Step {step}, {players.get(stream)}" if several else f"Step {step}")
 
-    left_off = max(sum(1 for _ in moments) - MAX_MOMENTS, 0)
+    most = MAX_CALLS_IN_SITE if site and not deck else MAX_MOMENTS
+    left_off = max(sum(1 for _ in moments) - most, 0)
     priced = () if deck else (moment for moment in view.timeline if moment.usd)
     return pieces(
         "replay",

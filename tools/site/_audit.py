@@ -1,13 +1,16 @@
 """The reconciliation with the statements that were given, and the closes."""
 
+from datetime import UTC, datetime
+
 from starlette.requests import Request
 
 from runtally.drivers import audit
 from runtally.drivers.prices import list_rate
 from runtally.drivers.reading import sources
+from runtally.projections.costs import merge_tallies
 from runtally.projections.money import dollars
 from runtally.projections.wording import counted
-from runtally.tools.pages import reconcile_page, render
+from runtally.tools.pages import Examined, reconcile_page, render
 from runtally.tools.site._subject import Subject, address
 
 
@@ -16,8 +19,11 @@ def reconciliation(subject: Subject, _request: Request) -> str:
     if not subject.bill:
         words = "Start runtally view with a provider's statement, as in: runtally view june.csv"
         return render("refusal", site, words=words, title="No statement")
-    view = audit.reconcile(subject.bill, sources(journal), subject.rates, cache_in=journal)
-    return reconcile_page(view, every_line=True, site=site)
+    parts = audit.summaries_for(subject.bill, sources(journal), subject.rates, cache_in=journal)
+    tally = merge_tallies(part.tally for part in parts)
+    view = audit.reconciled(subject.bill, tally, subject.rates)
+    examined = Examined(site.journal, audit.heads_behind(view, parts), datetime.now(UTC))
+    return reconcile_page(view, every_line=True, examined=examined, site=site)
 
 
 def closes_page(subject: Subject, _request: Request) -> str:

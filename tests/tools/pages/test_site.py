@@ -33,7 +33,7 @@ def site(tmp_path_factory):
         call("2026-06-21T09:00", 3 * MILLION, dispatch_id="dear", labels={"team": "search"}),
         call("2026-06-21T10:00", model=HOSTILE),
         call("2026-06-22T10:00", MILLION, ended={"outcome": "cut", "usage_final": False}),
-        *(call("2026-05-01T10:00", number + 1) for number in range(120)),
+        *(call("2026-05-01T10:00", number + 1) for number in range(1020)),
         [RunEnded(reason="finished")],
     )
     with journal.writer("admissions/k") as writer:
@@ -98,9 +98,17 @@ def test_from_a_days_bar_to_its_calls(site, browse, follow):
     follow(page, page.get_by_role("link", name="May 2026"))
     follow(page, page.get_by_role("link", name="2026-05-01"))
     expect(page.locator(".list tbody tr")).to_have_count(100)
-    expect(page.locator("td[data-name=in]").first).to_have_text("120")
+    expect(page.locator("td[data-name=in]").first).to_have_text("1,020")
     by_mouse(page, page.get_by_role("link", name="Next"))
-    expect(page.locator("td[data-name=in]")).to_have_text([str(n) for n in range(20, 0, -1)])
+    expect(page.locator("td[data-name=in]").first).to_have_text("920")
+
+
+def test_a_long_runs_page_leads_to_the_calls_that_it_leaves_off(site, browse):
+    page = browse(site, "/runs/june")
+    expect(page.locator("#moments > li")).to_have_count(1000)
+    by_mouse(page, page.get_by_role("link", name="the list of its calls"))
+    by_mouse(page, page.get_by_role("link", name="Last"))
+    expect(page.locator(".list tbody tr")).to_have_count(24)
 
 
 def test_spend_tells_measured_from_floor_and_unknown_with_budgets_beside_it(site, browse):
@@ -132,7 +140,7 @@ def test_a_label_stays_text_in_the_page_the_address_and_the_form(site, browse):
         ("/runs", "<img src=//x"),
         ("/runs/run-1", "<img src=//x"),
         ("/dispatches?from=2026-06-01", "<img src=//x"),
-        ("/reconciliation", "$10.00"),
+        ("/reconciliation", "runs/june, up to event 2050"),
         ("/closes", "</script><img"),
         ("/closes/june", "and reproduces"),
         ("/admissions", "$1.12"),
