@@ -140,7 +140,7 @@ def test_a_label_stays_text_in_the_page_the_address_and_the_form(site, browse):
         ("/runs", "<img src=//x"),
         ("/runs/run-1", "<img src=//x"),
         ("/dispatches?from=2026-06-01", "<img src=//x"),
-        ("/reconciliation", "runs/june, up to event 2050"),
+        ("/reconciliation", "runs/june, up to event 2051"),
         ("/closes", "</script><img"),
         ("/closes/june", "and reproduces"),
         ("/admissions", "$1.12"),
