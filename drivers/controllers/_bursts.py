@@ -31,6 +31,8 @@ _FIRST, _GROWTH, _LONGEST = 250, 3, 4500
 _KEY_COST, _MOVE_COST, _GAME_MS_COST = 10, 20, 0.05
 _SHARE_OF_TIME, _MIN_ROOM_MS = 0.3, 1000  # of what is left of the run, for one burst
 _BREAKTHROUGH = 20  # new blocks of code
+# Of the span from the least code that a way runs to the most. More may be just a gesture library.
+_HEEDED = 0.6
 _MAX_AREAS = 3
 _WAITING = "no input, to let time pass"
 _PATIENCE = 3000  # the cost of a minute's wait
@@ -93,7 +95,9 @@ class Bursts:
         gain = min((ended.new_code or 0) / _BREAKTHROUGH, 1) / 2 + (
             0.05 if responded and unseen else 0
         )
-        self._broke_through = (ended.new_code or 0) >= _BREAKTHROUGH
+        # Long play that still finds anything is getting somewhere, and another way may undo that.
+        is_long = way.length > _FIRST * _GROWTH
+        self._broke_through = (ended.new_code or 0) >= (1 if is_long else _BREAKTHROUGH)
         way.worth = gain if way.tried_at < 0 else (way.worth + gain) / 2
         way.code_run = (ended.code_run or 0) if responded else 0
         way.tried_at = self._discoveries
@@ -125,11 +129,11 @@ class Bursts:
             return untried[0]
         # A page that moves by itself answers every way. Those that it heeds run more of its code.
         runs = [way.code_run for way in ways.values() if way.code_run] or [0]
-        least, spread = min(runs), max(runs) - min(runs)
+        least, enough = min(runs), (max(runs) - min(runs)) * _HEEDED
 
         def claim(name: str) -> float:
             way = ways[name]
-            heeded = (max(way.code_run - least, 0) / spread) ** 2 if spread else 0
+            heeded = min(max(way.code_run - least, 0) / enough, 1) ** 2 if enough else 0
             # A way that was useless on the menu may be the very one for the game.
             stale = 0.05 if way.tried_at < self._discoveries else 0
             share = 0.01 + way.worth + stale + heeded / 2

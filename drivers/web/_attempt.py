@@ -91,6 +91,7 @@ class Attempt:
         self.changed = await self._effect.changed()
         if self._tab.recorder.refusals > refusals and self.node and self.node.role == "link":
             self.changed = False  # whatever moved meanwhile was not the link's doing
+            await _locate.blur(self._page, self.node)  # or each later Enter would follow it again
         elif isinstance(action, Click) and self.spot and not self.node:
             self._effect.take_as_background(self.spot, changed=self.changed)
         elif self.node and not self.changed and (why := await self._why_not_dead(self.node)):

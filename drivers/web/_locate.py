@@ -118,6 +118,12 @@ async def has_listener(page: Page, node: Node) -> bool:
     return False
 
 
+async def blur(page: Page, node: Node) -> None:
+    with suppress(Fault, Error):  # it may have gone, and the focus with it
+        async with element_of(page, node) as element:
+            await ask(element, "element.blur()")
+
+
 async def is_password(page: Page, action: Type) -> bool:
     """Whether the text is bound for a password field. It changes nothing on the page."""
     if action.ref or action.target:

@@ -165,6 +165,20 @@ def test_a_drop_down_is_not_set_again_on_each_new_screen():
     assert (game.room, game.loads) == ("5", 1)
 
 
+def test_long_play_that_still_finds_new_code_goes_on():
+    async def whys():
+        game, explorer, last, found = Still(), Explorer(0, (1280, 720)), None, []
+        for step in range(40):
+            game.score += 1
+            found.append((await explorer.decide(Turn(game.screen(), last))).why)
+            last = ActionEnded(step=step, changed=True, new_code=1)
+        return found
+
+    played = asyncio.run(whys())
+    assert len(set(played[:5])) == 5
+    assert len(set(played[-10:])) == 1
+
+
 def test_a_slow_game_gets_short_bursts_only_when_time_is_short():
     async def longest(seconds_left, elapsed_ms):
         game, explorer, lengths = Still(is_arrow), Explorer(0, (1280, 720)), []

@@ -153,6 +153,13 @@ def test_a_link_that_is_dragged_and_dropped_goes_nowhere(player, other):
     assert other.requests == []
 
 
+def test_a_refused_link_does_not_take_the_keys_that_follow(player, other):
+    player.show(f'<a href="{other.url}/" target=_blank>Go</a>')
+    player.act(Click(target="Go"))
+    player.act(Burst(inputs="Enter Enter wait/500"))
+    assert refusals(player) == [(other.host, "window")]
+
+
 def test_navigate_is_refused(player, other):
     ended = player.act(Navigate(url=f"{other.url}/?token=hush"))
     assert (ended.changed, ended.fault) == (False, None)
