@@ -17,6 +17,7 @@ from runtally.journal.events import (
     DispatchWithdrawn,
     Event,
     HeartbeatSent,
+    ImportWithdrawn,
     NavigationRefused,
     NoteAdded,
     ResourceReleased,
@@ -75,6 +76,7 @@ class RunStatus(Struct):
     complete: bool = True
     runner: Runner | None = None
     heartbeat_s: int | None = None
+    undone: bool = False
 
 
 class RunFold:
@@ -107,6 +109,8 @@ class RunFold:
                 run.controller, run.persona = entry.controller, entry.persona
                 run.job_id, run.runner = entry.job_id, entry.runner
                 run.state, run.ended, run.detail, run.code = "open", None, None, None
+            case ImportWithdrawn():
+                run.undone = True
             case RunEnded(reason=reason):
                 run.ended, run.detail, run.code = reason, entry.detail, entry.code
                 run.state = _STATES.get(reason, "finished")

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from functools import cache
 from typing import NamedTuple, Self
 
 from msgspec import Struct, field, msgpack
@@ -21,13 +22,13 @@ from runtally.drivers.reading._cache import (
     writing,
 )
 from runtally.drivers.reading._seen import Look, Seen, look_at
-from runtally.drivers.reading._sources import Source, sources
+from runtally.drivers.reading._sources import Source, runs_named, sources
 from runtally.drivers.reading._spans import END, Until, step_on
 from runtally.journal import RUNS, Head, Journal, WriteFailed
 from runtally.journal.events import RateRecorded
 from runtally.projections import costs
 from runtally.projections.costs import ExportRow, PricedDispatch, Rates, StreamSums
-from runtally.projections.listing import Query, terms_of
+from runtally.projections.listing import NO_ID, Query, terms_of
 from runtally.projections.money import Cost
 
 # Many dispatches share one set of terms, so that a filter reads the few sets and not them.
@@ -132,14 +133,17 @@ class Listing:
         # With a plus, SQLite goes down the costs, and need not sort a month's calls.
         by_time = query.sort == "time" or query.first_day == query.last_day
         where = f"{'' if by_time else '+'}at BETWEEN ? AND ?"
-        tests = [("instr(terms, ?)", f"\n{term}\n") for term in query.terms()]
-        tests += (("stream != ?", stream) for stream in self._hosts)
-        if tests:
-            where += (
-                f" AND kind IN (SELECT number FROM kinds WHERE {' AND '.join(t for t, _ in tests)})"
-            )
-            values += (value for _, value in tests)
-        if query.id:
+        kinds = self._db.execute("SELECT number, stream, terms FROM kinds").fetchall()
+        streams = {source.stream for source in self._streams}.difference(self._hosts)
+        if query.run:
+            streams &= {source.stream for source in runs_named(self._journal, query.run)}
+        fits = cache(lambda terms: query.fits(terms.split("\n")))
+        fitting = [n for n, stream, terms in kinds if stream in streams and fits(terms)]
+        if len(fitting) < len(kinds):
+            where += f" AND kind IN ({','.join(map(str, fitting))})"
+        if query.id == NO_ID:
+            where += " AND response IS NULL"
+        elif query.id:
             where, values = f"{where} AND ? IN (id, request, response)", [*values, query.id]
         return where, values
 
@@ -204,7 +208,7 @@ class Listing:
                 row.dispatch_class,
             )
             if alike not in kinds:
-                kinds[alike] = self._number_of(stream, terms_of(run, item, self._rates.rules))
+                kinds[alike] = self._number_of(stream, terms_of(item, self._rates.rules))
             usd = None if row.usd is None else float(row.usd)
             facts = kinds[alike], row.at.timestamp(), usd, row.basis == "complete"
             self._db.execute(
@@ -215,7 +219,7 @@ class Listing:
         return put
 
     def _number_of(self, stream: str, terms: list[str]) -> int:
-        row = stream, "".join(f"\n{term}\n" for term in terms)
+        row = stream, "\n".join(terms)
         self._db.execute("INSERT OR IGNORE INTO kinds (stream, terms) VALUES (?, ?)", row)
         query = "SELECT number FROM kinds WHERE stream = ? AND terms = ?"
         return int(self._db.execute(query, row).fetchone()[0])

@@ -93,6 +93,11 @@ def chosen(journal: Journal, wanted: Sequence[str]) -> list[Source]:
     return list({run.stream: run for run in found}.values()) if wanted else sources(journal)
 
 
+def runs_named(journal: Journal, wanted: str) -> list[Source]:
+    """As `chosen`, but never a file outside the journal."""
+    return runs_of(_named(journal, wanted, (RUNS, JOBS)))
+
+
 def sources(journal: Journal, *kinds: str) -> list[Source]:
     """The streams in these folders, or in all."""
     if not journal.root.is_dir():

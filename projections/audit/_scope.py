@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from runtally.journal.events import Coverage, Filter
-from runtally.projections.costs import DAY, ByRequest
+from runtally.projections.costs import DAY, ByRequest, TallyRow
 
 # The filters that a label of the same name answers to.
 FILTERED_LABELS = ("key", "workspace", "project")
@@ -34,6 +34,14 @@ class Scope(NamedTuple):
             if value and names and value.casefold() not in names:
                 return field
         return None
+
+    def own_labels(self, rows: Iterable[TallyRow]) -> list[str]:
+        """Where some calls are other owners', the rest's NAME=VALUE, and NAME= for having none."""
+        found = {pair for row in rows for pair in row.labels}
+        theirs = {pair for pair in found if self.other_owner(dict([pair]))}
+        names = {name for name, _ in theirs}
+        ours = (pair for pair in found - theirs if pair[0] in names)
+        return sorted({*map("=".join, ours), *(f"{name}=" for name in names)})
 
 
 def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Coverage]:

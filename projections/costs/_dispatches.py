@@ -78,6 +78,8 @@ class Dispatch(Struct, frozen=True, gc=False):
         """Why it is not measured, in words."""
         ended = self.ended
         why = _WHY_UNKNOWN[ended.outcome]
+        if ended.outcome == "completed" and self.kind == "streamed":
+            why = "its final counts were not recorded"
         if ended.status and ended.status >= 400:
             why = f"HTTP {ended.status}"
         return f"{why}: {ended.error.rstrip('.')}" if ended.error else why

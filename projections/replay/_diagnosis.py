@@ -77,6 +77,8 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
         yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
         yield "Ended", *_UNENDED[run.state], last
+    if run.undone:
+        yield "Undone", "This import was taken back, so no total counts its calls", "warning", None
     for entry in [entry for entry in entries if isinstance(entry, BudgetReached)][:MAX_REPEATS]:
         yield "Budget", *describe_event(entry)[1:], entry.seq
     if (more := refusals - MAX_REPEATS) > 0:
@@ -126,7 +128,12 @@ def _calls(calls: Iterable[Dispatch], money: Economics, live: bool, lost_at: int
         tone: Tone = "bad" if dispatch.kind == "unmeasured" else "warning"
         yield dispatch.kind.capitalize(), words, tone, dispatch.started.seq
     if earlier := count - len(unknown):
-        yield "Earlier", f"{counted(earlier, 'more call')} of unknown cost", "warning", None
+        yield (
+            "Earlier",
+            f"{counted(earlier, 'more call')} whose full cost is unknown",
+            "warning",
+            None,
+        )
     if failed := money.retry_waste.dispatches["total"]:
         cost = cost_words(money.retry_waste.cost)
         words = f"{counted(failed, 'attempt')} failed or went unused. Their cost: {cost}"

@@ -5,6 +5,7 @@ import pytest
 
 from fakes.cli import runtally
 from fakes.month import HAIKU, call, costs, record
+from runtally.journal.events import JobStarted
 
 MILLION = 10**6
 
@@ -38,6 +39,9 @@ def ids(journal, *flags):
         ("--provider openai --run other", "gpt"),
         ("--id req_3", "three"),
         ("--model %", ""),
+        ("--model =claude-haiku-4-5", ""),
+        (f"--model ={HAIKU} --label team=search --label team=", "one three"),
+        ("--run latest --id none", "gpt"),
     ],
 )
 def test_filters(june, flags, wanted):
@@ -57,6 +61,16 @@ def test_the_terminal_says_what_it_leaves_off_and_what_is_unknown(june):
     assert "4 dispatches; cost at least $4.00; --limit lists more than 2" in said
 
 
+def test_a_subscriptions_call_is_marked(journal):
+    record(journal, call(input=MILLION, billing="subscription"))
+    assert "subscription use, at list value" in runtally("dispatches", journal=journal).stdout
+
+
+def test_a_job_stands_for_its_runs(june):
+    record(june, [JobStarted(subject="game", run_ids=("other",))], stream="jobs/o")
+    assert ids(june, "--run", "o") == "gpt"
+
+
 def test_damage_is_named_and_exits_3(june):
     path = june.path("runs/june")
     path.write_bytes(path.read_bytes().replace(b"3000000", b"3000001"))
@@ -65,9 +79,16 @@ def test_damage_is_named_and_exits_3(june):
 
 
 def test_the_command_that_reconcile_prints_lists_the_gaps_calls(june, tmp_path):
+    record(
+        june,
+        call("2026-06-21T10:00", MILLION, billing="subscription"),
+        call("2026-06-21T10:00", MILLION, billing="cloud"),
+        call("2026-06-21T10:00", MILLION, labels={"key": "theirs"}),
+        call("2026-06-21T10:00", MILLION, labels={"key": "Ours"}, dispatch_id="keyed"),
+    )
     bill = costs(tmp_path / "june.csv", (20, "input_no_cache", "1.00"), (21, "input_no_cache", "9"))
-    said = runtally("reconcile", bill, journal=june).stdout
+    said = runtally("reconcile", bill, "--key", "ours", journal=june).stdout
     [command] = [line for line in said.splitlines() if "runtally dispatches" in line]
     assert len(command) > 80, "longer than the terminal is wide"
     found = runtally(*shlex.split(command)[1:], "--json").json["dispatches"]
-    assert [row["dispatch_id"] for row in found] == ["three", "lost"]
+    assert [row["dispatch_id"] for row in found] == ["three", "keyed", "lost"]

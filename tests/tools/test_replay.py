@@ -7,6 +7,7 @@ from fakes.cli import RUNTALLY, environment, runtally
 from fakes.runs import playtest
 from runtally.drivers.controllers import read_script
 from runtally.journal.events import Click, JobStarted
+from runtally.tools.views.finding import LOST_LINES
 
 
 def test_the_diagnosis_comes_first_and_fits_80_columns(journal):
@@ -132,3 +133,11 @@ def test_a_file_called_latest_does_not_take_over(journal, tmp_path):
     for words in (["replay"], ["replay", "latest"]):
         done = runtally(*words, "--json", journal=journal, cwd=tmp_path)
         assert (done.returncode, done.json["id"]) == (0, "run-1")
+
+
+def test_a_findings_mark_is_not_counted_as_another_finding(journal):
+    playtest(journal)
+    path = journal.path("runs/run-1")
+    path.write_bytes(path.read_bytes().replace(b'"Start"', b'"Stork"', 1))
+    said = " ".join(runtally("replay", journal=journal).stdout.split())
+    assert LOST_LINES in said and "more in `runtally report`" not in said

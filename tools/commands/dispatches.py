@@ -3,11 +3,10 @@ from typing import Any, get_args
 
 import click
 
-from runtally.drivers.reading import Listing, find
+from runtally.drivers.reading import Listing
 from runtally.journal import Journal
 from runtally.projections.costs import CLASSES, Rates
-from runtally.projections.labels import parse_labels
-from runtally.projections.listing import Order, Query
+from runtally.projections.listing import Order, Query, label_filter
 from runtally.projections.wording import counted
 from runtally.tools import options
 from runtally.tools.output import Result, Streamed, exit_if
@@ -15,25 +14,26 @@ from runtally.tools.output import Result, Streamed, exit_if
 LISTED = 50
 
 
-def _label(pair: str) -> str:
-    [(name, value)] = parse_labels([pair]).items()
-    return f"{name}={value}"
-
-
 @click.command("dispatches")
 @options.period
 @click.option("--model", metavar="NAME", help="Only this model, as the journal or a bill names it.")
 @click.option("--provider", metavar="NAME", help="Only this engine's or this vendor's.")
 @click.option(
+    "--billed-by",
+    metavar="NAME",
+    multiple=True,
+    help="Only those that belong on this provider's bill. May be repeated.",
+)
+@click.option(
     "--label",
     "labels",
-    type=_label,
+    type=label_filter,
     metavar="NAME=VALUE",
     multiple=True,
-    help="Only those with this label. May be repeated.",
+    help="Only those with this label, or with NAME= none. Of one name's values, any will do.",
 )
 @click.option("--class", "kind", type=click.Choice(CLASSES), help="Only this class.")
-@click.option("--run", metavar="RUN", help="Only this run's.")
+@click.option("--run", metavar="RUN", help="Only this run's or job's.")
 @click.option("--id", metavar="ID", help="Only the one with this dispatch, request or response id.")
 @click.option(
     "--sort",
@@ -48,16 +48,13 @@ def _label(pair: str) -> str:
 @options.journal_and_json
 def command(
     period: tuple[date, date],
-    run: str | None,
     limit: int | None,
     rates: Rates,
     journal: Journal,
     **only: Any,
 ) -> Result:
     """List dispatches with their tokens and cost."""
-    query = Query(
-        first_day=period[0], last_day=period[1], run=run and find(journal, run).id, **only
-    )
+    query = Query(first_day=period[0], last_day=period[1], **only)
     listing = click.get_current_context().find_root().with_resource(Listing(journal, rates))
     matches = listing.matches(query)
 

@@ -10,6 +10,7 @@ from runtally.drivers.reading import read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates, merge_tallies
 from runtally.projections.labels import label_in
+from runtally.projections.listing import CallsBehind
 from runtally.projections.wallet import WalletStatement, reconcile_wallet
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
@@ -80,13 +81,14 @@ def command(
             file.write(reconcile_page(view, every_line=every_line, examined=examined).encode())
     gained = (f"{n} has gained events since it was closed: runtally close --show {n}" for n in late)
     named = [("journal", str(journal.root))] if typed else []
+    calls = CallsBehind(view, statement.scope().own_labels(tally.rows))
     title = text("Reconciliation", "bold")
     return Result(
         asdict(view) | {"late_in_closes": late},
         lambda: show(
             title,
             reconciliation_view(view, every_line=every_line),
-            None if alone else gap_calls_view(view, named),
+            None if alone else gap_calls_view(view, calls, named),
         ),
         exit_if(damaged=view.damaged, no=view.open),
         [f"warning: {warning}" for warning in (*view.warnings, *gained)],

@@ -27,7 +27,7 @@ class Site:
 
     journal: str
     section: str
-    calls: Callable[..., str]
+    calls: Callable[..., str] | None
     live: str | None = None
     notes: Sequence[tuple[str, str]] = ()
 

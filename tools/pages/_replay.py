@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from heapq import nlargest
-from itertools import islice
 from math import ceil
 
 from runtally.drivers.replay import pictures
@@ -58,6 +57,8 @@ def replay_page(
     most = MAX_CALLS_IN_SITE if site and not deck else MAX_MOMENTS
     left_off = max(sum(1 for _ in moments) - most, 0)
     priced = () if deck else (moment for moment in view.timeline if moment.usd)
+    dearest = nlargest(DEAREST, priced, key=lambda moment: moment.usd or _ZERO)
+    linked = {(moment.stream, moment.seq) for moment in dearest}
     return pieces(
         "replay",
         site,
@@ -67,11 +68,11 @@ def replay_page(
         places=places,
         several=several,
         sightings=_sightings(view.findings, read) if len(view.runs) > 1 else {},
-        moments=islice(moments, left_off, None),
+        moments=(m for n, m in enumerate(moments) if n >= left_off or (m.stream, m.seq) in linked),
         left_off=left_off,
         narrowed=narrowed,
         models=_models(view.economics),
-        dearest=nlargest(DEAREST, priced, key=lambda moment: moment.usd or _ZERO),
+        dearest=dearest,
         chart=_cost_chart(view.timeline, view.max_usd),
         summary=[(str(label), str(value)) for label, value in summary(view.economics)],
         frames=[

@@ -8,6 +8,7 @@ from runtally.drivers import audit
 from runtally.drivers.prices import list_rate
 from runtally.drivers.reading import sources
 from runtally.projections.costs import merge_tallies
+from runtally.projections.listing import CallsBehind
 from runtally.projections.money import dollars
 from runtally.projections.wording import counted
 from runtally.tools.pages import Examined, reconcile_page, render
@@ -15,13 +16,15 @@ from runtally.tools.site._subject import Subject, address
 
 
 def reconciliation(subject: Subject, _request: Request) -> str:
-    journal, site = subject.journal, subject.site("Reconciliation")
+    journal, section = subject.journal, "Reconciliation"
     if not subject.bill:
         words = "Start runtally view with a provider's statement, as in: runtally view june.csv"
-        return render("refusal", site, words=words, title="No statement")
+        return render("refusal", subject.site(section), words=words, title="No statement")
     parts = audit.summaries_for(subject.bill, sources(journal), subject.rates, cache_in=journal)
     tally = merge_tallies(part.tally for part in parts)
     view = audit.reconciled(subject.bill, tally, subject.rates)
+    calls = CallsBehind(view, subject.bill.scope().own_labels(tally.rows))
+    site = subject.site(section, calls=calls)
     examined = Examined(site.journal, audit.heads_behind(view, parts), datetime.now(UTC))
     return reconcile_page(view, every_line=True, examined=examined, site=site)
 
@@ -45,7 +48,7 @@ def close(subject: Subject, request: Request) -> str:
             late = counted(sum(each.count for each in shown.late), "event")
             since = f"It has gained {late} since, and the journal now has {usd} for its days."
             notes.append(("warning", f"{since} The figures below are as they were closed."))
-        site = subject.site("Closes", notes=notes)
+        site = subject.site("Closes", notes=notes, calls=CallsBehind(shown.result))
         return reconcile_page(shown.result, every_line=True, site=site)
 
     return subject.kept(("close", name), sources(subject.journal), make)

@@ -10,11 +10,10 @@ from starlette.requests import Request
 from runtally.drivers.reading import Listing
 from runtally.journal import BadInput
 from runtally.projections.costs import CLASSES
-from runtally.projections.labels import parse_labels
-from runtally.projections.listing import Order, Query
+from runtally.projections.listing import Order, Query, label_filter
 from runtally.tools.pages import render
 from runtally.tools.site._subject import Subject, address, calls_address, day_in, page_in
-from runtally.tools.views.dispatches import cost_of_row
+from runtally.tools.views.dispatches import cost_of_row, not_billed
 
 PAGE = 100
 
@@ -22,7 +21,9 @@ PAGE = 100
 def dispatches(subject: Subject, request: Request) -> str:
     query, page = _query(request.query_params), page_in(request.query_params.get("page"))
     with Listing(subject.journal, subject.rates) as listing:
-        matches, rows = listing.matches(query), list(listing.rows(query, PAGE, (page - 1) * PAGE))
+        matches = listing.matches(query)
+        page = min(page, (pages := -(-matches.dispatches // PAGE)) or 1)
+        rows = list(listing.rows(query, PAGE, (page - 1) * PAGE))
     return render(
         "dispatches",
         subject.site("Dispatches"),
@@ -33,11 +34,12 @@ def dispatches(subject: Subject, request: Request) -> str:
         left_out=listing.left_out,
         rows=[(row, json.decode(row.labels or "{}")) for row in rows],
         page=page,
-        pages=-(-matches.dispatches // PAGE),
+        pages=pages,
         at_page=lambda number: calls_address(query, number),
         narrowed=lambda **more: calls_address(replace(query, **more)),
         address=address,
         cost_of_row=cost_of_row,
+        not_billed=not_billed,
     )
 
 
@@ -47,7 +49,7 @@ def _query(given: QueryParams) -> Query:
     if kind not in (None, *CLASSES) or sort not in get_args(Order):
         raise BadInput(f"A class is one of {', '.join(CLASSES)}, and a sort is time or cost.")
     try:
-        labels = parse_labels(filter(str.strip, given.getlist("label")))
+        labels = tuple(map(label_filter, filter(str.strip, given.getlist("label"))))
     except ValueError as error:
         raise BadInput(str(error)) from None
     return Query(
@@ -55,7 +57,8 @@ def _query(given: QueryParams) -> Query:
         last_day=day_in(words.get("to"), Query().last_day),
         model=words.get("model"),
         provider=words.get("provider"),
-        labels=tuple(f"{name}={value}" for name, value in labels.items()),
+        billed_by=tuple(filter(None, map(str.strip, given.getlist("billed-by")))),
+        labels=labels,
         kind=kind,
         run=words.get("run"),
         id=words.get("id"),

@@ -15,7 +15,7 @@ from runtally.journal.events import Budget
 from runtally.projections import costs
 from runtally.projections.caps import GATEWAY
 from runtally.projections.labels import BY_LABEL
-from runtally.projections.listing import Query
+from runtally.projections.listing import EXACTLY, Query
 from runtally.projections.money import cents_text
 from runtally.projections.spend import Spend, budget_use, spend_by, spend_of
 from runtally.projections.summary import StreamSummary
@@ -82,6 +82,7 @@ def spend(subject: Subject, request: Request) -> str:
         ways=["model", "provider", *(BY_LABEL + name for name in labels)],
         total=spend_of(rows, whole=not partial),
         hosted=totals.hosted,
+        billing=totals.billing,
         cents=cents_text,
         summary=[(str(label), str(value)) for label, value in summary(totals)],
         ticks=[(tick, height(tick)) for tick in ticks],
@@ -115,11 +116,12 @@ def _grouping(by: str) -> Callable[[costs.TallyRow], str]:
 
 
 def _calls_of(month: Query, by: str, name: str) -> str | None:
-    if by.startswith(BY_LABEL) and name != costs.NOT_RECORDED:
-        return calls_address(replace(month, labels=(f"{by.removeprefix(BY_LABEL)}={name}",)))
-    return (
-        calls_address(replace(month, **{by: name})) if by in ("model", "provider", "run") else None
-    )
+    if by.startswith(BY_LABEL):
+        value = "" if name == costs.NOT_RECORDED else name
+        return calls_address(replace(month, labels=(f"{by.removeprefix(BY_LABEL)}={value}",)))
+    if by == "model":
+        return calls_address(replace(month, model=EXACTLY + name))
+    return calls_address(replace(month, **{by: name})) if by in ("provider", "run") else None
 
 
 def _gateway(

@@ -7,9 +7,9 @@ from urllib.parse import quote, urlencode
 
 from runtally.drivers.reading import Look, Source, look_at, sources, summarize
 from runtally.journal import BadInput, Journal
-from runtally.projections.audit import Bill, DayTotals, ReconciledLine
+from runtally.projections.audit import Bill
 from runtally.projections.costs import Rates
-from runtally.projections.listing import Query, calls_behind
+from runtally.projections.listing import CallsBehind, Query
 from runtally.projections.summary import StreamSummary
 from runtally.tools.pages import Site
 
@@ -24,9 +24,14 @@ class Subject:
     _pages: dict[Hashable, tuple[object, str]] = field(default_factory=dict)
 
     def site(
-        self, section: str, live: str | None = None, notes: Sequence[tuple[str, str]] = ()
+        self,
+        section: str,
+        live: str | None = None,
+        notes: Sequence[tuple[str, str]] = (),
+        calls: CallsBehind | None = None,
     ) -> Site:
-        return Site(str(self.journal.root), section, _line_address, live, notes)
+        to_calls = (lambda line: calls_address(calls(line))) if calls else None
+        return Site(str(self.journal.root), section, to_calls, live, notes)
 
     def summaries(self) -> list[StreamSummary]:
         return summarize(sources(self.journal), self.rates, cache_in=self.journal)
@@ -57,12 +62,6 @@ def day_in(text: str | None, default: date) -> date:
 
 
 def page_in(text: str | None) -> int:
-    if text and not (text.isascii() and text.isdecimal() and 0 < int(text[:12]) < 10**9):
+    if text and not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text)):
         raise BadInput(f"{text!r} is not the number of a page.")
     return int(text or 1)
-
-
-def _line_address(line: ReconciledLine | DayTotals) -> str:
-    if isinstance(line, DayTotals):
-        return calls_address(calls_behind(line.day, None, None, None))
-    return calls_address(calls_behind(line.day, line.provider, line.model, line.request_id))

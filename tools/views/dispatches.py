@@ -9,8 +9,9 @@ from rich.console import Group, RenderableType
 from runtally.drivers.reading import Matches
 from runtally.projections.audit import Reconciliation
 from runtally.projections.costs import ExportRow
-from runtally.projections.listing import calls_behind
+from runtally.projections.listing import CallsBehind
 from runtally.projections.money import Cost, cost_words
+from runtally.projections.providers import SIMULATED
 from runtally.projections.wording import counted
 from runtally.tools.views.terminal import floor_sign, heading, table, text, unwrapped
 
@@ -23,13 +24,19 @@ def cost_of_row(row: ExportRow) -> str:
     return cost_words(Cost(row.usd, row.basis)).replace("at least ", floor_sign())
 
 
+def not_billed(row: ExportRow) -> str | None:
+    if row.engine == SIMULATED.name:
+        return "simulated: no money moved"
+    return "subscription use, at list value" if row.billing == "subscription" else None
+
+
 def dispatches_view(rows: Sequence[ExportRow], matches: Matches) -> RenderableType:
     if not matches.dispatches:
         return text("No dispatch fits.")
     cells = (
         (
             f"{row.at:%Y-%m-%d %H:%M}",
-            f"{row.model}\n{row.dispatch_id}",
+            "\n".join(filter(None, (row.model, row.dispatch_id, not_billed(row)))),
             ""
             if row.input is None
             else f"{row.input + (row.cache_read or 0) + (row.cache_write or 0):,}",
@@ -44,11 +51,13 @@ def dispatches_view(rows: Sequence[ExportRow], matches: Matches) -> RenderableTy
     return Group(shape, text(f"  {count}; cost {cost_words(matches.cost)}{more}", "quiet"))
 
 
-def gap_calls_view(view: Reconciliation, flags: Sequence[tuple[str, str]]) -> RenderableType | None:
+def gap_calls_view(
+    view: Reconciliation, calls: CallsBehind, flags: Sequence[tuple[str, str]]
+) -> RenderableType | None:
     """For the largest gaps that the journal has calls for."""
     gaps = [x for x in view.lines if not x.settled and (x.journal_usd != 0 or x.journal_tokens)]
     gaps.sort(key=lambda line: abs(Decimal(line.gap_usd or line.gap_tokens or 0)), reverse=True)
-    queries = dict.fromkeys(calls_behind(x.day, x.provider, x.model, x.request_id) for x in gaps)
+    queries = dict.fromkeys(map(calls, gaps))
     commands = [
         shlex.join(
             word for name, value in (*query.flags(), *flags) for word in (f"--{name}", value)

@@ -79,7 +79,7 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
         rows.append((severity, text(finding.title[:240]) + text(when, "quiet")))
         if not finding.complete:
             rows.append((text(""), text(LOST_LINES, "warning")))
-    if more := len(findings) - len(rows):
+    if more := len(findings[MAX_FINDINGS:]):
         rows.append((text(""), text(f"and {more} more in `runtally report`", "quiet")))
     return facts(rows)
 

@@ -19,6 +19,7 @@ def runs_view(runs: Sequence[tuple[RunStatus, Economics]], older: int) -> Render
     rows = []
     for run, totals in runs:
         state = text(run.state, STATE_TONES.get(run.state, "bad"))
+        state += text(", undone" if run.undone else "", "warning")
         state += text("" if run.complete else ", incomplete", "bad")
         subject = (run.subject or "") + (" (simulated)" if run.simulated else "")
         cost = cost_words(totals.cost).replace("at least ", floor_sign())

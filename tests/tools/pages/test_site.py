@@ -105,7 +105,9 @@ def test_from_a_days_bar_to_its_calls(site, browse, follow):
 
 def test_a_long_runs_page_leads_to_the_calls_that_it_leaves_off(site, browse):
     page = browse(site, "/runs/june")
-    expect(page.locator("#moments > li")).to_have_count(1000)
+    expect(page.locator("#moments > li")).to_have_count(1003)
+    page.locator("#dearest a").first.click()
+    expect(page.locator(".chosen")).to_contain_text("$3.00")
     by_mouse(page, page.get_by_role("link", name="the list of its calls"))
     by_mouse(page, page.get_by_role("link", name="Last"))
     expect(page.locator(".list tbody tr")).to_have_count(24)
@@ -154,6 +156,19 @@ def test_each_view_has_an_address_fits_a_phone_and_keeps_text_as_text(site, brow
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_what_was_not_spent_says_so(journal, tmp_path):
+    record(journal, call(input=MILLION, billing="subscription"))
+    (log := tmp_path / "log.jsonl").write_text(
+        '{"ts":"2026-06-21","model":"m","input":1,"output":1}\n'
+    )
+    run = runtally("import", log, "--json", journal=journal).json["run_id"]
+    runtally("import", "--undo", run, "--author", "Ada", "--reason", "A slip", journal=journal)
+    with serving("view", journal) as site:
+        assert "$1.00</b>of it subscription use" in site.http.get("/").text
+        assert "finished, undone" in site.http.get("/runs").text
+        assert "This import was taken back" in site.http.get(f"/runs/{run}").text
+
+
 def test_a_run_is_followed_while_it_runs(journal, browse):
     with journal.writer("runs/live") as writer:
         writer.append(RunStarted(kind="play", subject="game", runner=this_runner()))
@@ -179,6 +194,8 @@ def test_a_run_is_followed_while_it_runs(journal, browse):
         ("/dispatches?from=yesterday", 400),
         ("/dispatches?label=team", 400),
         ("/dispatches?page=0", 400),
+        (f"/dispatches?page={'0' * 20}1{'0' * 20}", 400),
+        ("/dispatches?run=nobody", 404),
     ],
 )
 def test_a_wrong_address_gets_a_page_that_says_so(site, path, status):
