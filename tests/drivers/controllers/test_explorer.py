@@ -161,8 +161,9 @@ def test_a_drop_down_is_not_set_again_on_each_new_screen():
 
     game = Translated({str(n): {f"Door {'x' * n}": str(min(n + 1, 5))} for n in range(6)})
     game.loads = 0
-    play(game, 0, 9)
-    assert (game.room, game.loads) == ("5", 1)
+    first_tries = [d.move for d in play(game, 0, 30)[0] if d.why == "Not tried here yet."]
+    assert game.room == "5"
+    assert sum(isinstance(move, Type) for move in first_tries) == 1
 
 
 def test_long_play_that_still_finds_new_code_goes_on():
