@@ -111,9 +111,11 @@ def test_the_examples_run(page, folder):
     ],
 )
 def test_the_example_files_are_read(tmp_path, page, language, read):
-    [(_, content)] = blocks(ROOT / "docs" / page, language)
-    (tmp_path / "example").write_text(content)
-    assert read(tmp_path / "example")
+    examples = list(blocks(ROOT / "docs" / page, language))
+    assert examples
+    for _, content in examples:
+        (tmp_path / "example").write_text(content)
+        assert read(tmp_path / "example")
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
