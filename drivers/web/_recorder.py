@@ -33,6 +33,11 @@ _ECHO = re.compile(
 )
 _SOCKET = re.compile(r"WebSocket connection to 'ws(s?://[^']*)' failed")
 _FETCH_FAILED = re.compile(r"Failed to fetch|NetworkError")
+# Many games count their visitors. Blocking such a script explains only the names that it defines.
+_TRACKER = re.compile(r"/((analytics|ga|gtm|adsbygoogle|matomo|piwik)\.js|gtag/js)$")
+_TRACKER_NAME = re.compile(
+    r"(_?ga[qt]?|gtag|dataLayer|_paq|(adsby|analytics|google|matomo|piwik)\w*) ", re.IGNORECASE
+)
 _PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+)(:\d+)\)?$", re.MULTILINE)
 
 
@@ -161,7 +166,8 @@ class Listeners:
         self._build = build
         self._recorder = recorder
         self._offline = offline
-        self._blocked_any = self._blocked_a_script = False
+        self._blocked_any = False
+        self._blocked_scripts: set[str] = set()
         page.on("console", self._on_console)
         page.on("pageerror", self._on_exception)
         page.on("request", lambda request: self.requests.add(request))
@@ -194,7 +200,7 @@ class Listeners:
             self._recorder.note("console", text.partition("\n    at ")[0], "minor")
 
     def _on_exception(self, error: Error) -> None:
-        if self._blocked_a_script and error.name == "ReferenceError":
+        if error.name == "ReferenceError" and self._lacks_a_script(error.message):
             self._recorder.note(
                 "driver", f"{error.message}, after a script was blocked as offline."
             )
@@ -214,7 +220,8 @@ class Listeners:
 
     def _on_failure(self, request: Request) -> None:
         self.requests.discard(request)
-        self._blocked_a_script |= request.resource_type == "script" and self._blocks(request.url)
+        if request.resource_type == "script" and self._blocks(request.url):
+            self._blocked_scripts.add(without_query(request.url))
         noted = request.existing_response and request.existing_response.status >= 400
         # Aborted is what a refusal looks like, and any request that the page itself gave up.
         if "ERR_ABORTED" not in str(request.failure) and not noted:
@@ -228,6 +235,11 @@ class Listeners:
 
     def _blocks(self, url: str) -> bool:
         return self._offline and origin_of(url) is not None and url not in self._build
+
+    def _lacks_a_script(self, message: str) -> bool:
+        """Whether a blocked script may be what defines the name that `message` misses."""
+        scripts = self._blocked_scripts
+        return any(_TRACKER_NAME.match(message) or not _TRACKER.search(url) for url in scripts)
 
     def _follows_from_a_block(self, text: str) -> bool:
         return self._blocked_any and bool(_FETCH_FAILED.search(text))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fakes.sites import Reply, script
+from fakes.sites import Reply, Site, script
 from runtally.journal.events import Click, NoteAdded, StackFrame
 
 CODE, _, COMMENT = (
@@ -90,3 +90,12 @@ def test_a_map_that_is_missing_or_wrong_leaves_the_bundles_own_places(thrown, so
 def test_a_map_on_another_site_is_not_asked_for(thrown, other):
     note = thrown(script(f"{CODE}\n//# sourceMappingURL={other.url}/game.js.map"))
     assert (Path(note.stack[0].file).name, other.requests) == ("game.js", [])
+
+
+def test_a_blocked_tracker_does_not_hide_the_games_own_missing_name(playing, other):
+    page = f"""<script src="{other.url}/analytics.js?id=1"></script>
+    <button onclick="ga('send')">Share</button><button onclick="localSav()">Save</button>"""
+    with Site({"/": page}) as site, playing(site.url, offline=True) as player:
+        player.act(Click(target="Share"))
+        player.act(Click(target="Save"))
+    assert [note[:2] for note in player.notes()] == [("driver", None), ("exception", "major")]
