@@ -13,6 +13,7 @@ from runtally.drivers.games import FIELD_ROLES, Control, Screen
 from runtally.journal.events import Action, ActionEnded, Click, Type
 
 _GOES_BACK = re.compile(r"\b(back|cancel|close|no)\b", re.I)
+_ANSWERS_A_DIALOG = re.compile(r"ok(ay)?|yes|no|cancel|close|continue|got it|x|\u00d7", re.I)
 _ENDS_PLAY = re.compile(r"\b(quit|exit|restart|reset|delete|give up|log ?out)\b", re.I)
 _STARTS_OVER = re.compile(r"\b(new game|start over|(play|try) again|retry|replay)\b", re.I)
 # A script may open another site, which no address gives away.
@@ -58,6 +59,11 @@ class Place:
     gains: defaultdict[Move, float] = field(default_factory=lambda: defaultdict(float))
     walks: Counter[Move] = field(default_factory=Counter)
     exits: "dict[Move, Place]" = field(default_factory=dict)
+
+    @property
+    def shows_a_dialog(self) -> bool:
+        free = (move.control.name for move in self.moves if not move.control.covered)
+        return any(map(_ANSWERS_A_DIALOG.fullmatch, free))
 
     def undoes_play(self, move: Move) -> bool:
         """Like a New Game button beside the board, and unlike one on a menu."""
@@ -138,7 +144,7 @@ class Places:
             return None
         if move.control.covered:
             known = move in self._uncovered or self._tries[move] or move.is_late
-            return None if known else Priority.ALWAYS_COVERED
+            return None if known or place.shows_a_dialog else Priority.ALWAYS_COVERED
         if self._tries[move]:
             # A drop-down is a setting. It does the same everywhere, and often reloads the game.
             again = move in self.worked and not (move.is_late or move.control.options)

@@ -213,6 +213,16 @@ def test_fields_come_first_and_disabled_controls_never():
     assert aimed == [Type(ref="name", text="Ada"), Click(ref="start"), Click(ref="under")]
 
 
+def test_a_control_under_a_dialog_is_left_alone_though_the_dialogs_never_end():
+    controls = (
+        Control("under", "button", "Trade", (0, 0, 9, 9), covered=True),
+        Control("ok", "button", "OK", (0, 0, 9, 9)),
+    )
+    moves = [decision.move for decision in play(Still(controls=controls), 0, 60)[0]]
+    assert Click(ref="ok") in moves
+    assert Click(ref="under") not in moves
+
+
 def test_it_stops_only_when_nothing_is_left():
     decisions, _ = play(game := Still(), 0, 60)
     assert isinstance(decisions[-1].move, Stop)
