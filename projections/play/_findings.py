@@ -67,7 +67,8 @@ def sightings(
 
     for index, step in enumerate(played):
         for kind, title, severity, event in _faults(step, worked):
-            add(index, kind, title, severity, event)
+            if not (kind == "hidden" and index and _was_leaving(played[index - 1], step)):
+                add(index, kind, title, severity, event)
         for note in step.aftermath:
             if isinstance(note, NoteAdded) and note.source == "controller" and note.severity:
                 # It speaks of the action, and not of whatever the page logged meanwhile.
@@ -100,6 +101,17 @@ def _faults(
         yield ended.fault, f'"{ended.label}" {UNUSABLE[ended.fault]}', "minor", ended
     elif _is_plain_click(step.action) and ended.role in _CONTROL_ROLES and not ended.fault:
         yield "dead_control", f'Clicking "{ended.label}" does nothing', "minor", ended
+
+
+def _was_leaving(before: Step, step: Step) -> bool:
+    """A menu that slides or fades away can be seen at one look, and be gone by the click."""
+    if not (before.screen and step.screen and step.ended and (label := step.ended.label)):
+        return False
+    seen, left = (
+        {line for line in screen.text.splitlines() if label in line}
+        for screen in (before.screen, step.screen)
+    )
+    return bool(seen - left)
 
 
 def _is_plain_click(action: Action) -> bool:

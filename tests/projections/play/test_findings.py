@@ -67,6 +67,21 @@ def test_an_id_outlasts_a_new_build_and_tells_two_lines_apart():
     assert len(ids(error(), error(line=9, code="tile.move();"))) == 2
 
 
+@pytest.mark.parametrize(
+    ("after", "kinds"),
+    [
+        ('- button "Back" [box=0,-40,9,9]', ["hidden"]),
+        ('- button "Back" [box=0,-300,9,9]', []),
+        ("", []),
+    ],
+)
+def test_a_control_that_was_on_its_way_out_is_not_at_fault_for_being_hidden(after, kinds):
+    *missed, screen = click(1, "Back", changed=False, fault="hidden")
+    before = replace(screen, step=0, text='- button "Back" [box=0,-40,9,9]')
+    reported = of(run(before, *missed, replace(screen, text=after)))
+    assert [finding.kind for finding in reported.findings] == kinds
+
+
 SOUNDS = [f"/audio/{name}.ogg" for name in "abcd"]
 
 
