@@ -45,9 +45,15 @@ _SCHEMA = """
     );
     CREATE INDEX IF NOT EXISTS by_time ON calls (at, kind, usd, exact);
     CREATE INDEX IF NOT EXISTS by_cost ON calls (usd DESC, at, kind);
+    CREATE INDEX IF NOT EXISTS by_request ON calls (request) WHERE request NOT NULL;
+    CREATE INDEX IF NOT EXISTS by_response ON calls (response) WHERE response NOT NULL;
     PRAGMA busy_timeout = 200;
 """
 _PUT = "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_WITH_ID = """
+    SELECT rowid FROM calls WHERE stream IN (SELECT name FROM streams) AND id = ?
+    UNION SELECT rowid FROM calls WHERE request = ? UNION SELECT rowid FROM calls WHERE response = ?
+"""
 _ORDERS = {"time": "at", "cost": "usd DESC, at"}
 _OPEN_S = 10
 _decode = msgpack.Decoder(ExportRow).decode
@@ -144,7 +150,7 @@ class Listing:
         if query.id == NO_ID:
             where += " AND response IS NULL"
         elif query.id:
-            where, values = f"{where} AND ? IN (id, request, response)", [*values, query.id]
+            where, values = f"{where} AND rowid IN ({_WITH_ID})", [*values, *[query.id] * 3]
         return where, values
 
     def _refresh(self) -> list[StreamSums]:

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from fakes.cli import runtally
-from fakes.month import HAIKU, call, costs, record
+from fakes.month import HAIKU, call, costs, record, write_csv
 from runtally.journal.events import JobStarted
 
 MILLION = 10**6
@@ -38,6 +38,7 @@ def ids(journal, *flags):
         ("--class unmeasured", "lost"),
         ("--provider openai --run other", "gpt"),
         ("--id req_3", "three"),
+        ("--id gpt", "gpt"),
         ("--model %", ""),
         ("--model =claude-haiku-4-5", ""),
         (f"--model ={HAIKU} --label team=search --label team=", "one three"),
@@ -64,6 +65,21 @@ def test_the_terminal_says_what_it_leaves_off_and_what_is_unknown(june):
 def test_a_subscriptions_call_is_marked(journal):
     record(journal, call(input=MILLION, billing="subscription"))
     assert "subscription use, at list value" in runtally("dispatches", journal=journal).stdout
+
+
+def test_a_bill_of_requests_leads_to_each_and_to_the_calls_with_no_id(journal, tmp_path):
+    routed = {"engine": "openrouter", "model": "openai/gpt-4o", "input": MILLION}
+    record(
+        journal,
+        call(dispatch_id="named", ended={"response_id": "gen-1"}, **routed),
+        call(dispatch_id="nameless", **routed),
+    )
+    row = {"generation_id": "gen-1", "created_at": "2026-06-21 12:00", "cost_total": 9}
+    row |= {"tokens_prompt": MILLION, "tokens_completion": 0, "model_permaslug": "openai/gpt-4o"}
+    bill = write_csv(tmp_path / "or.csv", row, row.values())
+    said = runtally("reconcile", bill, journal=journal).stdout.splitlines()
+    commands = [shlex.split(line)[2:-2] for line in said if "runtally dispatches" in line]
+    assert [ids(journal, *flags) for flags in commands] == ["named", "nameless"]
 
 
 def test_a_job_stands_for_its_runs(june):
