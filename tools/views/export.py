@@ -67,7 +67,7 @@ def write_parquet_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
         datetime: arrow.timestamp("us", "UTC"),
         Decimal: arrow.decimal128(_DIGITS, _PLACES),
     }
-    hints = get_type_hints(ExportRow).items()
+    hints = (get_type_hints(ExportRow) | {"basis": str}).items()
     schema = arrow.schema((name, kinds[(get_args(hint) or [hint])[0]]) for name, hint in hints)
     records = ({name: _fitted(value) for name, value in asdict(row).items()} for row in rows)
     with parquet.ParquetWriter(file, schema) as writer:
