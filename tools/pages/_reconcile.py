@@ -11,7 +11,7 @@ from runtally.tools.pages._page import Site, render, round_ticks
 from runtally.tools.views.reconciliation import chargeback_rows, summary
 
 MAX_LINES = 5000
-_MOST_LABELS = 10
+_MOST_LABELS = 7  # as many as fit a phone
 
 
 @dataclass(frozen=True)
