@@ -155,6 +155,11 @@ yes = option("--yes", is_flag=True, help="Agree to pay without being asked.")
 game = partial(option, "--game", metavar="NAME", help="The game whose wallet and builds to use.")
 
 
+def port(default: int) -> Decorator:
+    words = f"The port to listen on. With 0, any free one. Default: {default}."
+    return option("--port", type=click.IntRange(0, 65535), metavar="N", default=default, help=words)
+
+
 def host_and_game(*, required: bool = True) -> Decorator:
     words = "The host's address. Its token is read from $RUNTALLY_HOST_TOKEN."
     host = option("--host", "url", metavar="URL", required=required, help=words)

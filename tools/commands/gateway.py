@@ -12,13 +12,7 @@ from runtally.tools.output import Result
 
 
 @click.command("gateway")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    metavar="N",
-    default=8760,
-    help="The port to listen on. With 0, any free one. Default: 8760.",
-)
+@options.port(8760)
 @click.option(
     "--bind",
     default="127.0.0.1",

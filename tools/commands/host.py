@@ -15,8 +15,8 @@ from runtally.tools.views.wallet import wallet_view
 DEFAULT = Policy()
 
 
-def _number(name: str, default: int, words: str, most: int | None = None) -> Callable[..., Any]:
-    kind, words = click.IntRange(0, most), f"{words} Default: {default}."
+def _number(name: str, default: int, words: str) -> Callable[..., Any]:
+    kind, words = click.IntRange(0), f"{words} Default: {default}."
     return click.option(name, type=kind, metavar="N", default=default, help=words)
 
 
@@ -26,7 +26,7 @@ def command() -> None:
 
 
 @command.command("serve")
-@_number("--port", 8750, "The port to listen on. With 0, any free one.", most=65535)
+@options.port(8750)
 @click.option(
     "--bind",
     default="127.0.0.1",

@@ -10,13 +10,7 @@ from runtally.tools.output import Result
 
 @click.command("view")
 @statement_options
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    metavar="N",
-    default=8770,
-    help="The port to listen on. With 0, any free one. Default: 8770.",
-)
+@options.port(8770)
 @options.rates
 @options.only_journal
 def command(statements: StatementFiles, port: int, rates: Rates, journal: Journal) -> Result:
