@@ -28,7 +28,7 @@ def heads_behind(view: Reconciliation, parts: Iterable[StreamSummary]) -> list[S
     def bears(tally: Tally) -> bool:
         days = {row.day for row in tally.rows} | {each.day for each in tally.explanations}
         near = any(view.first_day - DAY <= day <= view.last_day + DAY for day in days)
-        return near or any(tally.left_out.values())
+        return near or bool(tally.partial)
 
     return [part.head for part in parts if part.head and bears(part.tally)]
 

@@ -62,6 +62,10 @@ def open_cache(
     return None
 
 
+def open_temporary(schema: str) -> sqlite3.Connection:
+    return _with_tables(sqlite3.connect("", isolation_level=None), schema)
+
+
 def is_corruption(error: BaseException | None) -> bool:
     """As opposed to a full disk or a lock, for which SQLite has subclasses."""
     return type(error) is sqlite3.DatabaseError

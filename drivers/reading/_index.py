@@ -17,6 +17,7 @@ from runtally.drivers.reading._cache import (
     discard_cache,
     is_corruption,
     open_cache,
+    open_temporary,
     with_checksum,
     writing,
 )
@@ -82,10 +83,7 @@ class Records:
     """Records in a database; by default a temporary one."""
 
     def __init__(self, db: sqlite3.Connection | None = None) -> None:
-        if db is None:
-            db = sqlite3.connect("", isolation_level=None)
-            db.executescript(_SCHEMA)
-        self._db = db
+        self._db = db or open_temporary(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self

@@ -17,6 +17,7 @@ from runtally.drivers.reading._cache import (
     discard_cache,
     is_corruption,
     open_cache,
+    open_temporary,
     prices_version,
     with_checksum,
     writing,
@@ -80,8 +81,8 @@ class Listing:
     def __init__(self, journal: Journal, rates: Rates) -> None:
         self._journal, self._rates, self._streams = journal, rates, sources(journal)
         self._settings = prices_version() + msgpack.encode(rates.own)
-        self._db = open_cache(journal, "listing", _SCHEMA, _OPEN_S) or _temporary()
-        self._sums, self._hosts = StreamSums(), list[str]()
+        self._db = open_cache(journal, "listing", _SCHEMA, _OPEN_S) or open_temporary(_SCHEMA)
+        self._sums, self._counted = StreamSums(), set[str]()
 
     def __enter__(self) -> Self:
         try:
@@ -95,8 +96,7 @@ class Listing:
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
-        self._sums.absorb(parts)
-        self._hosts = [stream for part in parts for stream in part.hosts_streams]
+        self._counted = {part.stream for part in self._sums.absorb(parts)}
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -128,7 +128,7 @@ class Listing:
         count, usd, exact = self._db.execute(sums, values).fetchone()
         if count and usd is None:
             return Matches(count, Cost(None, "unknown"))
-        whole = exact != 0 and not any(self.left_out.values())
+        whole = exact != 0 and not self._sums.partial
         return Matches(
             count, Cost(Decimal(f"{usd or 0:.9f}"), "complete" if whole else "lower_bound")
         )
@@ -140,9 +140,9 @@ class Listing:
         by_time = query.sort == "time" or query.first_day == query.last_day
         where = f"{'' if by_time else '+'}at BETWEEN ? AND ?"
         kinds = self._db.execute("SELECT number, stream, terms FROM kinds").fetchall()
-        streams = {source.stream for source in self._streams}.difference(self._hosts)
+        streams = self._counted
         if query.run:
-            streams &= {source.stream for source in runs_named(self._journal, query.run)}
+            streams = streams & {source.stream for source in runs_named(self._journal, query.run)}
         fits = cache(lambda terms: query.fits(terms.split("\n")))
         fitting = [n for n, stream, terms in kinds if stream in streams and fits(terms)]
         if len(fitting) < len(kinds):
@@ -233,9 +233,3 @@ class Listing:
     def _forget(self, stream: str) -> None:
         for table, column in (("calls", "stream"), ("kinds", "stream"), ("streams", "name")):
             self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (stream,))
-
-
-def _temporary() -> sqlite3.Connection:
-    db = sqlite3.connect("", isolation_level=None)
-    db.executescript(_SCHEMA)
-    return db
