@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit, urlunsplit
@@ -30,12 +31,23 @@ _PAGES = (".html", ".htm")
 _BARE_HOST = re.compile(r"((localhost|127\.0\.0\.1|\[::1\])(:\d+)?|[\w.-]+:\d+)([/?#].*)?")
 # Gives a file by its served name, or None if it may not or cannot be read.
 Read = Callable[[str], bytes | None]
-_UNREADABLE = (zipfile.BadZipFile, ValueError, RuntimeError, EOFError, struct.error, zlib.error)
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    ValueError,
+    RuntimeError,
+    EOFError,
+    OverflowError,
+    struct.error,
+    zlib.error,
+)
 # Python can bound the output of no other method.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ESCAPES = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0")
 # A small archive may compress well and do no harm.
 _RATIO_FROM_BYTES = 10 << 20
+_MAX_DIRECTORY_BYTES = 8 << 20
+_ENTRY_MARK = b"PK\x01\x02"  # Each entry of a ZIP's directory starts with it.
+_BLOCK_BYTES = 1 << 20
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORTS = {"http": 80, "https": 443}
 
@@ -68,7 +80,11 @@ class Archive:
     @classmethod
     def open(cls, path: Path) -> "Archive":
         with zipfile.ZipFile(path) as archive:
-            named = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
+            return cls.of(path, archive.infolist())
+
+    @classmethod
+    def of(cls, path: Path, entries: list[ZipInfo]) -> "Archive":
+        named = {info.filename.replace("\\", "/"): info for info in entries}
         files = {
             name.removeprefix("./"): info
             for name, info in named.items()
@@ -76,9 +92,9 @@ class Archive:
             and not name.startswith(("/", "__MACOSX/"))
             and not name.endswith("/")
         }
-        while all("/" in name for name in files) and len({n.split("/")[0] for n in files}) == 1:
-            files = {name.partition("/")[2]: info for name, info in files.items()}
-        return cls(path, files)
+        # The folders that hold everything are left out. commonpath would tidy the names.
+        top = os.path.commonprefix(list(files)).rfind("/") + 1  # noqa: RUF071
+        return cls(path, {name[top:]: info for name, info in files.items()})
 
     @contextmanager
     def reader(self) -> Iterator[Read]:
@@ -88,8 +104,10 @@ class Archive:
 
     def _read(self, archive: zipfile.ZipFile, name: str) -> bytes | None:
         try:
-            return archive.read(self.members[name])
-        except (KeyError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+            with archive.open(entry := self.members[name]) as member:
+                # With no size, zipfile inflates up to 1 GiB before it cuts to the stated one.
+                return member.read(entry.file_size)
+        except (KeyError, OSError, *_UNREADABLE):
             return None
 
 
@@ -153,7 +171,7 @@ def _on_disk(path: Path, text: str) -> Target:
 def _archive(path: Path, text: str) -> Archive:
     try:
         return Archive.open(path)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+    except _UNREADABLE as error:
         raise BadInput(f"{text} is not a readable ZIP; pack the build again.") from error
 
 
@@ -167,44 +185,87 @@ def _first_page(names: Iterable[str], text: str) -> str:
 
 
 class Preflight(Struct, frozen=True):
+    """A directory that is too large is not read, so `unpacked_bytes` and `depth` are None."""
+
     name: str
     size_bytes: int
-    unpacked_bytes: int
+    unpacked_bytes: int | None
     entries: int
-    depth: int
+    depth: int | None
     entry_point: str | None
     problems: list[str]
+
+
+class _LargeDirectory(Exception):
+    def __init__(self, entries: int, problems: list[str]) -> None:
+        self.entries, self.problems = entries, problems
+
+
+class _GuardedZip(BufferedReader):
+    """A file that measures the directory at the moment when zipfile asks for it.
+
+    The count that a ZIP states can lie, and zipfile ignores it. A parser of our own could be led to
+    another directory than the one that zipfile then loads.
+    """
+
+    def __init__(self, path: Path, max_entries: int) -> None:
+        super().__init__(FileIO(path))
+        self._max_entries = max_entries
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > 0:
+            entries = self._entries_ahead(size)
+            if problems := _exceeded(
+                (entries, self._max_entries, "it has {:,} entries"),
+                (size, _MAX_DIRECTORY_BYTES, "its directory is {:,} bytes"),
+            ):
+                raise _LargeDirectory(entries, problems)
+        return super().read(size)
+
+    def _entries_ahead(self, size: int) -> int:
+        start, count, block = self.tell(), 0, b""
+        while size and (more := super().read(min(size, _BLOCK_BYTES))):
+            block, size = block[1 - len(_ENTRY_MARK) :] + more, size - len(more)
+            count += block.count(_ENTRY_MARK)
+        self.seek(start)
+        return count
 
 
 def preflight(path: Path, limits: ArchiveLimits) -> Preflight:
     try:
         size = path.stat().st_size
-        with zipfile.ZipFile(path) as archive:
+        with _GuardedZip(path, limits.entries) as file, zipfile.ZipFile(file) as archive:
             entries = archive.infolist()
-        page = _entry_point(path)
+    except _LargeDirectory as large:
+        return Preflight(path.name, size, None, large.entries, None, None, large.problems)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except _UNREADABLE as error:
         raise BadInput(f"{path.name} is not a readable ZIP. Pack the build again.") from error
     unpacked = sum(entry.file_size for entry in entries)
-    depth = max((len(_name(entry).strip("/").split("/")) for entry in entries), default=0)
+    depth = max((_name(entry).strip("/").count("/") + 1 for entry in entries), default=0)
     ratio = unpacked // size if unpacked > _RATIO_FROM_BYTES else 0
-    measures = (
+    problems = _exceeded(
         (size, limits.archive_bytes, "it is {:,} bytes"),
         (unpacked, limits.unpacked_bytes, "it unpacks to {:,} bytes"),
-        (len(entries), limits.entries, "it has {:,} entries"),
         (depth, limits.depth, "it is {:,} levels deep"),
         (ratio, limits.ratio, "it expands {:,} times"),
     )
-    problems = [
+    # Each entry could make the host inflate the same long run of bytes that give no output.
+    if sum(entry.compress_size for entry in entries) > size:
+        problems.append("its entries overlap")
+    problems += _unfit_entries(entries)
+    if not (page := _entry_point(Archive.of(path, entries))):
+        problems.append("it has no index.html at its top")
+    return Preflight(path.name, size, unpacked, len(entries), depth, page, problems)
+
+
+def _exceeded(*measures: tuple[int, int, str]) -> list[str]:
+    return [
         f"{words.format(n)}, over the limit of {limit:,}"
         for n, limit, words in measures
         if n > limit
     ]
-    problems += _unfit_entries(entries)
-    if not page:
-        problems.append("it has no index.html at its top")
-    return Preflight(path.name, size, unpacked, len(entries), depth, page, problems)
 
 
 def rejection(path: Path, limits: ArchiveLimits) -> str | None:
@@ -214,18 +275,18 @@ def rejection(path: Path, limits: ArchiveLimits) -> str | None:
             return problems[0]
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():
-                # zipfile stops at the stated size, so a member that holds more fails its CRC.
+                # zipfile stops at the stated size, and checks the CRC of what it has by then.
                 with archive.open(entry) as member:
-                    while member.read(1 << 20):
+                    while member.read(_BLOCK_BYTES):
                         pass
     except (BadInput, OSError, *_UNREADABLE):
         return "it is corrupt, or holds something other than its directory says"
     return None
 
 
-def _entry_point(path: Path) -> str | None:
+def _entry_point(archive: Archive) -> str | None:
     try:
-        return _first_page(Archive.open(path).members, path.name)
+        return _first_page(archive.members, archive.path.name)
     except BadInput:
         return None
 

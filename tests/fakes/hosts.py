@@ -3,6 +3,7 @@
 import http.client
 import io
 import json
+import struct
 import subprocess
 import threading
 import time
@@ -27,6 +28,16 @@ def pack(path, files=None):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in (files or {"index.html": COUNTER}).items():
             archive.writestr(name, content)
+    return path
+
+
+def repeated(path, entries, files=None):
+    """A ZIP of one file whose directory lists it many times, and states that it has one entry."""
+    data = pack(path, files).read_bytes()
+    start, end = data.rindex(b"PK\x01\x02"), data.rindex(b"PK\x05\x06")
+    directory = data[start:end] * entries
+    last = struct.pack("<4s4H2LH", b"PK\x05\x06", 0, 0, 1, 1, len(directory), start, 0)
+    path.write_bytes(data[:start] + directory + last)
     return path
 
 

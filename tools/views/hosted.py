@@ -26,13 +26,15 @@ _RESULTS = {"imported": "imported as unknown", "already_there": "already there"}
 
 
 def preflight_view(checked: Preflight, profile: Profile | None = None) -> RenderableType:
-    entries = counted(checked.entries, "entry", "entries")
-    rows: list[tuple[Cell, Cell]] = [
-        ("Size", f"{decimal(checked.size_bytes)}; {decimal(checked.unpacked_bytes)} unpacked"),
-        ("Contents", f"{entries}, {counted(checked.depth, 'level')} deep"),
-        ("Entry point", checked.entry_point or "none"),
-        *(("Problem", text(problem, "bad")) for problem in checked.problems),
-    ]
+    size, entries = decimal(checked.size_bytes), counted(checked.entries, "entry", "entries")
+    rows: list[tuple[Cell, Cell]] = [("Size", size), ("Contents", entries)]
+    if checked.unpacked_bytes is not None and checked.depth is not None:
+        rows = [
+            ("Size", f"{size}; {decimal(checked.unpacked_bytes)} unpacked"),
+            ("Contents", f"{entries}, {counted(checked.depth, 'level')} deep"),
+            ("Entry point", checked.entry_point or "none"),
+        ]
+    rows += [("Problem", text(problem, "bad")) for problem in checked.problems]
     if profile:
         rows.append(("Profile", profile.name))
         rows.append(("Hold", f"{cents_text(profile.hold_cents)}, returned after validation"))

@@ -67,12 +67,12 @@ def test_preflight_names_what_is_wrong(tmp_path, name, size, problem):
 
 def test_preflight_measures_and_finds_the_entry_point(tmp_path):
     path = pack(tmp_path / "game.zip", {"dist/index.html": "x" * 600, "dist/a/b.js": "y" * 400})
-    checked = preflight(path, ArchiveLimits(unpacked_bytes=999, entries=1))
+    checked = preflight(path, ArchiveLimits(unpacked_bytes=999, entries=2))
     assert (checked.entry_point, checked.depth) == ("index.html", 3)
-    assert checked.problems == [
-        "it unpacks to 1,000 bytes, over the limit of 999",
-        "it has 2 entries, over the limit of 1",
-    ]
+    assert checked.problems == ["it unpacks to 1,000 bytes, over the limit of 999"]
+    unread = preflight(path, ArchiveLimits(entries=1))
+    assert unread.problems == ["it has 2 entries, over the limit of 1"]
+    assert (unread.entries, unread.unpacked_bytes, unread.depth) == (2, None, None)
     data = bytearray(pack(path, {"a.js": ""}).read_bytes())
     data[data.index(b"PK\x01\x02") + 8] |= 1
     path.write_bytes(data)
