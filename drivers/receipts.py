@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from runtally.drivers.system import started_ms
+from runtally.drivers.system import is_same, started_ms, started_tick
 from runtally.journal import Append
 from runtally.journal.events import ResourceAcquired, ResourceReleased
 
@@ -51,6 +51,7 @@ def process_receipt(process: psutil.Process, resource_id: str) -> ResourceAcquir
         machine=socket.gethostname(),
         pid=process.pid,
         started_ms=started_ms(process),
+        started_tick=started_tick(process.pid),
     )
 
 
@@ -86,13 +87,8 @@ def is_gone(receipt: ResourceAcquired) -> bool:
         return not os.path.lexists(receipt.path or "")
     with suppress(psutil.Error, OverflowError):
         process = psutil.Process(receipt.pid or 0)
-        return not (_is_same(process, receipt) and _is_alive(process))
+        return not (is_same(process, receipt) and _is_alive(process))
     return True
-
-
-def _is_same(process: psutil.Process, receipt: ResourceAcquired) -> bool:
-    """Exactly, with none of the tolerance that a runner gets, since a match is killed."""
-    return started_ms(process) == receipt.started_ms
 
 
 def _is_ours(process: psutil.Process) -> bool:
@@ -102,8 +98,13 @@ def _is_ours(process: psutil.Process) -> bool:
 
 
 def _end(parent: psutil.Process, receipt: ResourceAcquired) -> None:
-    if not (_is_same(parent, receipt) and _is_ours(parent)):
-        return
+    # With none of the tolerance that a runner gets, since a match is killed.
+    if is_same(parent, receipt) and _is_ours(parent):
+        kill_family(parent)
+
+
+def kill_family(parent: psutil.Process) -> None:
+    """Kill a process and its descendants, and wait for them to go."""
     family = [parent, *parent.children(recursive=True)]
     for process in family:
         with suppress(psutil.Error):

@@ -15,7 +15,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from runtally.journal import BadInput
-from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule, Runner
+from runtally.journal.events import (
+    Condition,
+    Observation,
+    RequirementsChecked,
+    ResourceAcquired,
+    Rule,
+    Runner,
+)
 from runtally.projections import billing
 from runtally.projections.providers import PROVIDERS
 
@@ -41,11 +48,32 @@ def started_ms(process: "Process") -> int:
     return round(process.create_time() * 1000)
 
 
+def started_tick(pid: int) -> str | None:
+    """Linux works out `started_ms` from the present time, so only this survives a clock's step."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return f"{boot}:{int(after_name[19])}"
+    except (OSError, IndexError):
+        return None
+
+
+def is_same(process: "Process", recorded: Runner | ResourceAcquired, tolerance_ms: int = 0) -> bool:
+    """Whether this is the recorded process, and not a later one with its id."""
+    if recorded.started_tick and recorded.started_tick == started_tick(process.pid):
+        return True
+    then = recorded.started_ms
+    return then is not None and abs(started_ms(process) - then) <= tolerance_ms
+
+
 def this_runner() -> Runner:
     import psutil
 
     return Runner(
-        machine=socket.gethostname(), pid=os.getpid(), started_ms=started_ms(psutil.Process())
+        machine=socket.gethostname(),
+        pid=os.getpid(),
+        started_ms=started_ms(psutil.Process()),
+        started_tick=started_tick(os.getpid()),
     )
 
 
@@ -57,7 +85,7 @@ def is_alive(runner: Runner | None) -> bool | None:
 
     try:
         process = psutil.Process(runner.pid)
-        same = abs(started_ms(process) - runner.started_ms) <= _START_TOLERANCE_MS
+        same = is_same(process, runner, _START_TOLERANCE_MS)
         return same and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False

@@ -40,11 +40,16 @@ SettingState = Literal["unset", "blank", "set", "on", "off", "found", "unrecogni
 
 
 class Runner(Part, frozen=True, kw_only=True):
-    """The process that writes a run, so that its own machine can tell at once that it died."""
+    """The process that writes a run, so that its own machine can tell at once that it died.
+
+    `started_tick` is its start as an id of the boot and the ticks since then, where the system
+    gives those. Unlike `started_ms`, it stays the same when the clock is set.
+    """
 
     machine: Name
     pid: Count
     started_ms: Count
+    started_tick: Name | None = None
 
 
 class Setup(Part, frozen=True, kw_only=True):
@@ -119,7 +124,7 @@ class HeartbeatSent(Event, tag="heartbeat.sent", frozen=True, kw_only=True):
 class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True):
     """The run made a folder or a process that must be cleaned up if the run is killed.
 
-    A process is identified by `pid` and `started_ms` together, since ids are reused.
+    A process is identified by `pid` and its start together, as a runner is, since ids are reused.
     """
 
     resource_id: Name
@@ -128,6 +133,7 @@ class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True
     path: Name | None = None
     pid: Count | None = None
     started_ms: Count | None = None
+    started_tick: Name | None = None
 
 
 class ResourceReleased(Event, tag="resource.released", frozen=True, kw_only=True):

@@ -6,7 +6,10 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from runtally.drivers.receipts import process_receipt, release, scratch_folder
+from runtally.drivers.play import reclaim
+from runtally.drivers.receipts import is_gone, process_receipt, release, scratch_folder
+from runtally.drivers.system import is_alive, this_runner
+from runtally.journal.events import RunStarted
 
 SCRATCH = "/tmp/runtally-0123456789ab"
 
@@ -30,9 +33,34 @@ def test_a_process_is_released_only_if_ours_and_by_exact_identity(
     ) as process:
         process.stdout.readline()
         receipt = process_receipt(psutil.Process(process.pid), "game")
-        release(replace(receipt, started_ms=receipt.started_ms + drift_ms))
+        other = replace(receipt, started_ms=receipt.started_ms + drift_ms, started_tick="boot:1")
+        release(other if drift_ms else receipt)
         process.communicate(b"\n")
     assert (process.returncode != 0) == ends
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="Only Linux moves a start time with the clock.")
+@pytest.mark.parametrize("step_s", [-3600, 3600])
+def test_a_step_of_the_clock_changes_no_process_identity(journal, monkeypatch, step_s):
+    runner, booted = this_runner(), psutil.boot_time()
+    command = [sys.executable, "-c", "print(flush=True); input()", SCRATCH]
+
+    async def step_during_a_run(child):
+        async with journal.async_writer("runs/a") as writer:
+            await writer.append(RunStarted(kind="play", subject="game", runner=runner))
+            async with scratch_folder(writer.append) as folder:
+                receipt = process_receipt(child, "game")
+                monkeypatch.setattr("psutil._pslinux.boot_time", lambda: booted + step_s)
+                assert this_runner().started_ms != runner.started_ms
+                assert is_alive(runner) and not is_gone(receipt)
+                assert reclaim(journal) == [] and folder.exists()
+                release(receipt)
+
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        asyncio.run(step_during_a_run(child))
+        assert child.poll() == -9
+    assert not is_alive(replace(runner, started_tick="an-earlier-boot:1"))
 
 
 def test_a_folder_is_released_only_if_plainly_ours(journal, tmp_path):
