@@ -54,9 +54,10 @@ class Plan:
     reproduces: str | None = None
 
 
-def make_plan(target: str, settings: Settings) -> Plan:
+def make_plan(target: str, settings: Settings, driver: GameDriver | None = None) -> Plan:
+    """With `driver`, no other is asked whether it claims the target."""
     options, config = settings.options, settings.config
-    driver = next(driver for driver in GAME_DRIVERS if driver.claims(target))
+    driver = driver or next(driver for driver in GAME_DRIVERS if driver.claims(target))
     subject, resolved = driver.resolve(target)
     steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)

@@ -9,6 +9,7 @@ from pathlib import Path
 from runtally.drivers.builds import Target, resolve_target
 from runtally.drivers.games import Game, GameContext, GameInfo
 from runtally.drivers.system import require_found
+from runtally.drivers.web._sandbox import sandbox_requirement
 from runtally.journal import Refused
 from runtally.journal.events import RequirementsChecked
 
@@ -38,7 +39,15 @@ class WebDriver:
         return resolved.name, resolved
 
     def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked:
-        return require_found("browser", bool(find_browser(environ)), _NO_BROWSER, at="start")
+        browser = find_browser(environ)
+        found = require_found("browser", bool(browser), _NO_BROWSER, at="start")
+        if browser is None:
+            return found
+        sandbox = sandbox_requirement(browser)
+        return RequirementsChecked(
+            rules=found.rules + sandbox.rules,
+            observations=found.observations + sandbox.observations,
+        )
 
     def open(self, resolved: Target, context: GameContext) -> AbstractAsyncContextManager[Game]:
         from runtally.drivers.web._game import open_game  # Playwright is slow to load.

@@ -18,6 +18,7 @@ from playwright.async_api import BrowserContext, Error, Playwright, async_playwr
 
 from runtally.drivers.builds import BuildOrigins
 from runtally.drivers.receipts import holding, process_receipt, scratch_folder
+from runtally.drivers.web._sandbox import has_sandbox
 from runtally.journal import Append, RuntallyError
 from runtally.journal.events import ResourceAcquired, Setup
 
@@ -89,6 +90,7 @@ async def _start(
         return await playwright.chromium.launch_persistent_context(
             folder / "profile",
             executable_path=browser,
+            chromium_sandbox=has_sandbox(browser),
             artifacts_dir=folder / "artifacts",
             args=[*_SWITCHES, *switches],
             env={**inherited, **dict.fromkeys(_TEMPORARY, str(folder))},

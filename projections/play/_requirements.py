@@ -32,6 +32,12 @@ class Requirements(Struct, frozen=True):
         also = f" Also missing: {', '.join(row.name for row in rest)}." if rest else ""
         return f"Nothing was spent. {first.why}{also}"
 
+    @property
+    def warnings(self) -> list[str]:
+        """What is missing, but does not stop a run."""
+        lacking = (row for row in self.rows if not (row.present or row.blocking))
+        return [f"{row.name} is missing. {row.why}" for row in lacking]
+
 
 def requirements(checked: RequirementsChecked) -> Requirements:
     seen = {observation.name: observation for observation in checked.observations}

@@ -110,7 +110,9 @@ def describe_event(event: Event) -> Description:
         case events.ScreenObserved():
             return "screen", event.title or event.url, "quiet"
         case events.RequirementsChecked():
-            return "gate", requirements(event).refusal or "every requirement is met", "quiet"
+            checked = requirements(event)
+            lacking = checked.refusal or " ".join(checked.warnings)
+            return "gate", lacking or "every requirement is met", "quiet"
         case events.BudgetReached():
             return "budget", _budget_words(event), "warning"
         case events.BudgetWarned():

@@ -8,9 +8,11 @@ import rich.progress
 from msgspec.structs import replace
 
 from runtally.journal import RUNS, Entry
-from runtally.journal.events import ActionStarted, Event, RunEnded
+from runtally.journal.events import ActionStarted, Event, RequirementsChecked, RunEnded
 from runtally.projections.costs import Rates
+from runtally.projections.play import requirements
 from runtally.projections.replay import LiveTimeline, TimelineEntry, TimelineFilter
+from runtally.tools.output import warn
 from runtally.tools.views.post_mortem import timeline_view
 from runtally.tools.views.terminal import console, show, text
 
@@ -28,8 +30,13 @@ class Progress:
         self._named, self._stderr = named, stderr
         self._folds: dict[str, LiveTimeline] = {}
         self._start: datetime | None = None
+        self._warned = False
 
     def __call__(self, run_id: str, event: Event) -> None:
+        if isinstance(event, RequirementsChecked) and not self._warned:
+            self._warned, checked = True, requirements(event)
+            for lacking in checked.warnings if checked.ok else []:
+                warn(f"warning: {lacking}")
         # `play` ends with the reason as its error. Only in a job can each run have its own.
         if isinstance(event, RunEnded) and (
             event.reason == "refused" or (event.reason == "error" and not self._named)
