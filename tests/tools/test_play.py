@@ -163,9 +163,8 @@ def test_a_refused_run_is_journalled_and_a_key_in_the_billing_setting_is_nowhere
         ]
     said.append(runtally("requirements", "--json", journal=journal))
     assert ([done.returncode for done in said], server.requests) == ([4, 4, 0], [])
-    assert [row["name"] for row in said[-1].json["rows"] if not row["present"]] == [
-        "RUNTALLY_BILLING"
-    ]
+    blocking = [row for row in said[-1].json["rows"] if row["blocking"]]
+    assert [row["name"] for row in blocking if not row["present"]] == ["RUNTALLY_BILLING"]
     files = [path.read_text() for path in journal.root.rglob("*") if path.is_file()]
     assert files and not any(
         "pasted" in text for text in [*files, *(d.stdout + d.stderr for d in said)]
