@@ -36,6 +36,7 @@ from runtally.journal import (
     Salvage,
     file_label,
     is_copy,
+    is_original,
     salvage,
     write_file,
 )
@@ -262,7 +263,7 @@ class _StreamCheck:
             self._report("bad_salvage", "this copy has no stream.salvaged", at_end=True)
             return
         original = self._journal.root / salvage.original  # It may have been moved away.
-        if original.is_file() and self._journal.file_sha256(original) != salvage.sha256:
+        if original.is_file() and not is_original(self._journal, original, salvage):
             message = f"{salvage.original} has changed since this copy was made from it"
             self._report("bad_salvage", message, at_end=True)
 

@@ -11,14 +11,21 @@ from pathlib import Path
 from secrets import token_hex
 from typing import IO
 
+from runtally.journal._access import inherit
+
 READ_BUFFER_BYTES = 256 * 1024
+_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 
 
 class Disk:
     """Tests replace this class with a simulated disk."""
 
-    def make_folder(self, path: Path) -> None:
+    def make_folder(self, path: Path, in_journal: bool) -> None:
+        """A journal's own folder starts private, wherever it is."""
         os.mkdir(path, 0o700)
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        inherit(folder, path.parent, group=in_journal)
+        os.close(folder)
 
     def sync_folder(self, path: Path) -> None:
         folder = os.open(path, os.O_RDONLY)
@@ -29,7 +36,13 @@ class Disk:
 
     def open(self, path: Path) -> int:
         """Open a file for appending, and create it if need be."""
-        return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+        try:
+            file = os.open(path, flags | os.O_EXCL, 0o600)
+        except FileExistsError:
+            return os.open(path, flags, 0o600)
+        inherit(file, path.parent)
+        return file
 
     def open_to_read(self, path: Path) -> int:
         """Open a file so as to lock or sync it, with no way to change it."""
@@ -56,10 +69,14 @@ class Disk:
         return os.write(file, data)
 
     def sync(self, file: int) -> None:
-        if sys.platform == "darwin":
-            fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # fsync there stops at the drive's cache
-        else:
-            os.fdatasync(file)
+        if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is None:
+            return os.fdatasync(file)
+        try:
+            fcntl.fcntl(file, full_sync)  # On macOS, fsync stops at the drive's cache.
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:  # A sync that failed must never be tried again.
+                raise
+            os.fsync(file)
 
     def drop_cache(self, file: int) -> None:
         """Make later reads of synced bytes come from the disk."""
@@ -98,7 +115,7 @@ def make_folders(disk: Disk, root: Path, folder: Path) -> None:
         make_folders(disk, root, folder.parent)
     if not exists:
         with suppress(FileExistsError):
-            disk.make_folder(folder)
+            disk.make_folder(folder, root in folder.parents)
     try:
         disk.sync_folder(folder.parent)
     except OSError as error:

@@ -136,6 +136,11 @@ class Journal:
             write_file(self._disk, path, pieces)
         return path
 
+    def touch(self, path: Path) -> None:
+        """Make a file for a library to use, so that it has the journal's owner and group."""
+        make_folders(self._disk, self.root, path.parent)
+        self._disk.close(self._disk.open(path))
+
     def file_sha256(self, path: Path) -> str:
         with self._disk.read(path) as file:
             return file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
@@ -157,9 +162,9 @@ class Journal:
         from filelock import FileLock, Timeout  # Here, since it is slow to import.
 
         path = self.root / place
-        lock = FileLock(path, mode=0o600)
+        lock = FileLock(path)
         with _writing(path):
-            make_folders(self._disk, self.root, path.parent)
+            self.touch(path)
             try:
                 with suppress(Timeout):
                     lock.acquire(blocking=False)

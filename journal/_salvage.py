@@ -4,8 +4,11 @@ A kept line is copied byte for byte, except for its hash, and a `loss.recorded` 
 one. So every event keeps its time, its `seq` and any field that this release does not know.
 """
 
+import hashlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
@@ -45,14 +48,30 @@ def salvage(journal: Journal, stream: str) -> Salvage | None:
             done = Salvage(stream, file_label(original, stream), file_label(target, stream))
             make_folders(disk, journal.root, target.parent)
             with disk.read(original) as scanning, disk.read(original) as copying:
-                lines = _Copy(done).lines(scanning, copying, journal.file_sha256(original))
-                write_file(disk, target, lines)
+                digests = journal.file_sha256(original), _text_sha256(journal, original)
+                write_file(disk, target, _Copy(done).lines(scanning, copying, *digests))
     except OSError as error:
         raise WriteFailed(
             f"Cannot salvage {original}: {error.strerror}. It is unchanged. "
             "Check the folder's permissions and free space, and try again."
         ) from error
     return done
+
+
+def is_original(journal: Journal, path: Path, salvaged: StreamSalvaged) -> bool:
+    """Whether this is the file that was salvaged, with whatever line ends a copy has given it."""
+    if journal.file_sha256(path) == salvaged.sha256:
+        return True
+    return _text_sha256(journal, path) == (salvaged.text_sha256 or salvaged.sha256)
+
+
+def _text_sha256(journal: Journal, path: Path) -> str:
+    digest = hashlib.sha256()
+    with journal._disk.read(path) as file:
+        digest.update(file.read(len(BOM_UTF8)).removeprefix(BOM_UTF8).replace(b"\r", b""))
+        while piece := file.read(1 << 20):
+            digest.update(piece.replace(b"\r", b""))
+    return digest.hexdigest()
 
 
 def _is_damaged(journal: Journal, stream: str) -> bool:
@@ -75,7 +94,9 @@ class _Copy:
         self._seq, self._hash = 0, GENESIS
         self._at: datetime | None = None
 
-    def lines(self, scanning: IO[bytes], copying: IO[bytes], sha256: str) -> Iterator[bytes]:
+    def lines(
+        self, scanning: IO[bytes], copying: IO[bytes], sha256: str, text_sha256: str
+    ) -> Iterator[bytes]:
         head, kept = Head(), Head()
         after_damage = ends_badly = False
         for entry in scan(scanning, self._done.stream, head, unbounded=True):
@@ -100,8 +121,13 @@ class _Copy:
         at_end = max(_line_count(copying) - kept.line, 1) if ends_badly else 0
         at_end = min(at_end, MAX_GAP) if kept.seq else min(max(at_end, 2), MAX_GAP)  # with line 1
         yield from self._fill(kept.seq + at_end, now)
-        original = self._done.original
-        yield self._new(StreamSalvaged(original=original, sha256=sha256, salvaged_at=now), now)
+        last = StreamSalvaged(
+            original=self._done.original,
+            sha256=sha256,
+            text_sha256=None if text_sha256 == sha256 else text_sha256,
+            salvaged_at=now,
+        )
+        yield self._new(last, now)
 
     def _fill(self, last_seq: int, next_at: datetime) -> Iterator[bytes]:
         if self._seq == 0 < last_seq:

@@ -50,7 +50,7 @@ def open_cache(
                 for stale in folder.glob(f"{name}*"):
                     if not stale.name.startswith(path.name):
                         stale.unlink()
-                path.touch(0o600)
+                journal.touch(path)
             if not os.access(path, os.W_OK):  # SQLite would open it, and fail at the first write.
                 break
             try:

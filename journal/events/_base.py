@@ -47,12 +47,14 @@ class StreamRecovered(Event, tag="stream.recovered", frozen=True, kw_only=True):
 class StreamSalvaged(Event, tag="stream.salvaged", frozen=True, kw_only=True):
     """The lines above were copied from a damaged file, which had this SHA-256.
 
-    `original` is its path inside the journal.
+    `original` is its path inside the journal. `text_sha256` is its hash without carriage returns
+    and a byte-order mark, if it had any.
     """
 
     original: Name
     sha256: Name
     salvaged_at: Instant
+    text_sha256: Name | None = None
 
 
 class LossRecorded(Event, tag="loss.recorded", frozen=True, kw_only=True):

@@ -138,7 +138,7 @@ class SimulatedDisk:
             node = node.entries[name]
         return node
 
-    def make_folder(self, path):
+    def make_folder(self, path, in_journal):
         self._call()
         parent = self._find(path.parent)
         if path.name in parent.entries:

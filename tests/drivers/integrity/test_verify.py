@@ -7,6 +7,7 @@ import pytest
 
 from fakes.cli import runtally
 from runtally.drivers.integrity import take_anchor, verify
+from runtally.journal import salvage
 from runtally.journal.events import (
     ActionEnded,
     DispatchEnded,
@@ -139,3 +140,18 @@ def test_a_file_that_is_no_anchor_proves_nothing(journal, tmp_path, content):
     (tmp_path / "a").write_bytes(content)
     done = runtally("verify", "--against", tmp_path / "a", "--json", journal=journal)
     assert (done.returncode, done.json["error"]["code"]) == (2, "bad_anchor")
+
+
+@pytest.mark.parametrize("before", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("after", [b"\n", b"\r\n"])
+def test_a_salvaged_stream_verifies_with_other_line_ends(journal, before, after):
+    original = write(journal, "runs/a", "one", "two", "three")
+    edit(original, b"two", b"2")
+    edit(original, b"\n", before)
+    salvage(journal, "runs/a")
+    for path in journal.files("runs/a"):
+        edit(path, b"\r", b"")
+        edit(path, b"\n", after)
+    assert verify(journal).ok
+    edit(original, b"one", b"1")
+    assert [problem.code for problem in verify(journal).problems] == ["bad_salvage"]
