@@ -1,5 +1,6 @@
 """What every kind of game offers to the play loop."""
 
+import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ WIDTH, HEIGHT = Setup().viewport
 
 Box = tuple[int, int, int, int]  # x, y, width, height
 
-InputKind = Literal["key", "click", "right", "double", "drag", "wheel"]
+InputKind = Literal["key", "click", "right", "double", "drag", "wheel", "line"]
 
 FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
 
@@ -43,6 +44,7 @@ class Screen:
     `text` is its outline with refs. `image` is a JPEG for the controller, given where text is not
     enough, and `frame` is a PNG for the journal. `inputs` are those that the game listens for, or
     None if that is unknown. `surfaces` take clicks and are not controls, like a board of cells.
+    In `real_time`, a wait takes as long as it says.
     """
 
     url: str
@@ -57,6 +59,7 @@ class Screen:
     surfaces: tuple[Box, ...] = ()
     functions: int | None = None
     functions_run: int | None = None
+    real_time: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,3 +128,9 @@ class GameDriver(Protocol):
     def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked: ...
 
     def open(self, resolved: Any, context: GameContext) -> AbstractAsyncContextManager[Game]: ...
+
+
+def mentions(shown: str, text: str) -> bool:
+    """Whether an `expect` is met. As whole words, so that a score of 10 is not a score of 1."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", shown, re.IGNORECASE))

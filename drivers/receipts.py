@@ -21,6 +21,7 @@ from runtally.drivers.system import is_same, started_ms, started_tick
 from runtally.journal import Append
 from runtally.journal.events import ResourceAcquired, ResourceReleased
 
+DISPLAY = "display"  # how the id of an X server's receipt starts
 _FOLDER = r"runtally-[0-9a-f]{12}"
 _MARKER = ".made-by-runtally"
 # Chromium keeps a socket in its temporary folder, and a socket's path has about 100 bytes.
@@ -100,6 +101,9 @@ def _is_ours(process: psutil.Process) -> bool:
 def _end(parent: psutil.Process, receipt: ResourceAcquired) -> None:
     # With none of the tolerance that a runner gets, since a match is killed.
     if is_same(parent, receipt) and _is_ours(parent):
+        if receipt.resource_id.startswith(DISPLAY):  # Killed, it would leave its socket.
+            parent.terminate()
+            _wait_for([parent])
         kill_family(parent)
 
 
@@ -109,6 +113,10 @@ def kill_family(parent: psutil.Process) -> None:
     for process in family:
         with suppress(psutil.Error):
             process.kill()
+    _wait_for(family)
+
+
+def _wait_for(family: list[psutil.Process]) -> None:
     deadline = time.monotonic() + 5
     while any(map(_is_alive, family)) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from runtally.drivers.controllers._controller import Turn
+from runtally.drivers.controllers._lines import typed_lines
 from runtally.drivers.games import Box, Control, Screen
 from runtally.journal.events import ActionEnded, Burst, Click, Drag, Input, Key, Wait, Wheel
 
@@ -29,11 +30,13 @@ _NAMED_KEY = re.compile(
 # A burst's length is its likely cost in real milliseconds on an idle machine.
 _FIRST, _GROWTH, _LONGEST = 250, 3, 4500
 _KEY_COST, _MOVE_COST, _GAME_MS_COST = 10, 20, 0.05
+_REAL_MS_COST = 0.5  # under 1, since a look at a game that runs in real time is slow too
 _SHARE_OF_TIME, _MIN_ROOM_MS = 0.3, 1000  # of what is left of the run, for one burst
 _BREAKTHROUGH = 20  # new blocks of code
 # Of the span from the least code that a way runs to the most. More may be just a gesture library.
 _HEEDED = 0.6
 _MAX_AREAS = 3
+_LINES = "typed lines"
 _WAITING = "no input, to let time pass"
 _PATIENCE = 3000  # the cost of a minute's wait
 
@@ -84,8 +87,8 @@ class Bursts:
         parts, self._cost = [], 0.0
         for part in offered[self._last]():
             parts.append(part)
-            self._cost += _cost(part)
-            if self._cost >= most:
+            self._cost += _cost(part, _REAL_MS_COST if turn.screen.real_time else _GAME_MS_COST)
+            if self._cost >= most and (self._last != _LINES or part == Key(key="Enter")):
                 break
         return Burst.of(parts), f"Play with {self._last}."
 
@@ -145,6 +148,10 @@ class Bursts:
         self, screen: Screen, controls: Sequence[Control], late: bool
     ) -> dict[str, Inputs]:
         ways: dict[str, Inputs] = {}
+        if "line" in (screen.inputs or ()):
+            ways[_LINES] = partial(typed_lines, self._random, screen.text, late)
+            if not _listens(screen, "key"):  # Nothing happens at a prompt until it is answered.
+                return ways
         if _listens(screen, "key"):
             named = {(a or b).lower() for a, b in _NAMED_KEY.findall(screen.text)} - {*_QUIT_KEYS}
             kits = {**_KITS, "the keys that the screen names": tuple(sorted(named))}
@@ -164,7 +171,7 @@ class Bursts:
             used["the controls that worked"] = partial(self._controls, in_view)
         # The first tries go to the likeliest of each sort.
         likeliest = dict([*ways.items()][:2]) | dict([*pointed.items()][:2]) | used
-        return likeliest | ways | pointed | {_WAITING: self._waits}
+        return likeliest | ways | pointed | {_WAITING: partial(self._waits, screen)}
 
     def _areas(self, screen: Screen) -> list[Box]:
         """Where the pointer may matter: canvases first, and large before small."""
@@ -227,9 +234,9 @@ class Bursts:
             x, y = middle(self._random.choice(boxes))
             yield from (Click(x=x, y=y), Wait(ms=self._random.choice((100, 400, 2000))))
 
-    def _waits(self) -> Iterator[Input]:
+    def _waits(self, screen: Screen) -> Iterator[Input]:
         while True:
-            yield Wait(ms=5000)
+            yield Wait(ms=1000 if screen.real_time else 5000)
 
     def _click(self, area: Box) -> Click:
         x, y = self._point(area)
@@ -266,7 +273,7 @@ def _listens(screen: Screen, kind: str) -> bool:
     return screen.inputs is None or kind in screen.inputs
 
 
-def _cost(part: Input) -> float:
+def _cost(part: Input, game_ms_cost: float) -> float:
     ms = getattr(part, "ms", None) or 40
     moves = {Wait: 0, Key: 0, Drag: 1 + ms // 20}.get(type(part), 1)
-    return _KEY_COST + moves * _MOVE_COST + ms * _GAME_MS_COST
+    return _KEY_COST + moves * _MOVE_COST + ms * game_ms_cost

@@ -2,7 +2,7 @@
 
 from runtally.drivers.play._config import Config, check
 from runtally.drivers.play._loop import JournalledGame
-from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
+from runtally.drivers.play._options import GAME_DRIVERS, NAMED_DRIVERS, Options, Settings
 from runtally.drivers.play._plan import (
     DEFAULT_MINUTES,
     DEFAULT_PARALLEL,

@@ -7,11 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 from runtally.drivers import controllers
+from runtally.drivers.desktop import DesktopDriver
 from runtally.drivers.games import GameDriver
+from runtally.drivers.native import NativeDriver
 from runtally.drivers.play._config import Config, check, load_config, with_dotenv
 from runtally.drivers.prices import load_rates
+from runtally.drivers.terminal import TerminalDriver
 from runtally.drivers.web import WebDriver
 from runtally.journal import BadInput, Journal, keys_in
 from runtally.journal.events import Device, RequirementsChecked, Setup
@@ -19,8 +23,14 @@ from runtally.projections.providers import Provider
 
 PathLike = str | os.PathLike[str]
 
-# The first to claim a target plays it. The last is the default, and claims every target left.
-GAME_DRIVERS: list[GameDriver] = [WebDriver()]
+# What `--driver` can name.
+NAMED_DRIVERS: dict[str, GameDriver] = {
+    "web": WebDriver(),
+    "terminal": TerminalDriver(),
+    "desktop": DesktopDriver(),
+}
+# With no name, the first to claim a target plays it. The last claims every target left.
+GAME_DRIVERS: list[GameDriver] = [NAMED_DRIVERS["web"]]
 _VIEWPORTS = {"desktop": Setup().viewport, "phone": (390, 844)}
 _SIDES = range(100, 4097)
 
@@ -47,6 +57,7 @@ class Options(controllers.ControllerOptions):
     config: PathLike | None = None
     dotenv: PathLike | None = None
     confirm_seconds: float | None = None
+    driver: str | None = None
 
 
 class Settings:
@@ -78,6 +89,15 @@ class Settings:
         fixed = None if options.real_time else seed
         return Setup(seed=fixed, device=device, width=width, height=height)
 
+    def driver(self, target: str | None) -> GameDriver:
+        """With no target and no name, the default."""
+        if (name := self.options.driver) is None:
+            claiming = (driver for driver in GAME_DRIVERS if target and driver.claims(target))
+            return next(claiming, GAME_DRIVERS[-1])
+        if name not in NAMED_DRIVERS:
+            raise BadInput(f"--driver must be one of {', '.join(NAMED_DRIVERS)}.")
+        return NAMED_DRIVERS[name]
+
     def controller(self, name: str) -> controllers.ControllerKind:
         return controllers.controller_named(name, self.for_controllers)
 
@@ -86,17 +106,25 @@ class Settings:
         kind: controllers.ControllerKind | None,
         engine: Provider | None = None,
         driver: GameDriver | None = None,
+        resolved: Any = None,
     ) -> RequirementsChecked:
         """With `engine`, that engine's settings are checked in place of the controller's."""
-        kind, driver = kind or self.controller("explorer"), driver or GAME_DRIVERS[-1]
+        kind, driver = kind or self.controller("explorer"), driver or self.driver(None)
         parts = [
             self.for_controllers.billing_requirements(engine) if engine else kind.requirements()
         ]
         if not (engine and engine.is_agent):  # Someone else's runner opens the game itself.
-            parts.insert(0, driver.requirements(self.environ))
+            parts[:0] = self._game_requirements(driver, resolved)
         capped = kind.calls_model and self.for_controllers.cap_usd is not None
         priced = kind.has_price if capped else None
         return check(self.journal.root, self.environ, self.config, *parts, priced=priced)
+
+    def _game_requirements(self, driver: GameDriver, resolved: Any) -> list[RequirementsChecked]:
+        needs = [driver.requirements(self.environ)]
+        if isinstance(driver, NativeDriver):
+            offline, video = self.options.offline, self.options.record_video
+            needs += driver.run_requirements(resolved, self.environ, offline=offline, video=video)
+        return needs
 
 
 def _cap(name: str, flag: Decimal | str | None, configured: Decimal | None) -> Decimal | None:

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
-from runtally.drivers.play._options import GAME_DRIVERS, Options, Settings
+from runtally.drivers.native import NativeDriver
+from runtally.drivers.play._options import Options, Settings
 from runtally.journal import BadInput
 from runtally.journal.events import RequirementsChecked, Setup
 from runtally.projections.costs import Rates
@@ -53,12 +54,19 @@ class Plan:
     confirm_seconds: float | None = None
     reproduces: str | None = None
 
+    @property
+    def driver_name(self) -> str | None:
+        """For a game outside the browser."""
+        return self.driver.name if isinstance(self.driver, NativeDriver) else None
+
 
 def make_plan(target: str, settings: Settings, driver: GameDriver | None = None) -> Plan:
     """With `driver`, no other is asked whether it claims the target."""
     options, config = settings.options, settings.config
-    driver = driver or next(driver for driver in GAME_DRIVERS if driver.claims(target))
+    driver = driver or settings.driver(target)
     subject, resolved = driver.resolve(target)
+    if isinstance(driver, NativeDriver) and options.device != "desktop":
+        raise BadInput(f"--device {options.device} is for web games. Set a size with --viewport.")
     steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)
     if options.confirm_seconds is not None and not options.confirm_seconds >= 0:
@@ -66,7 +74,7 @@ def make_plan(target: str, settings: Settings, driver: GameDriver | None = None)
     personas = _personas(options.personas, controllers.PERSONAS | config.personas)
     specs = []
     for kind in controllers.controllers_for(settings.for_controllers):
-        checked = settings.requirements(kind, driver=driver)
+        checked = settings.requirements(kind, driver=driver, resolved=resolved)
         by_time = kind.fills_its_time and minutes and not config.steps
         for seed, (name, description) in enumerate(personas.items(), options.seed):
             setup = settings.setup(seed)

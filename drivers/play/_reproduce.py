@@ -29,6 +29,7 @@ class Original:
         return replace(
             given,
             offline=given.offline or self.started.offline,
+            driver=given.driver or self.started.driver,
             real_time=setup.seed is None,
             seed=setup.seed or 0,
             device=setup.device,

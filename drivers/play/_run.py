@@ -167,6 +167,7 @@ class PlayRun:
             simulated=plan.simulated,
             runner=this_runner(),
             setup=spec.setup,
+            driver=plan.driver_name,
         )
         async with self._journal.async_writer(RUNS.stream(self.id)) as writer:
             log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)

@@ -1,6 +1,5 @@
 """Doing one action: aiming it, playing it, and putting it in a form that can be replayed."""
 
-import re
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from playwright.async_api import ElementHandle, Error
 
 from runtally.drivers.builds import without_query
-from runtally.drivers.games import FIELD_ROLES
+from runtally.drivers.games import FIELD_ROLES, mentions
 from runtally.drivers.web import _locate
 from runtally.drivers.web._effect import Effect
 from runtally.drivers.web._hands import Hands
@@ -252,7 +251,7 @@ class Attempt:
     async def _shows(self, text: str) -> bool:
         frames = (self._page.main_frame, *inner_frames(self._page))
         shown = [await ask(frame, "runtally.text()") or "" for frame in frames]
-        return _mentions(" ".join(shown), text)
+        return mentions(" ".join(shown), text)
 
     async def _navigate(self, written: str) -> bool:
         """False where it was refused before it began."""
@@ -282,12 +281,6 @@ def _again(action: Aimed, outline: Outline, node: Node, spot: Spot | None) -> Ac
     if spot and numbered and not (spot.scrolled and name):
         return replace(action, target=None, ref=None, x=spot.x, y=spot.y)
     return replace(action, target=name, ref=None, x=None, y=None) if name else None
-
-
-def _mentions(shown: str, text: str) -> bool:
-    """As whole words, so that a score of 10 is not a score of 1."""
-    words = r"\s+".join(map(re.escape, text.split()))
-    return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", shown, re.IGNORECASE))
 
 
 async def _choose(field: ElementHandle, node: Node, text: str) -> None:

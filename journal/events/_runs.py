@@ -79,7 +79,8 @@ class Budget(Part, frozen=True, kw_only=True):
 class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     """A run began. `subject` is the game, the program or the log that it is about.
 
-    `reproduces` is the id of the finding whose steps it plays.
+    `reproduces` is the id of the finding whose steps it plays. `driver` is that of a game
+    outside the browser, whose chance a seed does not fix.
     """
 
     kind: Literal["play", "capture", "import"]
@@ -97,6 +98,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     runner: Runner | None = None
     setup: Setup | None = None
     budgets: tuple[Budget, ...] = ()
+    driver: Name | None = None
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from runtally.drivers.reading import job_of, read_report, source_in
 from runtally.journal import Journal
 from runtally.projections.play import Report
 from runtally.tools import options
+from runtally.tools.commands._driver import driver_option
 from runtally.tools.commands._gate import Gate, gate_options
 from runtally.tools.output import Exit, Result, exit_if, warn
 from runtally.tools.views.markdown import save_report
@@ -22,6 +23,7 @@ _number = partial(click.option, type=int, metavar="N")
 
 @click.command("play")
 @click.argument("target")
+@driver_option
 @_number("--steps", help=f"The most actions in a run. Default: {play.DEFAULT_STEPS}.")
 @_number(
     "--max-minutes", type=float, help=f"A run's time limit. Default: {play.DEFAULT_MINUTES:g}."
@@ -68,7 +70,7 @@ _number = partial(click.option, type=int, metavar="N")
 @gate_options
 @options.journal_and_json
 def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: Any) -> Result:
-    """Playtest a URL, a folder, an HTML file or a ZIP.
+    """Playtest a URL, a folder, an HTML file, a ZIP or a program.
 
     The explorer, which needs no key and costs nothing, plays unless you name a --model or a
     --script.

@@ -7,17 +7,20 @@ from runtally.drivers import play
 from runtally.journal import RUNS, BadInput, Journal
 from runtally.projections.play import reproduction, steps, why_unplayable
 from runtally.tools import options
+from runtally.tools.commands._driver import driver_option
 from runtally.tools.output import Exit, Result
 from runtally.tools.views.playtest import reproduction_view
 from runtally.tools.views.progress import Progress
 
 _EXITS = {"gone": Exit.DONE, "present": Exit.NO, "unknown": Exit.BAD_INPUT}
 _INEXACT = "warning: the finding's run had no seed, so a fault that depends on chance may hide."
+_UNSEEDED = "warning: a program keeps its own randomness, so a fault that depends on it may hide."
 
 
 @click.command("reproduce")
 @click.argument("finding")
 @click.argument("target")
+@driver_option
 @click.option("--offline", is_flag=True, help="Block outside requests, even if its run did not.")
 @options.config_and_dotenv
 @options.journal_and_json
@@ -44,6 +47,7 @@ def command(finding: str, target: str, journal: Journal, **flags: Any) -> Result
         "detail": outcome.detail,
         "run_id": run.run_id,
     }
-    messages = [_INEXACT] if outcome.result == "gone" and found.seed is None else []
+    doubt = _UNSEEDED if plan.driver_name else _INEXACT if found.seed is None else None
+    messages = [doubt] if doubt and outcome.result == "gone" else []
     status = _EXITS[outcome.result]
     return Result(document, lambda: reproduction_view(found, outcome, run.run_id), status, messages)
