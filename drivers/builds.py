@@ -296,7 +296,7 @@ def _name(entry: ZipInfo) -> str:
 
 
 def _unfit_entries(entries: list[ZipInfo]) -> Iterator[str]:
-    seen = Counter(_name(entry).removeprefix("./") for entry in entries if not entry.is_dir())
+    seen = Counter(n.removeprefix("./") for n in map(_name, entries) if not n.endswith("/"))
     kinds = {
         "escapes its folder": lambda entry: _ESCAPES.search(_name(entry)),
         "is a link": lambda entry: stat.S_ISLNK(entry.external_attr >> 16),

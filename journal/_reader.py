@@ -139,7 +139,7 @@ def _scan(
             bad = None
         elif event.seq != head.seq + 1:
             yield Problem(stream, number, start, "seq_gap", gap_message(head.seq, event), label)
-        if start == 0 and (why := _opening_problem(event, stream if check_name else None)):
+        if start == 0 and (why := opening_problem(event, stream if check_name else None)):
             yield Problem(stream, number, start, "wrong_stream", why, label)
         head.seq, head.hash, head.line = event.seq, line[size - SEAL_BYTES : size - 2], number
         head.start, head.ends_line = start + skipped, size == len(line) and raw.endswith(b"\n")
@@ -152,7 +152,7 @@ def _scan(
         yield Problem(stream, bad.line, bad.offset, *bad.at_end(number, end), label)
 
 
-def _opening_problem(event: Event, stream: str | None) -> str | None:
+def opening_problem(event: Event, stream: str | None) -> str | None:
     if not isinstance(event, StreamOpened):
         return "the first line is not stream.opened"
     if stream not in (None, event.stream):

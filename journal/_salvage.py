@@ -18,7 +18,7 @@ from runtally.journal._errors import BadInput, WriteFailed
 from runtally.journal._journal import Journal
 from runtally.journal._layout import file_label, next_copy
 from runtally.journal._line import FORMAT, GENESIS, SEAL_BYTES, chain, draft, link, seal
-from runtally.journal._reader import Head, Problem, scan
+from runtally.journal._reader import Head, Problem, opening_problem, scan
 from runtally.journal._scrub import Scrubber
 from runtally.journal.events import Event, LossRecorded, StreamOpened, StreamSalvaged
 
@@ -108,6 +108,8 @@ class _Copy:
             body = copying.read(head.offset - head.start).rstrip(b"\r\n")[:-SEAL_BYTES]
             # Lines that start again from an earlier seq are duplicates, or another stream's.
             in_chain = after_damage or link(kept.hash, body) == head.hash
+            if entry.seq == 1 and opening_problem(entry, self._done.stream):
+                in_chain = False
             after_damage, ends_badly = False, not (in_chain and 0 < entry.seq - kept.seq <= MAX_GAP)
             if not ends_badly:
                 yield from self._fill(entry.seq - 1, entry.at)
