@@ -3,6 +3,7 @@
 from runtally.drivers.controllers._actions import ScriptKind, read_script
 from runtally.drivers.controllers._controller import (
     DEFAULT_PERSONA,
+    MAX_SAID_CHARS,
     PERSONAS,
     Briefing,
     Controller,

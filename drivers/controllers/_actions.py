@@ -1,14 +1,15 @@
 """Actions as JSON: the schema that a model is given, and scripts, which reproduce a finding."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import msgspec
 
 from runtally.drivers.controllers._controller import (
+    MAX_SAID_CHARS,
     Briefing,
     Controller,
     ControllerKind,
@@ -20,7 +21,11 @@ from runtally.drivers.controllers._controller import (
 from runtally.drivers.files import plain_words, read_text
 from runtally.journal import Append, BadInput
 from runtally.journal.events import Action, Click, Drag, Swipe, Wheel
-from runtally.projections.play import SEVERITIES, Budget
+from runtally.projections.play import SEVERITIES, WORD, Budget, Say
+
+T = TypeVar("T")
+# In a shared world: whose line it is, or None for everyone's, and the move.
+SharedLine = tuple[str | None, Action | Say]
 
 SEVERITY_SCHEMA = {"type": "string", "enum": list(SEVERITIES)}
 _KINDS = {str(kind.__struct_config__.tag): kind for kind in get_args(Action)}
@@ -50,6 +55,31 @@ def parse_action(value: Any) -> Action:
     if isinstance(action, Click | Drag | Swipe | Wheel):
         _check_aim(action, value["kind"])
     return action
+
+
+def _parse_alone(value: Any) -> Action:
+    if isinstance(value, dict) and ("persona" in value or value.get("kind") == "say"):
+        raise ValueError('"persona" and "say" need --shared-world')
+    return parse_action(value)
+
+
+def _parse_shared(value: Any) -> SharedLine:
+    if not isinstance(value, dict):
+        return None, parse_action(value)
+    persona = value.pop("persona", None)
+    if persona is not None and not (isinstance(persona, str) and persona.strip()):
+        raise ValueError('"persona" must be a name')
+    if value.get("kind") != "say":
+        return persona, parse_action(value)
+    match {key: item for key, item in value.items() if key != "kind" and item is not None}:
+        case {"text": str(text), **rest} if not rest and 0 < len(text.strip()) <= MAX_SAID_CHARS:
+            return persona, Say(text=text)
+        case {"after": str(label), **rest} if not rest and WORD.search(label):
+            return persona, Say(after=label)
+    raise ValueError(
+        f'say takes a "text" of up to {MAX_SAID_CHARS} characters, or else "after", the words '
+        "that come before a code on the screen"
+    )
 
 
 def _check_aim(action: Click | Drag | Swipe | Wheel, kind: str) -> None:
@@ -102,16 +132,21 @@ ACTION_SCHEMA = {
 
 @dataclass(repr=False)
 class ScriptKind(ControllerKind):
-    """A script plays to its end, unless --steps cuts it short."""
+    """A script plays to its end, unless --steps cuts it short. A shared world's has `lines`."""
 
     actions: tuple[Action, ...]
+    lines: tuple[SharedLine, ...] = ()
 
     stops_when_stuck = False
 
     @classmethod
     def claim(cls, name: str, settings: ControllerSettings) -> Self | None:
         path = settings.options.script
-        return cls(name, settings, read_script(Path(path))) if name == "script" and path else None
+        if not (name == "script" and path):
+            return None
+        if settings.options.shared_world:
+            return cls(name, settings, (), _read_lines(Path(path), _parse_shared))
+        return cls(name, settings, read_script(Path(path)))
 
     def open(self, briefing: Briefing, append: Append, budget: Budget) -> nullcontext[Controller]:
         return nullcontext(Script(self.actions))
@@ -133,11 +168,15 @@ class Script(Controller):
 
 def read_script(path: Path) -> tuple[Action, ...]:
     """The whole file is checked before anything is played. An empty one only loads the game."""
+    return _read_lines(path, _parse_alone)
+
+
+def _read_lines(path: Path, parse: Callable[[Any], T]) -> tuple[T, ...]:
     actions = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             if line.strip():
-                actions.append(parse_action(msgspec.json.decode(line.strip())))
+                actions.append(parse(msgspec.json.decode(line.strip())))
         except (msgspec.DecodeError, RecursionError) as error:
             raise BadInput(f"{path}, line {number} is not one JSON object. {_EXAMPLE}") from error
         except ValueError as error:

@@ -18,6 +18,7 @@ from runtally.projections.costs import Rates
 from runtally.projections.play import Budget, Step
 from runtally.projections.providers import Provider
 
+MAX_SAID_CHARS = 200
 DEFAULT_PERSONA = "fresh-eyes"
 PERSONAS = {
     "fresh-eyes": (
@@ -42,6 +43,7 @@ class ControllerOptions(ModelOptions):
     model: str | None = None
     script: str | os.PathLike[str] | None = None
     compare: str | None = None
+    shared_world: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ class ControllerSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
-    """What a player is told for one run. `variables` are the names it may type as `${NAME}`."""
+    """What a player is told for one run. `variables` are the names it may type as `${NAME}`.
+
+    In a shared world, `players` names everyone in the order of arrival, and `player` is its place.
+    """
 
     game: GameInfo
     persona: str
@@ -82,6 +87,8 @@ class Briefing:
     seed: int = 0
     brief: str | None = None
     variables: tuple[str, ...] = ()
+    players: tuple[str, ...] = ()
+    player: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,7 @@ class Turn:
     news: tuple[str, ...] = ()
     progress: float = 0
     seconds_left: float = inf
+    heard: tuple[events.LineHeard, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,9 +114,12 @@ class Stop:
 
 @dataclass(frozen=True)
 class Decision:
+    """In a shared world, the other players are told what it has to `say`, before its move."""
+
     move: events.Action | Stop
     why: str | None = None
     notes: tuple[events.NoteAdded, ...] = ()
+    say: str | None = None
 
 
 class Controller(ABC):

@@ -20,6 +20,7 @@ from runtally.drivers.controllers._controller import (
     Stop,
     Turn,
 )
+from runtally.drivers.controllers._meeting import Meeter
 from runtally.drivers.controllers._places import Move, Place, Places, Priority
 from runtally.drivers.games import Screen
 from runtally.journal import Append
@@ -48,7 +49,8 @@ class ExplorerKind(ControllerKind):
         return cls(name, settings) if is_ours else None
 
     def open(self, briefing: Briefing, append: Append, budget: Budget) -> nullcontext[Controller]:
-        return nullcontext(Explorer(briefing.seed, briefing.game.size))
+        explorer = Explorer(briefing.seed, briefing.game.size)
+        return nullcontext(Meeter(explorer, briefing.player) if briefing.players else explorer)
 
 
 class Explorer(Controller):

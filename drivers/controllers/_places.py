@@ -14,7 +14,10 @@ from runtally.journal.events import Action, ActionEnded, Click, Type
 
 _GOES_BACK = re.compile(r"\b(back|cancel|close|no)\b", re.I)
 _ANSWERS_A_DIALOG = re.compile(r"ok(ay)?|yes|no|cancel|close|continue|got it|x|\u00d7", re.I)
-_ENDS_PLAY = re.compile(r"\b(quit|exit|restart|reset|delete|give up|log ?out)\b", re.I)
+_ENDS_PLAY = re.compile(
+    r"\b(quit|exit|restart|reset|delete|give up|log ?out|disconnect|leave (game|lobby|match))\b",
+    re.I,
+)
 _STARTS_OVER = re.compile(r"\b(new game|start over|(play|try) again|retry|replay)\b", re.I)
 # A script may open another site, which no address gives away.
 _LEADS_AWAY = re.compile(

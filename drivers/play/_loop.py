@@ -3,6 +3,7 @@
 import asyncio
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from runtally.drivers.controllers import Controller, Stop, Turn, untrusted
 from runtally.drivers.games import Game, GameContext, Screen
 from runtally.drivers.play._plan import Plan, RunSpec
+from runtally.drivers.play._world import Seat
 from runtally.drivers.system import new_dispatch_id
 from runtally.journal import MARK, Append, Journal, events
 from runtally.journal.events import Action, ActionEnded, DispatchEnded, DispatchStarted, Event, Type
@@ -25,6 +27,7 @@ HEARTBEAT_EVERY_S = 10
 HEARTBEAT_WITHIN_S = 30
 HINT_EVERY = 4
 STUCK_AT = 12
+_LINES_A_TURN = 2  # More would not fit in what a model is told of a turn.
 
 
 @dataclass(repr=False)
@@ -36,6 +39,7 @@ class RunLog:
     write: Append
     budget: Budget
     on_event: OnEvent | None
+    keeps_frames: bool = True
     written: list[Event] = field(default_factory=list)
     _written_at: float = field(default_factory=monotonic)
 
@@ -77,16 +81,31 @@ def game_context(plan: Plan, setup: events.Setup, journal: Journal, append: Appe
     )
 
 
-async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: RunLog) -> Stop:
+async def play_steps(
+    plan: Plan, spec: RunSpec, controller: Controller, log: RunLog, seat: Seat | None = None
+) -> Stop:
+    """`seat` is the player's place in a shared world."""
+    if seat and not seat.part:
+        return Stop("finished", "it had not arrived by then")
     context = game_context(plan, spec.setup, log.journal, log.append)
     variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
     deadline = monotonic() + plan.max_minutes * 60
     last: ActionEnded | None = None
     done = unchanged = events_seen = 0
-    async with plan.driver.open(plan.target, context) as opened:
-        game = JournalledGame(opened, log.journal, log.append, variables)
+
+    async def look_again() -> Screen:
+        noted = isinstance(log.written[-1], events.NoteAdded)
+        return await game.observe(done, only_if_new=not noted)
+
+    async with (
+        plan.driver.open(plan.target, context) as opened,
+        seat.playing(log.append, log.journal.scrub, look_again) if seat else nullcontext(),
+    ):
+        game = JournalledGame(opened, log.journal, log.append, variables, log.keeps_frames)
         while True:
             screen = await game.observe(done)
+            if seat:
+                seat.moved()
             if spec.briefing.steps is not None and done >= spec.briefing.steps:
                 return Stop("action_limit")
             if unchanged >= STUCK_AT and spec.kind.stops_when_stuck:
@@ -96,16 +115,20 @@ async def play_steps(plan: Plan, spec: RunSpec, controller: Controller, log: Run
             news, events_seen = _news(log.written[events_seen:], unchanged), len(log.written)
             left_s = deadline - monotonic()
             progress = max(done / (spec.briefing.steps or inf), 1 - left_s / 60 / plan.max_minutes)
-            decision = await controller.decide(Turn(screen, last, news, progress, left_s))
+            heard = await seat.listen(_LINES_A_TURN) if seat else ()
+            decision = await controller.decide(Turn(screen, last, news, progress, left_s, heard))
             if not (spec.kind.calls_model or isinstance(decision.move, Stop)):
                 await _journal_free_dispatch(spec.kind.name, log)
             for note in decision.notes:
                 await log.append(note)
+            if seat and decision.say:
+                await seat.say(decision.say)
             if isinstance(decision.move, Stop):
                 return decision.move
             done += 1
             last = await game.act(done, decision.move, decision.why)
-            unchanged = 0 if last.changed else unchanged + 1
+            if last.changed or not (seat and isinstance(decision.move, events.Wait)):
+                unchanged = 0 if last.changed else unchanged + 1
 
 
 @dataclass(repr=False)
@@ -116,11 +139,15 @@ class JournalledGame:
     journal: Journal
     append: Append
     variables: Mapping[str, str]
+    keeps_frames: bool = True
+    _shown: tuple[str, bytes | None] | None = None
 
-    async def observe(self, step: int) -> Screen:
+    async def observe(self, step: int, *, only_if_new: bool = False) -> Screen:
         screen = await self.game.observe()
-        frame = None
-        if screen.frame:
+        if only_if_new and self._shown == (screen.text, screen.frame):
+            return screen
+        self._shown, frame = (screen.text, screen.frame), None
+        if screen.frame and self.keeps_frames:
             frame = await asyncio.to_thread(self.journal.keep_evidence, screen.frame, "png")
         await self.append(
             events.ScreenObserved(

@@ -83,10 +83,12 @@ class Settings:
         options, device = self.options, self.options.device
         if options.real_time and options.hold_clock:
             raise BadInput("Give --real-time or --hold-clock, not both.")
+        if options.shared_world and options.hold_clock:
+            raise BadInput("A shared world runs in real time, so drop --hold-clock.")
         if device not in _VIEWPORTS:
             raise BadInput(f"--device must be {' or '.join(_VIEWPORTS)}.")
         width, height = _VIEWPORTS[device] if options.viewport is None else _size(options.viewport)
-        fixed = None if options.real_time else seed
+        fixed = None if options.real_time or options.shared_world else seed
         return Setup(seed=fixed, device=device, width=width, height=height)
 
     def driver(self, target: str | None) -> GameDriver:

@@ -1,7 +1,7 @@
 """From what the user asked for to a checked plan, and the most that the plan could cost."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -11,11 +11,12 @@ from msgspec import Struct
 from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
 from runtally.drivers.native import NativeDriver
+from runtally.drivers.play._casting import casting, for_part, script_personas
 from runtally.drivers.play._options import Options, Settings
 from runtally.journal import BadInput
 from runtally.journal.events import RequirementsChecked, Setup
 from runtally.projections.costs import Rates
-from runtally.projections.play import requirements
+from runtally.projections.play import Part, requirements
 
 T = TypeVar("T")
 
@@ -26,13 +27,14 @@ DEFAULT_PARALLEL = 2
 
 @dataclass(frozen=True)
 class RunSpec:
-    """One run of the plan."""
+    """One run of the plan. In a shared world, its `part` says when it arrives and what follows."""
 
     kind: controllers.ControllerKind
     persona: str
     briefing: controllers.Briefing
     requirements: RequirementsChecked
     setup: Setup = field(default_factory=Setup)
+    part: Part = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,7 @@ class Plan:
     simulated: bool = False
     confirm_seconds: float | None = None
     reproduces: str | None = None
+    quiet_s: float = 0  # How long a shared world that is replayed went on after its last move.
 
     @property
     def driver_name(self) -> str | None:
@@ -71,9 +74,12 @@ def make_plan(target: str, settings: Settings, driver: GameDriver | None = None)
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)
     if options.confirm_seconds is not None and not options.confirm_seconds >= 0:
         raise BadInput("--confirm-seconds must be zero or more.")
-    personas = _personas(options.personas, controllers.PERSONAS | config.personas)
+    kinds = controllers.controllers_for(settings.for_controllers)
+    cast = script_personas(kinds)
+    known = dict.fromkeys(cast, "") | controllers.PERSONAS | config.personas
+    personas = _personas(options.personas or cast, known)
     specs = []
-    for kind in controllers.controllers_for(settings.for_controllers):
+    for kind in kinds:
         checked = settings.requirements(kind, driver=driver, resolved=resolved)
         by_time = kind.fills_its_time and minutes and not config.steps
         for seed, (name, description) in enumerate(personas.items(), options.seed):
@@ -92,7 +98,7 @@ def make_plan(target: str, settings: Settings, driver: GameDriver | None = None)
         subject=subject,
         target=resolved,
         options=options,
-        specs=tuple(specs),
+        specs=_sharing(specs, options) if options.shared_world else tuple(specs),
         rates=settings.rates,
         environ=settings.environ,
         max_minutes=minutes or DEFAULT_MINUTES,
@@ -100,6 +106,19 @@ def make_plan(target: str, settings: Settings, driver: GameDriver | None = None)
         max_total_usd=settings.max_total_usd,
         parallel=_limit("parallel", options.parallel, config.parallel) or DEFAULT_PARALLEL,
         confirm_seconds=options.confirm_seconds,
+    )
+
+
+def _sharing(specs: Sequence[RunSpec], options: Options) -> tuple[RunSpec, ...]:
+    names, parts = casting([(spec.kind, spec.persona) for spec in specs], options.parallel)
+    return tuple(
+        replace(
+            spec,
+            kind=for_part(spec.kind, part),
+            briefing=replace(spec.briefing, players=names, player=player),
+            part=part,
+        )
+        for player, (spec, part) in enumerate(zip(specs, parts, strict=True))
     )
 
 

@@ -8,13 +8,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 from time import monotonic
+from typing import NamedTuple
 
-from runtally.drivers.controllers import Controller
+from runtally.drivers.controllers import Controller, ScriptKind
 from runtally.drivers.models import OverBudget
 from runtally.drivers.play._confirm import GAME_ENDINGS, Confirmer
 from runtally.drivers.play._loop import HEARTBEAT_WITHIN_S, OnEvent, RunLog, play_steps
 from runtally.drivers.play._options import Options, PathLike, Settings
 from runtally.drivers.play._plan import Plan, RunSpec, make_plan
+from runtally.drivers.play._rerun import Rerun, side_by_side
+from runtally.drivers.play._world import Follower, Stage, World
 from runtally.drivers.reading import read_report, source_in
 from runtally.drivers.system import new_run_id, this_runner
 from runtally.journal import (
@@ -73,8 +76,9 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
     await _refuse_unless_ready(plan, journal, on_event)
     name, alone = new_run_id(), len(plan.specs) == 1
     ids = (name,) if alone else tuple(f"{name}-{n + 1}" for n in range(len(plan.specs)))
+    shared = Shared(World(plan), Rerun(plan), ids) if plan.options.shared_world else None
     runs = [
-        PlayRun(run_id, plan, spec, journal, on_event, job_id=None if alone else name)
+        PlayRun(run_id, plan, spec, journal, on_event, None if alone else name, shared)
         for run_id, spec in zip(ids, plan.specs, strict=True)
     ]
     if not alone:
@@ -83,18 +87,13 @@ async def play_plan(plan: Plan, journal: Journal, on_event: OnEvent | None = Non
                 JobStarted(subject=plan.subject, run_ids=ids, max_usd=plan.max_total_usd)
             )
     budget = JobBudget(plan.max_total_usd, sum(spec.kind.calls_model for spec in plan.specs))
-    slots = asyncio.Semaphore(plan.parallel)
+    slots = asyncio.Semaphore(len(runs) if shared else plan.parallel)
 
     async def in_turn(run: PlayRun) -> None:
         async with slots:
             await run.play(budget)
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for run in runs:
-                group.create_task(in_turn(run))
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from failures.exceptions[0].__cause__
+    await side_by_side(map(in_turn, runs))
     stream = RUNS.stream(name) if alone else JOBS.stream(name)
     return read_report(source_in(journal, stream), plan.rates)[0]
 
@@ -105,6 +104,14 @@ async def _refuse_unless_ready(plan: Plan, journal: Journal, on_event: OnEvent |
             with suppress(WriteFailed):  # The journal may be the very thing that is missing.
                 await PlayRun(new_run_id(), plan, spec, journal, on_event).refuse(why)
             raise Refused(why, code="requirement_missing")
+
+
+class Shared(NamedTuple):
+    """What the runs of a shared world have in common."""
+
+    world: World
+    rerun: Rerun
+    run_ids: tuple[str, ...]
 
 
 class PlayRun:
@@ -118,7 +125,12 @@ class PlayRun:
         journal: Journal,
         on_event: OnEvent | None,
         job_id: str | None = None,
+        shared: Shared | None = None,
     ) -> None:
+        self._shared, self._seat = (
+            shared,
+            shared.world.seats[spec.briefing.player] if shared else None,
+        )
         self.id, self._job_id, self._plan, self._spec = run_id, job_id, plan, spec
         # A password that this run types must not be cut out of the text of any other run.
         self._journal, self._on_event = journal.for_one_run(), on_event
@@ -129,6 +141,8 @@ class PlayRun:
 
     async def play(self, job: JobBudget) -> None:
         """Raises only if it is cancelled, if the journal fails, or for a fault in runtally."""
+        if self._seat:
+            await self._seat.arrive()
         async with self._started(job if self._spec.kind.calls_model else JobBudget()) as log:
             await log.append(HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
             heartbeat = asyncio.create_task(log.beat())
@@ -152,6 +166,7 @@ class PlayRun:
         budget = Budget(
             plan.max_usd, spec.kind.report_usd(spec.briefing) or Decimal(0), job, plan.rates
         )
+        everyone = self._shared.run_ids if self._shared else ()
         started = RunStarted(
             kind="play",
             subject=plan.subject,
@@ -168,6 +183,7 @@ class PlayRun:
             runner=this_runner(),
             setup=spec.setup,
             driver=plan.driver_name,
+            shared_with=tuple(run for run in everyone if run != self.id),
         )
         async with self._journal.async_writer(RUNS.stream(self.id)) as writer:
             log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)
@@ -181,20 +197,27 @@ class PlayRun:
             ended = await self._play(controller, log)
             if report := await controller.report(steps(log.written), ended.reason):
                 await log.append(report)
-        if ended.reason != "error" or ended.code in GAME_ENDINGS:
-            seconds = self._plan.confirm_seconds
-            if seconds is None:
-                seconds = monotonic() - began + _SHRINK_S
+        seconds = self._plan.confirm_seconds
+        if seconds is None:
+            seconds = monotonic() - began + _SHRINK_S
+        if self._shared:
+            await self._shared.rerun.confirm(self._spec, log, seconds)
+        elif ended.reason != "error" or ended.code in GAME_ENDINGS:
             await Confirmer(self._plan, self._spec, log).confirm(seconds)
         return ended
 
     async def _play(self, controller: Controller, log: RunLog) -> RunEnded:
+        if (seat := self._seat) and isinstance(self._spec.kind, ScriptKind):
+            controller = Follower(seat)
         try:
-            stop = await play_steps(self._plan, self._spec, controller, log)
+            stop = await play_steps(self._plan, self._spec, controller, log, seat)
         except OverBudget as error:
             return RunEnded(reason="budget", detail=str(error))
         except (WriteFailed, DamagedJournal):
             raise
         except RuntallyError as error:
             return RunEnded(reason="error", detail=str(error), code=error.code)
+        finally:
+            if seat:
+                seat.reach(Stage.LEAVING)
         return RunEnded(reason=stop.reason, detail=stop.detail)

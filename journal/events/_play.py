@@ -78,6 +78,19 @@ class DialogAnswered(Event, tag="dialog.answered", frozen=True, kw_only=True):
     accepted: bool
 
 
+class LineSaid(Event, tag="line.said", frozen=True, kw_only=True):
+    """The player is about to pass this line to the others in its shared world."""
+
+    text: str
+
+
+class LineHeard(Event, tag="line.heard", frozen=True, kw_only=True):
+    """The player was given a line that the player `by` said."""
+
+    text: str
+    by: str
+
+
 class VideoRecorded(Event, tag="video.recorded", frozen=True, kw_only=True):
     """A recording of the whole run."""
 

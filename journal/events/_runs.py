@@ -80,7 +80,8 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     """A run began. `subject` is the game, the program or the log that it is about.
 
     `reproduces` is the id of the finding whose steps it plays. `driver` is that of a game
-    outside the browser, whose chance a seed does not fix.
+    outside the browser, whose chance a seed does not fix. `shared_with` are the runs that play the
+    same running game at the same time.
     """
 
     kind: Literal["play", "capture", "import"]
@@ -99,6 +100,7 @@ class RunStarted(Event, tag="run.started", frozen=True, kw_only=True):
     setup: Setup | None = None
     budgets: tuple[Budget, ...] = ()
     driver: Name | None = None
+    shared_with: tuple[Name, ...] = ()
 
 
 class RunEnded(Event, tag="run.ended", frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     `actions` lead to the fault from a load, with that run's `seed`. `confirmed` says whether they
     showed it again when they were replayed, and is None if that was not tried. `known` is true of a
     finding that a baseline lists. Unless it is `complete`, that run has lost lines, and its step
-    and actions may be wrong.
+    and actions may be wrong. In a shared world, the runs in `shared_with` had a part in it too.
     """
 
     id: str
@@ -48,6 +48,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     confirmed: bool | None = None
     known: bool = False
     complete: bool = True
+    shared_with: tuple[str, ...] = ()
 
     @property
     def aliases(self) -> set[str]:

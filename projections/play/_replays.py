@@ -25,9 +25,13 @@ def why_unplayable(finding: Finding, actions: Iterable[Action]) -> str | None:
     """Why no replay of these actions could show the finding."""
     if finding.kind in ("player", "dead_end"):
         return "it is a player's judgement, which a replay cannot make"
-    if any(isinstance(action, Type) and MARK in action.text for action in actions):
+    if types_a_password(actions):
         return "a step types a password, which the journal does not keep"
     return None
+
+
+def types_a_password(moves: Iterable[object]) -> bool:
+    return any(isinstance(move, Type) and MARK in move.text for move in moves)
 
 
 def can_shrink(finding: Finding) -> bool:
@@ -80,6 +84,9 @@ def _replays(
 
 
 def _replayed(finding: Finding, replays: Iterable[tuple[Actions, ReplayEnded]]) -> Finding:
+    if finding.shared_with:  # A miss proves nothing: the players may not have met as before.
+        again = any(r.finding_id == finding.id for _, ended in replays for r in ended.recurred)
+        return replace(finding, confirmed=again or None)
     ways, missed = [], False
     for actions, ended in replays:
         whole = actions[: len(finding.actions)] == finding.actions

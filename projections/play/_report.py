@@ -177,7 +177,8 @@ def findings(run_id: str, entries: Sequence[Entry]) -> tuple[list[Finding], list
     played = steps(entries)
     seen, dropped = sightings(run_id, played, _claims(_verdict(entries)))
     seed = next((e.setup.seed for e in entries if isinstance(e, RunStarted) and e.setup), None)
-    found = with_replays(by_cause(seen), played, entries)
+    others = next((e.shared_with for e in entries if isinstance(e, RunStarted)), ())
+    found = with_replays((replace(f, shared_with=others) for f in by_cause(seen)), played, entries)
     # Any lost line may have been an earlier sighting, a shorter replay, or a control that worked.
     complete = not any(step.lost for step in played)
     return [replace(finding, seed=seed, complete=complete) for finding in found], dropped

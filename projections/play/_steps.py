@@ -10,7 +10,7 @@ from runtally.projections.fold import omission
 
 DRIVER_FAULTS = get_args(events.DriverFault)
 _TIMES = {1: "", 2: "double-", 3: "triple-"}
-_STORY = ("action.", "screen.", "note.", "replay.", "report.", "run.")
+_STORY = ("action.", "screen.", "note.", "line.said", "replay.", "report.", "run.")
 _SHOWN = 4  # of a burst's inputs
 
 

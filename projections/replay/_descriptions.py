@@ -107,6 +107,10 @@ def describe_event(event: Event) -> Description:
         case events.DialogAnswered():
             answer = "accepted" if event.accepted else "dismissed"
             return "dialog", f'{event.kind} "{event.text}" {answer}', "plain"
+        case events.LineSaid():
+            return "said", event.text, "plain"
+        case events.LineHeard():
+            return "heard", f"{event.by}: {event.text}", "plain"
         case events.ScreenObserved():
             return "screen", event.title or event.url, "quiet"
         case events.RequirementsChecked():

@@ -57,6 +57,9 @@ _number = partial(click.option, type=int, metavar="N")
     metavar="NAME",
     help="fresh-eyes, speedrunner, completionist or your own. Repeat it to get a run for each.",
 )
+@click.option(
+    "--shared-world", is_flag=True, help="The personas play one running game at the same time."
+)
 @click.option("--brief", help="Tell the model what the game is, and what to try.")
 @click.option("--compare", metavar="SPEC", help="Also play with `explorer` or another model.")
 @_number("--parallel", help=f"How many runs play at once. Default: {play.DEFAULT_PARALLEL}.")

@@ -19,6 +19,7 @@ from runtally.projections.replay import (
     Cut,
     Recording,
     TimelineFilter,
+    is_shared,
     post_mortem,
     script_of,
 )
@@ -108,6 +109,8 @@ def _script(read: list[Recording], wanted: TimelineFilter) -> Result:
     damaged = warn_of_damage(entry for recording in read for entry in recording.entries)
     if any(is_loss(entry) for recording in read for entry in recording.entries):
         warn("warning: the run has lost lines, so this script may lack steps.")
+    if is_shared(read):
+        warn("warning: other players shared this run's game, and this script leaves them out.")
     lines = (f"{json.dumps(msgspec.to_builtins(a), separators=(',', ':'))}\n" for a in actions)
     return Result(
         {"actions": actions}, lambda: sys.stdout.writelines(lines), exit_if(damaged=damaged)

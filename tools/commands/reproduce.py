@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from runtally.drivers import play
-from runtally.journal import RUNS, BadInput, Journal
-from runtally.projections.play import reproduction, steps, why_unplayable
+from runtally.journal import BadInput, Journal
 from runtally.tools import options
 from runtally.tools.commands._driver import driver_option
 from runtally.tools.output import Exit, Result
@@ -32,22 +31,19 @@ def command(finding: str, target: str, journal: Journal, **flags: Any) -> Result
     """
     original = play.find_original(journal, finding)
     found = original.finding
-    if why := why_unplayable(found, found.actions):
+    if why := original.why_unplayable:
         raise BadInput(f"Finding {found.id} cannot be replayed: {why}.", code="not_replayable")
     settings = play.Settings(original.options(play.Options(**flags)), journal, os.environ)
     plan = original.plan(target, settings)
-    report = play.play_now(plan, journal, Progress(plan.rates, named=False))
-    [run] = report.runs
-    stopped = None if run.ended == "finished" else run.detail or "the time limit was reached"
-    replayed = steps(journal.read(RUNS.stream(run.run_id)))
-    outcome = reproduction(found, original.played, replayed, stopped)
+    report = play.play_now(plan, journal, Progress(plan.rates, named=len(plan.specs) > 1))
+    outcome = original.outcome(report, journal)
     document = {
         "finding": found,
         "result": outcome.result,
         "detail": outcome.detail,
-        "run_id": run.run_id,
+        "run_id": report.id,
     }
     doubt = _UNSEEDED if plan.driver_name else _INEXACT if found.seed is None else None
     messages = [doubt] if doubt and outcome.result == "gone" else []
     status = _EXITS[outcome.result]
-    return Result(document, lambda: reproduction_view(found, outcome, run.run_id), status, messages)
+    return Result(document, lambda: reproduction_view(found, outcome, report.id), status, messages)

@@ -13,7 +13,15 @@ from runtally.journal import RUNS, Journal
 from runtally.journal.events import Setup
 from runtally.projections.costs import Economics, Group
 from runtally.projections.play import Finding, action_words, findings_in
-from runtally.projections.replay import PostMortem, Recording, TimelineEntry, screen_of, slides
+from runtally.projections.replay import (
+    PostMortem,
+    Recording,
+    TimelineEntry,
+    is_shared,
+    screen_of,
+    side_by_side,
+    slides,
+)
 from runtally.projections.runs import RunStatus
 from runtally.tools.output import inert
 from runtally.tools.pages._page import Site, pieces, round_ticks
@@ -46,7 +54,12 @@ def replay_page(
         index = places.get(stream, places.get(RUNS.stream(stream), 0))
         return f"run{index}-{word}-{number}" if index else f"{word}-{number}"
 
-    deck = [slide for recording in read for slide in slides(recording)]
+    looks = side_by_side(read) if is_shared(read) else []
+    deck = [look.slide for look in looks] or [slide for r in read for slide in slides(r)]
+    # Only in a shared world: when each slide was seen, and what tells it from its step's others.
+    times = [{"at": elapsed(look.at, view.started_at), "again": look.again} for look in looks] or [
+        {}
+    ] * len(deck)
     found = pictures(journal, (slide.after for slide in deck if slide.after))
     numbers = {name: number for number, name in enumerate(found)}
     screens = {r.head.stream: screen_of(r.entries) or Setup() for r in read}
@@ -67,6 +80,7 @@ def replay_page(
         players=players,
         places=places,
         several=several,
+        shared=several and bool(looks),
         sightings=_sightings(view.findings, read) if len(view.runs) > 1 else {},
         moments=(m for n, m in enumerate(moments) if n >= left_off or (m.stream, m.seq) in linked),
         left_off=left_off,
@@ -95,8 +109,9 @@ def replay_page(
                 "size": screens[slide.stream].viewport,
                 "spot": slide.spot,
                 "inBefore": slide.in_before,
+                **time,
             }
-            for slide in deck
+            for slide, time in zip(deck, times, strict=True)
         ],
         anchor=anchor,
         RUNS=RUNS,

@@ -2,6 +2,10 @@
 const $ = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const deck = JSON.parse($("slides").textContent);
+for (const slide of deck) {
+  slide.step = slide.id;
+  if (slide.again) slide.id += `-${slide.again}`;
+}
 const rows = [...$("moments").children];
 // The chosen player's run and its slides. With none chosen, everyone's.
 let player = "";
@@ -10,19 +14,39 @@ let current = 0;
 let before = false;
 let finding = -1;
 
-function showSlide(index) {
-  const slide = slides[(current = index)];
-  const number = before ? slide.before : slide.after;
-  const gap = slide.lost ? "The line that named this frame is lost." : "No frame was taken here.";
+// `slide` is missing for a player who had not arrived. Only the one who `acts` has a before.
+function draw(screen, slide, acts) {
+  const [picture, note, spot] = screen.children;
+  const early = acts && before;
+  const number = (early ? slide.before : slide?.after) ?? null;
+  const gap = !slide ? "Not in the game yet." : slide.lost ? "The line that named this frame is lost." : "No frame was taken here.";
   // Each frame is parsed only when it is shown, so a long run opens at once.
   const frame = number === null ? { gap } : JSON.parse($(`frame-${number}`).textContent);
-  if (frame.url) $("frame").src = frame.url;
-  $("frame").hidden = !frame.url;
-  $("gap").hidden = Boolean(frame.url);
-  $("gap").textContent = frame.gap ?? "";
-  $("screen").style.setProperty("--shape", slide.size[0] / slide.size[1]);
-  $("spot").hidden = !(slide.spot && frame.url && (slide.inBefore || !before));
-  if (slide.spot) Object.assign($("spot").style, { left: `${slide.spot[0] * 100}%`, top: `${slide.spot[1] * 100}%` });
+  if (frame.url) picture.src = frame.url;
+  picture.hidden = !frame.url;
+  note.hidden = Boolean(frame.url);
+  note.textContent = frame.gap ?? "";
+  const [width, height] = (slide ?? deck[0]).size;
+  screen.style.setProperty("--shape", width / height);
+  spot.hidden = !(acts && slide.spot && frame.url && (slide.inBefore || !early));
+  if (slide?.spot) Object.assign(spot.style, { left: `${slide.spot[0] * 100}%`, top: `${slide.spot[1] * 100}%` });
+}
+
+// In a shared world, each player's latest look by the time of this slide.
+function drawPanes(slide) {
+  const past = deck.slice(0, deck.indexOf(slide) + 1);
+  for (const pane of all("[data-pane]")) {
+    const latest = past.findLast((each) => each.run === pane.dataset.pane);
+    draw(pane.firstElementChild, latest, latest === slide);
+    pane.classList.toggle("acting", latest === slide);
+    pane.querySelector("figcaption span").textContent = latest ? `at ${latest.at}` : "";
+  }
+}
+
+function showSlide(index) {
+  const slide = slides[(current = index)];
+  if ($("panes")) drawPanes(slide);
+  else draw($("screen"), slide, true);
   $("scrub").max = slides.length - 1;
   $("scrub").value = index;
   $("scrub").ariaValueText = slide.title;
@@ -30,7 +54,7 @@ function showSlide(index) {
   $("link").textContent = slide.title;
   $("words").textContent = slide.words;
   $("why").textContent = slide.why;
-  for (const row of rows) row.classList.toggle("here", row.dataset.step === slide.id);
+  for (const row of rows) row.classList.toggle("here", row.dataset.step === slide.step);
 }
 
 function choose(row) {

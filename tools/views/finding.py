@@ -15,18 +15,24 @@ LOST_LINES = "Its run has lost lines, so its step and actions may be wrong."
 
 def replay_words(finding: Finding) -> str:
     if finding.confirmed:
-        return "Confirmed by replay."
+        return f"Confirmed by replay{' with every player' if finding.shared_with else ''}."
     if finding.confirmed is False:
         return "It did not recur when its steps were replayed."
     missing = "no replay of it was finished" if finding.complete else "no replay of it can be read"
+    if finding.shared_with and finding.complete:
+        missing = "no replay with every player showed it, which proves nothing on a live server"
     return f"Not confirmed: {why_unplayable(finding, finding.actions) or missing}."
 
 
 def steps_heading(finding: Finding) -> str:
     doubt = "" if finding.complete else f"{LOST_LINES} "
+    skipped = max(len(finding.actions) - MAX_STEPS, 0)
+    if finding.shared_with:
+        others = counted(len(finding.shared_with), "other player")
+        own = f"Its own {'last ' if skipped else ''}steps:" if finding.actions else "It took none."
+        return f"{doubt}Its player shared the game with {others}, whose steps count too. {own}"
     if not finding.actions:
         return f"{doubt}It happens as the game loads."
-    skipped = max(len(finding.actions) - MAX_STEPS, 0)
     seed = "" if finding.seed is None else f" with --seed {finding.seed}"
     after = f", after {counted(skipped, 'earlier action')}" if skipped else ""
     return f"{doubt}To reproduce it{seed}{after}:"

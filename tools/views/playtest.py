@@ -43,6 +43,8 @@ def _findings(findings: Sequence[Finding]) -> RenderableType:
     rows = []
     for finding in findings[:MAX_FINDINGS]:
         way = counted(len(finding.actions), "step") if finding.actions else "on loading"
+        if finding.shared_with:
+            way = f"with {counted(len(finding.shared_with) + 1, 'player')}"
         said = f"{finding.id}, {way}, {_REPLAYED[finding.confirmed]}"
         said += ", in the baseline" if finding.known else ""
         severity = text(finding.severity, f"not dim {SEVERITY_TONES[finding.severity]}")

@@ -237,3 +237,46 @@ def test_a_page_up_to_a_day_has_that_day_and_says_that_it_is_narrowed(visit, cap
     page.locator("#dearest a").first.click()
     expect(page.locator("#absent")).to_be_in_viewport()
     expect(page.locator(".chosen")).to_have_count(0)
+
+
+def test_a_shared_worlds_screens_are_side_by_side_as_they_were_at_each_moment(
+    visit, journal, tmp_path
+):
+    def look(step, shade):
+        return events.ScreenObserved(
+            step=step, url="/", title="", text="", frame=frame(journal, shade)
+        )
+
+    def arrive(name, other):
+        return events.RunStarted(kind="play", subject="Lobby", persona=name, shared_with=(other,))
+
+    fault = events.NoteAdded(text="No hand", source="exception", severity="major")
+    story = [
+        ("jobs/j", [events.JobStarted(subject="Lobby", run_ids=("j-1", "j-2"))]),
+        ("runs/j-1", [arrive("host", "j-2"), look(0, 10), events.LineSaid(text=HOSTILE)]),
+        ("runs/j-2", [arrive("guest", "j-1"), look(0, 20), *click(1, "Wave")[:-1], look(1, 21)]),
+        ("runs/j-1", [fault, look(0, 11)]),
+    ]
+    for stream, told in story:
+        with journal.writer(stream) as writer:
+            writer.extend(told)
+    assert runtally("replay", "j", "--html", tmp_path / "job.html", journal=journal).returncode == 0
+    page = visit(tmp_path / "job.html", width=390)
+    host, guest = page.locator("#panes figure").all()
+
+    def panes_show(*shades):
+        for pane, shade in zip((host, guest), shades, strict=False):
+            data = b64encode(journal.evidence_path(frame(journal, shade)).read_bytes()).decode()
+            expect(pane.locator("img")).to_have_attribute("src", f"data:image/png;base64,{data}")
+
+    page.keyboard.press("Home")
+    panes_show(10)
+    expect(guest).to_contain_text("Not in the game yet.")
+    page.keyboard.press("ArrowRight")
+    panes_show(10, 20)
+    page.locator("#findings li > a").click()
+    panes_show(11, 21)
+    left, right = host.bounding_box(), guest.bounding_box()
+    assert left["y"] == right["y"]
+    assert left["x"] + left["width"] <= right["x"] <= 390 - right["width"]
+    expect(page.locator("[data-type=line]")).to_contain_text("host </script><img src=//x")

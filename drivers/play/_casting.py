@@ -1,0 +1,43 @@
+"""Who plays in a shared world, when each arrives, and which lines of a script are whose."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from runtally.drivers.controllers import ControllerKind, ScriptKind
+from runtally.journal import BadInput
+from runtally.projections.play import Cue, Part, Say, scripted_parts
+
+# From one player's first screen to the next one's start.
+STAGGER_S = 1.0
+
+
+def script_personas(kinds: Iterable[ControllerKind]) -> list[str]:
+    lines = (line for kind in kinds if isinstance(kind, ScriptKind) for line in kind.lines)
+    return list(dict.fromkeys(persona for persona, _ in lines if persona))
+
+
+def casting(
+    players: Sequence[tuple[ControllerKind, str]], parallel: int | None
+) -> tuple[tuple[str, ...], list[Part]]:
+    """Each player's name and part, from its kind and its persona."""
+    if len(players) < 2:
+        raise BadInput("--shared-world needs two players or more. Give --persona for each.")
+    if parallel is not None and parallel < len(players):
+        raise BadInput("All the players of a shared world play at once, so drop --parallel.")
+    scripts = {n: kind for n, (kind, _) in enumerate(players) if isinstance(kind, ScriptKind)}
+    lines = []
+    for persona, move in next((script.lines for script in scripts.values()), ()):
+        whose = [n for n in scripts if persona in (None, players[n][1])]
+        if not whose:
+            raise BadInput(f"The script has lines for {persona!r}. Add it with --persona.")
+        lines.append((whose, move))
+    openings = [Cue(None, {n - 1: 1} if n else {}, STAGGER_S) for n in range(len(players))]
+    twice = len({persona for _, persona in players}) < len(players)
+    names = tuple(f"{name} ({kind.name})" if twice else name for kind, name in players)
+    return names, scripted_parts(lines, openings)
+
+
+def for_part(kind: ControllerKind, part: Part) -> ControllerKind:
+    """A script's kind with only this player's actions."""
+    actions = tuple(cue.move for cue in part if cue.move and not isinstance(cue.move, Say))
+    return replace(kind, actions=actions) if isinstance(kind, ScriptKind) else kind
