@@ -178,6 +178,8 @@ def findings(run_id: str, entries: Sequence[Entry]) -> tuple[list[Finding], list
     seen, dropped = sightings(run_id, played, _claims(_verdict(entries)))
     seed = next((e.setup.seed for e in entries if isinstance(e, RunStarted) and e.setup), None)
     others = next((e.shared_with for e in entries if isinstance(e, RunStarted)), ())
+    if others:  # A control may act on another player's screen, or only in this player's turn.
+        seen = [finding for finding in seen if finding.kind != "dead_control"]
     found = with_replays((replace(f, shared_with=others) for f in by_cause(seen)), played, entries)
     # Any lost line may have been an earlier sighting, a shorter replay, or a control that worked.
     complete = not any(step.lost for step in played)
