@@ -37,7 +37,10 @@ class Divergence(Struct, frozen=True):
 
 
 class Diff(Struct, frozen=True):
-    """`change_usd` is B minus A. It needs both costs to be complete: floors do not subtract."""
+    """`change_usd` is B minus A. It needs both costs to be complete: floors do not subtract.
+
+    A finding from a shared world that B lacks is `unknown`, not `gone`: it may need other players.
+    """
 
     a: Side
     b: Side
@@ -46,17 +49,20 @@ class Diff(Struct, frozen=True):
     new: list[Finding]
     kept: list[Finding]
     change_usd: Decimal | None
+    unknown: list[Finding] = []
 
 
 def diff(a: tuple[str, Sequence[Entry]], b: tuple[str, Sequence[Entry]], rates: Rates) -> Diff:
     """Each run is its stream's name and its entries."""
     (side_a, found_a), (side_b, found_b) = _side(*a, rates), _side(*b, rates)
     before, after = (s.cost.usd if s.cost.basis == "complete" else None for s in (side_a, side_b))
+    missing = [finding for finding in found_a if not finding.is_among(found_b)]
     return Diff(
         side_a,
         side_b,
         _divergences(steps(a[1]), steps(b[1])),
-        gone=[finding for finding in found_a if not finding.is_among(found_b)],
+        gone=[finding for finding in missing if not finding.shared_with],
+        unknown=[finding for finding in missing if finding.shared_with],
         new=[finding for finding in found_b if not finding.is_among(found_a)],
         kept=[finding for finding in found_b if finding.is_among(found_a)],
         change_usd=None if before is None or after is None else after - before,

@@ -19,6 +19,7 @@ def diff_view(view: Diff) -> RenderableType:
     changes = (
         ("new in B", view.new, "bad"),
         ("gone in B", view.gone, "good"),
+        ("unknown in B", view.unknown, "warning"),
         ("in both", view.kept, "plain"),
     )
     found = [
