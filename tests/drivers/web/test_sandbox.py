@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,17 @@ def home():
     shutil.rmtree(path)
 
 
+@pytest.fixture(scope="module")
+def chromium():
+    """Playwright downloads it into root's home, which the other user cannot enter."""
+    path = Path(find_browser())
+    if os.geteuid() != 0 or all(folder.stat().st_mode & stat.S_IXOTH for folder in path.parents):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield shutil.copytree(path.parent, Path(folder), dirs_exist_ok=True) / path.name
+
+
 def renderers(parent):
     """For each: whether it is root's, has a system call filter more than us, and sees processes."""
 
@@ -56,10 +68,10 @@ def renderers(parent):
 
 
 @pytest.mark.parametrize("usable", [True, False])
-def test_a_user_has_the_sandbox_or_is_told_and_the_run_records_which(home, usable):
+def test_a_user_has_the_sandbox_or_is_told_and_the_run_records_which(home, chromium, usable):
     broken = "" if usable else "--disable-namespace-sandbox --disable-setuid-sandbox"
     browser = home / "browser"
-    browser.write_text(f'#!/bin/sh\nexec {NO_RIGHTS} {find_browser()} {broken} "$@"\n')
+    browser.write_text(f'#!/bin/sh\nexec {NO_RIGHTS} {chromium} {broken} "$@"\n')
     browser.chmod(0o755)
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "RUNTALLY_BROWSER": str(browser)}
     user = AS_NOBODY.split() if os.geteuid() == 0 else []
