@@ -92,4 +92,4 @@ def _build(host: Host, wanted: str | None) -> BuildState:
             "Nothing was charged; send one with `runtally build upload`.",
             code="not_found",
         )
-    return max(matching, key=lambda build: build.created_at)
+    return matching[-1]  # By the order of upload, since the host's clock may have stepped back.

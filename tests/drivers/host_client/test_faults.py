@@ -289,3 +289,15 @@ def test_a_person_decides_when_the_host_is_gone_and_the_host_outranks_them(
     assert client.admissions()[0]["payment"] == "void"
     proxy.host = host
     assert client("hosted", "resolve").json["admissions"][0]["charged_cents"] == PRICE
+
+
+def test_the_last_upload_is_played_though_the_hosts_clock_stepped_back(client, proxy):
+    def stepped(forward):
+        status, body = forward()
+        listed = json.loads(body)
+        listed["builds"][-1]["created_at"] = "2020-01-01T00:00:00Z"
+        return status, json.dumps(listed).encode()
+
+    last = client.upload({"index.html": "Mended"})
+    proxy.once("hosted/builds", stepped)
+    assert client("hosted", "quote").json["quote"]["order"]["build_id"] == last
