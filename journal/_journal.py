@@ -44,9 +44,13 @@ class Journal:
         secrets = [secrets] if isinstance(secrets, str) else secrets
         self._scrubber = Scrubber([*secrets, *keys_in(environ)])
 
-    def add_secret(self, value: str) -> None:
-        """Keep a value of four characters or more out of all later events."""
-        self._scrubber.learn(value)
+    def add_secret(self, value: str, *, in_names: bool = True) -> None:
+        """Keep a value of four characters or more out of all later events.
+
+        Turn `in_names` off for a value that a game chose. It could be the name of the model that
+        plays, and a call with no model has no price.
+        """
+        self._scrubber.learn(value, in_names)
 
     def scrub(self, text: str) -> str:
         """The text as an event would store it."""

@@ -75,17 +75,23 @@ def keys_in(environ: Mapping[str, str]) -> list[str]:
 class Scrubber:
     """Knows the secret values, and keeps them where `repr`, pickle and encoders cannot reach."""
 
-    __slots__ = ("_clean", "_known", "learn")
+    __slots__ = ("_clean", "_known", "_known_in_names", "learn")
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         known: list[str] = []  # It only grows, so one thread may read it while another adds.
+        known_in_names: list[str] = []
 
-        def learn(secret: str) -> None:
+        def learn(secret: str, in_names: bool = True) -> None:
             secret = _encodable(secret.strip())
             if len(secret) >= MIN_SECRET_CHARS:
-                known.extend(sorted(_spellings(secret).difference(known)))
+                spellings = _spellings(secret)
+                known.extend(sorted(spellings.difference(known)))
+                if in_names:
+                    long = {each for each in spellings if len(each) >= MIN_SECRET_CHARS_IN_NAME}
+                    known_in_names.extend(sorted(long.difference(known_in_names)))
 
-        self.learn: Callable[[str], None] = learn
+        self.learn = learn
+        self._known_in_names: Callable[[], list[str]] = lambda: known_in_names
         self._known: Callable[[], list[str]] = lambda: known
         # Short texts that held nothing, and how many spellings were known then.
         self._clean: dict[str, int] = {}
@@ -96,6 +102,7 @@ class Scrubber:
         """A scrubber with the same secrets. Those that either learns later are not shared."""
         copied = Scrubber()
         copied._known().extend(self._known())
+        copied._known_in_names().extend(self._known_in_names())
         return copied
 
     def text(self, text: str) -> str:
@@ -122,9 +129,9 @@ class Scrubber:
 
     def name(self, name: str) -> str:
         name = _encodable(name)
-        for secret in self._known():
+        known = self._known_in_names()
+        for secret in known:
             if secret in name:
-                known = [s for s in self._known() if len(s) >= MIN_SECRET_CHARS_IN_NAME]
                 return _remove_leftovers(known, _redact(name, _occurrences(known, name)))
         return name
 

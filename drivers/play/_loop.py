@@ -169,7 +169,7 @@ class JournalledGame:
         shown = written
         if isinstance(action, Type) and secret is not False:
             if secret:
-                self.journal.add_secret(action.text)
+                self.journal.add_secret(action.text, in_names=False)
             if action == written:  # Scrubbing alone would leave a very short password.
                 shown = replace(action, text=MARK)
         await self.append(events.ActionStarted(step=step, action=shown, why=why))

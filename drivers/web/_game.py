@@ -170,7 +170,7 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
         tab.capture(format="png"),
     )
     for password in seen.passwords:
-        journal.add_secret(password.value)
+        journal.add_secret(password.value, in_names=False)
     outline = Outline(snapshot, seen)
     text, cut = outline.text(journal.scrub)
     pictured = cut or _needs_image(seen)

@@ -36,6 +36,7 @@ def test_from_funding_to_settlement_both_journals_agree(tmp_path):
             client = Client(tmp_path / "client", proxy, "g")
             host.fund("g", 2000)
             script = f"<script>fetch('{elsewhere.url}').catch(() => {{}}); null.boom</script>"
+            script += "<input type=password hidden value=claude-haiku-4-5>"  # to hide its price
             client.upload({"index.html": COUNTER + script})
             both = ("--controller", "explorer", "--controller", MODEL)
             assert client("hosted", "run", *both, "--steps", 2, "--yes").json["phase"] == "queued"
