@@ -71,7 +71,8 @@ def read_token(environ: Mapping[str, str]) -> str:
     token = environ.get(TOKEN_VARIABLE, "").strip()
     if not token:
         raise Refused(
-            f"{TOKEN_VARIABLE} is not set. Set it to the same secret for a host and its clients.",
+            f"{TOKEN_VARIABLE} is not set. "
+            "A host needs a long random secret, and a client the token that its operator gave.",
             code="requirement_missing",
         )
     if not (token.isascii() and token.isprintable()):

@@ -30,7 +30,7 @@ _SHAPES = re.compile(
       -----BEGIN[A-Z0-9 ]{0,32}PRIVATE\ KEY[A-Z ]{0,32}-----.*?(?:-----END[A-Z0-9 ]{0,64}-----|\Z)
     | (?:(?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}))(?:  # at a word's start, or an escape
         sk-[\w-]{16,}                                       # OpenAI, Anthropic, OpenRouter
-      | (?:e2b|gt_cli|gt_mcp|github_pat|gh[pousr])_[\w-]{16,}
+      | (?:e2b|gt_cli|gt_mcp|rt_game|github_pat|gh[pousr])_[\w-]{16,}
       | hf_[A-Za-z0-9]{16,}
       | (?:AKIA|ASIA)[A-Z0-9]{16}                           # AWS
       | AIza[\w-]{30,} | ya29\.[\w.-]{20,}                  # Google
@@ -46,7 +46,7 @@ _SHAPES = re.compile(
 _SHORTEST_SHAPE = len("xoxb-0123456789")
 # Every shape holds one of these, in lower case. Looking for them first is much faster.
 _HINTS = re.compile(
-    r"-----b|sk-|e2b_|gt_|github_|gh[pousr]_|hf_|k_live|k_test|whsec_"
+    r"-----b|sk-|e2b_|gt_|rt_game_|github_|gh[pousr]_|hf_|k_live|k_test|whsec_"
     r"|akia|asia|aiza|ya29|xox|xapp|eyj|bearer|basic"
 )
 _URL = re.compile(

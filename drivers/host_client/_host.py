@@ -146,7 +146,11 @@ class Host:
 
     def _failure(self, status: int, body: bytes) -> RuntallyError:
         if status == 401:
-            return HostRefused(host_api.ErrorDetail("unauthorized", "The token is wrong."))
+            return HostRefused(
+                host_api.ErrorDetail(
+                    "unauthorized", "The token is wrong, revoked, or for another game."
+                )
+            )
         reason = ""
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             failure = msgspec.json.decode(body, type=host_api.ErrorBody).error

@@ -2,3 +2,4 @@
 
 from runtally.drivers.host_server._ledger_store import fund, wallet
 from runtally.drivers.host_server._serve import serve
+from runtally.drivers.host_server._tokens import GameToken, issue_token, revoke_token, tokens_of

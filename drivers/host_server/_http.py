@@ -2,18 +2,22 @@
 
 import asyncio
 import hmac
-from hashlib import sha256
+import logging
 from typing import TypeVar
 
 import msgspec
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Match, Mount
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runtally.drivers.host_api import ErrorBody, ErrorDetail
+from runtally.drivers.host_server._tokens import GameTokens, digest_of
+from runtally.journal import RuntallyError
 
 T = TypeVar("T")
+log = logging.getLogger("runtally.host")
 
 MAX_BODY_BYTES = 64 << 10
 BODY_WAIT_S = 30
@@ -40,10 +44,14 @@ class RequestRejected(Exception):
 
 
 class RequireToken:
-    """Lets nothing through without the token, not even to learn that a route is missing."""
+    """Lets nothing through without a token, not even to learn that a route is missing.
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._digest = app, sha256(token.encode()).digest()
+    The operator's opens every route. A game's opens those that `mount` will give to that game.
+    """
+
+    def __init__(self, app: ASGIApp, mount: Mount, operators: str, games: GameTokens) -> None:
+        self._app, self._mount, self._games = app, mount, games
+        self._operators = digest_of(operators)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or self._has_token(scope):
@@ -55,9 +63,18 @@ class RequireToken:
 
     def _has_token(self, scope: Scope) -> bool:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return False
         # Digests have one length, so the time taken does not reveal the token's length.
-        digest = sha256(token.encode()).digest()
-        return hmac.compare_digest(digest, self._digest) and scheme.lower() == "bearer"
+        digest = digest_of(token)
+        if hmac.compare_digest(digest, self._operators):
+            return True
+        match, matched = self._mount.matches(scope)
+        try:
+            return match is Match.FULL and self._games.opens(digest, matched["path_params"]["game"])
+        except (RuntallyError, OSError) as error:
+            log.error("%s", error)
+            return False
 
 
 def answer(body: object, status: int = 200) -> Response:

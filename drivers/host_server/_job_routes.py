@@ -1,5 +1,10 @@
-"""The routes that show a job's work and serve its report, streams and evidence."""
+"""The routes that show a job's work and serve its report, streams and evidence.
 
+Runs are read in a thread, so that one game's long run keeps no other game waiting.
+"""
+
+from asyncio import to_thread
+from functools import lru_cache
 from pathlib import Path
 
 from starlette.requests import Request
@@ -7,17 +12,18 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from runtally.drivers.host_api import Manifest, Plays
+from runtally.drivers.host_server._footprint import evidence_of
 from runtally.drivers.host_server._http import RequestRejected, answer
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._money_routes import find_charge
 from runtally.drivers.host_server._runner import AdmissionRunner, report_id, streams_of
-from runtally.journal.events import is_id
 from runtally.projections.wallet import Charge, job
 
 
 class JobRoutes:
     def __init__(self, store: LedgerStore, runner: AdmissionRunner) -> None:
         self._store, self._journal, self._runner = store, store.journal, runner
+        self._cited = lru_cache(64)(self._cited_by)  # A download asks for each frame in turn.
         self.routes = [
             Route("/jobs/{job}", self.job),
             Route("/jobs/{job}/runs", self.runs),
@@ -29,19 +35,19 @@ class JobRoutes:
 
     async def job(self, request: Request) -> Response:
         charge = self._charge(request)
-        return answer(job(charge, self._runner.plays(charge)))
+        return answer(job(charge, await to_thread(self._runner.plays, charge)))
 
     async def runs(self, request: Request) -> Response:
         charge = self._charge(request)
-        plays = self._runner.plays(charge).values()
+        plays = (await to_thread(self._runner.plays, charge)).values()
         return answer(Plays(charge.job_id, tuple(each.state for each in plays)))
 
     async def report(self, request: Request) -> Response:
-        return answer(self._runner.report(self._played(request)))
+        return answer(await to_thread(self._runner.report, self._played(request)))
 
     async def manifest(self, request: Request) -> Response:
         charge = self._played(request)
-        heads = tuple(map(self._journal.head, streams_of(charge)))
+        heads = tuple([await to_thread(self._journal.head, each) for each in streams_of(charge)])
         return answer(Manifest(charge.job_id, report_id(charge), heads))
 
     async def stream(self, request: Request) -> Response:
@@ -50,9 +56,12 @@ class JobRoutes:
         return _file(self._journal.path(stream) if belongs else None)
 
     async def evidence(self, request: Request) -> Response:
-        self._played(request)
-        name = request.path_params["name"]
-        return _file(self._journal.evidence_path(name) if is_id(name) else None)
+        name, streams = request.path_params["name"], streams_of(self._played(request))
+        belongs = name in await to_thread(self._cited, *streams)  # All games share the folder.
+        return _file(self._journal.evidence_path(name) if belongs else None)
+
+    def _cited_by(self, *streams: str) -> set[str | None]:
+        return {evidence_of(entry) for stream in streams for entry in self._journal.scan(stream)}
 
     def _charge(self, request: Request) -> Charge:
         job_id = request.path_params["job"]

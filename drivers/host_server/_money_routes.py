@@ -12,7 +12,8 @@ from runtally.drivers.host_api import Builds, Capabilities, PaymentKey, Profile,
 from runtally.drivers.host_server._build_store import BuildStore
 from runtally.drivers.host_server._http import RequestRejected, answer, read_body
 from runtally.drivers.host_server._ledger_store import LedgerStore
-from runtally.journal.events import KeyClosed, Order, QuoteIssued, is_id
+from runtally.drivers.host_server._quote_store import QuoteStore
+from runtally.journal.events import KeyClosed, Order, is_id
 from runtally.projections import wallet
 from runtally.projections.wallet import Charge, Ledger, Policy, UploadedBuild, price, statement
 
@@ -20,8 +21,10 @@ PROFILE = "web"
 
 
 class MoneyRoutes:
-    def __init__(self, store: LedgerStore, builds: BuildStore, policy: Policy) -> None:
-        self._store, self._builds, self._policy = store, builds, policy
+    def __init__(
+        self, store: LedgerStore, builds: BuildStore, quotes: QuoteStore, policy: Policy
+    ) -> None:
+        self._store, self._builds, self._quotes, self._policy = store, builds, quotes, policy
         self.routes = [
             Route("/hosted/capabilities", self.capabilities),
             Route("/hosted/wallet", self.wallet),
@@ -84,11 +87,12 @@ class MoneyRoutes:
         quote = price(
             self._policy, order, quote_id=new_id, host_id=ledger.host_id, game=game, now=now
         )
-        self._store.append(QuoteIssued(quote=quote))
+        self._quotes.keep(quote)
         return answer(quote)
 
     async def admit(self, request: Request) -> Response:
         game, asked = _game(request), await read_body(request, wallet.PaymentRequest)
+        self._quotes.enter(game, asked.quote_id)
         new_id, now = f"ha_{uuid4()}", datetime.now(UTC)
         ledger = self._store.change(
             lambda current: wallet.admit(current, self._policy, game, asked, new_id, now)

@@ -1,49 +1,47 @@
 """Playing one admission with the runner that `runtally play` uses, and reading back its runs."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from runtally.drivers.host_server._ledger_store import LedgerStore
-from runtally.drivers.play import Options, Settings, make_plan, play_plan
-from runtally.journal import JOBS, RUNS
-from runtally.journal.events import Event, RunStarted, WorkAssigned
-from runtally.projections.play import Report, report, requirements
-from runtally.projections.wallet import EXPLORER, Charge, Play, play
+from runtally.drivers.host_server._player import Work
+from runtally.drivers.host_server._playing import Playing
+from runtally.drivers.play import Options, Settings
+from runtally.drivers.web import SANDBOX, WebDriver
+from runtally.journal import JOBS, RUNS, Journal
+from runtally.projections.play import Report, Requirements, report, requirements
+from runtally.projections.wallet import EXPLORER, Charge, Play, PlayLimits, Policy, limits_for, play
 
 
 class AdmissionRunner:
     """`options` holds the operator's model, with its cap, base URL and rates, if there is one."""
 
-    def __init__(self, store: LedgerStore, options: Options, environ: Mapping[str, str]) -> None:
-        self._store, self._journal, self._environ = store, store.journal, environ
+    def __init__(self, journal: Journal, options: Options, policy: Policy) -> None:
+        self._journal, self._policy = journal, policy
         # A runtally.toml could name variables, which a model would type into a client's game.
         self._options = replace(options, config=os.devnull, offline=True)
-        self._settings = Settings(self._options, self._journal, environ)
+        self._settings = Settings(self._options, journal, os.environ)
+        self.checked = {name: self._check(name) for name in policy.controllers}
 
     def unready(self) -> dict[str, str]:
         """Why a controller cannot play on this machine, for each that cannot."""
-        settings = self._settings
-        names = filter(None, (EXPLORER, self._options.model))
-        checks = {name: settings.requirements(settings.controller(name)) for name in names}
-        refusals = {name: requirements(checked).refusal for name, checked in checks.items()}
-        return {name: why for name, why in refusals.items() if why}
+        return {name: each.refusal for name, each in self.checked.items() if each.refusal}
 
-    async def play(self, charge: Charge, archive: Path, name: str) -> None:
-        def assign(run_id: str, event: Event) -> None:
-            if isinstance(event, RunStarted) and event.controller:
-                assigned = WorkAssigned(
-                    admission_id=charge.id,
-                    controller=event.controller,
-                    run_id=run_id,
-                    job_id=event.job_id,
-                )
-                self._store.append(assigned)
+    def start(self, charge: Charge, archive: Path, name: str) -> Playing:
+        def prepare() -> tuple[Work, PlayLimits]:
+            work = Work(
+                admission_id=charge.id,
+                journal=self._journal.root,
+                archive=archive,
+                name=name,
+                options=self._options_for(charge),
+                needs_sandbox=self.checked[EXPLORER].has(SANDBOX),
+            )
+            return work, limits_for(self._policy, charge.quote)
 
-        settings = Settings(self._options_for(charge), self._journal, self._environ)
-        plan = replace(make_plan(str(archive), settings), subject=name)
-        await play_plan(plan, self._journal, assign)
+        playing = Playing(self._journal, prepare)
+        playing.start()
+        return playing
 
     def plays(self, charge: Charge) -> dict[str, Play]:
         rates = self._settings.rates
@@ -51,7 +49,7 @@ class AdmissionRunner:
             controller: play(
                 charge, at.run_id, list(self._journal.scan(RUNS.stream(at.run_id))), rates
             )
-            for controller, at in charge.plays.items()
+            for controller, at in list(charge.plays.items())
             if self._journal.path(RUNS.stream(at.run_id)).exists()  # or the queue would stop here
         }
 
@@ -59,6 +57,10 @@ class AdmissionRunner:
         runs = [stream for stream in streams_of(charge) if RUNS.holds(stream)]
         entries = {stream: list(self._journal.scan(stream)) for stream in runs}
         return report(report_id(charge), entries, self._settings.rates)
+
+    def _check(self, controller: str) -> Requirements:
+        kind = self._settings.controller(controller)
+        return requirements(self._settings.requirements(kind, driver=WebDriver()))
 
     def _options_for(self, charge: Charge) -> Options:
         order, lines = charge.quote.order, charge.quote.lines

@@ -11,7 +11,7 @@ from runtally.drivers.host_api import money_lock, read_token
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.system import listen, url_of
 from runtally.journal import HOST, BadInput, Journal
-from runtally.projections.wallet import Policy
+from runtally.projections.wallet import EXPLORER, Policy
 
 
 def serve(
@@ -19,16 +19,17 @@ def serve(
     address: tuple[str, int],
     policy: Policy,
     workers: int,
-    on_ready: Callable[[str, Policy], object],
+    on_ready: Callable[[str, list[str]], object],
     *,
     base_url: str | None = None,
     rates: Path | None = None,
 ) -> None:
-    """Runs until a signal. `on_ready` is given the host's URL once it takes connections."""
+    """Runs until a signal. `on_ready` is given the URL and any warnings, once it listens."""
     # Here, so that funding or reading a wallet loads no server and no browser code.
     import uvicorn
 
     from runtally.drivers.host_server._app import application
+    from runtally.drivers.host_server._connection import Connection
     from runtally.drivers.host_server._runner import AdmissionRunner
     from runtally.drivers.play import Options, reclaim
 
@@ -38,7 +39,7 @@ def serve(
     # A second host would settle the first one's runs as interrupted.
     busy = BadInput(f"Another host is serving {journal.root}. Stop it first.", code="host_running")
     with money_lock(journal, f"{HOST}/.serve.lock", busy, wait_s=2), LedgerStore(journal) as store:
-        runner = AdmissionRunner(store, options, os.environ)
+        runner = AdmissionRunner(journal, options, policy)
         policy = replace(policy, unready=runner.unready())
         reclaim(journal)
         with listen(*address) as listener:
@@ -46,9 +47,11 @@ def serve(
             config = uvicorn.Config(
                 app,
                 log_level="warning",
+                http=Connection,
                 ws="none",
                 server_header=False,
                 timeout_graceful_shutdown=3,
             )
-            on_ready(url_of(listener), policy)
+            refused = [f"runs with {n} will be refused. {why}" for n, why in policy.unready.items()]
+            on_ready(url_of(listener), refused + runner.checked[EXPLORER].warnings)
             uvicorn.Server(config).run([listener])

@@ -1,7 +1,7 @@
 """Releasing what killed runs left behind, by their receipts."""
 
 import socket
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
@@ -22,10 +22,12 @@ class Reclaimed(Struct, frozen=True):
     released: bool
 
 
-def reclaim(journal: Journal) -> list[Reclaimed]:
-    """Live runs, and runs of other machines or of a host, are left alone."""
+def reclaim(journal: Journal, only: Container[str] | None = None) -> list[Reclaimed]:
+    """Live runs, and runs of other machines or of a host, are left alone. `only` names streams."""
     reclaimed, hosts = [], hosts_streams(journal)
     for source in sources(journal, RUNS):
+        if only is not None and source.stream not in only:
+            continue
         if source.stream in hosts or not (held := _held_here(source.scan())):
             continue
         run = as_of_now(run_status(source.stream, source.scan()))

@@ -107,6 +107,8 @@ __all__ = [
     "StreamRecovered",
     "StreamSalvaged",
     "Swipe",
+    "TokenIssued",
+    "TokenRevoked",
     "Type",
     "UnknownEvent",
     "Usage",

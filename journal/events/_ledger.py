@@ -40,7 +40,7 @@ class HoldReturned(Event, tag="hold.returned", frozen=True, kw_only=True):
 
 
 class QuoteIssued(Event, tag="quote.issued", frozen=True, kw_only=True):
-    """A price was offered. No money moved."""
+    """A price was offered. It is written when someone tries to pay it, and moves no money."""
 
     quote: HostQuote
 
@@ -97,3 +97,17 @@ class ChargeSettled(Event, tag="charge.settled", frozen=True, kw_only=True):
     refunded_cents: Cents
     metered_s: Count
     reason: str | None = None
+
+
+class TokenIssued(Event, tag="token.issued", frozen=True, kw_only=True):
+    """The operator made a token for one game. Only its hash is kept, in `host/tokens`."""
+
+    token_id: Id
+    game: Id
+    sha256: Digest
+
+
+class TokenRevoked(Event, tag="token.revoked", frozen=True, kw_only=True):
+    """A game's token stopped working."""
+
+    token_id: Id

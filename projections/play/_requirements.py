@@ -32,6 +32,9 @@ class Requirements(Struct, frozen=True):
         also = f" Also missing: {', '.join(row.name for row in rest)}." if rest else ""
         return f"Nothing was spent. {first.why}{also}"
 
+    def has(self, name: str) -> bool:
+        return any(row.name == name and row.present for row in self.rows)
+
     @property
     def warnings(self) -> list[str]:
         """What is missing, but does not stop a run."""

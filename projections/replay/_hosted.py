@@ -85,6 +85,10 @@ def describe(event: Event) -> Description | None:
         case events.ChargeSettled():
             refunded = cents_text(event.refunded_cents)
             return "settled", f"{event.admission_id} {event.outcome}; {refunded} refunded", "plain"
+        case events.TokenIssued():
+            return "token", f"{event.token_id} issued for {event.game}", "plain"
+        case events.TokenRevoked():
+            return "token", f"{event.token_id} revoked", "warning"
     return None
 
 

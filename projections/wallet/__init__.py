@@ -8,6 +8,7 @@ from runtally.projections.wallet._decisions import (
     Policy,
     admit,
     cancel,
+    due_for_removal,
     hold,
     move,
     order_objection,
@@ -24,4 +25,12 @@ from runtally.projections.wallet._statement import (
     reconcile_wallet,
     statement,
 )
-from runtally.projections.wallet._work import Play, job, play, settlement
+from runtally.projections.wallet._work import (
+    Play,
+    PlayLimits,
+    ending_for,
+    job,
+    limits_for,
+    play,
+    settlement,
+)

@@ -4,6 +4,7 @@ A ledger goes in, and the events to append come out. A key is decided once. A re
 since a copy of the request may still be on its way.
 """
 
+from collections import Counter
 from datetime import datetime, timedelta
 from functools import partial
 from math import ceil
@@ -21,6 +22,7 @@ from runtally.projections.wallet._ledger import Charge, Ledger, UploadedBuild
 EXPLORER = "explorer"
 QUOTE_LIFE = timedelta(minutes=15)
 BUILD_LIFE = timedelta(days=7)
+BUILDS_PER_GAME = 20
 POLICY_VERSION = "1"
 REFUND_TERMS = (
     "A play that never starts, or that the host fails, is refunded in full. Any other play, also "
@@ -51,6 +53,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     max_active: int = 100
     max_active_per_game: int = 20
     max_daily: int = 500
+    max_memory_mib: int = 2048
+    max_disk_mib: int = 2048
     archive: ArchiveLimits = ArchiveLimits()
     unready: dict[str, str] = {}
 
@@ -120,7 +124,7 @@ def admit(
     close = partial(_closed, game, request.key)
     quote = ledger.quotes.get(request.quote_id)
     if quote is None or quote.game != game:
-        return close("quote_not_accepted", "The quote is already paid, or not this host's.")
+        return close("quote_not_accepted", "The quote is old, paid, or not this host's.")
     if (request.plan_hash, request.due_cents) != (quote.plan_hash, quote.due_cents):
         return close("quote_not_accepted", "The quote differs from the one that this host gave.")
     if quote.expires_at <= now:
@@ -187,6 +191,19 @@ def move(
 def return_hold(build: UploadedBuild) -> list[events.Event]:
     validating = build.state in ("uploading", "awaiting_validation")
     return [] if validating or build.hold_returned else [events.HoldReturned(build_id=build.id)]
+
+
+def due_for_removal(ledger: Ledger, now: datetime) -> list[UploadedBuild]:
+    """Ready builds that have expired or have too many newer ones, unless a paid run needs them."""
+    needed = {charge.quote.order.build_id for charge in ledger.active.values()}
+    due, newer = [], Counter[str]()
+    for build in reversed(ledger.stored.values()):
+        if build.state == "ready":
+            is_old = build.hold.expires_at <= now or newer[build.hold.game] >= BUILDS_PER_GAME
+            newer[build.hold.game] += 1
+            if is_old and build.id not in needed:
+                due.append(build)
+    return due
 
 
 def order_objection(

@@ -73,7 +73,10 @@ class Charge(Struct):
 
 
 class Ledger:
-    """`keys` holds what became of each key of each game. `active` is in the order of the queue."""
+    """`keys` holds what became of each key of each game. `active` is in the order of the queue.
+
+    `stored` holds the builds that may still have a file or a hold, oldest first.
+    """
 
     def __init__(self, host_id: str = "") -> None:
         self.host_id = host_id
@@ -81,6 +84,7 @@ class Ledger:
         self.balances: Counter[str] = Counter()
         self.daily: Counter[tuple[str, date]] = Counter()
         self.builds: dict[str, UploadedBuild] = {}
+        self.stored: dict[str, UploadedBuild] = {}
         self.quotes: dict[str, events.HostQuote] = {}
         self.charges: dict[str, Charge] = {}
         self.active: dict[str, Charge] = {}
@@ -95,13 +99,16 @@ class Ledger:
                 self.balances[event.game] -= event.cents
                 build = UploadedBuild(event)
                 self.keys[event.game, event.key] = self.builds[build.id] = build
+                self.stored[build.id] = build
             case events.BuildMoved():
                 build = self.builds[event.build_id]
                 build.state, build.reason = event.state, event.reason
+                self._forget_if_gone(build)
             case events.HoldReturned():
                 build = self.builds[event.build_id]
                 build.hold_returned = True
                 self.balances[build.hold.game] += build.hold.cents
+                self._forget_if_gone(build)
             case events.QuoteIssued():
                 self.quotes[event.quote.quote_id] = event.quote
             case events.KeyClosed():
@@ -122,3 +129,7 @@ class Ledger:
                 charge = self.active.pop(event.admission_id)
                 charge.settlement = event
                 self.balances[charge.made.game] += event.refunded_cents
+
+    def _forget_if_gone(self, build: UploadedBuild) -> None:
+        if build.hold_returned and build.state in ("rejected", "deleted"):
+            self.stored.pop(build.id, None)

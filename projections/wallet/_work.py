@@ -11,11 +11,44 @@ from runtally.journal import RUNS, Entry, events
 from runtally.projections.costs import Rates
 from runtally.projections.play import report
 from runtally.projections.runs import RunStatus, run_status
+from runtally.projections.wallet._decisions import Policy
 from runtally.projections.wallet._ledger import Charge
 
 # Any other error is taken to be the host's own.
-_BUILD_FAULTS = ("crash", "hang", "target_status")
+_BUILD_FAULTS = ("crash", "hang", "target_status", "memory_limit", "disk_limit", "time_limit")
 _UNDER_WAY = ("launching", "playing", "reporting")
+# A play stops by itself at its quoted time. This is for its last step, its report and its video.
+_GRACE_S = 120
+
+
+class PlayLimits(Struct, frozen=True):
+    memory_mib: int
+    disk_mib: int
+    seconds: int
+
+
+def limits_for(policy: Policy, quote: events.HostQuote) -> PlayLimits:
+    """The plays of a comparison run side by side in one process, and pool their limits."""
+    plays, seconds = len(quote.order.controllers), max(line.seconds or 0 for line in quote.lines)
+    return PlayLimits(
+        policy.max_memory_mib * plays, policy.max_disk_mib * plays, seconds + _GRACE_S
+    )
+
+
+def ending_for(entries: Sequence[Entry], code: str, limit: str) -> list[events.Event]:
+    """What closes a run that was killed at a limit. Waiting for a model is not the game's fault."""
+    if any(isinstance(entry, events.RunEnded) for entry in entries):
+        return []
+    steps = (events.ScreenObserved, events.ActionStarted, events.DispatchStarted)
+    last = next((entry for entry in reversed(entries) if isinstance(entry, steps)), None)
+    if code == "time_limit" and isinstance(last, events.DispatchStarted):
+        detail = f"The model had not answered at the host's limit of {limit}."
+        return [events.RunEnded(reason="error", detail=detail, code="model_too_slow")]
+    detail = f"The game passed the host's limit of {limit}, and was ended."
+    return [
+        events.NoteAdded(text=detail, source="page", severity="blocker"),
+        events.RunEnded(reason="error", detail=detail, code=code),
+    ]
 
 
 class Play(Struct, frozen=True):

@@ -136,7 +136,7 @@ def commands(command=runtally, name="runtally"):
 
 def routes(tmp_path):
     store, found = LedgerStore(Journal(tmp_path)), {}
-    for route in MoneyRoutes(store, None, None).routes + JobRoutes(store, None).routes:
+    for route in MoneyRoutes(store, None, None, None).routes + JobRoutes(store, None).routes:
         found.setdefault(ROOT + route.path.replace(":path", ""), []).extend(
             route.methods - {"HEAD"}
         )
@@ -195,6 +195,8 @@ def json_keys(frozen, monkeypatch):
         "anchor": "anchor --out new.json",
         "build preflight": f"build preflight {pack('game.zip')}",
         "host fund": "host fund --journal host --game counter 9.00",
+        "host token --new": "host token --journal host --game counter --new",
+        "host token": "host token --journal host --game counter",
     }.items():
         see(owner, rest)
     notes = Path("journal/notes/game.jsonl")

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from runtally.drivers.host_server import fund, serve, wallet
+from runtally.drivers.host_server import fund, issue_token, revoke_token, serve, tokens_of, wallet
 from runtally.journal import Journal
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits, Policy
 from runtally.tools import options
 from runtally.tools.output import Result, warn
-from runtally.tools.views.wallet import wallet_view
+from runtally.tools.views.wallet import tokens_view, wallet_view
 
 DEFAULT = Policy()
 
@@ -41,6 +41,8 @@ def command() -> None:
 @_number("--max-active-per-game", DEFAULT.max_active_per_game, "The same limit, for one game.")
 @_number("--max-daily", DEFAULT.max_daily, "The most paid runs for one game in a UTC day.")
 @_number("--max-build-mib", DEFAULT.archive.unpacked_bytes >> 20, "The size limit for a build.")
+@_number("--max-memory-mib", DEFAULT.max_memory_mib, "The memory that a play may take.")
+@_number("--max-disk-mib", DEFAULT.max_disk_mib, "The disk that a play may take.")
 @click.option("--model", metavar="SPEC", help="Also offer this model, as PROVIDER:NAME.")
 @click.option("--max-usd", type=options.cents, metavar="USD", help="The model's cap for each play.")
 @options.base_url
@@ -60,7 +62,8 @@ def start(
 ) -> Result:
     """Take uploads and payments, and play the builds, until stopped.
 
-    Clients need the token in $RUNTALLY_HOST_TOKEN.
+    $RUNTALLY_HOST_TOKEN is the operator's token, which opens every game. Give clients a token for
+    their own game, from `host token`.
     """
     if model and not max_usd:
         raise click.UsageError("--model needs --max-usd.")
@@ -72,9 +75,9 @@ def start(
     return Result({}, lambda: None)
 
 
-def _announce(url: str, policy: Policy) -> None:
-    for controller, why in policy.unready.items():
-        warn(f"warning: runs with {controller} will be refused. {why}")
+def _announce(url: str, warnings: list[str]) -> None:
+    for warning in warnings:
+        warn(f"warning: {warning}")
     print(f"Serving on {url}", flush=True)
 
 
@@ -97,3 +100,22 @@ def show_wallet(game: str, journal: Journal) -> Result:
     """Show a game's wallet. With --json, it is a statement for `reconcile`."""
     statement = wallet(journal, game)
     return Result(statement, lambda: wallet_view(statement))
+
+
+@command.command("token")
+@options.game(required=True)
+@click.option("--new", is_flag=True, help="Make a token, and print it this once.")
+@click.option("--revoke", metavar="ID", help="Make the token with this id stop working.")
+@options.journal_and_json
+def manage_tokens(game: str, new: bool, revoke: str | None, journal: Journal) -> Result:
+    """List, make or revoke the tokens that open one game. The host may be running."""
+    if revoke is not None:
+        revoke_token(journal, game, revoke)
+    if new:
+        token_id, token = issue_token(journal, game)
+        said = f"This is {token_id}, for {game}. Only its hash is kept, so copy it now."
+        return Result(
+            {"game": game, "id": token_id, "token": token}, lambda: token, messages=[said]
+        )
+    tokens = tokens_of(journal, game)
+    return Result({"game": game, "tokens": tokens}, lambda: tokens_view(game, tokens))

@@ -5,6 +5,7 @@ from datetime import UTC
 
 from rich.console import Group, RenderableType
 
+from runtally.drivers.host_server import GameToken
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import Amounts, WalletReconciliation, WalletRow, WalletStatement
 from runtally.projections.wording import counted, short_key
@@ -37,6 +38,19 @@ def wallet_view(wallet: WalletStatement) -> RenderableType:
     if wallet.charges:
         parts += [text(""), table(("=UTC", "admission", ">charged", ">refunded"), rows)]
     return Group(*parts)
+
+
+def tokens_view(game: str, tokens: list[GameToken]) -> RenderableType:
+    if not tokens:
+        return text(f"{game} has no token. Make one with --new.")
+    rows = [
+        (
+            each.id,
+            *(f"{at:%Y-%m-%d %H:%M}" if at else "" for at in (each.issued_at, each.revoked_at)),
+        )
+        for each in tokens
+    ]
+    return table(("=id", "=issued (UTC)", "=revoked"), rows)
 
 
 def wallet_reconciliation_view(view: WalletReconciliation) -> RenderableType:
