@@ -321,7 +321,7 @@ class BuildOrigins:
 
     def __init__(self, url: str, *, served: bool) -> None:
         self.url = url
-        self._served = served
+        self.served = served
         self._origins: set[Origin] = set()
         self._hop: Origin | None = None
         self.admit(url)
@@ -347,7 +347,7 @@ class BuildOrigins:
 
     def portable(self, text: str) -> str:
         """The text with a served build's URLs as paths, since its port differs in each run."""
-        if not self._served:
+        if not self.served:
             return text
         origins = "|".join(map(re.escape, self.addresses()))
         return re.sub(rf"(?:{origins})(?!\d)/?([^\s?#]*)(\?[^\s)]*)?", r"/\1", text)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any, Literal, Protocol, Self
 
 from runtally.journal import Append, Journal
@@ -76,6 +77,7 @@ class ActionResult:
     detail: str | None = None
     new_code: int | None = None
     code_run: int | None = None
+    excused: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ class GameContext:
     offline: bool = False
     record_video: bool = False
     setup: Setup = field(default_factory=Setup)
+    deadline: float = inf  # by `time.monotonic`; a burst may be cut short there
 
 
 class Game(Protocol):

@@ -24,6 +24,10 @@ _KITS = {
     "letters and digits": (*"zxczxcefghijklnotuvby12345", "Shift", "Enter", "Enter"),
 }
 _QUIT_KEYS = ("Escape", "Backspace", *"pqrm")
+# Space and Enter come last, since they are likely to start the game.
+EVERY_KEY = Burst.of(
+    [Key(key=key) for key in (*_QUIT_KEYS, *_ARROWS, *"wasdzxchnu1", "Space", "Enter")]
+)
 _NAMED_KEY = re.compile(
     r"(?:\b(?i:press|hit|hold|key) ['\"\[]?([A-Za-z0-9])\b(?! [a-z]*key))|\b([B-HJ-Z]) (?:to|=|-) "
 )

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from typing import Self
 from urllib.parse import urlsplit
 
-from runtally.drivers.controllers._bursts import Bursts, holds, middle
+from runtally.drivers.controllers._bursts import EVERY_KEY, Bursts, holds, middle
 from runtally.drivers.controllers._controller import (
     Briefing,
     Controller,
@@ -27,7 +27,7 @@ from runtally.journal import Append
 from runtally.journal.events import Action, ActionEnded, Burst, Click, Navigate, NoteAdded
 from runtally.projections.play import Budget
 
-_LATE = 0.8  # of the run's steps or time
+_LATE, _VERY_LATE = 0.8, 0.9  # of the run's steps or time
 _CONTROLS_IN_A_ROW = 6  # before a burst has its turn
 _MAX_LINKS = 3  # that leave the game
 # Unchanged steps in a row before it does what worked before, and before it takes the screen for
@@ -62,6 +62,7 @@ class Explorer(Controller):
         self._last: tuple[Place, Move | Action] | None = None
         self._last_resort: Burst | None = None
         self._first_path = ""
+        self._finale: list[Choice] = []
         self._in_a_row = self._links = 0
         self._found = self._found_at_restart = 0
         self._clicked_background = False
@@ -69,7 +70,8 @@ class Explorer(Controller):
 
     async def decide(self, turn: Turn) -> Decision:
         screen, known = turn.screen, len(self._places)
-        self._first_path = self._first_path or urlsplit(screen.url).path or "/"
+        if not self._first_path:
+            self._begin(screen)
         place = self._places.enter(screen)
         notes = [_new_screen_note(screen)] if len(self._places) > known > 0 else []
         if self._last and turn.last:
@@ -89,7 +91,7 @@ class Explorer(Controller):
         unseen = screen.fingerprint not in self._seen
         if isinstance(move, Move):
             self._places.learn(origin, move, ended, place, unseen=unseen)
-        elif isinstance(move, Burst) and move is not self._last_resort:
+        elif isinstance(move, Burst) and move not in (self._last_resort, EVERY_KEY):
             self._bursts.learn(ended, unseen=unseen)
         if ended.changed and not ended.fault:
             self._idle.clear()
@@ -115,6 +117,8 @@ class Explorer(Controller):
 
     def _choose(self, place: Place, turn: Turn) -> Choice | None:
         screen, late = turn.screen, turn.progress >= _LATE
+        if self._finale and turn.progress >= _VERY_LATE:
+            return self._finale.pop(0)
         if len(self._idle) >= _LAST_CHANCE and (choice := self._give_up(screen)):
             return choice
         if len(self._idle) >= _MAX_IDLE and (choice := self._get_unstuck(place)):
@@ -135,10 +139,19 @@ class Explorer(Controller):
             return burst
         return self._go_on(place, turn, late)
 
+    def _begin(self, screen: Screen) -> None:
+        self._first_path = urlsplit(screen.url).path or "/"
+        # A game often listens for keys before it has made what they work on.
+        if screen.inputs and "key" in screen.inputs:
+            why = "Start again, and press every key before play begins."
+            self._finale = [(Navigate(url=self._first_path), why), (EVERY_KEY, why)]
+
     def _go_on(self, place: Place, turn: Turn, late: bool) -> Choice | None:
         """With no new control in reach."""
         places = self._places
-        if choice := places.first_try(place, Priority.CONTROL_IN_A_NEW_PLACE):
+        if choice := places.first_try(
+            place, Priority.CONTROL_IN_A_NEW_PLACE, Priority.MORE_OF_THE_SAME
+        ):
             return choice
         if late or self._idle:
             if choice := places.first_try(place, Priority.ALWAYS_COVERED):

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from urllib.parse import urlsplit
 
-from runtally.drivers.controllers._bursts import middle
+from runtally.drivers.controllers._bursts import holds, middle
 from runtally.drivers.games import FIELD_ROLES, Control, Screen
 from runtally.journal.events import Action, ActionEnded, Click, Type
 
-_GOES_BACK = re.compile(r"\b(back|cancel|close|no)\b", re.I)
+_STARTS = re.compile(r"\W*(play|start|begin|new game)\b", re.I)
+_LEAVES_THE_SCREEN = re.compile(r"\b(back|cancel|close|no|about|credits)\b", re.I)
 _ANSWERS_A_DIALOG = re.compile(r"ok(ay)?|yes|no|cancel|close|continue|got it|x|\u00d7", re.I)
 _ENDS_PLAY = re.compile(
     r"\b(quit|exit|restart|reset|delete|give up|log ?out|disconnect|leave (game|lobby|match))\b",
@@ -26,6 +27,7 @@ _LEADS_AWAY = re.compile(
     re.I,
 )
 _MAX_WALKS = 8  # along one way, in case that way leads somewhere else each time
+_ENOUGH_ALIKE = 2  # namesakes in a row that ran no new code
 
 
 class Priority(IntEnum):
@@ -33,9 +35,10 @@ class Priority(IntEnum):
 
     NEW_CONTROL = 0
     CONTROL_IN_A_NEW_PLACE = 1
-    ALWAYS_COVERED = 2  # under a dialog it is no fault, so give it time to come free
-    ENDS_PLAY = 3
-    LEAVES = 4
+    MORE_OF_THE_SAME = 2
+    ALWAYS_COVERED = 3  # under a dialog it is no fault, so give it time to come free
+    ENDS_PLAY = 4
+    LEAVES = 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Move:
     name: str
     action: Action = field(compare=False)
     control: Control = field(compare=False)
+
+    @property
+    def family(self) -> str:
+        """What it shares with its namesakes, such as the other cells of a board."""
+        return self.name.rpartition(" ")[0]
 
     @property
     def leaves(self) -> bool:
@@ -58,6 +66,7 @@ class Move:
 @dataclass(eq=False)
 class Place:
     moves: list[Move] = field(default_factory=list)
+    wrappers: set[Move] = field(default_factory=set)
     tries: Counter[Move] = field(default_factory=Counter)
     gains: defaultdict[Move, float] = field(default_factory=lambda: defaultdict(float))
     walks: Counter[Move] = field(default_factory=Counter)
@@ -82,6 +91,7 @@ class Places:
         self._places: dict[tuple[str, frozenset[Move]], Place] = {}
         self._tries: Counter[Move] = Counter()
         self._uncovered: set[Move] = set()
+        self._dull: Counter[str] = Counter()  # by family
 
     def __len__(self) -> int:
         return len(self._places)
@@ -100,13 +110,14 @@ class Places:
         free = frozenset(move for move in moves if not move.control.covered)
         self._uncovered |= free
         place = self._places.setdefault((urlsplit(screen.url).path, free), Place())
-        place.moves = moves
+        place.moves, place.wrappers = moves, _wrappers(free)
         return place
 
     def learn(
         self, origin: Place, move: Move, ended: ActionEnded, place: Place, *, unseen: bool
     ) -> None:
-        self._tries[move] += 1
+        self._tries[move] += ended.fault != "hidden"  # one that slid away is still to be tried
+        self._dull[move.family] = self._dull[move.family] + 1 if ended.new_code == 0 else 0
         origin.tries[move] += 1
         origin.exits.pop(move, None)
         if not ended.changed or ended.fault:
@@ -151,9 +162,13 @@ class Places:
         if self._tries[move]:
             # A drop-down is a setting. It does the same everywhere, and often reloads the game.
             again = move in self.worked and not (move.is_late or move.control.options)
-            return Priority.CONTROL_IN_A_NEW_PLACE if again else None
+            dull = self._dull[move.family] >= _ENOUGH_ALIKE
+            priority = Priority.MORE_OF_THE_SAME if dull else Priority.CONTROL_IN_A_NEW_PLACE
+            return priority if again else None
         if move.is_late:
             return Priority.LEAVES if move.leaves else Priority.ENDS_PLAY
+        if self._dull[move.family] >= _ENOUGH_ALIKE or move in place.wrappers:
+            return Priority.MORE_OF_THE_SAME
         return Priority.NEW_CONTROL
 
     def _way_to(self, start: Place, priority: Priority) -> Move | None:
@@ -183,12 +198,19 @@ def _moves(screen: Screen) -> list[Move]:
     return moves
 
 
+def _wrappers(moves: frozenset[Move]) -> set[Move]:
+    """Like a bar of tabs with a hand cursor, where a click reaches one of the tabs."""
+    middles = [middle(move.control.box) for move in moves]
+    plain = (move for move in moves if move.control.role == "clickable")
+    return {move for move in plain if sum(holds(move.control.box, at) for at in middles) > 2}
+
+
 def _use(control: Control) -> Action:
     if not control.ref:
         x, y = middle(control.box)
         return Click(x=max(x, 0), y=max(y, 0))
     if control.options:
-        return Type(ref=control.ref, text=control.options[0])
+        return Type(ref=control.ref, text=control.options[-1])  # faults gather at the limits
     if control.role in ("textbox", "searchbox", "spinbutton"):
         return Type(ref=control.ref, text=_text_for(control))
     return Click(ref=control.ref)
@@ -201,9 +223,11 @@ def _text_for(field: Control) -> str:
 
 
 def _rank(control: Control) -> int:
-    """Fields before the buttons that send them, and last what is likely to leave the screen."""
+    """Fields before the buttons that send them, then play, and last what leaves the screen."""
     if control.role in FIELD_ROLES:
         return 0
-    if _GOES_BACK.search(control.name):
-        return 3
-    return 2 if control.role == "link" else 1
+    if _STARTS.match(control.name):
+        return 1
+    if _LEAVES_THE_SCREEN.search(control.name):
+        return 4
+    return 3 if control.role == "link" else 2

@@ -1,6 +1,7 @@
 """The play loop: observe, decide, act, until there is a reason to stop."""
 
 import asyncio
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
@@ -98,7 +99,7 @@ async def play_steps(
         return await game.observe(done, only_if_new=not noted)
 
     async with (
-        plan.driver.open(plan.target, context) as opened,
+        plan.driver.open(plan.target, dataclasses.replace(context, deadline=deadline)) as opened,
         seat.playing(log.append, log.journal.scrub, look_again) if seat else nullcontext(),
     ):
         game = JournalledGame(opened, log.journal, log.append, variables, log.keeps_frames)

@@ -1,6 +1,7 @@
 """Doing one action: aiming it, playing it, and putting it in a form that can be replayed."""
 
 from contextlib import suppress
+from time import monotonic
 from urllib.parse import urljoin, urlsplit
 
 from msgspec.structs import replace
@@ -57,7 +58,7 @@ Pointed = Click | Drag | Swipe | Wheel
 class Attempt:
     """Its attributes are filled in as they are learnt, so they are there after a `Fault` too."""
 
-    def __init__(self, tab: Tab, action: Action) -> None:
+    def __init__(self, tab: Tab, action: Action, deadline: float) -> None:
         self.changed = False
         # A burst is too long to journal twice.
         as_it_is = not (getattr(action, "ref", None) or isinstance(action, Burst))
@@ -67,6 +68,7 @@ class Attempt:
         self._tab = tab
         self._page = tab.page
         self._action = action
+        self._deadline = deadline
         self._effect = Effect(tab)
         self._hands = Hands(tab, self._effect.pause)
 
@@ -97,11 +99,25 @@ class Attempt:
             self._tab.recorder.details[why] = None
 
     async def _why_not_dead(self, node: Node) -> str | None:
-        if self._effect.ran_code and await _locate.has_listener(self._page, node):
-            return "Its own code ran, but nothing changed on the screen."
-        if isinstance(self._action, Click) and await ask(self._page, "runtally.lostClick"):
+        """Most clicks that change nothing are no fault, so any doubt clears a control."""
+        if self._effect.ran_code:
+            return "The game's code ran, but nothing changed on the screen."
+        if not (isinstance(self._action, Click) and self.spot):
+            return None
+        if await ask(self._page, "runtally.lostClick"):
             return "The game redrew it during the click, so the click was lost."
+        if why := await _locate.why_inert(self._page, node):
+            return why
+        if not self._hands.touches(self._action) and await self._shows_on_hover(self.spot):
+            return "It shows something while the pointer is over it."
         return None
+
+    async def _shows_on_hover(self, spot: Spot) -> bool:
+        shown = await ask(self._page, "runtally.text()")
+        await self._page.mouse.move(-1, -1)
+        differs = await ask(self._page, "runtally.text()") != shown
+        await self._page.mouse.move(spot.x, spot.y)
+        return bool(differs)
 
     async def _give(self, action: Pointed | Key | Type | Burst) -> None:
         match action:
@@ -121,13 +137,23 @@ class Attempt:
 
     async def _burst(self, burst: Burst) -> None:
         await self._effect.begin(own_motion=True)
-        for part in burst.parts():
+        parts, clicked = burst.parts(), True
+        for done, part in enumerate(parts):
+            if done and monotonic() >= self._deadline:
+                self.again = Burst.of(parts[:done])
+                self._tab.recorder.details[f"Time ran out after {done} of its inputs."] = None
+                break
             match part:
                 case Wait(ms=ms):
                     await self._tab.run(ms)
                 case Key():
+                    if clicked:  # or Space and Enter would press that control over and over
+                        with suppress(Error):  # the page is being replaced
+                            await ask(self._tab.cdp, "runtally.unfocusPressed()")
+                    clicked = False
                     await self._hands.press(part)
                 case _:
+                    clicked = True
                     spot = spot_at(self._page, part.x, part.y)
                     end = await self._end_of(part, spot)
                     await self._hover(part, spot)
@@ -158,7 +184,11 @@ class Attempt:
             return spot
         await self._hands.hover(spot)
         for _ in range(_MAX_CHASES):
-            now = await click_point(self._page, self.node) if self.node else spot
+            try:
+                now = await click_point(self._page, self.node) if self.node else spot
+            except Fault as fault:
+                fault.excused = True  # it could be used a moment ago
+                raise
             if abs(now.x - spot.x) + abs(now.y - spot.y) <= 2:
                 break
             spot = now
@@ -229,6 +259,9 @@ class Attempt:
                 if fault.kind not in _TRANSIENT_FAULTS or waited_ms >= _PATIENCE_MS:
                     if waited_ms and fault.kind not in ("hidden", "covered", "disabled"):
                         self.again = Wait(ms=waited_ms)
+                    # A name says that the control should be usable. A ref only says that it was
+                    # in the outline, as a closing menu and the page behind a dialog are.
+                    fault.excused = bool(action.ref) and (fault.excused or fault.kind == "hidden")
                     raise
             else:
                 if not waited_ms:  # a replay would not wait for a point

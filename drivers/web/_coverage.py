@@ -10,6 +10,8 @@ from runtally.drivers.builds import BuildOrigins, without_query
 
 Function = tuple[str, int, int]  # a script's address, and where the function starts and ends
 
+_STUB_CHARS = 60
+
 
 @dataclass
 class Code:
@@ -38,9 +40,9 @@ class Code:
 
     @property
     def is_trivial(self) -> bool:
-        """At most one function, with no branch that was passed over."""
+        """At most one short function, with no branch that was passed over."""
         whole = (bits.bit_count() == end - start for (_, start, end), bits in self.ran.items())
-        return len(self.ran) <= 1 and all(whole)
+        return len(self.ran) <= 1 and all(whole) and self.characters <= _STUB_CHARS
 
 
 class Coverage:

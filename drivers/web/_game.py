@@ -34,8 +34,9 @@ _TRIES = 4
 
 
 class WebGame:
-    def __init__(self, tab: Tab, journal: Journal, health: Health) -> None:
+    def __init__(self, tab: Tab, journal: Journal, health: Health, deadline: float) -> None:
         self._tab, self._journal, self._health = tab, journal, health
+        self._deadline = deadline
 
     async def observe(self) -> Screen:
         await self._check()
@@ -58,7 +59,7 @@ class WebGame:
         coverage = self._tab.coverage
         blocks = coverage.blocks
         coverage.lately.ran.clear()
-        attempt = Attempt(self._tab, action)
+        attempt = Attempt(self._tab, action, self._deadline)
         fault = await self._try(attempt)
         details = [str(fault)] if fault else []
         detail = " ".join([*details, *recorder.details][:_MAX_DETAILS])
@@ -75,6 +76,7 @@ class WebGame:
             detail=self._tab.build.portable(detail) or None,
             new_code=coverage.blocks - blocks,
             code_run=coverage.lately.characters,
+            excused=bool(fault and fault.excused),
         )
 
     async def _check(self) -> None:
@@ -132,7 +134,7 @@ async def open_game(target: Target, browser: str, run: GameContext) -> AsyncIter
         except Error as error:
             message = "The browser failed while it opened the game; play again."
             raise RuntallyError(message, code="browser_failed") from error
-        yield WebGame(tab, journal, health)
+        yield WebGame(tab, journal, health, run.deadline)
     finally:
         await _run_even_if_cancelled(stack.aclose())
 

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import cast
 
 from playwright.async_api import ElementHandle, Error, Page
 
@@ -17,10 +18,16 @@ _MAX_CANDIDATES = 8
 
 
 class Fault(Exception):
-    """An action cannot be done. It ends in the journal, and never leaves the driver."""
+    """An action cannot be done. It ends in the journal, and never leaves the driver.
 
-    def __init__(self, kind: GameFault | DriverFault, detail: str) -> None:
+    It is `excused` where a sound game would show it too.
+    """
+
+    def __init__(
+        self, kind: GameFault | DriverFault, detail: str, *, excused: bool = False
+    ) -> None:
         super().__init__(detail)
+        self.excused = excused
         self.kind: GameFault | DriverFault = kind
 
 
@@ -76,7 +83,7 @@ async def click_point(page: Page, node: Node) -> Spot:
         if not box and not await ask(element, "element.isConnected"):
             raise _gone(node)
     if cover := found.get("cover"):
-        raise Fault("covered", f"{describe(node)} is covered by {cover}.")
+        raise Fault("covered", f"{describe(node)} is covered by {cover}.", excused=found["meant"])
     if found.get("fault") == "disabled":
         raise Fault("disabled", f"{describe(node)} is disabled.")
     if "dx" not in found or not box:
@@ -109,13 +116,13 @@ async def control_at(page: Page, outline: Outline, spot: Spot) -> Node | None:
     return None
 
 
-async def has_listener(page: Page, node: Node) -> bool:
-    if not node.ref:
-        return True
+async def why_inert(page: Page, node: Node) -> str | None:
+    """Why a click on it may do nothing in a sound game."""
     with suppress(Fault):
-        async with element_of(page, node) as element:
-            return bool(await ask(element, "runtally.hasListener(element)"))
-    return False
+        if node.ref:
+            async with element_of(page, node) as element:
+                return cast(str | None, await ask(element, "runtally.whyInert(element)"))
+    return "It may not be a control."
 
 
 async def blur(page: Page, node: Node) -> None:

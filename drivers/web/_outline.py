@@ -231,8 +231,15 @@ def _control(node: Node, state: PageState, leaves: Callable[[str], bool]) -> Con
     )
     disabled = "disabled" in node.marks or node.box in state.read_only
     covered = node.box in state.covered
-    away = any(child.role == "/url" and leaves(child.text) for child in node.children)
+    away = any(map(leaves, _addresses(node)))
     return Control(node.ref, node.role, node.label, node.box, disabled, covered, options, away)
+
+
+def _addresses(node: Node) -> list[str]:
+    """Where a click on it leads: as a link, as a button in one, or as a wrapper around one."""
+    inner = node.children[0].children if len(node.children) == 1 else []
+    around = node.parent.children if node.parent else []
+    return [line.text for line in (*node.children, *inner, *around) if line.role == "/url"]
 
 
 def _called(nodes: list[Node], wanted: str) -> list[Node]:

@@ -33,6 +33,11 @@ _ECHO = re.compile(
 )
 _SOCKET = re.compile(r"WebSocket connection to 'ws(s?://[^']*)' failed")
 _FETCH_FAILED = re.compile(r"Failed to fetch|NetworkError")
+_NO_ANSWER = re.compile(
+    r'"<!DOCTYPE "\.* is not valid JSON|\b501\b|Not Implemented|Unsupported method'
+)
+# The game's clock outruns its sound, so it stops sounds that have not yet begun.
+_SOUND_CUT_SHORT = "The play() request was interrupted"
 # Many games count their visitors. Blocking such a script explains only the names that it defines.
 _TRACKER = re.compile(r"/((analytics|ga|gtm|adsbygoogle|matomo|piwik)\.js|gtag/js)$")
 _TRACKER_NAME = re.compile(
@@ -166,7 +171,7 @@ class Listeners:
         self._build = build
         self._recorder = recorder
         self._offline = offline
-        self._blocked_any = False
+        self._blocked_any = self._unanswered = False
         self._blocked_scripts: set[str] = set()
         page.on("console", self._on_console)
         page.on("pageerror", self._on_exception)
@@ -189,7 +194,7 @@ class Listeners:
 
     def _on_console(self, message: ConsoleMessage) -> None:
         text = message.text
-        if message.type != "error" or self._follows_from_a_block(text):
+        if message.type != "error" or self._is_our_doing(text):
             return
         if not message.args and (socket := _SOCKET.match(text)):
             self._network(f"http{socket[1]}", "A WebSocket to {} failed.")
@@ -204,7 +209,7 @@ class Listeners:
             self._recorder.note(
                 "driver", f"{error.message}, after a script was blocked as offline."
             )
-        elif not self._follows_from_a_block(error.message):
+        elif not self._is_our_doing(error.message):
             self._uncaught(": ".join(filter(None, [error.name, error.message])), error.stack or "")
 
     def _uncaught(self, what: str, stack: str) -> None:
@@ -215,7 +220,11 @@ class Listeners:
     def _on_response(self, response: Response) -> None:
         if response.request.is_navigation_request():
             self.document_status = response.status
-        if response.status >= 400:
+        if response.status == 501 and self._build.served and response.url in self._build:
+            self._unanswered = True
+            text = f"A request for {without_query(response.url)[:200]} needs the game's own server."
+            self._recorder.note("driver", text)
+        elif response.status >= 400:
             self._network(response.url, f"A request for {{}} got status {response.status}.")
 
     def _on_failure(self, request: Request) -> None:
@@ -241,8 +250,13 @@ class Listeners:
         scripts = self._blocked_scripts
         return any(_TRACKER_NAME.match(message) or not _TRACKER.search(url) for url in scripts)
 
-    def _follows_from_a_block(self, text: str) -> bool:
-        return self._blocked_any and bool(_FETCH_FAILED.search(text))
+    def _is_our_doing(self, text: str) -> bool:
+        """Whether an error comes of how the game is run here."""
+        return bool(
+            (self._blocked_any and _FETCH_FAILED.search(text))
+            or (self._unanswered and _NO_ANSWER.search(text))
+            or _SOUND_CUT_SHORT in text
+        )
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         self._recorder.dialog(dialog.type, dialog.message)

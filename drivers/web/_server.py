@@ -27,6 +27,7 @@ _TYPES = {
 _ENCODINGS = {".br": "br", ".gz": "gzip"}
 # Engines such as Unity ship these compressed, and count on the server to say so.
 _PRECOMPRESSED = (".js", ".wasm", ".data", ".json")
+_SERVER_CODE = (".php", ".asp", ".aspx", ".ashx", ".cgi", ".jsp")
 
 
 @contextmanager
@@ -56,6 +57,8 @@ class _FileHandler(BaseHTTPRequestHandler):
         name = (path + "index.html" if path.endswith("/") else path).lstrip("/")
         if not self._is_for_us():
             self.send_error(403)
+        elif name.lower().endswith(_SERVER_CODE):
+            self.send_error(501)  # as for a POST: it takes a server that runs code
         elif (body := self._read(name)) is not None:
             self._send_file(body, _describe(PurePosixPath(name), body))
         elif self._read(f"{name}/index.html") is not None:

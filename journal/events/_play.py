@@ -44,7 +44,8 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
     `again` is the action in a form that works in another run, where a ref would not. `label` names
     the control that it reached, `role` is that control's role, and `x` and `y` are where.
     `new_code` counts the blocks of the game's code that ran for the first time, and `code_run`
-    the characters of it that ran at all.
+    the characters of it that ran at all. `excused` says that the control was unusable as in a sound
+    game: it was on its way out, or behind something that a player can see.
     """
 
     step: Count
@@ -59,6 +60,7 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
     elapsed_ms: Count | None = None
     new_code: Count | None = None
     code_run: Count | None = None
+    excused: bool = False
 
 
 class NavigationRefused(Event, tag="navigation.refused", frozen=True, kw_only=True):

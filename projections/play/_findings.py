@@ -95,7 +95,7 @@ def _faults(
             yield note.source, note.text, note.severity, note
     if not (step.action and (ended := step.ended) and ended.label):
         return
-    if (ended.label, step.again) in worked:
+    if ended.excused or (ended.label, step.again) in worked:
         return
     if ended.fault in UNUSABLE:
         yield ended.fault, f'"{ended.label}" {UNUSABLE[ended.fault]}', "minor", ended

@@ -40,7 +40,23 @@ runtally.clickPoint = (element) => {
   if (!cover) return { fault: "hidden" };
   const words = (cover.ariaLabel || cover.innerText || "").replace(/\s+/g, " ").trim();
   const tag = `<${cover.localName}${cover.id ? ` id="${cover.id}"` : ""}>`;
-  return { fault: "covered", cover: words && words.length <= 80 ? `${tag} "${words}"` : tag };
+  const name = words && words.length <= 80 ? `${tag} "${words}"` : tag;
+  return { fault: "covered", cover: name, meant: isMeantToCover(cover, element) };
+};
+
+// A player can see it, or can click it away. A sheet that is neither was left there by mistake.
+const isMeantToCover = (cover, element) => {
+  const paints = (part) => {
+    if (!isShown(part)) return false;
+    const { backgroundColor, backgroundImage, backdropFilter } = getComputedStyle(part);
+    return !backgroundColor.endsWith(", 0)") || backgroundImage !== "none" || backdropFilter !== "none" ||
+      part.matches("canvas,iframe,img,input,svg,video") ||
+      [...part.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+  };
+  let layer = cover;
+  while (layer.parentElement && !layer.parentElement.contains(element)) layer = layer.parentElement;
+  if (document.querySelector(":modal") || hears(cover, PRESSES)) return true;
+  return [layer, ...layer.querySelectorAll("*")].some(paints);
 };
 
 // Whether a player sees and reaches the element at that share of its width and its height.
@@ -50,10 +66,40 @@ runtally.isHit = (element, across, down) => {
   return element.contains(hit) && !isFaded(element);
 };
 
-runtally.hasListener = (element) =>
-  [element, ...element.querySelectorAll("*")].some((part) => hears(part, PRESSES));
+// Why a click may do nothing in a sound game, or null for a control that promises an action.
+runtally.whyInert = (element) => {
+  const BUTTONS = "button,input,[role=button],[role=checkbox],[role=menuitem],[role=switch]," +
+    "[class*=btn i],[class*=button i]";
+  const STATE = /(\b|_)(active|current|selected|disabled|inactive|locked)(\b|_)/i;
+  const STATES = "[aria-current]:not([aria-current=false]),[aria-pressed=true],[aria-selected=true],[disabled]";
+  const parts = (whole) => [whole, ...whole.querySelectorAll("*")];
+  const listens = (whole) => parts(whole).some((part) => hears(part, PRESSES));
+  const leads = (link) => link && !/^(#!?|javascript:.*)?$/.test(link.getAttribute("href").trim());
+
+  const item = element.parentElement?.childElementCount === 1 ? element.parentElement : element;
+  const inState = (part) => part.matches(STATES) || STATE.test(part.getAttribute("class") ?? "");
+  if ([element, item].some(inState) || getComputedStyle(element).cursor === "not-allowed")
+    return "It is marked as already chosen, or as unavailable.";
+  if (leads(element.closest("a[href]")) || (element.form && element.type !== "button"))
+    return "The browser acted on it, but nothing changed on the screen.";
+  if (element.draggable && element.localName !== "a") return "It may be for dragging.";
+  // Titles, cards and labels are often links or have a hand cursor. One of a row that works is more.
+  const beside = [...(item.parentElement?.children ?? [])];
+  const row = beside.filter((other) => other.localName === item.localName).flatMap(parts);
+  const works = (other) => other !== element && other.localName === element.localName &&
+    other.getAttribute("class") === element.getAttribute("class") && listens(other);
+  return element.matches(BUTTONS) || row.some(works) ? null : "It may not be a control.";
+};
 
 // The browser sends no click if what was pressed is replaced before the button comes up.
 let pressed = null;
 on(window, "mousedown", (event) => ([pressed] = event.composedPath()), true);
 on(window, "mouseup", () => (runtally.lostClick = pressed?.isConnected === false), true);
+
+// The keys must still reach a game that listens on a box around the control.
+runtally.unfocusPressed = () => {
+  const control = pressed?.closest?.("a,button,summary,[type=button],[type=checkbox],[type=submit]");
+  if (!control?.matches(":focus")) return;
+  control.blur();
+  control.parentElement?.closest("[tabindex]")?.focus({ preventScroll: true });
+};

@@ -74,4 +74,18 @@ const isClipped = (element) => {
   return false;
 };
 
-const isFaded = (element) => isSeeThrough(element) || isClipped(element);
+// Above the page or to its left, where no scrolling goes.
+const isOffThePage = (element) => {
+  const [x, y, width, height] = boxOf(element);
+  if (!width || !height || (x + width > 0 && y + height > 0)) return false;
+  let [right, bottom] = [x + width, y + height];
+  for (let at = outer(element); at; at = outer(at)) {
+    const { direction, flexDirection } = getComputedStyle(at);
+    if (direction === "rtl" || flexDirection.endsWith("reverse")) return false; // it scrolls backwards
+    right += at.scrollLeft;
+    bottom += at.scrollTop;
+  }
+  return (right <= 0 || bottom <= 0) && !element.matches("input"); // whose label may be in view
+};
+
+const isFaded = (element) => isSeeThrough(element) || isClipped(element) || isOffThePage(element);

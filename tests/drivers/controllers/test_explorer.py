@@ -133,6 +133,24 @@ def test_what_quits_or_leaves_comes_late():
         assert next(n for n, d in enumerate(decisions) if late in repr(d.move)) >= 40
 
 
+def test_it_ends_by_pressing_every_key_on_a_fresh_load():
+    moves = [d.move for d in play(Still(is_arrow, inputs=frozenset({"key"})), 0, 30)[0]]
+    assert moves.index(Navigate(url="/")) == 27
+    assert {"r", "p", "Escape", "ArrowUp"} <= set(moves[28].inputs.split())
+
+
+def test_play_comes_first_and_namesakes_that_run_nothing_new_come_last():
+    names = ["Credits", *["+"] * 9, "Shop", "Play"]
+    controls = tuple(Control(f"{n}", "button", name, (0, 0, 9, 9)) for n, name in enumerate(names))
+    game, explorer, last = Still(controls=controls, inputs=frozenset()), Explorer(0, (9, 9)), None
+    clicked = []
+    for step in range(6):
+        move = asyncio.run(explorer.decide(Turn(game.screen(), last))).move
+        clicked.append(names[int(move.ref)])
+        last = ActionEnded(step=step, changed=True, new_code=0)
+    assert clicked == ["Play", "+", "+", "Shop", "Credits", "+"]
+
+
 def test_a_game_of_buttons_is_given_a_minute_for_its_timers():
     controls = (Control("stoke", "button", "Stoke", (0, 0, 9, 9)),)
     game = Still(lambda given: not isinstance(given, Wait), controls)

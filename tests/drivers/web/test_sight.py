@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtally.journal.events import Click, Wait
+from runtally.journal.events import Burst, Click, Wait
 
 ADD = "<h1 id=h>0</h1><button onclick='h.textContent++'>Add</button>"
 
@@ -27,7 +27,9 @@ def test_a_page_cannot_blind_the_driver(player, html):
     assert player.notes() == []
 
 
-@pytest.mark.parametrize("style", ["opacity: 0", "margin-left: 300px"])
+@pytest.mark.parametrize(
+    "style", ["opacity: 0", "margin-left: 300px", "position: fixed; top: -200px"]
+)
 def test_a_control_that_has_faded_or_slid_away_is_hidden(player, style):
     screen = player.show(
         f"""<div style="overflow: hidden; width: 200px"><div style="{style}">{ADD}</div></div>
@@ -35,7 +37,71 @@ def test_a_control_that_has_faded_or_slid_away_is_hidden(player, style):
     )
     assert [control.name for control in screen.controls] == ["Sound"]
     ended = player.act(Click(target="Add"))
-    assert (ended.changed, ended.fault) == (False, "hidden")
+    assert (ended.changed, ended.fault, ended.excused) == (False, "hidden", False)
+
+
+def test_only_a_control_that_promises_an_action_can_be_dead(player):
+    player.show(
+        """<style>.tip b { display: none } .tip:hover b { display: inline }</style>
+        <p><a href="#">Title</a></p><button class=tip>Tip <b>Costs 5</b></button>
+        <p><button class="tab active">Open tab</button></p>
+        <form><input required><button>Send</button></form>
+        <button onclick="this.textContent = 'Press key'; window.waiting = this; window.since = 0"
+        >Press key</button>
+        <ul><li><a href="#" onclick="this.remove()">Play</a><li><a href="#">Options</a></ul>
+        <button onclick="return false">Stub</button>"""
+    )
+    names = ["Title", "Tip", "Open tab", "Send", "Press key", "Options", "Stub"]
+    ends = {name: player.act(Click(target=name)) for name in names}
+    assert not any(ended.changed or ended.fault for ended in ends.values())
+    assert [name for name in names if not ends[name].detail] == ["Options", "Stub"]
+
+
+def test_a_control_that_left_or_lies_behind_something_visible_is_excused(player):
+    sheet = """<p style="position: relative"><button>{}</button>
+        <i style="position: absolute; inset: 0; {}"></i>"""
+    screen = player.show(
+        sheet.format("Dimmed", "background: #0008")
+        + sheet.format("Blocked", "")
+        + """<p><button onmouseover="hidden = true">Shy</button>
+        <p><button onmouseout="next.style.opacity = 0">Close</button>
+        <p><button id=next>Gone</button>"""
+    )
+    refs = {control.name: control.ref for control in screen.controls}
+    ends = [player.act(Click(ref=refs[name])) for name in refs]
+    assert [(ended.label, ended.fault, ended.excused) for ended in ends if ended.fault] == [
+        ("Dimmed", "covered", True),
+        ("Blocked", "covered", False),
+        ("Shy", "hidden", True),
+        ("Gone", "hidden", True),
+    ]
+    assert not player.act(Click(target="Dimmed")).excused
+
+
+def test_a_bursts_keys_go_to_the_game_and_not_to_the_button_last_clicked(player):
+    player.show(f"<div tabindex=0 onkeydown=\"h.append('k')\">{ADD}</div>")
+    player.act(Click(target="Add"))
+    player.act(Burst(inputs="Space Enter"))
+    assert 'heading "1kk"' in player.observe().text
+
+
+def test_a_folder_is_not_blamed_for_server_code_and_a_burst_ends_on_time(playing, tmp_path):
+    (game := tmp_path / "game").mkdir()
+    (game / "top.php").write_text("<?php echo '[]';")
+    (game / "index.html").write_text(
+        """<h1>Scores</h1><script>fetch('top.php').then(answer => answer.json());
+        fetch('save', {method: 'POST'}); fetch('level.json')</script>"""
+    )
+    with playing(game, deadline=0) as player:
+        assert player.act(Burst(inputs="a b c")).again == Burst(inputs="a")
+        faults = [text for _, severity, text in player.notes() if severity]
+        assert faults == ["A request for /level.json got status 404."]
+        assert sum("own server" in text for *_, text in player.notes()) == 2
+
+
+def test_a_button_in_a_link_to_another_site_leaves(player, other):
+    screen = player.show(f'<a href="{other.url}"><button>By Ada</button></a>{ADD}')
+    assert [control.leaves for control in screen.controls] == [True, True, False]
 
 
 @pytest.mark.parametrize(

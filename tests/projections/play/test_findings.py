@@ -82,6 +82,14 @@ def test_a_control_that_was_on_its_way_out_is_not_at_fault_for_being_hidden(afte
     assert [finding.kind for finding in reported.findings] == kinds
 
 
+def test_a_control_that_the_driver_excused_is_no_finding():
+    def kinds(excused):
+        missed = click(1, "Buy", changed=False, fault="covered", excused=excused)
+        return [finding.kind for finding in of(run(missed)).findings]
+
+    assert (kinds(True), kinds(False)) == ([], ["covered"])
+
+
 SOUNDS = [f"/audio/{name}.ogg" for name in "abcd"]
 
 
