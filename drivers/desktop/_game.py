@@ -72,9 +72,12 @@ class DesktopGame(NativeGame):
     async def come_up(self) -> str | None:
         if why := await super().come_up():
             return why
-        if not await self.within(_BLANK_S, lambda: self.picture().getbbox() is not None):
-            text = f"The window was still black after {_BLANK_S} seconds. Play went on."
-            await self.note(NoteAdded(text=text, source="driver"))
+        for _ in range(_BLANK_S * 1000 // _RETRY_MS):
+            if self.picture().getbbox():
+                return None
+            await self.glance(_RETRY_MS)
+        text = f"The window was still black after {_BLANK_S} seconds. Play went on."
+        await self.note(NoteAdded(text=text, source="driver"))
         return None
 
     async def glance(self, ms: float) -> None:

@@ -119,6 +119,9 @@ class NativeGame(ABC):
         """A picture does not say. To take all typing for secret would leave none to replay."""
         return False
 
+    def tidy(self, printed: str) -> str:
+        return self.context.journal.scrub(printed)
+
     def on_output(self, text: str) -> None:
         self.output.add(text)
 
@@ -157,7 +160,7 @@ class NativeGame(ABC):
     async def start(self) -> None:
         """Raises unless the game comes up and stays up."""
         await self.close()
-        self.output = Output(self.root, self.context.journal.scrub)
+        self.output = Output(self.root, self.tidy)
         self.program = await self._running.enter_async_context(
             running(self.command, self.environ, self.context, self.on_output, self.terminal_size)
         )

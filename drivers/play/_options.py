@@ -12,6 +12,7 @@ from typing import Any
 from runtally.drivers import controllers
 from runtally.drivers.desktop import DesktopDriver
 from runtally.drivers.games import GameDriver
+from runtally.drivers.godot import GodotDriver
 from runtally.drivers.native import NativeDriver
 from runtally.drivers.play._config import Config, check, load_config, with_dotenv
 from runtally.drivers.prices import load_rates
@@ -28,9 +29,10 @@ NAMED_DRIVERS: dict[str, GameDriver] = {
     "web": WebDriver(),
     "terminal": TerminalDriver(),
     "desktop": DesktopDriver(),
+    "godot": GodotDriver(),
 }
 # With no name, the first to claim a target plays it. The last claims every target left.
-GAME_DRIVERS: list[GameDriver] = [NAMED_DRIVERS["web"]]
+GAME_DRIVERS: list[GameDriver] = [NAMED_DRIVERS["godot"], NAMED_DRIVERS["web"]]
 _VIEWPORTS = {"desktop": Setup().viewport, "phone": (390, 844)}
 _SIDES = range(100, 4097)
 

@@ -13,7 +13,7 @@ from runtally.tools.views.progress import Progress
 
 _EXITS = {"gone": Exit.DONE, "present": Exit.NO, "unknown": Exit.BAD_INPUT}
 _INEXACT = "warning: the finding's run had no seed, so a fault that depends on chance may hide."
-_UNSEEDED = "warning: a program keeps its own randomness, so a fault that depends on it may hide."
+_UNSEEDED = "warning: outside the browser, a fault that depends on chance or timing may hide."
 
 
 @click.command("reproduce")

@@ -73,7 +73,7 @@ def _result(finding: Finding, build: Path, compared: bool) -> dict[str, Any]:
 
 def _location(frame: StackFrame, build: Path) -> dict[str, Any]:
     """From the current folder if the file can be found, and else as the game names it."""
-    name = unquote(re.sub(r"^https?://[^/]*", "", frame.file)).lstrip("/") or "index.html"
+    name = unquote(re.sub(r"^(https?://[^/]*|res:)", "", frame.file)).lstrip("/") or "index.html"
     folder, parts = build.parent if os.path.isfile(build) else build, name.split("/")
     # A source map may give a file's whole path on the machine that built it.
     tails = ("/".join(parts[n:]) for n in range(max(len(parts) - 1, 1)))

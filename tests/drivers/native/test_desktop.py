@@ -87,11 +87,20 @@ def running_in(folder):
     return found
 
 
-@pytest.mark.parametrize("driver", ["terminal", "desktop"])
-def test_after_sigkill_reclaim_leaves_no_process_and_no_display(journal, driver):
+@pytest.mark.parametrize(
+    "driver", ["terminal", "desktop", pytest.param("godot", marks=needs("godot3", "godot3"))]
+)
+def test_after_sigkill_reclaim_leaves_no_process_and_no_display(journal, monkeypatch, driver):
     # An orphan in a session of its own, and with an environment that does not give it away.
     stray = f"(setsid env -i sleep 600 & echo $! >{journal.root}.pid)"
     game = f"{stray}; {python(WINDOW) if driver == 'desktop' else 'echo Hello; cat'}"
+    if driver == "godot":
+        (godot := journal.root.with_name("godot")).write_text(
+            f'#!/bin/sh\n[ "$1" = --version ] || {stray}; godot3 "$@"'
+        )
+        godot.chmod(0o700)
+        monkeypatch.setenv("RUNTALLY_GODOT", str(godot))
+        game = WINDOW.with_name("shop")
     command = [Path(sys.executable).with_name("runtally"), "play", game, "--driver", driver]
     with subprocess.Popen([*command, "--journal", journal.root], stderr=subprocess.PIPE) as runner:
         next(line for line in runner.stderr if b"step 1" in line)
@@ -101,7 +110,7 @@ def test_after_sigkill_reclaim_leaves_no_process_and_no_display(journal, driver)
     orphan = psutil.Process(int(Path(f"{journal.root}.pid").read_text()))
     servers = [p.cmdline()[1] for p in running_in(folder) if p.name() == "Xvfb"]
     sockets = [Path("/tmp/.X11-unix", name.replace(":", "X")) for name in servers]
-    assert [socket.exists() for socket in sockets] == [True] * (driver == "desktop")
+    assert [socket.exists() for socket in sockets] == [True] * (driver != "terminal")
 
     assert all(receipt.released for receipt in reclaim(journal))
     assert not (running_in(folder) or os.path.exists(folder) or any(map(Path.exists, sockets)))

@@ -1,0 +1,3 @@
+"""Godot projects, played on a desktop display."""
+
+from runtally.drivers.godot._driver import GodotDriver
