@@ -115,7 +115,7 @@ async def open_game(target: Target, browser: str, run: GameContext) -> AsyncIter
     journal, append, offline = run.journal, run.append, run.offline
     stack = AsyncExitStack()
     try:
-        origin = stack.enter_context(serve(target.files)) if target.files else ""
+        origin = stack.enter_context(serve(target.files, target.url)) if target.files else ""
         build = BuildOrigins(origin + target.url, served=bool(origin))
         recorder = Recorder(append, build, journal.scrub)
         switches = await stack.enter_async_context(offline_switches(build)) if offline else []

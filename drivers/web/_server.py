@@ -28,12 +28,19 @@ _ENCODINGS = {".br": "br", ".gz": "gzip"}
 # Engines such as Unity ship these compressed, and count on the server to say so.
 _PRECOMPRESSED = (".js", ".wasm", ".data", ".json")
 _SERVER_CODE = (".php", ".asp", ".aspx", ".ashx", ".cgi", ".jsp")
+# Threads need these. They also block most files of other sites, so no other build gets them.
+_ISOLATION = {
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Embedder-Policy": "require-corp",
+}
+_GODOT_THREADS = re.compile(rb"GODOT_THREADS_ENABLED\s*=\s*true")
 
 
 @contextmanager
-def serve(files: Folder | Archive) -> Iterator[str]:
+def serve(files: Folder | Archive, first_page: str = "/index.html") -> Iterator[str]:
     """Gives the server's origin."""
     with files.reader() as read, _Server(("127.0.0.1", 0), partial(_FileHandler, read)) as server:
+        server.headers = _ISOLATION if _is_threaded_godot(read, unquote(first_page)[1:]) else {}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
@@ -41,12 +48,23 @@ def serve(files: Folder | Archive) -> Iterator[str]:
             server.shutdown()
 
 
+def _is_threaded_godot(read: Read, page: str) -> bool:
+    """From 4.3 on, the page says so. Before that, an export with threads has a worker's script."""
+    html = read(page) or b""
+    named = re.search(rb'"executable"\s*:\s*"([^"]+)"', html) if b"GODOT_CONFIG" in html else None
+    worker = named and read(f"{named[1].decode(errors='replace')}.worker.js")
+    return bool(_GODOT_THREADS.search(html) or worker)
+
+
 class _Server(socketserver.ThreadingTCPServer):
+    headers: dict[str, str]  # of every file
     daemon_threads = True
     request_queue_size = 128
 
 
 class _FileHandler(BaseHTTPRequestHandler):
+    server: _Server
+
     def __init__(self, read: Read, *args: Any) -> None:
         self._read = read
         with suppress(ConnectionError):  # the browser may stop listening at any time
@@ -60,7 +78,7 @@ class _FileHandler(BaseHTTPRequestHandler):
         elif name.lower().endswith(_SERVER_CODE):
             self.send_error(501)  # as for a POST: it takes a server that runs code
         elif (body := self._read(name)) is not None:
-            self._send_file(body, _describe(PurePosixPath(name), body))
+            self._send_file(body, _describe(PurePosixPath(name), body) | self.server.headers)
         elif self._read(f"{name}/index.html") is not None:
             self._send(301, {"Location": f"/{quote(name)}/"})
         else:

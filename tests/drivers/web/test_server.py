@@ -56,3 +56,34 @@ def test_a_build_is_served_and_nothing_else(build):
         for path in (".env", ".git/config", "link.txt", "env.txt", "%00", "../outside.txt"):
             assert get(origin, f"/{path}")[0] == 404
         assert get(origin, "/%2e%2e/outside.txt")[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("script", "worker", "policy"),
+    [
+        ("const GODOT_THREADS_ENABLED = true;", "none.js", "require-corp"),
+        ('const GODOT_CONFIG = {"executable":"a b"};', "a b.worker.js", "require-corp"),
+        ('GODOT_CONFIG = {"executable":"a"}; GODOT_THREADS_ENABLED = false', "none.js", None),
+        ("", "index.worker.js", None),
+    ],
+)
+def test_only_a_godot_export_with_threads_is_isolated(tmp_path, script, worker, policy):
+    (tmp_path / "my game.html").write_text(f"<script>{script}</script>")
+    (tmp_path / worker).write_text("// work")
+    target = resolve_target(str(tmp_path))
+    with serve(target.files, target.url) as origin:
+        assert get(origin, target.url)[1]["Cross-Origin-Embedder-Policy"] == policy
+
+
+def test_a_threaded_export_shares_memory_with_its_worker(tmp_path, playing):
+    (build := tmp_path / "build").mkdir()
+    (build / "index.js").write_text("onmessage = e => postMessage(e.data[0] = 7)")
+    (build / "index.html").write_text(
+        """<body><script>const GODOT_THREADS_ENABLED = true, worker = new Worker("index.js");
+        const memory = new Int32Array(new SharedArrayBuffer(4));
+        worker.onmessage = () => document.body.append(`shared ${memory[0]}`);
+        worker.postMessage(memory)</script>"""
+    )
+    with playing(build, offline=True) as player:
+        player.wait_until(lambda: "shared 7" in player.observe().text)
+        assert player.notes() == []
