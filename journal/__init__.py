@@ -13,6 +13,7 @@ from runtally.journal._errors import (
 from runtally.journal._journal import Journal, RemoteDisk, RemoteJournal, open_file, scan_file
 from runtally.journal._layout import (
     ADMISSIONS,
+    ARCHIVES,
     CLOSES,
     EXPLANATIONS,
     HOST,

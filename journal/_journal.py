@@ -140,6 +140,14 @@ class Journal:
             write_file(self._disk, path, pieces)
         return path
 
+    def remove(self, stream: str, size: int) -> None:
+        """For archiving. A stream that is no longer of that size has gained events, and stays."""
+        files = self.files(stream)
+        with _writing(files[-1]), locked_and_synced(self._disk, files[-1]) as found:
+            for path in files if found == size else ():
+                with suppress(FileNotFoundError):
+                    self._disk.remove(path)
+
     def touch(self, path: Path) -> None:
         """Make a file for a library to use, so that it has the journal's owner and group."""
         make_folders(self._disk, self.root, path.parent)

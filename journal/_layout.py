@@ -37,6 +37,7 @@ JOBS = StreamKind("jobs")
 NOTES = StreamKind("notes")
 ADMISSIONS = StreamKind("admissions")
 CLOSES = StreamKind("closes")
+ARCHIVES = StreamKind("archives")
 EXPLANATIONS = StreamKind("explanations")
 HOST = StreamKind("host")
 # Held by whatever adds calls in bulk, and by a close, which must not see half of them.

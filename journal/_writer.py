@@ -264,10 +264,11 @@ def synced_head(writer: Writer) -> Head:
     return copy(writer._synced)
 
 
-def copy_in(writer: Writer, events: Iterable[Event]) -> None:
+def copy_in(writer: Writer, events: Iterable[Event], expected_seq: int | None = None) -> None:
     """As `Writer.extend`, but an event that another journal has stamped keeps its time."""
     times = ((event, event.at if event.seq else None) for event in events)
-    writer._commit([replace(draft(event, writer._scrubber), at=at) for event, at in times])
+    drafts = [replace(draft(event, writer._scrubber), at=at) for event, at in times]
+    writer._commit(drafts, expected_seq)
 
 
 _writers: WeakSet[Writer] = WeakSet()

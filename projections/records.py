@@ -1,6 +1,8 @@
 """What a stream holds, as records to look up: its dispatches, and the rows that it knows."""
 
-from datetime import datetime
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date, datetime
 from enum import IntEnum
 
 from msgspec import Struct, field
@@ -111,7 +113,10 @@ class ImportState(Struct):
 
 
 class RecordFold(Struct):
-    """`imports` is set for an import's stream. `damage` is its first problem, if it has any."""
+    """`imports` is set for an import's stream. `damage` is its first problem, if it has any.
+
+    An archive's record has the streams that it names in `archived`, each with its last day.
+    """
 
     stream: str
     pairing: Pairing = field(default_factory=Pairing)
@@ -119,6 +124,7 @@ class RecordFold(Struct):
     damage: str | None = None
     later_format: bool = False
     unchecked: bool = False  # of the source that is being read
+    archived: dict[str, date] = field(default_factory=dict)
 
     def step(self, entry: Entry) -> Record | None:
         stream, paired = self.stream, self.pairing.step(entry)
@@ -152,6 +158,9 @@ class RecordFold(Struct):
                 return Record(stream, entry.row, Kind.REJECTED)
             case events.SourceOpened():
                 self.unchecked = not entry.checked
+            case events.StreamArchived():
+                days = (calls.last_day for calls in entry.calls)
+                self.archived[entry.head.stream] = max(days, default=date.min)
             case events.StreamOpened():
                 self.later_format = entry.format > FORMAT
         return None
@@ -163,3 +172,27 @@ class RecordFold(Struct):
             Record(self.stream, each.started.dispatch_id, Kind.OPEN, each, amends=True)
             for each in self.pairing.unfinished()
         ]
+
+
+def archived_response(response_id: str) -> str:
+    """The id under which a response is remembered once its call has left the journal."""
+    return f"response {response_id}"
+
+
+def ids_to_remember(stream: str, entries: Iterable[Entry]) -> dict[str, str | None]:
+    """What an import must know of a stream that leaves: each id, and any other holder."""
+    fold, ids, responses = RecordFold(stream), dict[str, str | None](), Counter[str]()
+    for record in filter(None, map(fold.step, entries)):
+        if record.kind == Kind.REJECTED:
+            continue
+        response_id = record.dispatch and record.dispatch.ended.response_id
+        if response_id and looks_unique(response_id):
+            if record.kind == Kind.WITHDRAWN:
+                responses[response_id] -= 1
+            elif not record.amends:
+                responses[response_id] += 1
+        ids[record.id] = record.holder
+    if fold.imports and fold.imports.withdrawn:
+        return {}
+    # An id that several calls share is a relay's, and says nothing of the next call.
+    return ids | {archived_response(name): None for name, calls in responses.items() if calls == 1}

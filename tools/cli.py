@@ -148,6 +148,8 @@ def _exit_for(error: RuntallyError) -> Exit:
             return Exit.REFUSED
         case WriteFailed() | Conflict():
             return Exit.FAILED
-        case RuntallyError(code="worker_failed" | "cluster_failed" | "store_failed"):
+        case RuntallyError(
+            code="worker_failed" | "cluster_failed" | "store_failed" | "timestamp_failed"
+        ):
             return Exit.FAILED
     return Exit.NO

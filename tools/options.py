@@ -151,6 +151,11 @@ play_settings = together(
     config_and_dotenv,
 )
 
+sign_and_timestamp = together(
+    option("--sign", type=FILE, metavar="KEY", help="Sign it with this SSH key."),
+    option("--timestamp", metavar="URL", help="Have this RFC 3161 authority attest the time."),
+)
+
 yes = option("--yes", is_flag=True, help="Agree to pay without being asked.")
 game = partial(option, "--game", metavar="NAME", help="The game whose wallet and builds to use.")
 

@@ -1,5 +1,14 @@
-"""The month end: reconciling, correcting and closing."""
+"""The month end: reconciling, correcting, closing, packing and archiving."""
 
-from runtally.drivers.audit._close import close_period, closes, closes_with_late_events, reproduce
+from runtally.drivers.audit._archive import Archived, archive
+from runtally.drivers.audit._close import (
+    archived_for,
+    attest_close,
+    close_period,
+    closes,
+    closes_with_late_events,
+    reproduce,
+)
 from runtally.drivers.audit._correct import choose_gaps, correct_usage, explain_gaps
+from runtally.drivers.audit._pack import Contents, may_replace, pack_problems, write_pack
 from runtally.drivers.audit._reconcile import heads_behind, reconcile, reconciled, summaries_for

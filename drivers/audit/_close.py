@@ -1,17 +1,31 @@
 """Closing a period, and working it out again later from what the close recorded."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, timedelta
+from pathlib import Path
 
 import msgspec
 
 from runtally.drivers.audit._passes import StreamPass, closed_result, has_late_events, passes
 from runtally.drivers.audit._reconcile import reconciled
-from runtally.drivers.reading import Source, sources
+from runtally.drivers.audit._sealing import append_attested, keep_statements
+from runtally.drivers.proof import TIMESTAMP, Attester, attestations_of, keep_attestations, seals
+from runtally.drivers.reading import Source, archived_words, archives, sources
 from runtally.journal import CLOSES, EXPLANATIONS, IMPORT_LOCK, BadInput, DamagedJournal, Journal
-from runtally.journal.events import Event, ListedRate, PeriodClosed, Rate
+from runtally.journal.events import ArchivedCalls, Event, ListedRate, PeriodClosed, Rate, StreamHead
 from runtally.projections import audit
-from runtally.projections.costs import DAY, Catalogue, Rates, Tally, merge_tallies, no_catalogue
+from runtally.projections.costs import (
+    DAY,
+    RULES,
+    Catalogue,
+    Rates,
+    Rules,
+    Tally,
+    merge_tallies,
+    no_catalogue,
+)
+
+_PUT_BACK = "or put that pack's journal/runs back into this journal."
 
 
 def close_period(
@@ -23,12 +37,18 @@ def close_period(
     name: str | None = None,
     author: str | None = None,
     on_wait: Callable[[], object] | None = None,
+    attester: Attester | None = None,
+    statements: Sequence[Path] = (),
 ) -> audit.Close:
+    """`statements` are the bill's files, of which the journal keeps a copy."""
     name = name or _period_name(
         min(cover.first_day for cover in bill.covers), max(cover.last_day for cover in bill.covers)
     )
     _audited(journal)  # It refuses a journal that is not there, which the lock would create.
     with journal.lock(IMPORT_LOCK, on_wait=on_wait):
+        if gone := archived_for(journal, bill):
+            message = f"{gone[0]} Nothing was closed. Choose other days, {_PUT_BACK}"
+            raise BadInput(message, code="archived")
         read = passes(_audited(journal), bill.scope(), Rates(catalogue, own_rates))
     inputs = _inputs(bill, read, catalogue, own_rates)
     with journal.writer(CLOSES.stream(name)) as stream:
@@ -43,7 +63,7 @@ def close_period(
         stored = audit.inputs_of(parts)
         if (stored.own_rates, stored.listed_rates) != (inputs.own_rates, inputs.listed_rates):
             read = _read_again(journal, stored, catalogue)  # Scrubbing changed a name in a rate.
-        if problems := _altered(stored, read):
+        if problems := _altered(journal, stored, read):
             raise DamagedJournal(f"{problems[0]} Nothing was closed; run `runtally verify`.")
         result = closed_result(stored.bill, read, stored.rates(catalogue))
         closed = PeriodClosed(
@@ -56,8 +76,11 @@ def close_period(
             journal_usd=result.journal_usd,
             unexplained_usd=result.unexplained_usd,
             author=author,
+            previous=_not_yet_named(journal),
         )
-        closed = stream.append(closed, expected_seq=parts[-1].seq)
+        keep_statements(journal, bill.statements, statements)
+        by = attester or Attester()
+        closed = append_attested(journal, CLOSES.stream(name), stream, closed, by)
     return audit.Close(
         name, closed, reproduced=True, problems=[], result=result, late=[], now=None, changed=[]
     )
@@ -69,10 +92,18 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
         names = ", ".join(closes(journal)) or "none yet"
         raise BadInput(f"There is no close {name!r}. This journal has {names}.", code="no_close")
     closed = known[name]
-    inputs = _recorded(journal, name, closed)
+    inputs = recorded(journal, name, closed)
     read, rates = _read_again(journal, inputs, catalogue), inputs.rates(catalogue)
-    result, problems = closed_result(inputs.bill, read, rates), _altered(inputs, read)
+    result, problems = closed_result(inputs.bill, read, rates), _altered(journal, inputs, read)
     reproduced = audit.figures_sha256(result) == closed.figures_sha256
+    # The calls of the day before or after can decide a line, but seldom do.
+    margin = timedelta() if reproduced else DAY
+    if not problems and (gone := archived_for(journal, inputs.bill, rates.rules, margin)):
+        raise BadInput(
+            f"{gone[0]} To work {name} out again, unzip that pack and give its journal folder "
+            f"as --journal, {_PUT_BACK}",
+            code="archived",
+        )
     if not reproduced:
         kept = journal.evidence_path(closed.result)
         problems.append(f"The result below is not the one that was closed, which is in {kept}.")
@@ -86,6 +117,42 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
     totals = audit.GapTotals(*(getattr(now, field) for field in audit.GapTotals.__struct_fields__))
     since = totals if added or before != after else None
     return audit.Close(name, closed, reproduced, problems, result, added, since, changed)
+
+
+def attest_close(journal: Journal, name: str, by: Attester) -> None:
+    """Sign or timestamp a close that is on record. An earlier timestamp proves more, and stays."""
+    stream = CLOSES.stream(name)
+    [line] = (seal.line for seal in seals(journal, CLOSES) if seal.head.stream == stream)
+    if by.authority and TIMESTAMP in attestations_of(journal, stream):
+        raise BadInput(
+            f"{name} has a timestamp already. To replace it, move {stream}{TIMESTAMP} away first."
+        )
+    keep_attestations(journal, stream, by.attest(line))
+
+
+def archived_for(
+    journal: Journal, bill: audit.Bill, rules: Rules = RULES, margin: timedelta = timedelta()
+) -> list[str]:
+    """Says which calls that the bill may be about have left the journal."""
+
+    def matters(calls: ArchivedCalls) -> bool:
+        provider = rules.biller(calls.engine, calls.billing, bill.covers)
+        return any(
+            cover.first_day - margin <= calls.last_day
+            and calls.first_day <= cover.last_day + margin
+            for cover in bill.covers
+            if cover.provider == provider
+        )
+
+    return list(archived_words(journal, matters))
+
+
+def _not_yet_named(journal: Journal) -> tuple[StreamHead, ...]:
+    """The last close. There are several after release 0.1, or two closes at the same moment."""
+    known = seals(journal, CLOSES)
+    closed = (seal.event for seal in known if isinstance(seal.event, PeriodClosed))
+    named = {head for event in closed for head in event.previous}
+    return tuple(seal.head for seal in known if seal.head not in named)
 
 
 def closes(journal: Journal, only: str | None = None) -> dict[str, PeriodClosed]:
@@ -104,7 +171,7 @@ def closes_with_late_events(
         name
         for name, closed in closes(journal).items()
         if closed.first_day <= last_day and first_day <= closed.last_day
-        if _has_gained(journal, tally, closed, _recorded(journal, name, closed))
+        if _has_gained(journal, tally, closed, recorded(journal, name, closed))
     ]
 
 
@@ -128,7 +195,7 @@ def _audited(journal: Journal) -> list[Source]:
     return [source for source in sources(journal) if not CLOSES.holds(source.stream)]
 
 
-def _recorded(journal: Journal, name: str, closed: PeriodClosed) -> audit.CloseInputs:
+def recorded(journal: Journal, name: str, closed: PeriodClosed) -> audit.CloseInputs:
     events = journal.read(CLOSES.stream(name))
     return audit.inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
 
@@ -160,12 +227,13 @@ def _read_again(
     return passes(_audited(journal), inputs.bill.scope(), inputs.rates(catalogue), up_to)
 
 
-def _altered(inputs: audit.CloseInputs, read: Sequence[StreamPass]) -> list[str]:
+def _altered(journal: Journal, inputs: audit.CloseInputs, read: Sequence[StreamPass]) -> list[str]:
     intact = {part.head for part in read if not part.tally.left_out["damaged"]}
+    left = {each.head.stream: each.head for archive in archives(journal) for each in archive.gone}
     return [
         f"{head.stream} is missing or has been altered since the close."
         for head in inputs.heads
-        if head not in intact
+        if head not in intact and not audit.extends(left.get(head.stream), head)
     ]
 
 

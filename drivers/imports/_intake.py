@@ -120,6 +120,8 @@ class Intake:
                 batches.correct(held.stream, news)
             batches.merged(key, held.stream)
             return "corrected" if news else "merged"
+        if known.is_archived(call):
+            return "known"
         self._add(row, self.doubles.flagged(call, by_format=row.by_format))
         return "added"
 

@@ -3,13 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
-from datetime import datetime
+from datetime import date, datetime
 
 from runtally.drivers.reading import Index, Records
-from runtally.journal import RUNS, BadInput, DamagedJournal
+from runtally.journal import ARCHIVES, RUNS, BadInput, DamagedJournal
 from runtally.journal.events import UNSTAMPED, Event
-from runtally.projections.costs import Dispatch, Likeness, likeness
-from runtally.projections.records import ImportState, Kind, Record, RecordFold, response_key
+from runtally.projections.costs import DAY, Dispatch, Likeness, likeness
+from runtally.projections.records import (
+    ImportState,
+    Kind,
+    Record,
+    RecordFold,
+    archived_response,
+    response_key,
+)
 
 
 class Known:
@@ -23,8 +30,12 @@ class Known:
         }
         self._waiting: dict[str, dict[str, Record]] = {}  # by id, and then by stream
         self._responses: dict[str, list[str]] = defaultdict(list)  # the ids of those
-        for stream, fold in self._folds.items():
-            _check(stream, fold)
+        records = [p.fold for name, p in index.positions.items() if ARCHIVES.holds(name)]
+        for fold in (*self._folds.values(), *records):
+            _check(fold.stream, fold)
+        days = {stream: day for fold in records for stream, day in fold.archived.items()}
+        self.archived = days.keys() - index.positions.keys()
+        self._archived_to = max((days[name] + DAY for name in self.archived), default=date.min)
 
     @property
     def imports(self) -> dict[str, ImportState]:
@@ -78,6 +89,12 @@ class Known:
             if record.dispatch and (alike := likeness(record.dispatch, call)) > score:
                 best, score = record, alike
         return best
+
+    def is_archived(self, call: Dispatch) -> bool:
+        """Whether an imported call is another record of one that has left the journal."""
+        response_id = call.day <= self._archived_to and call.ended.response_id
+        held = self.row(archived_response(response_id)) if response_id else None
+        return held is not None and held.holder in self.archived
 
     def with_response(
         self, stream: str, response_id: str, near: datetime = UNSTAMPED

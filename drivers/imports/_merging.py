@@ -22,6 +22,7 @@ from runtally.drivers.imports._rows import digest
 from runtally.drivers.reading import Index, Source, source_in, sources
 from runtally.journal import (
     ADMISSIONS,
+    ARCHIVES,
     CLOSES,
     FORMAT,
     HOST,
@@ -48,6 +49,7 @@ _OF_THE_FILE = (events.StreamOpened, events.StreamRecovered, events.StreamSalvag
 # For a dispatch that was under way at the last merge, these are not copied.
 _ONCE = (events.DispatchStarted, events.DispatchWithdrawn)
 _MERGE = "merge"  # the author of a withdrawal that only drops a double
+_THEIR_OWN = tuple(kind.stream("") for kind in (CLOSES, ARCHIVES, HOST))
 _BLOCK_BYTES = 1 << 20
 
 
@@ -56,7 +58,8 @@ class MergeResult(Struct):
 
     `conflicts` has the dispatches that were corrected by hand in both journals, or imported into
     them under different flags. Ours stands for those.
-    `left` has the streams that belong to the other journal alone: its closes, and a host's ledger.
+    `left` has the streams that belong to the other journal alone: its closes, its archives and a
+    host's ledger. It also has those that this journal has archived.
     """
 
     path: str
@@ -77,11 +80,14 @@ def merge_journal(journal: Journal, other: Journal) -> MergeResult:
             f"{other.root} is this journal, or one holds the other. Give another's folder."
         )
     result = MergeResult(str(other.root))
-    result.left = [s.stream for s in streams if CLOSES.holds(s.stream) or HOST.holds(s.stream)]
+    result.left = [s.stream for s in streams if s.stream.startswith(_THEIR_OWN)]
     checked = [_checked(source) for source in streams if source.stream not in result.left]
     with journal.lock(IMPORT_LOCK), Index(journal) as index:
         known = Known(index.refresh())
         for each in checked:
+            if each.source.stream in known.archived:
+                result.left.append(each.source.stream)
+                continue
             held = index.positions.get(each.source.stream)
             withdrawn = held and held.fold.imports and held.fold.imports.withdrawn
             if each.head.seq and not withdrawn and not (held and held.head.hash == each.head.hash):
@@ -157,7 +163,8 @@ class _Verdicts:
         row = self._known.row(name) if costs.is_imported(call) else None
         held = row if row and row.kind == Kind.ENDED else self._known.same_call(self._stream, call)
         held = held if held and (held.stream, held.id) != (self._stream, name) else None
-        if not (held or (row and row.kind in (Kind.MERGED, Kind.WITHDRAWN))):
+        archived = costs.is_imported(call) and self._known.is_archived(call)
+        if not (held or archived or (row and row.kind in (Kind.MERGED, Kind.WITHDRAWN))):
             self._result.dispatches["added"] += 1
             return None
         self.doubles.add(name)

@@ -5,12 +5,12 @@ the journal cannot be written, it is built afresh in a temporary file.
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, json, msgpack
 
 from runtally.drivers.reading._cache import (
     checked,
@@ -27,6 +27,7 @@ from runtally.drivers.reading._spans import END, Until, step_on
 from runtally.journal import (
     CLOSES,
     BadInput,
+    DamagedJournal,
     Entry,
     Head,
     Journal,
@@ -34,8 +35,8 @@ from runtally.journal import (
     Writer,
     synced_head,
 )
-from runtally.journal.events import Event
-from runtally.projections.records import Record, RecordFold
+from runtally.journal.events import Event, StreamArchived
+from runtally.projections.records import Kind, Record, RecordFold
 
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
@@ -213,11 +214,25 @@ class Index(Records):
                 if len(waiting) >= _BATCH:
                     self.put(waiting)
                     waiting.clear()
+            elif isinstance(entry, StreamArchived) and entry.rows:
+                self.put(self._archived(source.stream, entry.head.stream, entry.rows))
 
         step_on(source, position.head, step, Until(offset=seen.size) if seen else END)
         self.put(waiting)
         position.seen = seen if seen and position.head.offset <= seen.size else None
         return self._save(position)
+
+    def _archived(self, record: str, stream: str, name: str) -> Iterator[Record]:
+        path = self._journal.evidence_path(name)
+        if not (path.is_file() and name.startswith(self._journal.file_sha256(path))):
+            raise DamagedJournal(
+                f"evidence/{name} is missing or changed, so archived rows could be counted "
+                "again. Restore it from a backup."
+            )
+        decode = json.Decoder(tuple[str, str | None]).decode
+        with path.open("rb") as file:
+            for row, holder in map(decode, file):
+                yield Record(record, row, Kind.MERGED, holder=holder or stream)
 
     def _save(self, position: Position) -> Position:
         self.put(position.fold.pause())

@@ -1,4 +1,4 @@
-"""Events of the month end: explanations of gaps, and closed periods."""
+"""Events of the month end: explanations of gaps, closed periods and archives."""
 
 from datetime import date, time
 from decimal import Decimal
@@ -119,7 +119,8 @@ class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
     """A period's result, worked out from the `parts` events just before this one.
 
     `result` is the whole reconciliation as JSON. A reproduction must give `figures_sha256`, which
-    leaves out the wording and whatever a later release adds.
+    leaves out the wording and whatever a later release adds. `previous` has the close before it,
+    and any other that no close names yet.
     """
 
     first_day: date
@@ -131,3 +132,34 @@ class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
     journal_usd: Decimal | None
     unexplained_usd: Decimal | None
     author: str | None = None
+    previous: tuple[StreamHead, ...] = ()
+
+
+class ArchivedCalls(Part, frozen=True, kw_only=True):
+    """How many calls an archived stream had for one engine and way of billing, and when."""
+
+    engine: Name
+    billing: Name | None = None
+    first_day: date
+    last_day: date
+    dispatches: Count
+
+
+class StreamArchived(Event, tag="stream.archived", frozen=True, kw_only=True):
+    """A stream that a pack holds whole. It may leave once `period.archived` follows.
+
+    `rows` lists the ids of its calls and rows, so that no import adds them again.
+    """
+
+    head: StreamHead
+    calls: tuple[ArchivedCalls, ...] = ()
+    rows: Evidence | None = None
+
+
+class PeriodArchived(Event, tag="period.archived", frozen=True, kw_only=True):
+    """The streams of the `parts` events before this one left the journal, for a close's pack."""
+
+    close: Name
+    parts: Count
+    pack: str
+    pack_sha256: Name

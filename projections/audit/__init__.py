@@ -8,6 +8,7 @@ from runtally.projections.audit._closes import (
     Late,
     LateEvents,
     LateFold,
+    extends,
     figures_sha256,
     inputs_of,
     merge_late,

@@ -88,6 +88,11 @@ class Close(Struct, frozen=True):
     changed: list[ReconciledLine]
 
 
+def extends(later: StreamHead | None, head: StreamHead) -> bool:
+    """As far as two heads of a stream can show. Only its lines could show the rest."""
+    return later is not None and (later == head or later.seq > head.seq)
+
+
 def figures_sha256(result: Reconciliation) -> str:
     """What a close vouches for. Stored closes hold this digest, so its recipe must never change."""
     rows = sorted(

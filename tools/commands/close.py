@@ -1,11 +1,14 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
-from runtally.drivers.audit import close_period, closes, reproduce
+from runtally.drivers.audit import attest_close, close_period, closes, reproduce
 from runtally.drivers.prices import list_rate, read_rate_file
-from runtally.journal import CLOSES, Journal, is_stream_name
+from runtally.drivers.proof import Attester
+from runtally.journal import CLOSES, DamagedJournal, Journal, is_stream_name
 from runtally.tools import options
+from runtally.tools.commands._packing import pack_close
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
 from runtally.tools.views.imported import say_waiting
@@ -23,7 +26,17 @@ def _name(name: str) -> str:
 @options.rate_file
 @click.option("--name", type=_name, metavar="NAME", help="Name it. Default: its month or dates.")
 @click.option("--author", metavar="NAME", help="Who closes it.")
+@options.sign_and_timestamp
 @click.option("--show", metavar="NAME", help="Reproduce a close, and show what was added since.")
+@click.option(
+    "--pack",
+    type=options.FILE,
+    metavar="FILE.zip",
+    help="With --show, write it out for an auditor.",
+)
+@click.option(
+    "--archive", is_flag=True, help="With --pack, then remove the period's runs from the journal."
+)
 @click.option("--list", "listing", is_flag=True, help="List the closes.")
 @options.journal_and_json
 def command(
@@ -31,7 +44,11 @@ def command(
     rates: Path | None,
     name: str | None,
     author: str | None,
+    sign: Path | None,
+    timestamp: str | None,
     show: str | None,
+    pack: Path | None,
+    archive: bool,
     listing: bool,
     journal: Journal,
 ) -> Result:
@@ -39,23 +56,47 @@ def command(
 
     This reconciles as `runtally reconcile` does, and stores the result in the journal with all
     that is needed to work it out again. A period with open gaps is closed with them on record,
-    and exits 1.
+    and exits 1. With --show, --sign and --timestamp are for that close, or with --archive for the
+    record of the archive.
     """
-    to_close = statements.paths or statements.reading.fx or rates or name or author
-    if (show or listing) and (to_close or (show and listing)):
+    if (pack and not show) or (archive and not pack):
+        raise click.UsageError("--pack needs --show NAME, and --archive needs --pack FILE.zip.")
+    to_close = (statements.paths and not pack) or statements.reading.fx or rates or name or author
+    if ((show or listing) and to_close) or (listing and (show or sign or timestamp)):
         raise click.UsageError("Give --show or --list alone, with no statement or other flag.")
     if listing:
         known = closes(journal)
         return Result({"closes": known}, lambda: closes_view(known))
+    attester, packed = Attester(sign, timestamp), None
     if show:
         close = reproduce(journal, show, list_rate)
+        if close.problems and (pack or sign or timestamp):
+            raise DamagedJournal(f"{close.problems[0]} Nothing was written; run `runtally verify`.")
+        if (sign or timestamp) and not archive:
+            attest_close(journal, show, attester)
+        if pack:
+            packed = pack_close(
+                journal, close, pack, statements.paths, attester if archive else None
+            )
     else:
         own = read_rate_file(rates) if rates else ()
         bill = statements.read_bill()
         close = close_period(
-            journal, bill, list_rate, own, name=name, author=author, on_wait=say_waiting
+            journal,
+            bill,
+            list_rate,
+            own,
+            name=name,
+            author=author,
+            on_wait=say_waiting,
+            attester=attester,
+            statements=statements.paths,
         )
     damaged = close.problems or (close.result.damaged and not close.now)
-    status = exit_if(damaged=damaged, no=close.now or close.result.open)
+    status = exit_if(
+        damaged=damaged or (packed and packed.problems), no=close.now or close.result.open
+    )
     warnings = [f"warning: {warning}" for warning in close.result.warnings]
-    return Result(close, lambda: close_view(close), status, warnings)
+    document = asdict(close) | ({"pack": packed} if packed else {})
+    more = packed.facts() if packed else []
+    return Result(document, lambda: close_view(close, more), status, warnings)

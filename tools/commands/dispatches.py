@@ -3,7 +3,7 @@ from typing import Any, get_args
 
 import click
 
-from runtally.drivers.reading import Listing
+from runtally.drivers.reading import Listing, archived_between
 from runtally.journal import Journal
 from runtally.projections.costs import CLASSES, Rates
 from runtally.projections.listing import Order, Query, label_filter
@@ -74,4 +74,5 @@ def command(
         counted(lines, f"{cause} line") for cause, lines in listing.left_out.items() if lines
     )
     warnings = [f"warning: the list leaves out {lines}." for lines in missing]
+    warnings += (f"warning: {words}" for words in archived_between(journal, *period))
     return Result(document, view, exit_if(damaged=listing.left_out["damaged"]), warnings)

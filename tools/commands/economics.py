@@ -3,8 +3,9 @@ from datetime import date
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
-from runtally.drivers.reading import chosen, summarize
+from runtally.drivers.reading import archived_between, chosen, summarize
 from runtally.journal import Journal
 from runtally.projections.costs import GROUPINGS, Rates, economics, grouping, merge_tallies
 from runtally.tools import options
@@ -58,6 +59,8 @@ def command(
     summaries = summarize(chosen(journal, runs), rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(summary.tally for summary in summaries)
     totals = economics(tally, by=ways, first_day=period[0], last_day=period[1], rates=rates)
+    if not runs:
+        totals = replace(totals, warnings=[*totals.warnings, *archived_between(journal, *period)])
 
     def view() -> None:
         from runtally.tools.views.economics import economics_csv, economics_view

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from runtally.drivers.reading import Export, chosen
+from runtally.drivers.reading import Export, archived_between, chosen
 from runtally.journal import Journal
 from runtally.projections.costs import Rates
 from runtally.projections.wording import counted
@@ -52,6 +52,8 @@ def command(
     written = next(numbers)
     for cause, lines in (+export.left_out).items():
         warn(f"warning: the rows leave out {counted(lines, f'{cause} line')}.")
+    for words in [] if runs else archived_between(journal, *period):
+        warn(f"warning: {words}")
     if form == "focus" and export.unknown:
         calls = counted(export.unknown, "dispatch", "dispatches")
         warn(f"warning: the rows leave out {calls} of unknown cost, which FOCUS cannot show.")

@@ -5,7 +5,13 @@ import click
 from click.core import ParameterSource
 from msgspec.structs import asdict, replace
 
-from runtally.drivers.audit import closes_with_late_events, heads_behind, reconciled, summaries_for
+from runtally.drivers.audit import (
+    archived_for,
+    closes_with_late_events,
+    heads_behind,
+    reconciled,
+    summaries_for,
+)
 from runtally.drivers.reading import read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates, merge_tallies
@@ -70,6 +76,8 @@ def command(
     if alone:
         warning = f"There is no journal at {journal.root}, so this only totals the bill."
         view = replace(view, warnings=[*view.warnings, warning])
+    elif gone := archived_for(journal, statement):
+        view = replace(view, warnings=[*view.warnings, *gone])
     period = view.first_day, view.last_day
     late = [] if view.damaged or alone else closes_with_late_events(journal, tally, *period)
     if html:

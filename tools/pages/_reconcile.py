@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
+from runtally.drivers.audit import Contents
 from runtally.journal.events import StreamHead
 from runtally.projections import audit
 from runtally.tools.pages._page import Site, render, round_ticks
@@ -33,12 +34,21 @@ class Examined:
     at: datetime
 
 
+@dataclass(frozen=True)
+class Packed:
+    """The close whose pack the page is in."""
+
+    close: audit.Close
+    contents: Contents
+
+
 def reconcile_page(
     view: audit.Reconciliation,
     *,
     every_line: bool,
     examined: Examined | None = None,
     site: Site | None = None,
+    packed: Packed | None = None,
 ) -> str:
     gaps = [line for line in view.lines if line.verdict != "match"]
     listed = view.lines if every_line else gaps
@@ -55,6 +65,7 @@ def reconcile_page(
         site,
         view=view,
         examined=examined,
+        packed=packed,
         summary=[(str(label), str(value)) for label, value in summary(view)],
         lines=listed[:MAX_LINES],
         shares=chargeback_rows(view.chargeback) if view.chargeback else [],

@@ -24,7 +24,8 @@ def reconciliation(subject: Subject, _request: Request) -> str:
     tally = merge_tallies(part.tally for part in parts)
     view = audit.reconciled(subject.bill, tally, subject.rates)
     calls = CallsBehind(view, subject.bill.scope().own_labels(tally.rows))
-    site = subject.site(section, calls=calls)
+    gone = [("warning", words) for words in audit.archived_for(journal, subject.bill)]
+    site = subject.site(section, notes=gone, calls=calls)
     examined = Examined(site.journal, audit.heads_behind(view, parts), datetime.now(UTC))
     return reconcile_page(view, every_line=True, examined=examined, site=site)
 

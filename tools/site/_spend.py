@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from starlette.requests import Request
 
-from runtally.drivers.reading import run_start, source_in
+from runtally.drivers.reading import archived_between, run_start, source_in
 from runtally.journal import BadInput
 from runtally.journal.events import Budget
 from runtally.projections import costs
@@ -72,9 +72,10 @@ def spend(subject: Subject, request: Request) -> str:
     totals = costs.economics(tally, by=(), first_day=first, last_day=last)
     streams, budgets = _gateway(subject, summaries, last)
     labels = sorted({name for row, _ in rows for name, _ in row.labels})
+    gone = archived_between(subject.journal, date.min, date.max)
     return render(
         "spend",
-        subject.site("Spend"),
+        subject.site("Spend", notes=[("warning", words) for words in gone]),
         month=first,
         earlier=max((each for each in months if each < first), default=None),
         later=min((each for each in months if each > first), default=None),

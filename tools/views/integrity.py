@@ -25,6 +25,11 @@ _ADVICE = {
     ),
     ("bad_salvage",): "Compare the copy with its original, and move the wrong one away.",
     ANCHOR_CODES: "Anchored events can come back only from a backup.",
+    ("closed_gone", "closed_changed"): "Restore what was closed from a backup, or from its pack.",
+    ("bad_signature", "bad_timestamp"): "Do not rely on that record. Compare it with a pack.",
+    ("no_signature", "no_timestamp"): (
+        "Find out who made that record. `runtally close --show NAME` takes --sign and --timestamp."
+    ),
 }
 
 
@@ -38,6 +43,7 @@ def show_verdict(verdict: Verification, anchor: Anchor | None) -> None:
     show(
         *(part for problem in verdict.problems for part in _problem(problem)),
         "" if verdict.problems else None,
+        *(text(words) for words in _vouched(verdict)),
         text(f"{checked}: {answer}.", "bad" if damage else "good"),
         *(text(words, "warning") for words in _caveats(verdict)),
         *(advice for kinds, advice in _ADVICE.items() if codes.intersection(kinds)),
@@ -50,7 +56,20 @@ def _problem(problem: Problem) -> Iterator[RenderableType]:
     yield indented(text(problem.message))
 
 
+def _vouched(verdict: Verification) -> Iterator[str]:
+    for each in verdict.records:
+        signed = [f"signed by {each.signer}"] if each.signer else []
+        stamped = [f"timestamped {each.at:%Y-%m-%d %H:%M} UTC"] if each.at else []
+        if signed or stamped:
+            yield f"{each.name}: {', '.join(signed + stamped)}"
+
+
 def _caveats(verdict: Verification) -> Iterator[str]:
+    for what, flag in (("signature", "--signers"), ("timestamp", "--timestamp-ca")):
+        if count := sum(what in each.unchecked for each in verdict.records):
+            yield f"Not checked: {counted(count, what)}. Give {flag} FILE."
+    for pack, count in verdict.archived.items():
+        yield f"Not checked: {counted(count, 'stream')} archived in {pack}."
     for stream in sorted({*verdict.salvaged, *verdict.lost}):
         was = "was salvaged and " if stream in verdict.salvaged else ""
         lost = verdict.lost.get(stream)

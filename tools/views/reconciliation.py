@@ -206,7 +206,7 @@ def _evidence(view: audit.Reconciliation) -> Iterator[RenderableType]:
             yield indented(text(f"and {more:,} more: --json lists them all", "quiet"))
 
 
-def close_view(close: audit.Close) -> RenderableType:
+def close_view(close: audit.Close, packed: Sequence[tuple[str, str]] = ()) -> RenderableType:
     """While nothing has been added since, a close reads the same every time."""
     closed = close.closed
     by = f" by {closed.author}" if closed.author else ""
@@ -218,6 +218,7 @@ def close_view(close: audit.Close) -> RenderableType:
         heading("On record"),
         facts([("SHA-256", digest), ("Reproduce", f"runtally close --show {close.name}")]),
         *_since(close),
+        *([heading("Pack"), facts(packed)] if packed else []),
     )
 
 

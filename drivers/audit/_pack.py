@@ -1,0 +1,131 @@
+"""A close as one ZIP file, which an outsider checks with the `check.py` inside it."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+from runtally.drivers.audit._close import recorded
+from runtally.drivers.audit._sealing import kept_statement
+from runtally.drivers.files import InputFile, open_input
+from runtally.drivers.proof import Pack, Seal, Trust, attestations_of, check, seals
+from runtally.drivers.reading import archives, source_in
+from runtally.journal import ARCHIVES, CLOSES, BadInput, DamagedJournal, Journal
+from runtally.journal.events import PeriodClosed, Statement, StreamHead
+
+_LINES_AT_ONCE = 2000
+
+
+class Contents(NamedTuple):
+    """`records` are the close, those before it and the archives, with their signatures' suffixes.
+
+    `statements` gives each one's name in the pack.
+    """
+
+    heads: Sequence[StreamHead]
+    records: list[tuple[Seal, list[str]]]
+    statements: list[str]
+
+
+def write_pack(
+    journal: Journal,
+    name: str,
+    out: IO[bytes],
+    page: Callable[[Contents], str],
+    statements: Sequence[Path] = (),
+) -> None:
+    """`statements` are for a close whose own the journal did not keep."""
+    records = list(_chain(journal, CLOSES.stream(name)))
+    closed = records[0].event
+    assert isinstance(closed, PeriodClosed)
+    inputs = recorded(journal, name, closed)
+    records += seals(journal, ARCHIVES)
+    heads = [head for head in inputs.heads if journal.path(head.stream).exists()]
+    with source_in(journal, records[0].head.stream).open() as file:
+        parts = list(map(json.loads, islice(file, closed.seq - closed.parts - 1, closed.seq - 1)))
+    names = [check.statement_path(each) for part in parts for each in part.get("statements", ())]
+    with ExitStack() as stack:
+        originals = _originals(journal, inputs.bill.statements, statements, stack)
+        pack = stack.enter_context(ZipFile(out, "w", ZIP_DEFLATED))
+
+        def put(place: str, data: str | bytes) -> None:
+            pack.writestr(ZipInfo(place, closed.at.timetuple()[:6]), data, ZIP_DEFLATED)
+
+        for place, original in dict(zip(names, originals, strict=True)).items():
+            with pack.open(place, "w", force_zip64=True) as copy:
+                original.handle.seek(0)
+                shutil.copyfileobj(original.handle, copy)
+        for head in dict.fromkeys([*(record.head for record in records), *heads]):
+            with (
+                source_in(journal, head.stream).open() as file,
+                pack.open(f"journal/{head.stream}.jsonl", "w", force_zip64=True) as copy,
+            ):
+                lines = islice(file, head.seq)
+                while block := b"".join(islice(lines, _LINES_AT_ONCE)):
+                    copy.write(block)
+        attested = [(record, attestations_of(journal, record.head.stream)) for record in records]
+        for record, files in attested:
+            for suffix, data in files.items():
+                put(f"journal/{record.head.stream}{suffix}", data)
+        put("result.json", _result(journal, closed))
+        put("rates.json", json.dumps(check.rates_in(parts), indent=2))
+        put("pack.json", json.dumps({"runtally_pack": 1, "close": name}))
+        put("check.py", Path(check.__file__).read_bytes())
+        put("index.html", page(Contents(heads, [(r, list(f)) for r, f in attested], names)))
+
+
+def pack_problems(path: Path) -> list[str]:
+    """What the pack's own check finds, short of who signed."""
+    with ZipFile(path) as pack:
+        return Pack(pack.namelist(), pack.open, Trust()).check().problems
+
+
+def may_replace(journal: Journal, name: str, path: Path) -> bool:
+    """Only this close's earlier pack. Any other may be the one copy of some journal's calls."""
+    stream = CLOSES.stream(name)
+    try:
+        with ZipFile(path) as pack, pack.open(f"journal/{stream}.jsonl") as close:
+            ours = journal.path(stream).read_bytes()
+            same = close.read(len(ours)) == ours and json.loads(pack.read("pack.json"))["close"]
+    except (BadZipFile, zlib.error, KeyError, ValueError):
+        return False
+    return same == name and all(each.record.close != name for each in archives(journal))
+
+
+def _chain(journal: Journal, stream: str) -> Iterator[Seal]:
+    known, waiting = {seal.head.stream: seal for seal in seals(journal, CLOSES)}, [stream]
+    while waiting:
+        if (seal := known.pop(waiting.pop(), None)) and isinstance(seal.event, PeriodClosed):
+            waiting += (head.stream for head in seal.event.previous)
+            yield seal
+
+
+def _result(journal: Journal, closed: PeriodClosed) -> bytes:
+    try:
+        return journal.evidence_path(closed.result).read_bytes()
+    except OSError as error:
+        raise DamagedJournal(
+            f"Cannot read the closed result ({error.strerror}). Run `runtally verify`."
+        ) from error
+
+
+def _originals(
+    journal: Journal, closed: Sequence[Statement], given: Sequence[Path], stack: ExitStack
+) -> list[InputFile]:
+    kept = [path for each in closed if (path := kept_statement(journal, each)).exists()]
+    files = [stack.enter_context(open_input(path)) for path in (*kept, *given)]
+    for file in files[len(kept) :]:
+        if all(file.scan.sha256 != each.sha256 for each in closed):
+            raise BadInput(f"{file.path} is not a statement that was closed: its SHA-256 differs.")
+    by_hash = {file.scan.sha256: file for file in files}
+    if lacking := [each.name for each in closed if each.sha256 not in by_hash]:
+        raise BadInput(
+            f"The journal has no copy of {', '.join(lacking)}. Add the file to this command.",
+            code="no_statement",
+        )
+    return [by_hash[each.sha256] for each in closed]

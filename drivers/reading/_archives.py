@@ -1,0 +1,47 @@
+"""What has left the journal for a pack, so that an answer can say what it leaves out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+from runtally.drivers.reading._sources import source_in
+from runtally.journal import ARCHIVES, RUNS, BadInput, Journal
+from runtally.journal.events import ArchivedCalls, PeriodArchived, StreamArchived
+from runtally.projections.wording import counted
+
+
+class Archive(NamedTuple):
+    """`gone` leaves out the streams that were put back, or that a later archive took again."""
+
+    record: PeriodArchived
+    gone: list[StreamArchived]
+
+
+def archives(journal: Journal) -> list[Archive]:
+    """The latest comes first."""
+    names, found = journal.streams(ARCHIVES), []
+    accounted_for = set(journal.streams(RUNS) if names else ())
+    for name in reversed(names):
+        gone = []
+        with suppress(BadInput):  # Whatever reads every stream reports this one.
+            for entry in source_in(journal, name).scan():
+                if isinstance(entry, StreamArchived) and entry.head.stream not in accounted_for:
+                    gone.append(entry)
+                elif isinstance(entry, PeriodArchived):
+                    found.append(Archive(entry, gone))
+                    accounted_for.update(each.head.stream for each in gone)
+    return found
+
+
+def archived_words(journal: Journal, matters: Callable[[ArchivedCalls], bool]) -> Iterator[str]:
+    """A sentence for each pack that holds such calls."""
+    for record, gone in archives(journal):
+        if calls := [each for stream in gone for each in stream.calls if matters(each)]:
+            count = counted(sum(each.dispatches for each in calls), "call")
+            days = f"{min(c.first_day for c in calls)} to {max(c.last_day for c in calls)}"
+            yield f"The journal no longer has {count} of {days}, archived in {record.pack}."
+
+
+def archived_between(journal: Journal, first: date, last: date) -> list[str]:
+    return list(archived_words(journal, lambda c: c.first_day <= last and first <= c.last_day))

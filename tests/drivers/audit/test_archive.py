@@ -1,0 +1,127 @@
+"""A month that leaves the journal for its pack."""
+
+import json
+import shutil
+from zipfile import ZipFile
+
+import pytest
+
+from fakes.month import COST, HAIKU, call, costs, record, write_csv
+from runtally.journal import Journal
+from runtally.journal.events import RunEnded
+
+ENDED = [RunEnded(reason="finished")]
+
+
+def log(path, *days, **more):
+    """A dollar's call on each day."""
+    usage = {"input_tokens": 10**6, "output_tokens": 0}
+    rows = (
+        {"timestamp": f"2026-{d}T12:00:00Z", "id": f"msg_{d}", "model": HAIKU, "usage": usage}
+        for d in days
+    )
+    path.write_text("".join(json.dumps(row | more) + "\n" for row in rows))
+    return path
+
+
+def july(folder):
+    row = "2026-07-01", "Claude Haiku 4.5", "Default", "ours", "input_no_cache", "1.00"
+    return write_csv(folder / "july.csv", COST, row)
+
+
+@pytest.fixture
+def june(journal, run, keys, tmp_path):
+    """June is closed, and July has begun. Gives the words that archive June."""
+    run("import", log(tmp_path / "june.jsonl", "06-29", "06-30"))
+    run("import", log(tmp_path / "july.jsonl", "07-01"))
+    statement = costs(tmp_path / "june.csv", *((d, "input_no_cache", "1.00") for d in (29, 30)))
+    assert run("close", statement, "--name", "june", "--sign", keys.ada)[0] == 0
+    return "close", "--show", "june", "--pack", tmp_path / "june.zip", "--archive"
+
+
+def test_later_closes_and_verify_go_on_without_it(journal, june, run, keys, tmp_path):
+    assert run("close", july(tmp_path), "--name", "before", "--sign", keys.ada)[0] == 0
+    run("anchor", "--out", tmp_path / "anchor")
+    assert "Add --sign" in run(*june)[1]["error"]["message"]
+    assert run(*june, "--sign", keys.signers)[0] == 2
+    assert len(journal.streams("runs")) == 2
+    status, done = run(*june, "--sign", keys.ada)
+    archived = done["pack"]["archived"]
+    assert (status, archived["dispatches"], len(journal.streams("runs"))) == (0, 2, 1)
+
+    assert run("close", july(tmp_path), "--name", "after", "--sign", keys.ada)[0] == 0
+    for name in ("before", "after", "after"):
+        status, shown = run("close", "--show", name, "--pack", tmp_path / f"{name}.zip")
+        assert (status, shown["reproduced"], shown["pack"]["problems"]) == (0, True, [])
+    status, verdict = run("verify", "--signers", keys.signers, "--against", tmp_path / "anchor")
+    assert [each["code"] for each in verdict["problems"]] == ["no_signature"]  # the anchor's own
+    assert (run("verify")[0], verdict["archived"]) == (0, {"june.zip": 1})
+    # Any writer can archive, so an anchor does not take the journal's word for it.
+    [problem] = run("verify", "--against", tmp_path / "anchor")[1]["problems"]
+    assert problem["code"] == "anchored_gone"
+    assert run("close", "--show", "after", "--pack", tmp_path / "june.zip")[0] == 2
+
+    (journal.root / f"{archived['record']}.sig").unlink()
+    assert run("verify", "--signers", keys.signers)[0] == 3
+    shutil.rmtree(journal.root / "archives")
+    assert {each["code"] for each in run("verify")[1]["problems"]} == {"closed_gone"}
+
+
+def test_no_answer_takes_its_calls_for_zero_and_it_can_be_put_back(
+    journal, june, run, keys, tmp_path
+):
+    run(*june, "--sign", keys.ada)
+    words = "The journal no longer has 2 calls of 2026-06-29 to 2026-06-30, archived in june.zip."
+    assert words in run("economics")[1]["warnings"]
+    assert words not in run("economics", "--from", "2026-07-01")[1]["warnings"]
+    assert words in run("reconcile", tmp_path / "june.csv")[1]["warnings"]
+    for refused in (("--show", "june"), (tmp_path / "june.csv", "--name", "restated")):
+        assert run("close", *refused)[1]["error"]["code"] == "archived"
+
+    ZipFile(tmp_path / "june.zip").extractall(tmp_path / "out")
+    assert run("close", "--show", "june", root=tmp_path / "out/journal")[0] == 0
+    shutil.copytree(tmp_path / "out/journal/runs", journal.root / "runs", dirs_exist_ok=True)
+    assert (run("close", "--show", "june")[0], run("verify")[0]) == (0, 0)
+    assert words not in run("economics")[1]["warnings"]
+    assert run(*june, "--sign", keys.ada)[0] == 2  # The record has that file's hash.
+    first = next(s for s in journal.streams("runs") if "06-29" in journal.path(s).read_text())
+    run("import", "--undo", first, "--author", "Ada", "--reason", "wrong flags")
+    assert run("import", tmp_path / "june.jsonl")[1]["rows"]["added"] == 2
+
+
+def test_its_rows_stay_known(journal, june, run, keys, tmp_path):
+    copy = Journal(shutil.copytree(journal.root, tmp_path / "copy"))
+    again = log(tmp_path / "again.jsonl", "06-28", "06-29", "06-30", note="another logger's")
+    run("import", log(tmp_path / "theirs.jsonl", "06-30", note="theirs"), root=tmp_path / "theirs")
+    run(*june, "--sign", keys.ada)
+    for other in (copy.root, tmp_path / "theirs"):
+        assert run("merge", other)[1]["dispatches"]["added"] == 0
+    rows = run("import", tmp_path / "june.jsonl")[1]["rows"]
+    assert (rows["added"], rows["known"]) == (0, 2)
+    rows = run("import", again)[1]["rows"]
+    assert (rows["added"], rows["known"]) == (1, 2)
+    shutil.rmtree(journal.root / "cache")
+    next(journal.root.glob("evidence/*.ids")).write_text("")
+    assert run("import", tmp_path / "june.jsonl")[0] == 3
+
+
+def test_what_is_still_needed_stays(journal, run, tmp_path):
+    def add(name, *calls):
+        record(journal, call(input=1), *calls, stream=f"runs/{name}")
+
+    add("leaves", ENDED)
+    add("open")
+    add("later", call("2026-07-01T12:00", 1), ENDED)
+    add("unbilled", call(input=1000, engine="openai", model="gpt-4o"), ENDED)
+    add("grown", ENDED)
+    run("close", costs(tmp_path / "june.csv", (21, "input_no_cache", "0.00")), "--name", "june")
+    add("grown")
+    done = run("close", "--show", "june", "--pack", tmp_path / "june.zip", "--archive")[1]
+    assert done["pack"]["archived"]["stayed"] == {
+        "may still be running": 1,
+        "has later calls": 1,
+        "has calls that no close covers": 1,
+        "changed since the close": 1,
+    }
+    assert journal.streams("runs") == ["runs/grown", "runs/later", "runs/open", "runs/unbilled"]
+    assert run("verify")[0] == 0

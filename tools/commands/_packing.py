@@ -1,0 +1,69 @@
+"""`close --show NAME --pack FILE`, and its --archive."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from runtally.drivers.audit import (
+    Archived,
+    Contents,
+    archive,
+    may_replace,
+    pack_problems,
+    write_pack,
+)
+from runtally.drivers.prices import list_rate
+from runtally.drivers.proof import SIGNATURE, Attester, attestations_of
+from runtally.journal import CLOSES, BadInput, Journal
+from runtally.projections.audit import Close
+from runtally.projections.wording import counted
+from runtally.tools.paths import is_inside, replacing
+from runtally.tools.views.imported import say_waiting
+
+
+class PackResult(Struct):
+    """`problems` are what the pack's own check finds. With any, nothing is archived."""
+
+    path: str
+    sha256: str
+    problems: list[str]
+    archived: Archived | None = None
+
+    def facts(self) -> list[tuple[str, str]]:
+        rows = [("File", self.path), ("SHA-256", self.sha256)]
+        rows.append(("Check", "unzip it, and run: python3 check.py --signers FILE"))
+        rows += (("Wrong", problem) for problem in self.problems)
+        if done := self.archived:
+            left = f"{counted(done.streams, 'stream')} with {counted(done.dispatches, 'call')}"
+            only = f"{left}, of which this file is now the only copy"
+            rows.append(("Archived", only if done.streams else "nothing"))
+            rows += (("Stays", f"{counted(n, 'stream')}: {why}") for why, n in done.stayed.items())
+        return rows
+
+
+def pack_close(
+    journal: Journal, close: Close, path: Path, statements: Sequence[Path], by: Attester | None
+) -> PackResult:
+    """With `by`, the period is archived."""
+    from runtally.tools.pages import Packed, reconcile_page  # Jinja is slow to load.
+
+    def page(contents: Contents) -> str:
+        return reconcile_page(close.result, every_line=True, packed=Packed(close, contents))
+
+    _check_place(journal, close.name, path)
+    if by and not by.key and SIGNATURE in attestations_of(journal, CLOSES.stream(close.name)):
+        raise BadInput(f"{close.name} is signed, so its archive must be too. Add --sign KEY.")
+    with replacing(path, journal, statements) as file:
+        write_pack(journal, close.name, file, page, statements)
+    done = PackResult(str(path), journal.file_sha256(path), pack_problems(path))
+    if by and not done.problems:
+        done.archived = archive(journal, close, path, list_rate, by, say_waiting)
+    return done
+
+
+def _check_place(journal: Journal, name: str, path: Path) -> None:
+    if is_inside(path, journal) or (path.exists() and not path.is_file()):
+        raise BadInput(f"A pack must be a file outside the journal, and {path} is not.")
+    if path.exists() and path.stat().st_size and not may_replace(journal, name, path):
+        raise BadInput(f"{path} is there already, and may be an archive. Choose another name.")
