@@ -72,7 +72,11 @@ def write_pack(
         for record, files in attested:
             for suffix, data in files.items():
                 put(f"journal/{record.head.stream}{suffix}", data)
-        put("result.json", _result(journal, closed))
+        for result in sorted(
+            {r.event.result for r in records if isinstance(r.event, PeriodClosed)}
+        ):
+            put(f"journal/evidence/{result}", _result(journal, result))
+        put("result.json", _result(journal, closed.result))
         put("rates.json", json.dumps(check.rates_in(parts), indent=2))
         put("pack.json", json.dumps({"runtally_pack": 1, "close": name}))
         put("check.py", Path(check.__file__).read_bytes())
@@ -105,12 +109,12 @@ def _chain(journal: Journal, stream: str) -> Iterator[Seal]:
             yield seal
 
 
-def _result(journal: Journal, closed: PeriodClosed) -> bytes:
+def _result(journal: Journal, name: str) -> bytes:
     try:
-        return journal.evidence_path(closed.result).read_bytes()
+        return journal.evidence_path(name).read_bytes()
     except OSError as error:
         raise DamagedJournal(
-            f"Cannot read the closed result ({error.strerror}). Run `runtally verify`."
+            f"Cannot read evidence/{name} ({error.strerror}). Run `runtally verify`."
         ) from error
 
 

@@ -3,7 +3,6 @@
 The checks are those of the pack's own `check.py`, so that the two cannot disagree.
 """
 
-import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -84,15 +83,8 @@ def attested(
 
 def load_trust(signers: Path | None, authorities: Path | None) -> Trust:
     trust = Trust(*(read_text(path) if path else None for path in (signers, authorities)))
-    # The wrong file would make every honest signature look forged.
-    entry = r"^[ \t]*(?!#)\S.*[ \t](ssh|ecdsa|sk)-\S+[ \t]+AAAA"
-    if trust.signers is not None and not re.search(entry, trust.signers, re.MULTILINE):
-        raise BadInput(
-            f"{signers} allows no signer. Each line needs a name and then a public key, as in: "
-            "ada@example.com ssh-ed25519 AAAA..."
-        )
-    if trust.authorities is not None and "CERTIFICATE-----" not in trust.authorities:
-        raise BadInput(f"{authorities} holds no certificate. Give the authority's root, as PEM.")
+    if mistake := trust.mistake():
+        raise BadInput(mistake)
     return trust
 
 

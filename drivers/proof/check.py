@@ -1,9 +1,10 @@
 """Check a runtally pack. This needs Python 3.8, ssh-keygen and openssl, and no runtally.
 
-    python3 check.py [FOLDER] [--signers FILE] [--timestamp-ca FILE]
+    python3 -I check.py [FOLDER] [--signers FILE] [--timestamp-ca FILE]
 
 FOLDER is the unpacked pack, by default the one that holds this file. The exit code is 0 if all
-holds, 3 if anything does not, and 2 if it could not be checked.
+holds, 3 if anything does not, and 2 if it could not be checked. Without -I, Python would
+import any module that someone had put beside this file.
 """
 
 from __future__ import annotations
@@ -29,6 +30,16 @@ class Trust(NamedTuple):
 
     signers: str | None = None
     authorities: str | None = None
+
+    def mistake(self) -> str | None:
+        """The wrong file would make every honest signature look forged."""
+        entry = r"^[ \t]*[^#\s].*[ \t](ssh|ecdsa|sk)-\S+[ \t]+AAAA"
+        if self.signers is not None and not re.search(entry, self.signers, re.MULTILINE):
+            example = "ada@example.com ssh-ed25519 AAAA..."
+            return f"--signers allows nobody. A line needs a name and a key, as in: {example}"
+        if self.authorities is not None and "CERTIFICATE-----" not in self.authorities:
+            return "--timestamp-ca holds no certificate. Give the authority's root, as PEM."
+        return None
 
 
 class Wrong(Exception):
@@ -74,6 +85,9 @@ def _run(words: list[str], files: dict[str, bytes], given: bytes = b"") -> str |
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
         done = subprocess.run(words, cwd=folder, input=given, capture_output=True)
+    # One that is too old, or runs as a user with no name, fails without giving that verdict.
+    if done.returncode and "check-novalidate" in words and b"Could not verify" not in done.stdout:
+        raise OSError(0, done.stderr.decode(errors="replace").partition("\n")[0].strip(), words[0])
     return None if done.returncode else done.stdout.decode(errors="replace")
 
 
@@ -205,7 +219,7 @@ class Pack:
             for head in (part["head"] for part in parts):
                 self._archived.setdefault(head["stream"], {})[head["seq"]] = head["hash"]
         where = f"{last['pack']} (SHA-256 {last['pack_sha256']})"
-        self.notes.append(f"{stream}: {len(parts)} of the streams left for {where}")
+        self.notes.append(f"{stream}: other streams are archived in {where}")
 
     def _close(self, stream: str, is_subject: bool) -> list[str]:
         """Gives the closes before it."""
@@ -234,7 +248,7 @@ class Pack:
 
 def _text(path: str) -> str:
     data = Path(path).read_bytes()
-    return data.decode(json.detect_encoding(data), "replace").replace("\r", "")
+    return "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines()) + "\n"
 
 
 def main() -> int:
@@ -245,6 +259,8 @@ def main() -> int:
     try:
         given = parser.parse_args()
         root, trust = given.folder, Trust(given.signers, given.timestamp_ca)
+        if mistake := trust.mistake():
+            parser.error(mistake)
         if not root.is_dir():
             parser.error(f"{root} is not a folder. Unzip the pack first.")
         files = (f for f in root.rglob("*") if f.is_file() and not f.name.startswith("."))

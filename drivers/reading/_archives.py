@@ -1,13 +1,14 @@
 """What has left the journal for a pack, so that an answer can say what it leaves out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from runtally.drivers.reading._sources import source_in
+from runtally.drivers.reading._sources import Source, source_in
 from runtally.journal import ARCHIVES, RUNS, BadInput, Journal
 from runtally.journal.events import ArchivedCalls, PeriodArchived, StreamArchived
+from runtally.projections.runs import split_part
 from runtally.projections.wording import counted
 
 
@@ -34,14 +35,23 @@ def archives(journal: Journal) -> list[Archive]:
     return found
 
 
-def archived_words(journal: Journal, matters: Callable[[ArchivedCalls], bool]) -> Iterator[str]:
+def archived_words(
+    journal: Journal, matters: Callable[[ArchivedCalls], bool], runs: Sequence[Source] = ()
+) -> Iterator[str]:
     """A sentence for each pack that holds such calls."""
-    for record, gone in archives(journal):
+    named = {split_part(run.stream)[0] for run in runs}
+    for record, every in archives(journal):
+        gone = (each for each in every if not runs or split_part(each.head.stream)[0] in named)
         if calls := [each for stream in gone for each in stream.calls if matters(each)]:
             count = counted(sum(each.dispatches for each in calls), "call")
             days = f"{min(c.first_day for c in calls)} to {max(c.last_day for c in calls)}"
             yield f"The journal no longer has {count} of {days}, archived in {record.pack}."
 
 
-def archived_between(journal: Journal, first: date, last: date) -> list[str]:
-    return list(archived_words(journal, lambda c: c.first_day <= last and first <= c.last_day))
+def archived_between(
+    journal: Journal, first: date, last: date, runs: Sequence[Source] = ()
+) -> list[str]:
+    """With `runs`, only what has left of those, as the early parts of a long run may."""
+    return list(
+        archived_words(journal, lambda c: c.first_day <= last and first <= c.last_day, runs)
+    )

@@ -32,7 +32,7 @@ class PackResult(Struct):
 
     def facts(self) -> list[tuple[str, str]]:
         rows = [("File", self.path), ("SHA-256", self.sha256)]
-        rows.append(("Check", "unzip it, and run: python3 check.py --signers FILE"))
+        rows.append(("Check", "unzip it, and run: python3 -I check.py --signers FILE"))
         rows += (("Wrong", problem) for problem in self.problems)
         if done := self.archived:
             left = f"{counted(done.streams, 'stream')} with {counted(done.dispatches, 'call')}"

@@ -56,11 +56,12 @@ def command(
         raise click.UsageError("Give --csv or --json, not both.")
     ways = list(dict.fromkeys(by)) or ["model"]
     cache_in = None if no_cache else journal
-    summaries = summarize(chosen(journal, runs), rates, cache_in=cache_in, scheduler=scheduler)
+    streams = chosen(journal, runs)
+    summaries = summarize(streams, rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(summary.tally for summary in summaries)
     totals = economics(tally, by=ways, first_day=period[0], last_day=period[1], rates=rates)
-    if not runs:
-        totals = replace(totals, warnings=[*totals.warnings, *archived_between(journal, *period)])
+    gone = archived_between(journal, *period, streams if runs else ())
+    totals = replace(totals, warnings=[*totals.warnings, *gone])
 
     def view() -> None:
         from runtally.tools.views.economics import economics_csv, economics_view

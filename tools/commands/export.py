@@ -43,7 +43,7 @@ def command(
         raise click.UsageError("Give --format, or end --out in .csv, .jsonl or .parquet.")
     if out is None and (options.wants_json() or form == "parquet"):
         raise click.UsageError("--json and Parquet need --out FILE.")
-    export = Export(chosen(journal, runs), rates, period)
+    export = Export(streams := chosen(journal, runs), rates, period)
     numbers = count()
     rows = (row for row, _ in zip(FORMATS[form].rows(export), numbers, strict=False))
     output = replacing(out, journal, map(Path, runs)) if out else nullcontext(sys.stdout.buffer)
@@ -52,7 +52,7 @@ def command(
     written = next(numbers)
     for cause, lines in (+export.left_out).items():
         warn(f"warning: the rows leave out {counted(lines, f'{cause} line')}.")
-    for words in [] if runs else archived_between(journal, *period):
+    for words in archived_between(journal, *period, streams if runs else ()):
         warn(f"warning: {words}")
     if form == "focus" and export.unknown:
         calls = counted(export.unknown, "dispatch", "dispatches")

@@ -10,6 +10,7 @@ from fakes.month import COST, HAIKU, call, costs, record, write_csv
 from runtally.journal import Journal
 from runtally.journal.events import RunEnded
 
+LONG = "20260621-120000-abcdef"  # a run in two parts
 ENDED = [RunEnded(reason="finished")]
 
 
@@ -109,8 +110,8 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
     def add(name, *calls):
         record(journal, call(input=1), *calls, stream=f"runs/{name}")
 
-    add("leaves", ENDED)
-    add("open")
+    add(LONG, ENDED)
+    add(f"{LONG}.2")
     add("later", call("2026-07-01T12:00", 1), ENDED)
     add("unbilled", call(input=1000, engine="openai", model="gpt-4o"), ENDED)
     add("grown", ENDED)
@@ -123,5 +124,9 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
         "has calls that no close covers": 1,
         "changed since the close": 1,
     }
-    assert journal.streams("runs") == ["runs/grown", "runs/later", "runs/open", "runs/unbilled"]
+    assert journal.streams("runs") == [
+        f"runs/{n}" for n in (f"{LONG}.2", "grown", "later", "unbilled")
+    ]
+    for name, warned in ((LONG, True), ("later", False)):
+        assert ("june.zip" in str(run("economics", name)[1]["warnings"])) == warned
     assert run("verify")[0] == 0

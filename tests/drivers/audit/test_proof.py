@@ -31,7 +31,7 @@ def closed(tmp_path_factory, keys):
         assert main([*map(str, ["close", statement, "--name", name, *signed])]) == 0
     record(journal, call("2026-07-05T12:00", 5))
     done = runtally("close", "--show", "third", "--pack", folder / "p.zip", journal=journal)
-    assert (done.returncode, "python3 check.py" in done.stdout) == (0, True)
+    assert (done.returncode, "python3 -I check.py" in done.stdout) == (0, True)
     ZipFile(folder / "p.zip").extractall(folder / "pack")
     return folder
 
@@ -153,7 +153,7 @@ def test_an_honest_journal_and_its_pack_hold_also_after_windows(journal, pack, k
     assert "<b>.csv" not in (pack / "index.html").read_text()
     assert json.loads((pack / "rates.json").read_text())["listed_rates"]
     status, shown = run("close", "--show", "third", root=pack / "journal")
-    assert (status, shown["reproduced"]) == (0, True)
+    assert (status, shown["reproduced"], run("verify", root=pack / "journal")[0]) == (0, True, 0)
 
 
 def test_a_packs_other_files_are_covered(journal, pack):
@@ -183,6 +183,16 @@ def test_with_every_close_gone_nothing_vouches(journal, pack, keys, run):
     shutil.rmtree(journal.root / "closes")
     assert found(run("verify", "--signers", keys.signers)) == (3, {("closes", "no_signature")})
     assert run("verify", "--signers", keys.ada.with_suffix(".pub"))[0] == 2
+    assert check(pack, "--signers", keys.ada.with_suffix(".pub"))[0] == 2
+
+
+def test_a_broken_ssh_keygen_is_no_sign_of_forgery(journal, pack, keys, run, monkeypatch):
+    (program := pack.parent / "ssh-keygen").write_text("#!/bin/sh\necho No user >&2; exit 255")
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(pack.parent))
+    status, answer = run("verify", "--signers", keys.signers)
+    assert (status, answer["error"]["message"]) == (2, "Cannot use ssh-keygen: No user.")
+    assert check(pack)[0] == 2
 
 
 def test_what_cannot_be_signed_is_not_closed(journal, pack, keys, run, closed):
