@@ -8,6 +8,9 @@ for (const name of ["fillText", "strokeText"])
     if (word && !drawn.has(word)) drawn.set(word, text);
   });
 
+const typed = new WeakMap(); // what the player put in a field is not the game's doing
+on(window, "input", (event) => typed.set(event.composedPath()[0], event.composedPath()[0].value), true);
+
 const isShown = (element) => {
   while (getComputedStyle(element).display === "contents" && element.parentElement)
     element = element.parentElement;
@@ -48,6 +51,10 @@ runtally.health = () => {
         const alone = node.data.trim() === word && parent.parentElement?.innerText;
         const place = `${parent.localName}.${parent.getAttribute("class")}`;
         words.push({ word, text: alone && alone.length < 80 ? alone : node.data, place });
+      } else if (node.localName === "input" && ["text", "button", "submit"].includes(node.type)) {
+        const word = BAD_WORD.exec(node.value)?.[0];
+        if (word && node.value !== typed.get(node) && isShown(node))
+          words.push({ word, text: node.value, place: "input" });
       } else if (node.localName === "img" && node.complete && !node.naturalWidth)
         if (node.getAttribute("src") && isShown(node) && node.width && node.height) images.push(node.src.slice(0, 500));
     });

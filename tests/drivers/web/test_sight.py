@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtally.journal.events import Burst, Click, Wait
+from runtally.journal.events import Burst, Click, Type, Wait
 
 ADD = "<h1 id=h>0</h1><button onclick='h.textContent++'>Add</button>"
 
@@ -108,6 +108,7 @@ def test_a_button_in_a_link_to_another_site_leaves(player, other):
     ("html", "source", "words"),
     [
         ("<p>Gold: <b>NaN</b></p>", "bad_text", "Gold: NaN"),
+        ("<input id=i disabled><script>i.value = 0 / 0</script>", "bad_text", "NaN"),
         (
             "<canvas id=c></canvas><script>c.getContext('2d').fillText(c.hp, 9, 9)</script>",
             "bad_text",
@@ -140,9 +141,11 @@ def test_what_ails_a_page_is_noted_once(player, html, source, words):
 def test_a_sound_page_is_left_alone(player):
     player.show(
         """<p>Banana Nano, <code>undefined</code></p><p hidden>NaN</p><img hidden src="data:,">
+        <input aria-label="Name">
         <script>const level = new Array(2e7).fill(1.5); let garbage;
         setInterval(() => garbage = new Array(5e6).fill(1.5), 500)</script>"""
     )
+    assert player.act(Type(target="Name", text="NaN")).changed
     for _ in range(6):
         player.act(Wait(ms=500))
     assert player.notes() == []
