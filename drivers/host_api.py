@@ -5,11 +5,13 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 
-from runtally.journal import BadInput, Journal, Refused, WriteFailed, events
+from runtally.journal import BadInput, Entry, Journal, Refused, WriteFailed, events
 from runtally.projections.wallet import ArchiveLimits
 
 TOKEN_VARIABLE = "RUNTALLY_HOST_TOKEN"
 ROOT = "/api/v1/games/{game}/playtest"
+# A client that sends this header gets streams as written, and not in the terms of release 0.1.
+AS_WRITTEN = "runtally-as-written"
 
 
 class Profile(Struct, frozen=True):
@@ -65,6 +67,13 @@ class ErrorDetail(Struct, frozen=True, omit_defaults=True):
 
 class ErrorBody(Struct, frozen=True):
     error: ErrorDetail
+
+
+def evidence_of(entry: Entry) -> str | None:
+    """The file that goes with this entry in a download."""
+    if isinstance(entry, events.ScreenObserved):
+        return entry.frame
+    return entry.video if isinstance(entry, events.VideoRecorded) else None
 
 
 def read_token(environ: Mapping[str, str]) -> str:

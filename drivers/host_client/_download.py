@@ -5,7 +5,7 @@ from io import BytesIO
 
 from msgspec import Struct
 
-from runtally.drivers.host_api import Manifest
+from runtally.drivers.host_api import Manifest, evidence_of
 from runtally.drivers.host_client._host import Host
 from runtally.drivers.reading import read_admission
 from runtally.journal import JOBS, RUNS, Entry, Head, Journal, Problem, RuntallyError, events, scan
@@ -47,7 +47,8 @@ def download(
     for head in manifest.heads:
         data = host.download(f"jobs/{job_id}/journal/{head.stream}", MAX_STREAM_BYTES)
         files[head.stream], entries[head.stream] = data, _verified(journal, manifest, head, data)
-    for name in sorted(set().union(*map(_evidence, entries.values()))):
+    cited = {evidence_of(entry) for read in entries.values() for entry in read}
+    for name in sorted(filter(None, cited)):
         _keep_evidence(journal, host, job_id, name)
     runs = {stream: read for stream, read in entries.items() if RUNS.holds(stream)}
     ours = report(manifest.report_id, runs, rates)
@@ -100,11 +101,6 @@ def _cited_streams(entries: list[Entry]) -> list[str]:
     runs = [run for e in entries if isinstance(e, events.JobStarted) for run in e.run_ids]
     jobs = [e.job_id for e in entries if isinstance(e, events.RunStarted) and e.job_id]
     return [*map(RUNS.stream, runs), *map(JOBS.stream, jobs)]
-
-
-def _evidence(entries: list[Entry]) -> set[str]:
-    frames = {e.frame for e in entries if isinstance(e, events.ScreenObserved) and e.frame}
-    return frames | {e.video for e in entries if isinstance(e, events.VideoRecorded)}
 
 
 def _keep_evidence(journal: Journal, host: Host, job_id: str, name: str) -> None:

@@ -78,7 +78,7 @@ class Host:
 
         self._http_errors = (httpx.HTTPError, httpx.InvalidURL)
         self._client = httpx.Client(
-            headers={"authorization": f"Bearer {token}"},
+            headers={"authorization": f"Bearer {token}", host_api.AS_WRITTEN: "yes"},
             timeout=TIMEOUT_S,
             verify=self.url.startswith("https:"),  # Plain HTTP need not load the certificates.
             # An idle connection may die at the consent prompt, and leave the payment unknown.

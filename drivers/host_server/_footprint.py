@@ -7,8 +7,9 @@ from pathlib import Path
 
 import psutil
 
-from runtally.journal import Entry, Head, Journal, scan_file
-from runtally.journal.events import ResourceAcquired, ScreenObserved, VideoRecorded
+from runtally.drivers.host_api import evidence_of
+from runtally.journal import Head, Journal, scan_file
+from runtally.journal.events import ResourceAcquired
 
 
 def memory_bytes(parent: psutil.Process) -> int:
@@ -44,12 +45,6 @@ class DiskUse:
         walks = (found for folder in self._folders for found in os.walk(folder))
         scratch = sum(_size(Path(folder, name)) for folder, _, names in walks for name in names)
         return scratch + sum(self._evidence.values()) + sum(h.offset for h in self._heads.values())
-
-
-def evidence_of(entry: Entry) -> str | None:
-    if isinstance(entry, ScreenObserved):
-        return entry.frame
-    return entry.video if isinstance(entry, VideoRecorded) else None
 
 
 def _size(path: Path) -> int:

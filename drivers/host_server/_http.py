@@ -90,6 +90,8 @@ async def read_body(request: Request, shape: type[T]) -> T:
                 if len(body) > MAX_BODY_BYTES:
                     raise RequestRejected("body_too_large", "A body may be 64 KiB at most.")
         return msgspec.json.decode(body, type=shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError, TimeoutError) as error:
-        reason = str(error) or "too slow"
-        raise RequestRejected("bad_request", f"The body cannot be read: {reason}.") from error
+    except TimeoutError as error:
+        message = f"A body must arrive within {BODY_WAIT_S} seconds."
+        raise RequestRejected("bad_request", message) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RequestRejected("bad_request", f"The body cannot be read: {error}.") from error

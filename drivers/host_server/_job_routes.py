@@ -11,12 +11,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from runtally.drivers.host_api import Manifest, Plays
-from runtally.drivers.host_server._footprint import evidence_of
+from runtally.drivers.host_api import AS_WRITTEN, Manifest, Plays, evidence_of
 from runtally.drivers.host_server._http import RequestRejected, answer
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._money_routes import find_charge
+from runtally.drivers.host_server._old_clients import old_copy
 from runtally.drivers.host_server._runner import AdmissionRunner, report_id, streams_of
+from runtally.journal.events import StreamHead
 from runtally.projections.wallet import Charge, job
 
 
@@ -47,18 +48,27 @@ class JobRoutes:
 
     async def manifest(self, request: Request) -> Response:
         charge = self._played(request)
-        heads = tuple([await to_thread(self._journal.head, each) for each in streams_of(charge)])
+        heads = tuple([await to_thread(self._head, request, each) for each in streams_of(charge)])
         return answer(Manifest(charge.job_id, report_id(charge), heads))
 
     async def stream(self, request: Request) -> Response:
         stream = request.path_params["stream"]
         belongs = stream in streams_of(self._played(request))
-        return _file(self._journal.path(stream) if belongs else None)
+        file = _file(self._journal.path(stream) if belongs else None)
+        if AS_WRITTEN in request.headers:
+            return file
+        copy = await to_thread(old_copy, self._journal, stream)
+        return Response(copy.data, media_type=file.media_type)
 
     async def evidence(self, request: Request) -> Response:
         name, streams = request.path_params["name"], streams_of(self._played(request))
         belongs = name in await to_thread(self._cited, *streams)  # All games share the folder.
         return _file(self._journal.evidence_path(name) if belongs else None)
+
+    def _head(self, request: Request, stream: str) -> StreamHead:
+        if AS_WRITTEN in request.headers:
+            return self._journal.head(stream)
+        return old_copy(self._journal, stream).head
 
     def _cited_by(self, *streams: str) -> set[str | None]:
         return {evidence_of(entry) for stream in streams for entry in self._journal.scan(stream)}

@@ -1,14 +1,18 @@
 """Hosted runs that really play, in Chromium."""
 
 import json
+from io import BytesIO
 
+import httpx
 import psutil
 
-from fakes.hosts import COUNTER, Client, Proxy, Served, until, with_event
+from fakes.hosts import COUNTER, TOKEN, Client, Proxy, Served, until, with_event
 from fakes.month import COST, write_csv
+from fakes.old_release import is_readable
 from fakes.provider import anthropic_reply, provider
 from fakes.sites import Site
 from runtally.drivers.reading import hosts_streams
+from runtally.journal import Head, scan
 
 MODEL = "anthropic:claude-haiku-4-5"
 MORE = anthropic_reply({"why": "To see.", "action": {"kind": "click", "target": "More"}})
@@ -44,6 +48,7 @@ def test_from_funding_to_settlement_both_journals_agree(tmp_path):
             assert reconciled(client, host, tmp_path).json["admissions"][0]["verdict"] == "behind"
             refuses_what_does_not_verify(client, host, proxy)
             live = client("hosted", "status", "--wait").json
+            serves_an_old_client(host, live["admissions"][0]["admission_id"])
         assert elsewhere.requests == []
 
     assert client("hosted", "status", offline=True).json == live
@@ -78,6 +83,18 @@ def test_from_funding_to_settlement_both_journals_agree(tmp_path):
     assert month_end(client, run["requested_at"][:10], tmp_path) == (0, 0, 0, False)
     # The model's two steps and its report, and the explorer's two steps.
     assert month_end(operator, run["requested_at"][:10], tmp_path) == (5, 1, 1, True)
+
+
+def serves_an_old_client(host, admission_id):
+    """It sends no header but the token."""
+    url = f"{host.url}/api/v1/games/g/playtest/jobs/hj_{admission_id[3:]}/journal"
+    with httpx.Client(headers={"authorization": f"Bearer {TOKEN}"}, verify=False) as http:
+        for stated in http.get(url).json()["heads"]:
+            stream, head = stated["stream"], Head()
+            copy = list(scan(BytesIO(http.get(f"{url}/{stream}").content), stream, head))
+            assert (head.seq, head.hash.decode()) == (stated["seq"], stated["hash"])
+            assert [e.type for e in copy] == [e.type for e in host.journal.read(stream)]
+            assert all(map(is_readable, copy))
 
 
 def month_end(side, day, tmp_path):

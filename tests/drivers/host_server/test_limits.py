@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from fakes.hosts import TOKEN, Served, pack, repeated, until
-from runtally.drivers.host_server import _connection
+from runtally.drivers.host_server import _connection, _http
 from runtally.drivers.system import listen
 
 SPARE_BYTES, SPARE_CPU_S = 100 << 20, 15
@@ -144,6 +144,19 @@ def test_unpaid_quotes_leave_nothing_in_the_ledger_and_only_the_newest_are_kept(
     for payer, quote in ((game, quotes[1]), (other, kept)):
         payer.api.post(f"runs/{payer.pay(quote)['admission_id']}/cancel")
         assert code(payer.pay(quote)) == "quote_not_accepted"
+
+
+def test_a_body_that_keeps_dribbling_is_refused_when_its_time_is_up(monkeypatch):
+    monkeypatch.setattr(_http, "BODY_WAIT_S", 0.05)
+
+    async def dribble():
+        await asyncio.sleep(0.01)
+        return {"type": "http.request", "body": b" ", "more_body": True}
+
+    with pytest.raises(_http.RequestRejected) as refused:
+        asyncio.run(_http.read_body(Request({"type": "http"}, dribble), dict))
+    assert refused.value.response.status_code == 400
+    assert b"must arrive within 0.05 seconds" in refused.value.response.body
 
 
 def test_a_silent_connection_is_dropped_at_any_stage_and_a_slow_upload_is_not(monkeypatch):

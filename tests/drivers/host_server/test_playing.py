@@ -1,11 +1,16 @@
 """A stranger's build, while it plays: its limits, its secrets, and the driver that gets it."""
 
 import os
+import subprocess
+import sys
 from dataclasses import replace
 
+import psutil
 import pytest
+from msgspec.structs import force_setattr
 
 from fakes.hosts import COUNTER, Client, Served, pack, until
+from runtally.drivers.host_server._footprint import memory_bytes
 from runtally.drivers.host_server._player import Work, plan_for
 from runtally.drivers.host_server._playing import Playing
 from runtally.drivers.play import GAME_DRIVERS, Options
@@ -13,14 +18,15 @@ from runtally.drivers.web import WebDriver
 from runtally.journal import Refused, events
 from runtally.projections.wallet import PlayLimits, ending_for
 
-# Each click takes more, and the count keeps the explorer clicking.
-EATS_MEMORY = "for (const _ of 'ab') (window.kept ??= []).push(new Uint8Array(1 << 26).fill(1))"
-EATS_DISK = """
+# The count keeps the explorer clicking.
+EATS_DISK = """<button onclick="this.nextSibling.data++; eat()">Go</button>0<script>
+async function eat() {
     const folder = await navigator.storage.getDirectory();
-    const file = await (await folder.getFileHandle(clicks, {create: true})).createWritable();
+    const file = await (await folder.getFileHandle("big", {create: true})).createWritable();
     await file.write(new Uint8Array(1 << 25).fill(1));
-    await file.close()
-"""
+    await file.close();
+}
+</script>"""
 
 
 def work(journal, tmp_path, **changes):
@@ -37,38 +43,46 @@ def left_behind(journal):
 
 def test_a_game_past_a_limit_is_ended_and_reported_and_harms_no_other_game(tmp_path):
     victim = "another-long-name"
-    limits = ("--workers", 1, "--max-memory-mib", 800, "--max-disk-mib", 50)
-    with Served(tmp_path / "host", *limits) as host:
-        for game, script, words in [
-            ("memory", EATS_MEMORY, "800 MiB of memory"),
-            ("disk", EATS_DISK, "50 MiB of disk"),
-        ]:
-            client = Client(tmp_path / game, host, game)
-            host.fund(game, 1000)
-            eat = f"async function eat() {{ count.textContent = ++clicks; {script} }}"
-            page = f"<button onclick=eat()>Go</button><p id=count></p><script>clicks = 0; {eat}"
-            password = f"<input type=password hidden value={victim}>"
-            client.upload({"index.html": f"{page}</script>{password}"})
-            ended = client("hosted", "run", "--steps", 40, "--yes", "--wait")
-            said = f"The game passed the host's limit of {words}, and was ended."
-            assert (ended.code, ended.json["failure"]) == (1, f"The build failed: {said}")
-            assert ended.json["charged_cents"] - ended.json["refunded_cents"] > 100
-            assert words in (client.journal.root / ended.json["report"]).read_text()
+    with Served(tmp_path / "host", "--max-disk-mib", 30) as host:
+        client = Client(tmp_path / "client", host, "g")
+        host.fund("g", 1000)
+        client.upload({"index.html": f"{EATS_DISK}<input type=password hidden value={victim}>"})
+        ended = client("hosted", "run", "--steps", 40, "--yes", "--wait")
+        said = "The game passed the host's limit of 30 MiB of disk, and was ended."
+        assert (ended.code, ended.json["failure"]) == (1, f"The build failed: {said}")
+        assert ended.json["charged_cents"] - ended.json["refunded_cents"] > 100
+        assert "30 MiB of disk" in (client.journal.root / ended.json["report"]).read_text()
+        [run] = host.journal.streams("runs")
+        assert "action.started" in {event.type for event in host.journal.read(run)}  # by its click
         host.fund(victim, 49)
         Client(tmp_path / victim, host, victim).upload({"index.html": COUNTER})
         assert host.wallet(victim).balance_cents == 49
     assert left_behind(host.journal) == []
 
 
-def test_a_play_that_outlasts_its_time_is_ended(journal, tmp_path, monkeypatch):
-    playing = Playing(journal, lambda: (work(journal, tmp_path), PlayLimits(9999, 9999, 600)))
+@pytest.mark.parametrize(
+    ("limit", "code"), [("memory_mib", "memory_limit"), ("seconds", "time_limit")]
+)
+def test_a_play_past_its_memory_or_its_time_is_ended(journal, tmp_path, limit, code):
+    limits = PlayLimits(9999, 9999, 600)
+    playing = Playing(journal, lambda: (work(journal, tmp_path), limits))
     playing.start()
     until(lambda: playing.assigned)
-    monkeypatch.setattr("runtally.drivers.host_server._playing.monotonic", lambda: float("inf"))
+    force_setattr(limits, limit, 0)  # As soon as there is a run, so that no browser is waited for.
     playing.join()
     *_, note, end = journal.read(journal.streams("runs")[0])
-    assert (note.severity, end.code, playing.fault) == ("blocker", "time_limit", None)
+    assert (note.severity, end.code, playing.fault) == ("blocker", code, None)
     assert left_behind(journal) == []
+
+
+def test_the_memory_of_a_grandchild_counts_as_a_renderers_must():
+    eat = "kept = b'x' * (64 << 20); print(flush=True); input()"
+    command = ["sh", "-c", '("$0" -Sc "$1"; :); :', sys.executable, eat]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        used_mib = memory_bytes(psutil.Process(parent.pid)) >> 20
+        parent.communicate(b"\n")
+    assert 64 <= used_mib < 128
 
 
 def test_time_spent_waiting_for_the_model_is_not_the_games_fault():
