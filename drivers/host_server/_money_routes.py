@@ -49,9 +49,8 @@ class MoneyRoutes:
         return answer(statement(self._store.read(), _game(request), now))
 
     async def builds(self, request: Request) -> Response:
-        game, builds = _game(request), self._store.read().builds.values()
-        kept = [b.view() for b in builds if b.hold.game == game and b.state != "deleted"]
-        return answer(Builds(kept))
+        listed = wallet.listed_builds(self._store.read(), _game(request), datetime.now(UTC))
+        return answer(Builds([build.view() for build in listed]))
 
     async def hold(self, request: Request) -> Response:
         game, asked = _game(request), await read_body(request, wallet.HoldRequest)

@@ -10,6 +10,7 @@ from runtally.projections.wallet._decisions import (
     cancel,
     due_for_removal,
     hold,
+    listed_builds,
     move,
     order_objection,
     price,

@@ -206,6 +206,16 @@ def due_for_removal(ledger: Ledger, now: datetime) -> list[UploadedBuild]:
     return due
 
 
+def listed_builds(ledger: Ledger, game: str, now: datetime) -> list[UploadedBuild]:
+    """Those that are stored, and those that were rejected, until they would have expired."""
+    return [
+        build
+        for build in ledger.builds.values()
+        if build.hold.game == game
+        if build.id in ledger.stored or (build.state == "rejected" and build.hold.expires_at > now)
+    ]
+
+
 def order_objection(
     ledger: Ledger, policy: Policy, game: str, order: events.Order, now: datetime
 ) -> Objection | None:

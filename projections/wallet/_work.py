@@ -36,9 +36,12 @@ def limits_for(policy: Policy, quote: events.HostQuote) -> PlayLimits:
 
 
 def ending_for(entries: Sequence[Entry], code: str, limit: str) -> list[events.Event]:
-    """What closes a run that was killed at a limit. Waiting for a model is not the game's fault."""
+    """What closes a run that was killed at a limit. Only the game's own use is the game's fault."""
     if any(isinstance(entry, events.RunEnded) for entry in entries):
         return []
+    if not any(isinstance(e, events.ResourceAcquired) and e.kind == "process" for e in entries):
+        detail = f"The browser had not started at the host's limit of {limit}."
+        return [events.RunEnded(reason="error", detail=detail, code="limit_too_low")]
     steps = (events.ScreenObserved, events.ActionStarted, events.DispatchStarted)
     last = next((entry for entry in reversed(entries) if isinstance(entry, steps)), None)
     if code == "time_limit" and isinstance(last, events.DispatchStarted):

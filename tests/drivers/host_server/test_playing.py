@@ -27,6 +27,7 @@ async function eat() {
     await file.close();
 }
 </script>"""
+BROWSER = events.ResourceAcquired(resource_id="b", kind="process", machine="elsewhere")
 
 
 def work(journal, tmp_path, **changes):
@@ -68,9 +69,12 @@ def test_a_play_past_its_memory_or_its_time_is_ended(journal, tmp_path, limit, c
     playing = Playing(journal, lambda: (work(journal, tmp_path), limits))
     playing.start()
     until(lambda: playing.assigned)
-    force_setattr(limits, limit, 0)  # As soon as there is a run, so that no browser is waited for.
+    [run] = journal.streams("runs")
+    with journal.writer(run) as writer:
+        writer.append(BROWSER)  # so that the real one need not be waited for
+    force_setattr(limits, limit, 0)
     playing.join()
-    *_, note, end = journal.read(journal.streams("runs")[0])
+    *_, note, end = journal.read(run)
     assert (note.severity, end.code, playing.fault) == ("blocker", code, None)
     assert left_behind(journal) == []
 
@@ -85,8 +89,9 @@ def test_the_memory_of_a_grandchild_counts_as_a_renderers_must():
     assert 64 <= used_mib < 128
 
 
-def test_time_spent_waiting_for_the_model_is_not_the_games_fault():
-    calling = [events.DispatchStarted(dispatch_id="d", engine="openai")]
+def test_starting_the_browser_and_waiting_for_the_model_are_not_the_games_fault():
+    assert [end.code for end in ending_for([], "memory_limit", "")] == ["limit_too_low"]
+    calling = [BROWSER, events.DispatchStarted(dispatch_id="d", engine="openai")]
     assert [end.code for end in ending_for(calling, "time_limit", "")] == ["model_too_slow"]
     assert ending_for(calling, "memory_limit", "")[-1].code == "memory_limit"
     assert ending_for([events.RunEnded(reason="finished")], "disk_limit", "") == []
