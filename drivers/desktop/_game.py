@@ -25,6 +25,7 @@ _DRAG_MS, _SWIPE_MS, _SWIPE_PX = 300, 120, 200
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _PATIENCE_MS, _RETRY_MS = 1000, 200
 _PRINTED_LINES, _PRINTED_CHARS = 5, 200
+_OPENER = '#!/bin/sh\nprintf "%s\\n" "$1" >>"${0%/*}/links"\n'
 # So that a toolkit looks for no other display, sound card or bus.
 _SETTINGS = {
     "SDL_VIDEODRIVER": "x11",
@@ -49,7 +50,24 @@ class DesktopGame(NativeGame):
         async with open_display(size, self.folder, self.environ, append) as self.display:
             self.environ |= {**_SETTINGS, "DISPLAY": self.display.name}
             self._hands = Hands(self.display, self.pause)
+            self._catch_links()
             yield
+
+    def _catch_links(self) -> None:
+        """A link opens no browser. It is written down, so that its button does not seem dead."""
+        (folder := self.folder / "bin").mkdir()
+        (opener := folder / "xdg-open").write_text(_OPENER)
+        opener.chmod(0o700)
+        self._links = folder / "links"
+        self._links.touch()
+        self.environ |= {"BROWSER": str(opener), "PATH": f"{folder}:{self.environ['PATH']}"}
+
+    async def state(self, aim: Aim) -> object:
+        links = self._links.read_text(errors="replace").splitlines()
+        for link in links[-1:]:
+            text = f"The game's link to {link.partition('?')[0][:200]} was not opened."
+            await self.note(NoteAdded(text=text, source="driver"))
+        return await super().state(aim), len(links)
 
     def controls(self) -> tuple[Control, ...]:
         return ()

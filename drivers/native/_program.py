@@ -44,7 +44,6 @@ def environment(context: GameContext, folder: Path) -> dict[str, str]:
         "HOME": str(home),
         "TMPDIR": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),
-        "BROWSER": "true",  # A link in the game opens nothing.
         "SDL_AUDIODRIVER": "dummy",
         "ALSOFT_DRIVERS": "null",
     }

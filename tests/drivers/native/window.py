@@ -1,6 +1,7 @@
 """A window that prints its input, with a fault behind some of its keys."""
 
 import os
+import subprocess
 import sys
 import time
 
@@ -25,6 +26,8 @@ while True:
                 print("typed", typed)
             case "f1":
                 print("ERROR: no such level", file=sys.stderr)
+            case "f4":
+                subprocess.run(["xdg-open", "http://127.0.0.1:9/credits?from=game"])
             case "f2":
                 os.abort()
             case "f3":
