@@ -41,6 +41,8 @@ _BREAKTHROUGH = 20  # new blocks of code
 _HEEDED = 0.6
 _MAX_AREAS = 3
 _LINES = "typed lines"
+# Outside the browser no coverage tells the ways apart, so the commonest controls get a head start.
+_ROAMING, _ROAMING_SHARE = "the arrow keys held, and Space", 0.25
 _WAITING = "no input, to let time pass"
 _PATIENCE = 3000  # the cost of a minute's wait
 
@@ -144,6 +146,7 @@ class Bursts:
             # A way that was useless on the menu may be the very one for the game.
             stale = 0.05 if way.tried_at < self._discoveries else 0
             share = 0.01 + way.worth + stale + heeded / 2
+            share += _ROAMING_SHARE if name == _ROAMING else 0
             return share / (way.spent + way.length) * self._random.uniform(1, 2)
 
         return max(ways, key=claim)
@@ -160,6 +163,7 @@ class Bursts:
             named = {(a or b).lower() for a, b in _NAMED_KEY.findall(screen.text)} - {*_QUIT_KEYS}
             kits = {**_KITS, "the keys that the screen names": tuple(sorted(named))}
             kits["keys that may pause or quit"] = (*_QUIT_KEYS, *_ARROWS, "Space") if late else ()
+            ways |= {_ROAMING: self._roams} if screen.real_time else {}
             ways |= {name: partial(self._keys, kit) for name, kit in kits.items() if kit}
         pointed: dict[str, Inputs] = {}
         for number, area in enumerate(self._areas(screen), 1):
@@ -206,6 +210,14 @@ class Bursts:
                 else:
                     chord = "+".join(dict.fromkeys((held, key)))
                     yield Key(key=chord, ms=chance.choice((100, 300, 600)))
+
+    def _roams(self) -> Iterator[Input]:
+        """Each way in turn, since taps at random go nowhere. Most games go sideways."""
+        while True:
+            for arrow in self._random.sample(_ARROWS, len(_ARROWS)):
+                lengths = (300, 600, 1200) if arrow in _ARROWS[1::2] else (100, 300)
+                yield Key(key="Space")
+                yield Key(key=f"{arrow}+Space", ms=self._random.choice(lengths))
 
     def _clicks(self, area: Box, screen: Screen) -> Iterator[Input]:
         while True:
