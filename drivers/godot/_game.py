@@ -16,14 +16,14 @@ from runtally.drivers.native import Aim, running
 from runtally.journal import RuntallyError
 from runtally.journal.events import NoteAdded, Type
 
-_IMPORT_S, _LOAD_S = 600, 60
+_IMPORT_S, _LOAD_S, _SPLASH_S = 600, 120, 30
 _FPS, _FRAMES_AT_ONCE, _POLL_S = 60, 6, 0.002
 # Godot then opens its project manager, which is not the game.
 _BAD_SETTINGS = re.compile(r"Couldn't load file '.*project\.godot'")
-# What the engine says of itself as it starts, and of its own leaks as it ends.
+# What the engine says of itself as it starts and runs, and of its own leaks as it ends.
 _NOISE = re.compile(
-    r"^(Godot Engine v|OpenGL (ES|API) |(ERROR|WARNING): .*( at exit|_first != )).*\n"
-    r"( +[Aa]t: .*\n)?",
+    r"^(Godot Engine v|OpenGL (ES|API) |(Project |Game )?FPS: \d"
+    r"|(ERROR|WARNING): .*( at exit|_first != )).*\n( +[Aa]t: .*\n)?",
     re.MULTILINE,
 )
 
@@ -34,7 +34,7 @@ class GodotGame(DesktopGame):
     ) -> None:
         self.copy, self._project, self._engine = folder / "project", project, engine
         super().__init__(engine.playing(str(self.copy)), context, folder)
-        self.root = project.folder
+        self.root, self._has_run = project.folder, False
         if self.environ["LANG"].split(".")[0] in ("", "C", "POSIX"):  # Godot logs it as an error.
             self.environ |= {"LANG": "en_US.UTF-8", "LC_CTYPE": "C.UTF-8"}
 
@@ -46,6 +46,7 @@ class GodotGame(DesktopGame):
         # In a new home, Godot 3 first complains that it cannot make the folder of its log.
         override(self.copy, "logging", "file_logging/enable_file_logging.pc=false")
         if not self._engine.takes_the_probe:
+            self.command = (*self.command, "--print-fps")
             text = "The node tree of Godot {}.{} cannot be read, so play is from pictures alone."
             await self.note(NoteAdded(text=text.format(*self._engine.version), source="driver"))
 
@@ -53,8 +54,16 @@ class GodotGame(DesktopGame):
         return _NOISE.sub("", super().tidy(printed)).replace(f"{self.copy}/", "res://")
 
     def loading(self) -> Callable[[], bool]:
-        """Gives a function that says whether the game is there."""
-        return self.has_drawn
+        """Gives a function that says if a scene runs. Godot has a window well before that.
+
+        It prints its frame rate once it has one, unless the project has turned printing off.
+        """
+        self._has_run, until = False, monotonic() + _SPLASH_S
+        return lambda: self._has_run or (monotonic() > until and self.has_drawn())
+
+    def on_output(self, text: str) -> None:
+        self._has_run |= "FPS: " in text
+        super().on_output(text)
 
     async def come_up(self) -> str | None:
         def is_unreadable() -> bool:
@@ -84,13 +93,13 @@ class ProbedGame(GodotGame):
         await super().set_up()
         self._probe, self._tree = Probe(self.folder), Tree()
         self._probe.install(self.copy)
+        override(self.copy, "rendering", "quality/filters/msaa=0")  # It is very slow in software.
         self._is_stepped = self.context.setup.seed is not None
         if self._is_stepped:
             await asyncio.to_thread(keep_the_seed, self.copy)
             self.command = (*self.command, "--fixed-fps", str(_FPS))
 
     def loading(self) -> Callable[[], bool]:
-        """Godot has a window before it has a scene."""
         return self._probe.ask(2, look=True)
 
     async def pause(self, ms: float) -> None:
@@ -113,6 +122,9 @@ class ProbedGame(GodotGame):
     def ask(self) -> Callable[[], bool]:
         """Each glance has had its answer from the probe."""
         return lambda: True
+
+    def is_drawing(self) -> bool:
+        return self._probe.is_drawing()
 
     def controls(self) -> tuple[Control, ...]:
         return self._tree.controls if self.program.status is None else ()

@@ -31,6 +31,9 @@ class Probe:
         draft.replace(self._folder / "question")
         return self._has_answered
 
+    def is_drawing(self) -> bool:
+        return (self._folder / "drawing").exists()
+
     def _has_answered(self) -> bool:
         try:
             text = (self._folder / "answer").read_text("utf-8", "replace")

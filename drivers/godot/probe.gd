@@ -7,6 +7,7 @@ const MAX_NODES = 300
 const MAX_SCENES = 40
 const MAX_CHARS = 2000
 const DRAW_EVERY = 6  # Drawing takes most of a frame's time, with no graphics card.
+const SLOW_DRAW_MS = 200  # Then only the frames that are looked at are drawn.
 const SIGNALS = ["pressed", "button_down", "button_up", "toggled", "gui_input"]
 
 var _folder = OS.get_environment("TMPDIR")
@@ -15,6 +16,8 @@ var _number = ""
 var _left = 0
 var _look = false
 var _frame = 0
+var _drawing_since = 0
+var _is_slow = false
 
 var _shown = []  # of one look: [node, its rectangle in the window, how high it lies]
 var _states = []
@@ -23,6 +26,8 @@ var _states = []
 func _init():
 	pause_mode = PAUSE_MODE_PROCESS
 	process_priority = -1000000
+	VisualServer.connect("frame_pre_draw", self, "_before_drawing")
+	VisualServer.connect("frame_post_draw", self, "_after_drawing")
 	if _is_stepped:
 		seed(("runtally" + OS.get_environment("RUNTALLY_SEED")).hash())
 
@@ -34,7 +39,19 @@ func _process(_delta):
 	while _left == 0 and not _read_question() and _is_stepped:
 		OS.delay_msec(1)
 	_frame += 1
-	VisualServer.set("render_loop_enabled", not _is_stepped or _look or _frame % DRAW_EVERY == 0)
+	var is_due = (_look and _left == 1) if _is_slow else (_look or _frame % DRAW_EVERY == 0)
+	VisualServer.set("render_loop_enabled", is_due or not _is_stepped)
+
+
+# While this file is there, it is not the game that keeps runtally waiting.
+func _before_drawing():
+	_drawing_since = OS.get_ticks_msec()
+	File.new().open(_folder + "/drawing", File.WRITE)
+
+
+func _after_drawing():
+	_is_slow = OS.get_ticks_msec() - _drawing_since > SLOW_DRAW_MS
+	Directory.new().remove(_folder + "/drawing")
 
 
 func _read_question():

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 START_S, SLOW_S, HANG_S = 20.0, 5.0, 10.0
-_POLL_S = 0.01
+_POLL_S, _DRAW_S = 0.01, 120
 _SETTLE_MS, _FIRST_MS, _KEY_MS = 300, 500, 40
 _PATIENCE_MS, _RETRY_MS = 1000, 100
 _MAX_NOTES = 25  # from each source
@@ -119,6 +119,10 @@ class NativeGame(ABC):
         """A picture does not say. To take all typing for secret would leave none to replay."""
         return False
 
+    def is_drawing(self) -> bool:
+        """Drawing in software is slow, and that is not the game's fault."""
+        return False
+
     def tidy(self, printed: str) -> str:
         return self.context.journal.scrub(printed)
 
@@ -144,10 +148,12 @@ class NativeGame(ABC):
 
     async def until(self, answered: Callable[[], bool], every_s: float = _POLL_S) -> None:
         """Wait for the game. One that keeps us waiting too long has hung."""
-        began = monotonic()
+        began = asked = monotonic()
         while not answered():
             if self.program.status is not None:
                 raise _Exited
+            if self.is_drawing() and monotonic() - asked < _DRAW_S:
+                began = monotonic()
             if monotonic() - began > HANG_S:
                 text = f"The game stopped responding for more than {HANG_S:g} seconds."
                 await self.note(NoteAdded(text=text, source="page", severity="blocker"))

@@ -37,12 +37,14 @@ def typing(text, **more):
 class Played:
     """One run: of these actions, or with none, of the explorer."""
 
-    def __init__(self, journal, target, *actions, environ=None, **options):
+    def __init__(self, journal, target, *actions, environ=None, on_event=None, **options):
         if actions:
             options["script"] = journal.root.with_name("script.jsonl")
             options["script"].write_text("\n".join(map(json.dumps, actions)))
         options = Options(**{"confirm_seconds": 0, **options})
-        self.report = play(target, options, journal=journal.root, environ=environ)
+        self.report = play(
+            target, options, journal=journal.root, environ=environ, on_event=on_event
+        )
         [self.run] = self.report.runs
         self.events = list(journal.read(RUNS.stream(self.run.run_id)))
         self.screens, self.ended = self.of(ScreenObserved), self.of(ActionEnded)

@@ -54,6 +54,8 @@ def sarif_json(report: Report, build: Path, *, compared: bool) -> bytes:
 def _result(finding: Finding, build: Path, compared: bool) -> dict[str, Any]:
     # A result needs a place to be shown at, so one with no stack stands on the first page.
     page = build.name if build.suffix.lower() in (".html", ".htm") else "index.html"
+    if not os.path.exists(build / page) and os.path.exists(build / "project.godot"):
+        page = "project.godot"
     frames = finding.stack or [StackFrame(file=quote(page), line=1)]
     places = [_location(frame, build) for frame in frames]
     result = {

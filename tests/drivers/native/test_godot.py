@@ -10,10 +10,12 @@ from PIL import Image
 from fakes.cli import runtally
 from fakes.hosts import COUNTER, Client, Served, pack
 from fakes.programs import Played, needs, typing
+from runtally.drivers.native import _game
 from runtally.drivers.native._program import can_go_offline
 from runtally.drivers.play import Options, Settings
 from runtally.journal import Refused
 from runtally.journal.events import ActionStarted, NoteAdded, ScreenObserved
+from runtally.tools.views.sarif import sarif_json
 
 pytestmark = [needs("godot3", "godot3"), needs("Xvfb", "xvfb")]
 FAULT = "Invalid call. Nonexistent function 'pop_back' in base 'Nil'. (at res://shop.gd:26)"
@@ -49,6 +51,10 @@ def test_the_explorer_finds_a_script_error_that_is_present_and_then_gone(played,
     fault = run.report.findings[0]
     assert (fault.stack[0].function, fault.stack[0].code) == ("_sell", "basket.pop_back()")
 
+    result = json.loads(sarif_json(run.report, shop, compared=False))["runs"][0]["results"]
+    places = [each["locations"][0]["physicalLocation"]["artifactLocation"] for each in result]
+    assert [Path(place["uri"]).name for place in places] == ["shop.gd", "project.godot"]
+
     def reproduced():
         done = runtally("reproduce", fault.id, shop, "--json", journal=journal)
         assert done.returncode in (0, 1), done.stdout
@@ -83,15 +89,26 @@ def test_assets_are_imported_and_a_dialog_covers_what_is_under_it(played, journa
         assert frame.getpixel((380, 230)) == (255, 0, 0)
 
 
+def test_slow_drawing_is_no_hang_and_an_endless_loop_is(played, shop, monkeypatch):
+    monkeypatch.setattr(_game, "HANG_S", 2)
+    slow = 'yield(VisualServer, "frame_pre_draw")\n\tOS.delay_msec(2500)'
+    edit(shop / "shop.gd", "gold -= 1", slow)
+    edit(shop / "shop.gd", "basket.pop_back()", "while true: gold += 1")
+    run = played(*({"kind": "click", "target": name} for name in ("Buy", "Sell")))
+    assert [step.fault for step in run.ended] == [None, "hang"]
+    assert run.findings == [("blocker", "The game stopped responding for more than 2 seconds.")]
+
+
 def test_a_version_whose_tree_cannot_be_read_is_played_from_pictures(played, tmp_path):
     (godot := tmp_path / "godot").write_text(
         '#!/bin/sh\n[ "$1" = --version ] && echo 3.1.2.stable || exec godot3 "$@"\n'
     )
     godot.chmod(0o700)
     sell = {"kind": "click", "x": 200, "y": 70}
-    run = played(sell, environ={**os.environ, "RUNTALLY_GODOT": str(godot)})
+    fails = {"kind": "expect", "text": "pop_back", "ms": 10_000}
+    run = played(sell, fails, environ={**os.environ, "RUNTALLY_GODOT": str(godot)})
     assert "Godot 3.1 cannot be read, so play is from pictures" in run.of(NoteAdded)[0].text
-    assert ("button" in run.texts[0], run.findings) == (False, [("major", FAULT)])
+    assert (re.findall("button|FPS", run.texts[0]), run.findings) == ([], [("major", FAULT)])
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ aliens.main()
 @pytest.mark.parametrize(
     ("command", "driver", "minutes"),
     [
-        pytest.param("ninvaders", "terminal", 2, marks=needs("ninvaders", "ninvaders"), id="ninvaders"),
+        pytest.param(
+            "ninvaders", "terminal", 2, marks=needs("ninvaders", "ninvaders"), id="ninvaders"
+        ),
         pytest.param(python("-c", ALIENS), "desktop", 1, marks=needs("Xvfb", "xvfb"), id="aliens"),
     ],
 )

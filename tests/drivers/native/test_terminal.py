@@ -4,14 +4,16 @@ import re
 import socket
 from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
+from fakes.hosts import until
 from fakes.programs import Played, key, needs, needs_offline, python, typing
 from runtally.drivers.native import _driver, _game, chord
 from runtally.drivers.terminal._emulator import Emulator
 from runtally.journal import Refused
-from runtally.journal.events import ActionStarted
+from runtally.journal.events import ActionStarted, ScreenObserved
 
 CAVE = python(Path(__file__).with_name("cave.py"))
 
@@ -32,8 +34,16 @@ def test_the_explorer_scores_in_2048(played, journal):
 
 
 @needs("ninvaders", "ninvaders")
-def test_a_curses_game_takes_keys_and_is_not_taken_for_hung(played):
-    run = played("ninvaders", key("Space"), key("ArrowRight", ms=400))
+def test_a_curses_game_takes_keys_and_stands_still_between_them(played):
+    held = []
+
+    def watch(_, event):
+        if isinstance(event, ScreenObserved):
+            [game] = (p for p in psutil.Process().children(True) if p.name() == "ninvaders")
+            held.append(until(lambda: game.status() == psutil.STATUS_STOPPED))
+
+    run = played("ninvaders", key("Space"), key("ArrowRight", ms=400), on_event=watch)
+    assert held == [True] * 3
     assert "Press SPACE" in run.texts[0]
     before, after = (text.splitlines()[-2].index("/-^-\\") for text in run.texts[1:])
     assert after > before
