@@ -109,7 +109,7 @@ CLOUD = {"FAKE_SIGN_IN": "third_party", BILLING: "cloud", "CLAUDE_CODE_USE_VERTE
 )
 def test_the_gate(gate, model, environ, cap, missing):
     rows = gate(model, environ, max_usd=cap).rows
-    assert [row.name for row in rows if not row.present] == missing
+    assert [row.name for row in rows if row.blocking and not row.present] == missing
 
 
 def test_a_missing_key_offers_an_agent_that_is_on_path(gate, programs):
