@@ -1,15 +1,8 @@
 import multiprocessing
-import os
 
 import pytest
 
 from runtally.journal.events import NoteAdded
-
-
-@pytest.fixture
-def long_mode():
-    """With RUNTALLY_TEST_LONG=1, tests run at the size of the figures in docs/durability.md."""
-    return bool(os.environ.get("RUNTALLY_TEST_LONG"))
 
 
 @pytest.fixture

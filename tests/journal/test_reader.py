@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fakes.length import LONG
 from runtally.journal import DamagedJournal, Problem
 from runtally.journal._line import GENESIS, MAX_LINE_BYTES, chain, decode
 from runtally.journal._reader import Head, scan
@@ -199,10 +200,10 @@ def test_a_reader_that_is_overtaken_by_a_trim_sees_no_damage(journal, path):
     assert [first, *reader] == list(journal.read(STREAM))
 
 
-def test_mangled_streams_give_no_event_that_was_not_written(sample, long_mode):
+def test_mangled_streams_give_no_event_that_was_not_written(sample):
     chance, original = random.Random(1), entries(sample)
     pieces = [b"", b"\n", b"\r\n", b"\0" * 70, b'"hash":"', b'"}', b"\xef\xbb\xbf", b"[" * 3000]
-    for _ in range(100_000 if long_mode else 4000):
+    for _ in range(100_000 if LONG else 4000):
         data = bytearray(sample)
         for _ in range(chance.randint(1, 4)):
             start, source = chance.randrange(len(data) + 1), chance.randrange(len(sample))

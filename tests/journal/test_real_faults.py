@@ -19,6 +19,7 @@ from contextlib import suppress
 
 import pytest
 
+from fakes.length import LONG, slow
 from runtally.journal import Conflict, Journal, Problem, RuntallyError, WriteFailed
 from runtally.journal.events import NoteAdded
 
@@ -61,9 +62,9 @@ def append_for_ever(journal, name, receipts, style):
 
 
 @pytest.mark.timeout(1800)
-def test_no_acknowledged_event_is_lost_when_four_writers_are_killed(tmp_path, fork, long_mode):
+def test_no_acknowledged_event_is_lost_when_four_writers_are_killed(tmp_path, fork):
     chance, counts = random.Random(4), Counter()
-    for number in range(200 if long_mode else 10):
+    for number in range(200 if LONG else 10):
         if number % 5 == 0:  # Five rounds to a stream, so each meets what the last one left.
             shutil.rmtree(tmp_path / "journal", ignore_errors=True)
             journal, receipts = Journal(tmp_path / "journal"), tmp_path / "receipts"
@@ -137,7 +138,9 @@ def traced(fork, root, *options):
     sys.platform != "linux" or not (shutil.which("strace") or os.environ.get("CI")),
     reason="strace is not installed",
 )
-@pytest.mark.parametrize("fault", ["error=EIO", "error=ENOSPC", "signal=KILL"])
+@pytest.mark.parametrize(
+    "fault", ["error=EIO", pytest.param("error=ENOSPC", marks=slow), "signal=KILL"]
+)
 def test_a_fault_at_each_file_system_call_loses_nothing(tmp_path, fork, fault):
     _, steps, _, trace = traced(fork, tmp_path / "clean")
     calls = Counter(re.findall(r"^(?!mmap)(\w+)\(", trace, re.MULTILINE))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from fakes.disk import Halted, SimulatedDisk
+from fakes.length import LONG
 from runtally.journal import DamagedJournal, Journal, Problem, RuntallyError, WriteFailed
 from runtally.journal._salvage import salvage
 from runtally.journal.events import NoteAdded
@@ -134,8 +135,8 @@ def simulate(kind_of_disk, power_cuts, phases=tuple(Phase)):
 
 
 @pytest.mark.timeout(1800)
-def test_no_acknowledged_event_is_lost(long_mode):
-    counts = simulate(SimulatedDisk, 10_000 if long_mode else 500)
+def test_no_acknowledged_event_is_lost():
+    counts = simulate(SimulatedDisk, 10_000 if LONG else 500)
     print(dict(counts))
     reached = ("acknowledged", "salvages", "kills", "write_failed", "outcome_unknown")
     assert all(counts[what] for what in reached)

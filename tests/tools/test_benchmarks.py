@@ -2,6 +2,10 @@ import re
 import subprocess
 import sys
 
+from fakes.length import slow
+
+pytestmark = slow
+
 
 def test_the_benchmarks_still_run(tmp_path):
     words = ["append", "read", "capture", "--rounds", "1", "--scale", "0.001", "--folder", tmp_path]

@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from distributed import LocalCluster
 
 from fakes.cli import RUNTALLY, environment, runtally
+from fakes.length import slow
 from fakes.month import call, costs, record
 
 needs_dev_full = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no /dev/full here")
@@ -141,7 +141,10 @@ def test_an_unwritable_journal_refuses_a_play(tmp_path):
     assert runtally("play", "game.html", "--journal", "june.csv/journal").returncode == 4
 
 
+@slow
 def test_a_cluster_with_no_workers_is_not_taken_for_an_open_gap():
+    from distributed import LocalCluster  # Slow to load.
+
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
         done = runtally("reconcile", "june.csv", "--scheduler", cluster.scheduler_address, "--json")
     assert (done.returncode, done.json["error"]["code"]) == (6, "cluster_failed")

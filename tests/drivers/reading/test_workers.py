@@ -13,12 +13,13 @@ import pytest
 
 from fakes.cli import RUNTALLY, runtally
 from fakes.cluster import dask_cluster
+from fakes.length import slow
 from fakes.runs import playtest
 from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import _workers
 from runtally.drivers.reading._sources import sources
 from runtally.drivers.reading._summaries import summarize
-from runtally.journal import BadInput, Journal
+from runtally.journal import BadInput, Journal, events
 from runtally.tools.benchmarks import write_journal
 
 STATEMENT = """\
@@ -79,7 +80,10 @@ MONTH_END = (
 )
 def test_each_command_that_uses_the_pool_gives_the_answer_of_one_core(tmp_path):
     journal = Journal(tmp_path / "journal")
-    write_journal(journal.root, 3, 18_000)
+    write_journal(journal.root, 3, 600)
+    for stream in journal.streams("runs"):  # Size decides, and long notes are quick to read.
+        with journal.writer(stream) as writer:
+            writer.extend([events.NoteAdded(text="so on " * 600, source="person")] * 800)
     assert sum(f.stat().st_size for f in journal.root.rglob("*.jsonl")) > _workers.MIN_POOL_BYTES
     (tmp_path / "bill.csv").write_text(STATEMENT)
     one_core = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
@@ -94,7 +98,12 @@ def test_each_command_that_uses_the_pool_gives_the_answer_of_one_core(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", [("economics", "--by", "day"), ("verify",), ("reconcile", "bill.csv")]
+    "words",
+    [
+        ("economics", "--by", "day"),
+        pytest.param(("verify",), marks=slow),
+        pytest.param(("reconcile", "bill.csv"), marks=slow),
+    ],
 )
 def test_a_cluster_gives_the_answer_of_one_machine_from_a_folder_or_a_url(ledger, cluster, words):
     folder, on_cluster = ledger.root.parent, ("--scheduler", cluster.scheduler.address)

@@ -11,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from fakes.cli import runtally
+from fakes.length import slow
 from fakes.streams import rates, start, usage
 from runtally.drivers.reading import find
 from runtally.drivers.replay import recordings
@@ -82,6 +83,7 @@ def test_damage_past_the_limit_is_still_counted(journal):
     assert any(clue["text"].startswith("1,095 more") for clue in view["diagnosis"])
 
 
+@slow
 def test_memory_does_not_grow_with_calls_or_notes(journal, monkeypatch):
     monkeypatch.setattr(_dispatches, "RECENT_IDS", 100)
 
