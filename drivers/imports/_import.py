@@ -12,7 +12,7 @@ from runtally.drivers.files import STDIN
 from runtally.drivers.imports._batches import Batches, writing_to
 from runtally.drivers.imports._intake import Intake
 from runtally.drivers.imports._known import Known
-from runtally.drivers.imports._logs import Item, Opened, read_logs
+from runtally.drivers.imports._logs import Item, Opened, read_log
 from runtally.drivers.imports._paths import Found, files_in
 from runtally.drivers.imports._reception import MAX_NAMED, Reception, Unreadable
 from runtally.drivers.imports._rows import ImportOptions, LogRow
@@ -68,7 +68,7 @@ def import_log(
     unchanged = {found: held[stamp] for found, stamp in stamps.items() if stamp and stamp in held}
     files = [found for found in logs if found not in unchanged]
     with ExitStack() as stack:
-        read = read_logs(files, hints, alone=alone, with_fields=bool(dry_run))
+        read = [read_log(each, hints, alone=alone, with_fields=bool(dry_run)) for each in files]
         items: Iterator[Item] = stack.enter_context(
             closing(read_ahead(read, sum(map(_size, files))))
         )

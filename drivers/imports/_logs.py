@@ -1,4 +1,4 @@
-"""Reading an import's files in turn, as one sequence that another process can make."""
+"""Reading one of an import's files, as a sequence that another process can make."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,35 +37,34 @@ class Closed(NamedTuple):
 Item = Opened | LogRow | Closed
 
 
-def read_logs(
-    files: Sequence[Found], hints: ImportOptions, *, alone: bool, with_fields: bool = False
+def read_log(
+    found: Found, hints: ImportOptions, *, alone: bool, with_fields: bool = False
 ) -> Iterator[Item]:
     """A file that is refused stops the import if it is `alone`. Else it is one unreadable row."""
-    for found in files:
-        opened, line = False, 1
-        try:
-            with open_input(found.path) as file:
-                log = attempt_log(file, hints) if found.stage else usage_log(file, hints)
-                has_calls = any(row.call for row in log.rows())
-                lines = None if file.start.startswith(ZIP) else file.scan.lines
-                fields = log.fields() if with_fields else {}
-                yield Opened(found, file.scan.sha256, file.size, lines, has_calls, fields)
-                opened, not_calls = True, 0
-                for row in log.rows():
-                    line = max(line, row.line)
-                    if row.call or row.problem or row.repeat:
-                        yield row._replace(aliases=tuple(row.aliases)) if row.aliases else row
-                    else:
-                        not_calls += 1
-                yield Closed(line, not_calls, sorted(log.formats))
-        except BadInput as error:
-            if alone:
-                raise
-            if not opened:
-                yield Opened(found)
-            if not isinstance(error, NotALog):
-                yield _refused(found.path, line, error)
-            yield Closed(is_log=not isinstance(error, NotALog))
+    opened, line = False, 1
+    try:
+        with open_input(found.path) as file:
+            log = attempt_log(file, hints) if found.stage else usage_log(file, hints)
+            has_calls = any(row.call for row in log.rows())
+            lines = None if file.start.startswith(ZIP) else file.scan.lines
+            fields = log.fields() if with_fields else {}
+            yield Opened(found, file.scan.sha256, file.size, lines, has_calls, fields)
+            opened, not_calls = True, 0
+            for row in log.rows():
+                line = max(line, row.line)
+                if row.call or row.problem or row.repeat:
+                    yield row._replace(aliases=tuple(row.aliases)) if row.aliases else row
+                else:
+                    not_calls += 1
+            yield Closed(line, not_calls, sorted(log.formats))
+    except BadInput as error:
+        if alone:
+            raise
+        if not opened:
+            yield Opened(found)
+        if not isinstance(error, NotALog):
+            yield _refused(found.path, line, error)
+        yield Closed(is_log=not isinstance(error, NotALog))
 
 
 def _refused(path: Path, line: int, error: BadInput) -> LogRow:

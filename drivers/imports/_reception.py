@@ -10,7 +10,7 @@ from msgspec import Struct
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._intake import Intake
 from runtally.drivers.imports._known import Known
-from runtally.drivers.imports._logs import Closed, Item, Opened, read_logs
+from runtally.drivers.imports._logs import Closed, Item, Opened, read_log
 from runtally.drivers.imports._names import named_rows
 from runtally.drivers.imports._paths import Found
 from runtally.drivers.imports._rows import ImportOptions, LogRow, digest
@@ -147,7 +147,7 @@ class Reception:
         return next(filter(None, map(self._streams.get, names)), None)
 
     def _stream_of_stage(self, found: Found) -> str | None:
-        rows = self._rows(read_logs([found], self._hints, alone=False))
+        rows = self._rows(read_log(found, self._hints, alone=False))
         return self._stream_of(self._first_rows(found, rows)[0])
 
     def _reject(self, found: Found, file: str, key: str, line: int, reason: str) -> None:

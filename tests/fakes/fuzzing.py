@@ -15,7 +15,7 @@ from fakes.month import bill
 from fakes.wire import MESSAGE_EVENTS, OWN
 from runtally.drivers.builds import rejection, resolve_target
 from runtally.drivers.imports import ImportOptions
-from runtally.drivers.imports._logs import read_logs
+from runtally.drivers.imports._logs import read_log
 from runtally.drivers.imports._paths import Found
 from runtally.drivers.prices import load_rates
 from runtally.drivers.usage import READERS, Meter
@@ -149,7 +149,7 @@ def logs(data, folder):
     """Each call in a log can be journalled and priced, or the file is refused."""
     (path := folder / "log.jsonl").write_bytes(data)
     try:
-        items = list(read_logs([Found(path, named=True)], ImportOptions(), alone=True))
+        items = list(read_log(Found(path, named=True), ImportOptions(), alone=True))
     except BadInput:
         return
     for call in filter(None, (getattr(item, "call", None) for item in items)):

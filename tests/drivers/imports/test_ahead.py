@@ -1,4 +1,4 @@
-"""A long log is read by a fork. Each case runs in a process of its own, with no threads."""
+"""Long logs are read by forks. Each case runs in a process of its own, with no threads."""
 
 import json
 import subprocess
@@ -58,6 +58,19 @@ def test_reading_ahead_gives_the_same_calls_and_errors(tmp_path, last, status, c
     assert ahead_calls == plain_calls and len(ahead_calls) >= count
     for key in ("rows", "unreadable", "error"):
         assert json.loads(ahead.stdout).get(key) == json.loads(plain.stdout).get(key)
+
+
+def test_a_folder_is_shared_out_and_its_files_are_taken_in_order(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    for name, count in enumerate([1100, 1, 0, 3, 2]):
+        (logs / f"{name}.jsonl").write_text("".join(f"{row(9 * n + name)}\n" for n in range(count)))
+    (logs / "3.jsonl").write_text(f"{row(3)}\n{row(0, odd_cache_tokens=3)}\n")
+    plain, plain_calls = imported(logs, tmp_path / "plain", 1 << 60)
+    ahead, ahead_calls = imported(logs, tmp_path / "ahead", 0)
+    assert ahead.stderr.count(b"forked") == 2
+    assert ahead_calls == plain_calls and len(ahead_calls) == 1104
+    for key in ("rows", "unreadable", "files"):
+        assert json.loads(ahead.stdout)[key] == json.loads(plain.stdout)[key]
 
 
 def test_a_reader_that_dies_is_an_error_and_not_the_end_of_the_log(tmp_path):
