@@ -26,7 +26,7 @@ from runtally.projections.costs import DAY
 from runtally.projections.wallet import WalletStatement
 from runtally.projections.wording import counted
 
-_MOST_ALIASES = 100
+_MOST_ALIASES, _MOST_OTHERS = 100, 1000
 _AS_WRITTEN = Reading()
 
 
@@ -83,8 +83,14 @@ def _bill(exports: Sequence[StatementFile], selection: Selection) -> Bill:
 
 def _filter(owner: str, name: str, exports: Sequence[StatementFile]) -> Filter:
     names = {alias for export in exports for alias in export.aliases[owner, name.casefold()]}
-    others = (alias for alias in sorted(names) if alias.casefold() != name.casefold())
-    return Filter(field=owner, value=name, aliases=tuple(islice(others, _MOST_ALIASES)))
+    aliases = (alias for alias in sorted(names) if alias.casefold() != name.casefold())
+    others = {other for export in exports for other in export.names[owner]} - names
+    return Filter(
+        field=owner,
+        value=name,
+        aliases=tuple(islice(aliases, _MOST_ALIASES)),
+        others=tuple(sorted(others)) if len(others) <= _MOST_OTHERS else (),
+    )
 
 
 def _whole_period(statements: Sequence[Statement], selection: Selection) -> list[Statement]:

@@ -58,12 +58,14 @@ class BilledLine(Part, frozen=True, kw_only=True):
 class Filter(Part, frozen=True, kw_only=True):
     """Only rows whose `field`, such as the key, has this `value` were read.
 
-    `aliases` are the other names that those rows give it, such as a key's id.
+    `aliases` are the other names that those rows give it, such as a key's id. `others` are the
+    field's names in the rest of the rows, unless there are too many to list.
     """
 
     field: Name
     value: str
     aliases: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
 
 
 class GapExplained(Event, tag="gap.explained", frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from runtally.journal.events import Coverage, Filter
@@ -28,10 +29,7 @@ class Scope(NamedTuple):
     def other_owner(self, labels: Mapping[str, str]) -> str | None:
         """The filter that a call's labels fail, such as `key`. With no such label it fails none."""
         for field in FILTERED_LABELS if labels and self.filters else ():
-            value = labels.get(field)
-            wanted = [(f.value, *f.aliases) for f in self.filters if f.field == field]
-            names = {name.casefold() for names in wanted for name in names}
-            if value and names and value.casefold() not in names:
+            if _is_anothers(labels.get(field), tuple(f for f in self.filters if f.field == field)):
                 return field
         return None
 
@@ -42,6 +40,16 @@ class Scope(NamedTuple):
         names = {name for name, _ in theirs}
         ours = (pair for pair in found - theirs if pair[0] in names)
         return sorted({*map("=".join, ours), *(f"{name}=" for name in names)})
+
+
+@lru_cache(maxsize=4096)
+def _is_anothers(value: str | None, filters: tuple[Filter, ...]) -> bool:
+    """A log's `project` may be a folder and its `key` a proxy's, so the bill's names decide."""
+    ours = {name.casefold() for each in filters for name in (each.value, *each.aliases)}
+    theirs = {name.casefold() for each in filters for name in each.others} - ours
+    if not value or not ours or value.casefold() in ours:
+        return False
+    return value.casefold() in theirs or not theirs
 
 
 def covering(covers: Iterable[Coverage], provider: str, day: date) -> list[Coverage]:

@@ -42,6 +42,17 @@ def test_a_filter_leaves_other_keys_calls_aside_and_keeps_unlabelled_ones(journa
     assert (close.reproduced, close.late) == (True, [])
 
 
+def test_a_label_that_the_bill_does_not_know_is_anothers_only_if_the_bill_names_no_other(
+    journal, tmp_path
+):
+    record(journal, by("ours", MILLION, "key"), by("a-proxys-key", MILLION, "key"))
+    rows = [["2026-06-21", HAIKU, "", key, "input_no_cache", "2.00"] for key in ("ours", "theirs")]
+    whole = reconciled(journal, write_csv(tmp_path / "whole.csv", COST, *rows), key=["ours"])
+    assert (whole.journal_usd, whole.not_compared) == (2, {})
+    own = reconciled(journal, write_csv(tmp_path / "own.csv", COST, rows[0]), key=["ours"])
+    assert (own.journal_usd, own.not_compared) == (1, {"other keys": 1})
+
+
 def test_a_team_pays_for_its_own_calls_and_the_rest_has_its_own_line(journal, tmp_path):
     record(journal, by("a", MILLION), by("b", 2 * MILLION), by(None, MILLION))
     path = costs(tmp_path / "c.csv", (21, "input_no_cache", "10.00"), (21, "tax", "0.50"))
