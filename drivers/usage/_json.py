@@ -36,7 +36,8 @@ def _is_plain(value: Any, depth: int) -> bool:
 
 
 def money(value: Any) -> Decimal | None:
-    if type(value) not in (int, Decimal):
+    """A call's charge. One below zero is no charge, and must not lower a total."""
+    if type(value) not in (int, Decimal) or value < 0:
         return None
     return Decimal(value) if -40 < Decimal(value).adjusted() < 9 else None
 
