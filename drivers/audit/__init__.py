@@ -1,9 +1,8 @@
 """The month end: reconciling, correcting, closing, packing and archiving."""
 
-from runtally.drivers.audit._archive import Archived, archive
+from runtally.drivers.audit._archive import Archived, archive, archive_again, record_of
 from runtally.drivers.audit._close import (
     archived_for,
-    attest_close,
     close_period,
     closes,
     closes_with_late_events,

@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from runtally.drivers.audit._close import closes, recorded
+from runtally.drivers.audit._pack import holds_runs
 from runtally.drivers.audit._sealing import append_attested
-from runtally.drivers.proof import Attester
-from runtally.drivers.reading import Source, as_of_now, discard_cache, sources, summarize
+from runtally.drivers.proof import Attester, Seal, attest_later, seals
+from runtally.drivers.reading import Source, as_of_now, discard_cache, source_in, sources, summarize
 from runtally.drivers.system import new_run_id
-from runtally.journal import ARCHIVES, IMPORT_LOCK, RUNS, Disk, Journal
+from runtally.journal import ARCHIVES, IMPORT_LOCK, RUNS, DamagedJournal, Disk, Journal
 from runtally.journal.events import ArchivedCalls, Coverage, PeriodArchived, StreamArchived
 from runtally.projections import audit
 from runtally.projections.costs import FREE, RULES, Catalogue, Tally
@@ -22,6 +23,7 @@ from runtally.projections.records import ids_to_remember
 from runtally.projections.summary import StreamSummary
 
 _NO_BILL = ("subscription", SIMULATED.vendor)
+_CHANGED = "changed since the close"
 
 
 class Archived(Struct):
@@ -49,7 +51,7 @@ def archive(
         every = [*runs, *(s for s in sources(journal) if not RUNS.holds(s.stream))]
         sizes = [source.size() for source in runs]
         summaries = summarize(every, inputs.rates(catalogue))
-        choice = _Choice(inputs, close.closed.last_day, covers, summaries)
+        choice = _Choice(journal, inputs, close.closed.last_day, covers, summaries)
         leaving, stayed = list[tuple[Source, int, StreamSummary]](), Counter[str]()
         for source, size, summary in zip(runs, sizes, summaries, strict=False):
             if not (why := choice.why_stay(summary)):
@@ -78,27 +80,75 @@ def archive(
         for source, size, _ in leaving:
             journal.remove(source.stream, size)
         discard_cache(journal)  # SQLite would keep the room that those calls took.
-    dispatches = sum(calls.dispatches for part in parts for calls in part.calls)
-    return Archived(stream, len(parts), dispatches, stayed)
+    return _counted(stream, parts, stayed)
+
+
+def record_of(journal: Journal, name: str, pack: Path) -> Seal | None:
+    """The record of archiving that close in this very file."""
+    digest = journal.file_sha256(pack) if pack.is_file() else None
+    for seal in seals(journal, ARCHIVES):
+        event = seal.event
+        if isinstance(event, PeriodArchived) and (event.close, event.pack_sha256) == (name, digest):
+            return seal
+    return None
+
+
+def archive_again(
+    journal: Journal,
+    name: str,
+    record: Seal,
+    pack: Path,
+    by: Attester,
+    on_wait: Callable[[], object] | None = None,
+) -> Archived:
+    """Do what a crash or an undo left to do. Any writer can make a record, so it is checked."""
+    stream, closed = record.head.stream, closes(journal, name).get(name)
+    heads = recorded(journal, name, closed).heads if closed else ()
+    if not set(record.heads) <= set(heads) or not holds_runs(journal, name, pack, record.heads):
+        raise DamagedJournal(f"{pack} lacks runs that {stream} says are in it. Nothing was done.")
+    parts = [event for event in journal.read(stream) if isinstance(event, StreamArchived)]
+    with journal.lock(IMPORT_LOCK, on_wait=on_wait):
+        _sync(pack)
+        attest_later(journal, stream, by)
+        for head in record.heads:
+            if journal.path(head.stream).exists() and not _has_original(journal, head.stream):
+                size = source_in(journal, head.stream).size()
+                if journal.head(head.stream) == head:
+                    journal.remove(head.stream, size)
+        discard_cache(journal)
+    gone = [part for part in parts if not journal.path(part.head.stream).exists()]
+    stayed = len(parts) - len(gone)
+    return _counted(stream, gone, {_CHANGED: stayed} if stayed else {})
+
+
+def _counted(record: str, gone: Sequence[StreamArchived], stayed: dict[str, int]) -> Archived:
+    dispatches = sum(calls.dispatches for part in gone for calls in part.calls)
+    return Archived(record, len(gone), dispatches, stayed)
+
+
+def _has_original(journal: Journal, stream: str) -> bool:
+    """A pack has only the salvaged copy, and the lost lines may yet be mended from the original."""
+    return any(path.exists() for path in journal.files(stream)[:-1])
 
 
 class _Choice:
     def __init__(
         self,
+        journal: Journal,
         inputs: audit.CloseInputs,
         last_day: date,
         covers: Sequence[Coverage],
         summaries: Sequence[StreamSummary],
     ) -> None:
         self._heads, self.last_day, self._covers = set(inputs.heads), last_day, covers
-        self._by_request = inputs.bill.scope().by_request
+        self._journal, self._by_request = journal, inputs.bill.scope().by_request
         self._hosted = {name for each in summaries for name in each.tally.hosts_streams}
 
     def why_stay(self, summary: StreamSummary) -> str | None:
         run, tally, today = as_of_now(summary.run), summary.tally, datetime.now(UTC).date()
         last = max(_days(tally), default=run.last_at.date() if run.last_at else date.max)
         reasons = {
-            "changed since the close": summary.head not in self._heads or tally.left_out["damaged"],
+            _CHANGED: summary.head not in self._heads or tally.left_out["damaged"],
             "may still be running": run.state in ("running", "open"),
             "has later calls": last > self.last_day,
             "has calls that no close covers": self._unbilled(tally),
@@ -106,6 +156,7 @@ class _Choice:
             "has calls that the next bill may list": self._by_request and last == self.last_day,
             "counts towards this month's budgets": run.kind == "capture"
             and last >= today.replace(day=1),
+            "has a damaged original": _has_original(self._journal, tally.stream),
             "belongs to a job": run.job_id or tally.stream in self._hosted,
         }
         return next((why for why, holds in reasons.items() if holds), None)

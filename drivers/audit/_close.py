@@ -9,7 +9,7 @@ import msgspec
 from runtally.drivers.audit._passes import StreamPass, closed_result, has_late_events, passes
 from runtally.drivers.audit._reconcile import reconciled
 from runtally.drivers.audit._sealing import append_attested, keep_statements
-from runtally.drivers.proof import TIMESTAMP, Attester, attestations_of, keep_attestations, seals
+from runtally.drivers.proof import Attester, seals
 from runtally.drivers.reading import Source, archived_words, archives, sources
 from runtally.journal import CLOSES, EXPLANATIONS, IMPORT_LOCK, BadInput, DamagedJournal, Journal
 from runtally.journal.events import ArchivedCalls, Event, ListedRate, PeriodClosed, Rate, StreamHead
@@ -117,17 +117,6 @@ def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
     totals = audit.GapTotals(*(getattr(now, field) for field in audit.GapTotals.__struct_fields__))
     since = totals if added or before != after else None
     return audit.Close(name, closed, reproduced, problems, result, added, since, changed)
-
-
-def attest_close(journal: Journal, name: str, by: Attester) -> None:
-    """Sign or timestamp a close that is on record. An earlier timestamp proves more, and stays."""
-    stream = CLOSES.stream(name)
-    [line] = (seal.line for seal in seals(journal, CLOSES) if seal.head.stream == stream)
-    if by.authority and TIMESTAMP in attestations_of(journal, stream):
-        raise BadInput(
-            f"{name} has a timestamp already. To replace it, move {stream}{TIMESTAMP} away first."
-        )
-    keep_attestations(journal, stream, by.attest(line))
 
 
 def archived_for(

@@ -11,9 +11,8 @@ from typing import IO, NamedTuple
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from runtally.drivers.audit._close import recorded
-from runtally.drivers.audit._sealing import kept_statement
 from runtally.drivers.files import InputFile, open_input
-from runtally.drivers.proof import Pack, Seal, Trust, attestations_of, check, seals
+from runtally.drivers.proof import Pack, Seal, Trust, attestations_of, check, kept_statement, seals
 from runtally.drivers.reading import archives, source_in
 from runtally.journal import ARCHIVES, CLOSES, BadInput, DamagedJournal, Journal
 from runtally.journal.events import PeriodClosed, Statement, StreamHead
@@ -91,14 +90,26 @@ def pack_problems(path: Path) -> list[str]:
 
 def may_replace(journal: Journal, name: str, path: Path) -> bool:
     """Only this close's earlier pack. Any other may be the one copy of some journal's calls."""
+    never_archived = all(each.record.close != name for each in archives(journal))
+    return never_archived and _is_pack_of(journal, name, path)
+
+
+def holds_runs(journal: Journal, name: str, path: Path, heads: Sequence[StreamHead]) -> bool:
+    """Whether this is that close's pack, and has these of its streams as they were closed."""
+    if not _is_pack_of(journal, name, path) or pack_problems(path):
+        return False
+    with ZipFile(path) as pack:
+        return {f"journal/{head.stream}.jsonl" for head in heads} <= set(pack.namelist())
+
+
+def _is_pack_of(journal: Journal, name: str, path: Path) -> bool:
     stream = CLOSES.stream(name)
     try:
         with ZipFile(path) as pack, pack.open(f"journal/{stream}.jsonl") as close:
-            ours = journal.path(stream).read_bytes()
-            same = close.read(len(ours)) == ours and json.loads(pack.read("pack.json"))["close"]
+            same = close.read().splitlines() == journal.path(stream).read_bytes().splitlines()
+            return same and json.loads(pack.read("pack.json"))["close"] == name
     except (BadZipFile, zlib.error, KeyError, ValueError):
         return False
-    return same == name and all(each.record.close != name for each in archives(journal))
 
 
 def _chain(journal: Journal, stream: str) -> Iterator[Seal]:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from runtally.drivers.files import STDIN, open_input
-from runtally.drivers.proof import Attester, keep_attestations
+from runtally.drivers.proof import Attester, keep_attestations, kept_statement
 from runtally.journal import (
     BadInput,
     Journal,
@@ -39,10 +39,6 @@ def append_attested(journal: Journal, stream: str, writer: Writer, last: E, by: 
     except WriteFailed as error:
         raise WriteFailed(f"{stream} is on record, without its signature. {error}") from error
     return last
-
-
-def kept_statement(journal: Journal, statement: Statement) -> Path:
-    return journal.root / "statements" / Path(statement.sha256).name
 
 
 def keep_statements(journal: Journal, closed: Iterable[Statement], paths: Iterable[Path]) -> None:

@@ -8,23 +8,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from runtally.drivers.files import read_text
-from runtally.drivers.proof import (
-    SIGNATURE,
-    TIMESTAMP,
-    Attester,
-)
-from runtally.drivers.reading import (
-    sources,
-)
-from runtally.journal import (
-    BadInput,
-    Disk,
-    Journal,
-    write_file,
-)
-from runtally.journal.events import (
-    Instant,
-)
+from runtally.drivers.proof import SIGNATURE, TIMESTAMP, Attester
+from runtally.drivers.reading import sources
+from runtally.journal import BadInput, Disk, Journal, write_file
+from runtally.journal.events import Instant
 
 ANCHOR_CODES = ("anchored_gone", "anchored_changed")
 

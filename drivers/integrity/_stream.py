@@ -4,18 +4,13 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from runtally.drivers.proof import (
-    Attested,
-)
-from runtally.drivers.reading import (
-    Source,
-    Until,
-    read_on,
-)
+from runtally.drivers.proof import Attested, kept_statement
+from runtally.drivers.reading import Source, Until, read_on
 from runtally.journal import (
     BadInput,
     Entry,
@@ -26,6 +21,7 @@ from runtally.journal import (
     is_original,
 )
 from runtally.journal.events import (
+    ClosePrepared,
     DispatchStarted,
     Event,
     LossRecorded,
@@ -179,20 +175,25 @@ class _StreamCheck:
         for name in cited_evidence(event):
             if name not in self._evidence_seen:
                 self._evidence_seen.add(name)
-                self._check_evidence(name)
+                self._check_file(self._journal.evidence_path(name))
+        for statement in event.statements if isinstance(event, ClosePrepared) else ():
+            if (kept := kept_statement(self._journal, statement)).exists():  # 0.1 kept none.
+                self._check_file(kept)
         while self._ahead and event.seq >= self._ahead[0].seq:
             if self._head.hash.decode() != (each := self._ahead.pop(0)).hash:
                 words = f"event {each.seq} or an earlier one is not what {{}} holds"
                 self._report(*each.flaw("changed", words))
 
-    def _check_evidence(self, name: str) -> None:
+    def _check_file(self, path: Path) -> None:
+        """One that is named by its hash."""
+        name = f"{path.parent.name}/{path.name}"
         try:
-            found = self._journal.file_sha256(self._journal.evidence_path(name))
+            found = self._journal.file_sha256(path)
         except OSError as error:
-            self._report("evidence_missing", f"cannot read evidence/{name}: {error.strerror}")
+            self._report("evidence_missing", f"cannot read {name}: {error.strerror}")
         else:
-            if not name.startswith(found):
-                self._report("evidence_changed", f"evidence/{name} no longer has that hash")
+            if not path.name.startswith(found):
+                self._report("evidence_changed", f"{name} no longer has that hash")
 
     def _check_original(self) -> None:
         if not is_copy(self._source.path):

@@ -22,11 +22,7 @@ from runtally.drivers.proof import (
     seals,
     signed_streams,
 )
-from runtally.drivers.reading import (
-    doubled_calls,
-    each_in_spans,
-    sources,
-)
+from runtally.drivers.reading import doubled_calls, each_in_spans, sources
 from runtally.journal import (
     ARCHIVES,
     CLOSES,
@@ -36,11 +32,7 @@ from runtally.journal import (
     Problem,
     file_label,
 )
-from runtally.journal.events import (
-    PeriodArchived,
-    PeriodClosed,
-    StreamHead,
-)
+from runtally.journal.events import PeriodArchived, PeriodClosed, StreamHead
 from runtally.projections.audit import extends
 
 

@@ -11,8 +11,10 @@ from runtally.drivers.proof._attesting import (
 )
 from runtally.drivers.proof._seals import (
     Seal,
+    attest_later,
     attestations_of,
     keep_attestations,
+    kept_statement,
     seals,
     signed_streams,
 )

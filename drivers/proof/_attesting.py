@@ -29,6 +29,10 @@ class Attester(NamedTuple):
     key: Path | None = None
     authority: str | None = None
 
+    @property
+    def suffixes(self) -> list[str]:
+        return [suffix for suffix, by in zip((SIGNATURE, TIMESTAMP), self, strict=True) if by]
+
     def attest(self, message: bytes) -> dict[str, bytes]:
         """The files to keep beside the message, by their suffix."""
         with _programs():
@@ -95,6 +99,8 @@ def _sign(message: bytes, key: Path) -> bytes:
         done = subprocess.run(words, capture_output=True, text=True, errors="replace")
         if done.returncode:
             why = done.stderr.strip().rpartition("\n")[2].rstrip(".")
+            if "UNPROTECTED PRIVATE KEY" in done.stderr:  # Its last line then says "not found".
+                why = "others may read the key. Run `chmod 600` on it"
             raise BadInput(f"Cannot sign with {key}: {why}.", code="bad_key")
         return path.with_suffix(SIGNATURE).read_bytes()
 

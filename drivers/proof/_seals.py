@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.proof._attesting import SIGNATURE, beside
+from runtally.drivers.proof._attesting import SIGNATURE, TIMESTAMP, Attester, beside
 from runtally.drivers.reading import Source, source_in
 from runtally.journal import ARCHIVES, CLOSES, BadInput, Head, Journal
 from runtally.journal.events import (
     ClosePrepared,
     PeriodArchived,
     PeriodClosed,
+    Statement,
     StreamArchived,
     StreamHead,
 )
@@ -63,6 +65,24 @@ def attestations_of(journal: Journal, stream: str) -> dict[str, bytes]:
     return beside(journal.root / stream)
 
 
+def attest_later(journal: Journal, stream: str, by: Attester) -> list[str]:
+    """Give a record what it lacks, and name the files that were asked for and are there already.
+
+    Those stay: an earlier timestamp proves more, and a wrong signature is what shows a forgery.
+    """
+    [seal] = _seal_of(source_in(journal, stream))
+    had = attestations_of(journal, stream)
+    lacking = Attester(
+        None if SIGNATURE in had else by.key, None if TIMESTAMP in had else by.authority
+    )
+    keep_attestations(journal, stream, lacking.attest(seal.line))
+    return [stream + suffix for suffix in had if suffix in by.suffixes]
+
+
 def keep_attestations(journal: Journal, stream: str, files: Mapping[str, bytes]) -> None:
     for suffix, data in files.items():
         journal.store_file(stream + suffix, [data])
+
+
+def kept_statement(journal: Journal, statement: Statement) -> Path:
+    return journal.root / "statements" / Path(statement.sha256).name

@@ -227,6 +227,8 @@ class Pack:
         previous = closed.get("previous", [])
         for head in previous + [head for part in parts for head in part.get("heads", ())]:
             self._heads.setdefault(head["stream"], {})[head["seq"], head["hash"]] = stream
+        kept = f"journal/evidence/{closed['result']}"
+        self._try(kept, self._same, kept, closed["result"][:64])
         if is_subject:
             self._papers(closed, parts)
             amounts = (f"{k} {closed[f'{k}_usd']}" for k in ("billed", "journal", "unexplained"))
@@ -261,8 +263,8 @@ def main() -> int:
         root, trust = given.folder, Trust(given.signers, given.timestamp_ca)
         if mistake := trust.mistake():
             parser.error(mistake)
-        if not root.is_dir():
-            parser.error(f"{root} is not a folder. Unzip the pack first.")
+        if not (root / "pack.json").is_file():
+            parser.error(f"{root} has no pack.json. Give the folder that the pack was unzipped to.")
         files = (f for f in root.rglob("*") if f.is_file() and not f.name.startswith("."))
         names = [file.relative_to(root).as_posix() for file in files]
         pack = Pack(names, lambda name: (root / name).open("rb"), trust).check()

@@ -9,12 +9,14 @@ from runtally.drivers.audit import (
     Archived,
     Contents,
     archive,
+    archive_again,
     may_replace,
     pack_problems,
+    record_of,
     write_pack,
 )
 from runtally.drivers.prices import list_rate
-from runtally.drivers.proof import SIGNATURE, Attester, attestations_of
+from runtally.drivers.proof import SIGNATURE, TIMESTAMP, Attester, attestations_of
 from runtally.journal import CLOSES, BadInput, Journal
 from runtally.projections.audit import Close
 from runtally.projections.wording import counted
@@ -52,14 +54,39 @@ def pack_close(
         return reconcile_page(close.result, every_line=True, packed=Packed(close, contents))
 
     _check_place(journal, close.name, path)
-    if by and not by.key and SIGNATURE in attestations_of(journal, CLOSES.stream(close.name)):
-        raise BadInput(f"{close.name} is signed, so its archive must be too. Add --sign KEY.")
+    if by:
+        _check_attester(journal, close.name, by)
     with replacing(path, journal, statements) as file:
         write_pack(journal, close.name, file, page, statements)
     done = PackResult(str(path), journal.file_sha256(path), pack_problems(path))
     if by and not done.problems:
         done.archived = archive(journal, close, path, list_rate, by, say_waiting)
     return done
+
+
+def finish_archive(journal: Journal, name: str, path: Path, by: Attester) -> PackResult | None:
+    """None unless the close was archived in this very file."""
+    if (record := record_of(journal, name, path)) is None:
+        return None
+    _check_attester(journal, name, by)
+    archived = archive_again(journal, name, record, path, by, say_waiting)
+    return PackResult(str(path), journal.file_sha256(path), [], archived)
+
+
+def _check_attester(journal: Journal, name: str, by: Attester) -> None:
+    """`verify` asks the same of every record, so the archive's must be attested as the close is."""
+    has = attestations_of(journal, CLOSES.stream(name))
+    for suffix, done, flag in (
+        (SIGNATURE, "signed", "--sign KEY"),
+        (TIMESTAMP, "timestamped", "--timestamp URL"),
+    ):
+        if suffix in has and suffix not in by.suffixes:
+            raise BadInput(f"{name} is {done}, so its archive must be too. Add {flag}.")
+        if suffix in by.suffixes and suffix not in has:
+            raise BadInput(
+                f"{name} itself is not {done}, and cannot be while it is archived. "
+                f"First run `runtally close --show {name} {flag}`."
+            )
 
 
 def _check_place(journal: Journal, name: str, path: Path) -> None:

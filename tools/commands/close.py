@@ -3,16 +3,17 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from runtally.drivers.audit import attest_close, close_period, closes, reproduce
+from runtally.drivers.audit import close_period, closes, reproduce
 from runtally.drivers.prices import list_rate, read_rate_file
-from runtally.drivers.proof import Attester
+from runtally.drivers.proof import Attester, attest_later, attestations_of
 from runtally.journal import CLOSES, DamagedJournal, Journal, is_stream_name
 from runtally.tools import options
-from runtally.tools.commands._packing import pack_close
+from runtally.tools.commands._packing import finish_archive, pack_close
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
 from runtally.tools.views.imported import say_waiting
 from runtally.tools.views.reconciliation import close_view, closes_view
+from runtally.tools.views.terminal import facts
 
 
 def _name(name: str) -> str:
@@ -67,13 +68,15 @@ def command(
     if listing:
         known = closes(journal)
         return Result({"closes": known}, lambda: closes_view(known))
-    attester, packed = Attester(sign, timestamp), None
+    attester, packed, stays = Attester(sign, timestamp), None, []
+    if show and pack and archive and (again := finish_archive(journal, show, pack, attester)):
+        return Result({"name": show, "pack": again}, lambda: facts(again.facts()))
     if show:
         close = reproduce(journal, show, list_rate)
         if close.problems and (pack or sign or timestamp):
             raise DamagedJournal(f"{close.problems[0]} Nothing was written; run `runtally verify`.")
         if (sign or timestamp) and not archive:
-            attest_close(journal, show, attester)
+            stays = attest_later(journal, CLOSES.stream(show), attester)
         if pack:
             packed = pack_close(
                 journal, close, pack, statements.paths, attester if archive else None
@@ -97,6 +100,9 @@ def command(
         damaged=damaged or (packed and packed.problems), no=close.now or close.result.open
     )
     warnings = [f"warning: {warning}" for warning in close.result.warnings]
+    warnings += (f"warning: {file} was kept. To replace it, move it away first." for file in stays)
+    stream = CLOSES.stream(close.name)
+    proofs = [stream + suffix for suffix in attestations_of(journal, stream)]
     document = asdict(close) | ({"pack": packed} if packed else {})
     more = packed.facts() if packed else []
-    return Result(document, lambda: close_view(close, more), status, warnings)
+    return Result(document, lambda: close_view(close, proofs, more), status, warnings)

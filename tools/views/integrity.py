@@ -15,7 +15,7 @@ _ADVICE = {
         "can be trusted."
     ),
     ("wrong_stream",): "Give a renamed file its name back. Move a spare copy out of the journal.",
-    ("evidence_missing", "evidence_changed"): "Restore evidence/ from a backup.",
+    ("evidence_missing", "evidence_changed"): "Restore those files from a backup.",
     ("doubled_id", "end_without_start"): (
         "Check the program that wrote those ids. Totals count each dispatch by its id."
     ),
@@ -28,7 +28,8 @@ _ADVICE = {
     ("closed_gone", "closed_changed"): "Restore what was closed from a backup, or from its pack.",
     ("bad_signature", "bad_timestamp"): "Do not rely on that record. Compare it with a pack.",
     ("no_signature", "no_timestamp"): (
-        "Find out who made that record. `runtally close --show NAME` takes --sign and --timestamp."
+        "Find out who made that record. `runtally close --show NAME` takes --sign and --timestamp. "
+        "For an archive's record, add --pack with its pack, and --archive."
     ),
 }
 

@@ -9,6 +9,7 @@ from itertools import groupby
 
 from rich.console import Group, RenderableType
 
+from runtally.journal import CLOSES
 from runtally.journal.events import DispatchCorrected, DispatchEnded, PeriodClosed
 from runtally.projections import audit
 from runtally.projections.costs import Dispatch, amounts
@@ -206,17 +207,25 @@ def _evidence(view: audit.Reconciliation) -> Iterator[RenderableType]:
             yield indented(text(f"and {more:,} more: --json lists them all", "quiet"))
 
 
-def close_view(close: audit.Close, packed: Sequence[tuple[str, str]] = ()) -> RenderableType:
+def close_view(
+    close: audit.Close, proofs: Sequence[str] = (), packed: Sequence[tuple[str, str]] = ()
+) -> RenderableType:
     """While nothing has been added since, a close reads the same every time."""
     closed = close.closed
     by = f" by {closed.author}" if closed.author else ""
     digest = closed.result.partition(".")[0]
+    on_record = [
+        ("SHA-256", digest),
+        ("Follows", ", ".join(CLOSES.id_of(head.stream) for head in closed.previous)),
+        ("Attested in", ", ".join(proofs)),
+        ("Reproduce", f"runtally close --show {close.name}"),
+    ]
     return Group(
         text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),
         *(facts([("Damaged", text(problem, "bad"))]) for problem in close.problems),
         reconciliation_view(close.result),
         heading("On record"),
-        facts([("SHA-256", digest), ("Reproduce", f"runtally close --show {close.name}")]),
+        facts([(label, words) for label, words in on_record if words]),
         *_since(close),
         *([heading("Pack"), facts(packed)] if packed else []),
     )

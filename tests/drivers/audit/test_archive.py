@@ -8,7 +8,7 @@ import pytest
 
 from fakes.month import COST, HAIKU, call, costs, record, write_csv
 from runtally.journal import Journal
-from runtally.journal.events import RunEnded
+from runtally.journal.events import PeriodArchived, RunEnded, StreamArchived
 
 LONG = "20260621-120000-abcdef"  # a run in two parts
 ENDED = [RunEnded(reason="finished")]
@@ -84,10 +84,49 @@ def test_no_answer_takes_its_calls_for_zero_and_it_can_be_put_back(
     shutil.copytree(tmp_path / "out/journal/runs", journal.root / "runs", dirs_exist_ok=True)
     assert (run("close", "--show", "june")[0], run("verify")[0]) == (0, 0)
     assert words not in run("economics")[1]["warnings"]
-    assert run(*june, "--sign", keys.ada)[0] == 2  # The record has that file's hash.
+    assert run(*june[:-1])[0] == 2  # The record has that file's hash.
     first = next(s for s in journal.streams("runs") if "06-29" in journal.path(s).read_text())
     run("import", "--undo", first, "--author", "Ada", "--reason", "wrong flags")
     assert run("import", tmp_path / "june.jsonl")[1]["rows"]["added"] == 2
+
+
+def test_the_same_command_finishes_what_a_crash_left(journal, june, run, keys):
+    shutil.copytree(journal.root / "runs", kept := journal.root.parent / "runs")
+    record = run(*june, "--sign", keys.ada)[1]["pack"]["archived"]["record"]
+    (journal.root / f"{record}.sig").unlink()
+    for put_back in (False, True):
+        if put_back:
+            shutil.copytree(kept, journal.root / "runs", dirs_exist_ok=True)
+        status, done = run(*june, "--sign", keys.ada)
+        assert (status, done["pack"]["archived"]["dispatches"]) == (0, 2)
+        assert (journal.streams("archives"), len(journal.streams("runs"))) == ([record], 1)
+        assert run("verify", "--signers", keys.signers)[0] == 0
+
+
+def test_a_made_up_record_shows_and_is_not_signed(journal, june, run, keys, tmp_path):
+    run(*june[:-1])
+    stream = next(s for s in journal.streams("runs") if "06-29" in journal.path(s).read_text())
+    with ZipFile(june[4]) as whole, ZipFile(hollow := tmp_path / "hollow.zip", "w") as pack:
+        for name in set(whole.namelist()) - {f"journal/{stream}.jsonl"}:
+            pack.writestr(name, whole.read(name))
+    digest = journal.file_sha256(hollow)
+    last = PeriodArchived(close="june", parts=1, pack=hollow.name, pack_sha256=digest)
+    with journal.writer("archives/made-up") as writer:
+        writer.extend([StreamArchived(head=journal.head(stream), calls=()), last])
+    journal.path(stream).unlink()
+    status, answer = run(*june[:4], hollow, "--archive", "--sign", keys.ada)
+    assert (status, "lacks runs" in answer["error"]["message"]) == (3, True)
+    [problem] = run("verify", "--signers", keys.signers)[1]["problems"]
+    assert (problem["stream"], problem["code"]) == ("archives/made-up", "no_signature")
+
+
+def test_an_archive_is_attested_as_its_close_is(journal, june, run, keys):
+    stamp = "--timestamp", keys.url
+    assert "is not timestamped" in run(*june, "--sign", keys.ada, *stamp)[1]["error"]["message"]
+    run(*june[:3], *stamp)
+    assert "Add --timestamp" in run(*june, "--sign", keys.ada)[1]["error"]["message"]
+    assert run(*june, "--sign", keys.ada, *stamp)[1]["pack"]["archived"]["streams"] == 1
+    assert run("verify", "--signers", keys.signers, "--timestamp-ca", keys.ca)[0] == 0
 
 
 def test_its_rows_stay_known(journal, june, run, keys, tmp_path):
@@ -115,6 +154,9 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
     add("later", call("2026-07-01T12:00", 1), ENDED)
     add("unbilled", call(input=1000, engine="openai", model="gpt-4o"), ENDED)
     add("grown", ENDED)
+    add("salvaged", call(input=2), ENDED)
+    (path := journal.path("runs/salvaged")).write_text(path.read_text().replace("T", "t", 1))
+    run("salvage")
     run("close", costs(tmp_path / "june.csv", (21, "input_no_cache", "0.00")), "--name", "june")
     add("grown")
     done = run("close", "--show", "june", "--pack", tmp_path / "june.zip", "--archive")[1]
@@ -123,9 +165,10 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
         "has later calls": 1,
         "has calls that no close covers": 1,
         "changed since the close": 1,
+        "has a damaged original": 1,
     }
     assert journal.streams("runs") == [
-        f"runs/{n}" for n in (f"{LONG}.2", "grown", "later", "unbilled")
+        f"runs/{n}" for n in (f"{LONG}.2", "grown", "later", "salvaged", "unbilled")
     ]
     for name, warned in ((LONG, True), ("later", False)):
         assert ("june.zip" in str(run("economics", name)[1]["warnings"])) == warned

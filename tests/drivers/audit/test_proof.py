@@ -158,6 +158,7 @@ def test_an_honest_journal_and_its_pack_hold_also_after_windows(journal, pack, k
 
 def test_a_packs_other_files_are_covered(journal, pack):
     changed = ["result.json", "rates.json", f"statements/{next(pack.glob('statements/*')).name}"]
+    changed += (f"journal/evidence/{path.name}" for path in pack.glob("journal/evidence/*"))
     for name in changed:
         (pack / name).write_text((pack / name).read_text().replace("1", "2"))
     (pack / "statements/more.csv").touch()
@@ -166,6 +167,23 @@ def test_a_packs_other_files_are_covered(journal, pack):
     status, said = check(pack)
     wrong = {line.split()[1][:-1] for line in said.splitlines() if line.startswith("WRONG")}
     assert (status, wrong) == (3, {*changed, "statements/more.csv", "runs/more", "runs/june"})
+    assert check(pack, pack.parent)[0] == 2  # The wrong folder is no sign of forgery.
+
+
+def test_a_kept_statement_is_covered(journal, pack, run):
+    kept = journal.root / "statements" / journal.file_sha256(next(pack.glob("statements/*")))
+    kept.write_text(kept.read_text().replace("1.00", "0.10"))
+    assert found(run("verify")) == (3, {("closes/third", "evidence_changed")})
+
+
+def test_signing_again_covers_up_no_forgery(journal, pack, keys, run, capsys):
+    forge_and_sign_a_close(journal.root, keys)
+    words = "close", "--show", "third", "--sign", keys.ada, "--journal", journal.root
+    main([*map(str, words)])
+    said = capsys.readouterr()
+    assert "closes/third.sig was kept" in said.err
+    assert "Follows second Attested in closes/third.sig" in " ".join(said.out.split())
+    assert found(run("verify", "--signers", keys.signers))[1] == {("closes/third", "bad_signature")}
 
 
 def test_a_timestamp_must_be_of_this_close_and_from_that_authority(journal, pack, keys, run):
@@ -198,6 +216,9 @@ def test_a_broken_ssh_keygen_is_no_sign_of_forgery(journal, pack, keys, run, mon
 def test_what_cannot_be_signed_is_not_closed(journal, pack, keys, run, closed):
     close = "close", closed / "third <b>.csv", "--name", "again"
     assert run(*close, "--sign", keys.signers)[1]["error"]["code"] == "bad_key"
+    (open_key := pack / "key").write_bytes(keys.ada.read_bytes())
+    open_key.chmod(0o644)
+    assert "chmod 600" in run(*close, "--sign", open_key)[1]["error"]["message"]
     for url in (f"{keys.url}/stale", f"{keys.url}/page", f"{keys.url}/absent", "no url"):
         status, answer = run(*close, "--timestamp", url)
         assert (status, answer["error"]["code"]) == (6, "timestamp_failed")
