@@ -11,7 +11,7 @@ from runtally.drivers.host_server._build_store import BuildStore
 from runtally.drivers.host_server._ledger_store import LedgerStore, fund, wallet
 from runtally.drivers.host_server._quote_store import QuoteStore
 from runtally.journal.events import BuildMoved, ChargeMade, HoldPlaced, Order, QuoteIssued
-from runtally.projections.wallet import ArchiveLimits, Policy, price
+from runtally.projections.wallet import ArchiveLimits, Policy, listed_builds, price
 
 
 def hold(name, game="g"):
@@ -44,6 +44,11 @@ def test_every_hold_comes_back_and_only_a_live_build_keeps_its_file(journal):
     with LedgerStore(journal) as store:
         asyncio.run(BuildStore(store, ArchiveLimits()).advance())
         states = [build.state for build in store.read().builds.values()]
+        listed = [
+            [build.id for build in listed_builds(store.read(), "g", datetime.now(UTC) + later)]
+            for later in (timedelta(), timedelta(days=1))
+        ]
+    assert listed == [["uploading", "awaiting_validation", "rejected"], ["awaiting_validation"]]
     assert states == ["rejected", "ready", "rejected", "deleted", "deleted"]
     kept = {file.stem for file in (journal.root / "builds").iterdir()}
     assert kept == {"awaiting_validation", "not-the-hosts"}
