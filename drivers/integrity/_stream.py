@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from runtally.drivers.proof import Attested, kept_statement
-from runtally.drivers.reading import Source, Until, read_on
+from runtally.drivers.reading import Source, Until, has_its_hash, read_on
 from runtally.journal import (
     BadInput,
     Entry,
@@ -185,15 +185,12 @@ class _StreamCheck:
                 self._report(*each.flaw("changed", words))
 
     def _check_file(self, path: Path) -> None:
-        """One that is named by its hash."""
         name = f"{path.parent.name}/{path.name}"
         try:
-            found = self._journal.file_sha256(path)
+            if not has_its_hash(self._journal, path):
+                self._report("evidence_changed", f"{name} no longer has that hash")
         except OSError as error:
             self._report("evidence_missing", f"cannot read {name}: {error.strerror}")
-        else:
-            if not path.name.startswith(found):
-                self._report("evidence_changed", f"{name} no longer has that hash")
 
     def _check_original(self) -> None:
         if not is_copy(self._source.path):

@@ -20,6 +20,7 @@ from runtally.drivers.reading._sources import (
     Source,
     chosen,
     find,
+    has_its_hash,
     job_of,
     open_remote,
     playtests,

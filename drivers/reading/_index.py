@@ -22,7 +22,7 @@ from runtally.drivers.reading._cache import (
     writing,
 )
 from runtally.drivers.reading._seen import BLOCK_BYTES, Look, Seen, look_at
-from runtally.drivers.reading._sources import Source, source_in, sources
+from runtally.drivers.reading._sources import Source, has_its_hash, source_in, sources
 from runtally.drivers.reading._spans import END, Until, step_on
 from runtally.journal import (
     CLOSES,
@@ -224,7 +224,7 @@ class Index(Records):
 
     def _archived(self, record: str, stream: str, name: str) -> Iterator[Record]:
         path = self._journal.evidence_path(name)
-        if not (path.is_file() and name.startswith(self._journal.file_sha256(path))):
+        if not (path.is_file() and has_its_hash(self._journal, path)):
             raise DamagedJournal(
                 f"evidence/{name} is missing or changed, so archived rows could be counted "
                 "again. Restore it from a backup."

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from hashlib import sha256
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -184,3 +185,13 @@ def _at_path(path: Path) -> Source:
 def _opened_at(source: Source) -> datetime:
     first = next((entry for entry in source.scan() if isinstance(entry, Event)), None)
     return first.at if first else datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+
+
+def has_its_hash(journal: Journal, path: Path) -> bool:
+    """Of a file that its SHA-256 names. A statement or a list of ids may have new line ends."""
+    if path.name.startswith(journal.file_sha256(path)):
+        return True
+    if path.suffix not in ("", ".ids"):
+        return False
+    text = path.read_bytes().replace(b"\r\n", b"\n")
+    return any(path.stem == sha256(t).hexdigest() for t in (text, text.replace(b"\n", b"\r\n")))

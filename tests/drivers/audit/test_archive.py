@@ -141,7 +141,12 @@ def test_its_rows_stay_known(journal, june, run, keys, tmp_path):
     rows = run("import", again)[1]["rows"]
     assert (rows["added"], rows["known"]) == (1, 2)
     shutil.rmtree(journal.root / "cache")
-    next(journal.root.glob("evidence/*.ids")).write_text("")
+    for path in (ids := next(journal.root.glob("evidence/*.ids")), *journal.root.glob("stat*/*")):
+        old = path.read_bytes()  # A copy may change line ends either way.
+        path.write_bytes(old.replace(*((b"\r", b"") if b"\r" in old else (b"\n", b"\r\n"))))
+    assert (run("import", again)[1]["rows"]["added"], run("verify")[0]) == (0, 0)
+    shutil.rmtree(journal.root / "cache")
+    ids.write_text("")
     assert run("import", tmp_path / "june.jsonl")[0] == 3
 
 
