@@ -1,8 +1,10 @@
+from datetime import date
 from pathlib import Path
 
 import click
 
 from runtally.drivers.imports import merge_journal
+from runtally.drivers.reading import archived_between
 from runtally.journal import Journal
 from runtally.tools import options
 from runtally.tools.output import Result
@@ -18,5 +20,9 @@ def command(folder: Path, journal: Journal) -> Result:
     DIR is the other journal's folder, which is only read. A call that is here already is not
     counted again, and corrections and explanations made here stay. Merge again to add what is new.
     """
-    merged = merge_journal(journal, Journal(folder))
-    return Result(merged, lambda: merged_view(merged))
+    merged = merge_journal(journal, theirs := Journal(folder))
+    warnings = [
+        f"warning: {folder}: {words} To add those, unzip that pack and merge its journal folder."
+        for words in archived_between(theirs, date.min, date.max)
+    ]
+    return Result(merged, lambda: merged_view(merged), messages=warnings)

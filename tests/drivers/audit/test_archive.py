@@ -9,6 +9,7 @@ import pytest
 from fakes.month import COST, HAIKU, call, costs, record, write_csv
 from runtally.journal import Journal
 from runtally.journal.events import PeriodArchived, RunEnded, StreamArchived
+from runtally.tools.cli import main
 
 LONG = "20260621-120000-abcdef"  # a run in two parts
 ENDED = [RunEnded(reason="finished")]
@@ -69,13 +70,15 @@ def test_later_closes_and_verify_go_on_without_it(journal, june, run, keys, tmp_
 
 
 def test_no_answer_takes_its_calls_for_zero_and_it_can_be_put_back(
-    journal, june, run, keys, tmp_path
+    journal, june, run, keys, tmp_path, capsys
 ):
     run(*june, "--sign", keys.ada)
     words = "The journal no longer has 2 calls of 2026-06-29 to 2026-06-30, archived in june.zip."
     assert words in run("economics")[1]["warnings"]
     assert words not in run("economics", "--from", "2026-07-01")[1]["warnings"]
     assert words in run("reconcile", tmp_path / "june.csv")[1]["warnings"]
+    main(["merge", str(journal.root), "--journal", str(tmp_path / "other")])
+    assert words in capsys.readouterr().err
     for refused in (("--show", "june"), (tmp_path / "june.csv", "--name", "restated")):
         assert run("close", *refused)[1]["error"]["code"] == "archived"
 
