@@ -88,8 +88,10 @@ def _in_foreground() -> bool:
 
 
 def _ending(status: int) -> RunEnded:
-    if status < 0:
+    if -status in (*_FROM_KEYBOARD, *_FROM_PROGRAMS):
         return RunEnded(reason="signal", detail=signal.strsignal(-status))
+    if status < 0:  # A crash, or the kernel's answer to a lack of memory.
+        return RunEnded(reason="error", detail=f"signal {-status} ({signal.strsignal(-status)})")
     if status:
         return RunEnded(reason="error", detail=f"exit status {status}")
     return RunEnded(reason="finished")

@@ -29,6 +29,7 @@ from runtally.projections.costs import DispatchStream, Item, PricedDispatch, Rat
 from runtally.projections.fold import omission
 
 _NOT_SENT = "The call was not sent:"
+_GET_A_PRICE = "Try `runtally prices update`, or give one with --rates"
 _log = logging.getLogger("runtally.gateway")
 
 
@@ -121,14 +122,14 @@ class RunRecorder:
             self._caps.forget_before(self._day)
         if not self._caps.accounts(started):
             return given
-        usd = estimate.usd(started, self._rates) if estimate else None
-        if usd is None:
+        if not estimate or (usd := estimate.usd(started, self._rates)) is None:
             why = _unpriced(started, estimate)
             await self._refuse(NoteAdded(text=why, source="driver"), why, "unpriced")
         started = replace(started, projected_usd=self._caps.projection(started, usd))
         if reached := self._caps.refusal(started):
             self._warn(started)
-            await self._refuse(reached, f"{_NOT_SENT} {refusal_words(reached)}.", "budget")
+            why = f"{refusal_words(reached)}, with up to {estimate.output_tokens:,} output tokens"
+            await self._refuse(reached, f"{_NOT_SENT} {why}.", "budget")
         self._capped.add(started.dispatch_id)
         self._dispatches.step(started)
         return started
@@ -169,7 +170,7 @@ class RunRecorder:
 def _unpriced(started: DispatchStarted, estimate: Estimate | None) -> str:
     if estimate and started.model:
         tier = f" on the {estimate.tier} tier" if estimate.tier else ""
-        what = f"{started.model} at {started.engine} has no price{tier}. Give one with --rates"
+        what = f"{started.model} at {started.engine} has no price{tier}. {_GET_A_PRICE}"
     else:
         what = "this call has no price in tokens"
     return f"{_NOT_SENT} a cap holds only for calls that can be priced, and {what}."

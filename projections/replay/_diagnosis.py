@@ -80,7 +80,8 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
     if run.undone:
         yield "Undone", "This import was taken back, so no total counts its calls", "warning", None
     for entry in [entry for entry in entries if isinstance(entry, BudgetReached)][:MAX_REPEATS]:
-        yield "Budget", *describe_event(entry)[1:], entry.seq
+        _, words, tone = describe_event(entry)
+        yield "Budget", f"A call was not made: {words}", tone, entry.seq
     if (more := refusals - MAX_REPEATS) > 0:
         yield "Budget", f"{more:,} more; `--type budget` lists them", "warning", None
 

@@ -171,3 +171,9 @@ def test_a_program_behind_a_proxy_still_reaches_the_gateway():
 def test_codex_is_pointed_by_a_flag(given, pointed):
     expected = pointed.replace("FLAG", '-c openai_base_url="http://gw/openai/v1"')
     assert pointed_command("http://gw", given.split()) == expected.split()
+
+
+def test_a_program_that_is_killed_outright_has_failed_and_was_not_told_to_stop(journal):
+    done = runtally("record", "--journal", journal.root, "--", "sh", "-c", "kill -KILL $$")
+    [ended] = events(journal, "run.ended")
+    assert (done.returncode, ended.reason, ended.detail[:8]) == (-9, "error", "signal 9")
