@@ -1,7 +1,6 @@
 """Making rows of the calls that the formats' readers find in one file."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from runtally.drivers.imports._fields import Fields
 from runtally.drivers.imports._json_rows import json_digest
+from runtally.drivers.imports._labels import fitted_labels
 from runtally.drivers.imports._logged_cost import with_cost_checked
 from runtally.drivers.imports._rows import Alias, ImportOptions, LogRow, call
 from runtally.drivers.imports._span_tree import SpanTree
@@ -19,7 +19,6 @@ from runtally.drivers.usage import UNKNOWN_FIELD, Json, short, storable
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded, Usage
 from runtally.projections.costs import Dispatch, tokens_in
-from runtally.projections.labels import MAX_LABELS, MAX_NAME_CHARS, MAX_VALUE_CHARS
 from runtally.projections.providers import ANYWHERE, engine_named, terms_of
 
 _engine_named = lru_cache(engine_named)
@@ -113,9 +112,8 @@ class Formats:
 
     def _row(self, reader: type[Reader], line: int, logged: Logged, found: Json) -> LogRow:
         if exported := logged.exported:
-            started = replace(
-                exported.started, labels=self._labels(exported.started.labels or {}) or None
-            )
+            labels = fitted_labels(exported.started.labels or {}, self._hints.labels)
+            started = replace(exported.started, labels=labels or None)
             whole = Dispatch(started, exported.ended)
             return LogRow(line, json_digest(logged.key), whole, exported=exported)
         made, doubt = with_cost_checked(self._call(reader, logged, found), logged.cost, self._hints)
@@ -168,7 +166,7 @@ class Formats:
             engine=engine,
             billing=fields.text("billing") or logged.billing,
             stage=fields.text("stage"),
-            labels=self._labels(logged.labels, fields.labels()),
+            labels=fitted_labels(logged.labels, {**fields.labels(), **hints.labels}),
         )
 
     def _time(self, reader: type[Reader], time: object) -> datetime:
@@ -183,24 +181,6 @@ class Formats:
         raise BadInput(
             f"It {lacks}. Give the day of its calls with --day YYYY-MM-DD.", code="unknown_columns"
         )
-
-    def _labels(
-        self, logged: Mapping[str, object], mapped: Mapping[str, str] = {}
-    ) -> dict[str, str]:
-        """The user's come first. A log's are made to fit, since they must not cost a call."""
-        labels = {**mapped, **self._hints.labels}
-        for name, value in logged.items():
-            fits = type(value) in (str, int) and len(labels) < MAX_LABELS
-            if fits and all(pair := _label(str(name), str(value))):
-                labels.setdefault(*pair)
-        return labels
-
-
-@lru_cache(maxsize=1024)
-def _label(name: str, value: str) -> tuple[str, str]:
-    words = "".join(c if c.isprintable() else " " for c in value[:MAX_VALUE_CHARS]).split()
-    name = re.sub(r"[^\w.-]+", "_", name.strip(), flags=re.ASCII).lstrip(".-")
-    return name[:MAX_NAME_CHARS], " ".join(words)
 
 
 def _line(usage: Usage, model: str | None, mapped: str | None, ignored: tuple[str, ...]) -> Usage:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from runtally.drivers import tables
 from runtally.drivers.imports._counts import logged_usage
 from runtally.drivers.imports._fields import Fields
+from runtally.drivers.imports._labels import fitted_labels
 from runtally.drivers.imports._rows import call
 from runtally.drivers.logs import api_of
 from runtally.drivers.usage import Json, dig, money, short, storable, text
@@ -68,6 +69,8 @@ def generic_call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispat
         stop_reason=short(fields.text("stop_reason")),
     )
     billing, stage = fields.text("billing"), fields.text("stage")
+    teams = map(fields.values.get, ("team", "teamname", "teamid"))
+    team = next((each for each in teams if each and not isinstance(each, dict)), None)
     return call(
         at,
         ended,
@@ -76,7 +79,7 @@ def generic_call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispat
         engine=engine,
         billing=billing,
         stage=stage,
-        labels=fields.labels(),
+        labels=fitted_labels({"team": team}, {**fields.labels(), **hints.labels}),
     )
 
 

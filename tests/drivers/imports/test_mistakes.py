@@ -251,3 +251,10 @@ def test_a_tier_or_a_region_beside_the_counts_is_read(load, calls):
     load(flat(tier="flex"), flat(tier="gold"), flat(speed="fast"), flat(inference_geo="us"))
     served = [(call.ended.tier, call.ended.region) for call in calls()]
     assert served == [("flex", None), (None, None), ("fast", None), (None, "us")]
+
+
+def test_a_rows_team_is_a_label_and_an_odd_one_costs_no_call(load, calls):
+    teams = {"team": "search"}, {"Team ID": 7}, {"team": {"name": "a"}}, {"team": ["b"]}, {}
+    load(*(row() | team for team in teams))
+    found = [(call.started.labels or {}).get("team") for call in calls()]
+    assert found == ["search", "7", "a", None, None]
