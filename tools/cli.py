@@ -16,20 +16,10 @@ from runtally.journal import BadInput, Conflict, DamagedJournal, Refused, Runtal
 from runtally.tools.output import Exit, Result, guard_standard_streams, inert, print_json, warn
 
 SECTIONS = {
-    "Record": ("record", "gateway"),
-    "Play": ("demo", "play", "doctor", "report", "reproduce", "tape", "reclaim"),
-    "Look back": ("view", "runs", "dispatches", "replay", "diff", "requirements"),
-    "Audit": (
-        "economics",
-        "prices",
-        "import",
-        "merge",
-        "fetch",
-        "reconcile",
-        "correct",
-        "close",
-        "export",
-    ),
+    "Start here": ("demo", "play", "record", "replay", "view"),
+    "Playtests": ("doctor", "report", "reproduce", "diff", "requirements", "tape", "reclaim"),
+    "Calls and costs": ("runs", "dispatches", "economics", "prices", "gateway", "import", "merge"),
+    "Audit": ("fetch", "reconcile", "correct", "close", "export"),
     "Trust the journal": ("verify", "anchor", "salvage", "schema"),
     "Hosted runs": ("build", "hosted", "host"),
 }

@@ -91,3 +91,7 @@ def test_a_run_that_cannot_begin_gives_its_reason_once(journal, flags, reason):
     with provider() as no_game:
         done = runtally("play", no_game.url, *flags, journal=journal, env={"COLUMNS": "120"})
     assert " ".join(done.stderr.split()).count(reason) == 1, done.stderr
+
+
+def test_the_help_cuts_no_summary_short():
+    assert "...\n" not in runtally("--help").stdout.partition("Options:")[2]

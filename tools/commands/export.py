@@ -33,7 +33,7 @@ def command(
     rates: Rates,
     journal: Journal,
 ) -> Result:
-    """Write the dispatches for a warehouse, a FinOps tool or tracing.
+    """Write the dispatches for a warehouse, FinOps or tracing.
 
     With no RUN, the whole journal is written. A figure that is unknown is left empty. focus has a
     row for each day and price, and the others have a row or a span for each dispatch.

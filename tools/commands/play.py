@@ -73,8 +73,9 @@ _number = partial(click.option, type=int, metavar="N")
 @gate_options
 @options.journal_and_json
 def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: Any) -> Result:
-    """Playtest a URL, a folder, an HTML file, a ZIP, a Godot project or a program.
+    """Playtest a web, Godot, desktop or terminal game.
 
+    TARGET is a URL, a folder, an HTML file, a ZIP, a Godot project or a program.
     The explorer, which needs no key and costs nothing, plays unless you name a --model or a
     --script.
     """
