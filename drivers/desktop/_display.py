@@ -17,7 +17,7 @@ from typing import Any
 
 import Xlib.display
 from PIL import Image
-from Xlib import XK, X
+from Xlib import XK, X, Xatom
 from Xlib.error import ConnectionClosedError, DisplayError, XError
 from Xlib.protocol.event import ClientMessage
 
@@ -42,6 +42,10 @@ _KEYSYMS = {
     "PageUp": "Prior",
 }
 _UNICODE = 0x1000000  # plus a code point, is its keysym
+_STATE, _FULL_SCREEN = "_NET_WM_STATE", "_NET_WM_STATE_FULLSCREEN"
+_REMOVE, _TOGGLE = 0, 2
+# A window manager would have made these. Godot 3 dies of an X error without the first.
+_ATOMS = ("_MOTIF_WM_HINTS", "_NET_WM_BYPASS_COMPOSITOR", _STATE, _FULL_SCREEN)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class Display:
         self._root = self._x.screen().root
         self._root.change_attributes(event_mask=X.SubstructureNotifyMask)
         self._pings = self._answered = 0
+        self._atoms = {name: self._x.get_atom(name) for name in _ATOMS}
+        self._windowed: dict[int, Box] = {}  # where each full-screen window was before
         keymap = enumerate(self._x.get_keyboard_mapping(8, 248), 8)
         self._spare_keys = [code for code, symbols in keymap if not any(symbols)]
 
@@ -79,32 +85,38 @@ class Display:
         return Image.frombytes("RGB", self.size, rows, "raw", "BGRX", row_bytes)
 
     def windows(self) -> list[Window]:
-        """Those that show, with the top one last."""
-        found = []
+        """Those that show, with the top one last.
+
+        A menu or a tooltip is left out, unless it is all there is: GLFW fills the screen with one.
+        """
+        found: list[Window] = []
+        pop_ups: list[Window] = []
         for handle in self._root.query_tree().children:
             with suppress(XError):
                 traits, at = handle.get_attributes(), handle.get_geometry()
                 shows = traits.map_state == X.IsViewable and traits.win_class == X.InputOutput
-                if shows and not traits.override_redirect and min(at.width, at.height) > 1:
-                    found.append(
-                        Window(handle, self._title(handle), (at.x, at.y, at.width, at.height))
-                    )
-        return found
+                if shows and min(at.width, at.height) > 1:
+                    window = Window(handle, self._title(handle), (at.x, at.y, at.width, at.height))
+                    (pop_ups if traits.override_redirect else found).append(window)
+        return found or pop_ups
 
-    def arrange(self) -> None:
-        """Bring each window onto the screen, and give the top one the keyboard."""
-        windows = self.windows()
+    def arrange(self) -> bool:
+        """Bring each window onto the screen, and give the top one the keyboard. Did any move?"""
+        self._read_messages()
+        windows, moved = self.windows(), False
         for window in windows:
-            x, y, width, height = window.box
+            x, y, width, height = self._wanted(window)
             fits = min(width, self.size[0]), min(height, self.size[1])
             at = max(min(x, self.size[0] - fits[0]), 0), max(min(y, self.size[1] - fits[1]), 0)
             if (*at, *fits) != window.box:
                 window.handle.configure(x=at[0], y=at[1], width=fits[0], height=fits[1])
+                moved = True
             if fits != (width, height):
                 self.resized = width, height
         if windows and self._x.get_input_focus().focus != windows[-1].handle:
             windows[-1].handle.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
         self._x.sync()
+        return moved
 
     def ping(self) -> Callable[[], bool] | None:
         """Gives a function that says if the top window has answered, or None if it never does."""
@@ -121,10 +133,7 @@ class Display:
 
         def answered() -> bool:
             gone = all(window.handle != top for window in self.windows())
-            while self._x.pending_events():
-                event = self._x.next_event()
-                if event.type == X.ClientMessage and event.data[1][0] == ping:
-                    self._answered = event.data[1][1]
+            self._read_messages()
             return gone or self._answered >= number
 
         return answered
@@ -154,6 +163,32 @@ class Display:
     def _input(self, kind: int, detail: int = 0, **place: int) -> None:
         self._x.xtest_fake_input(kind, detail, **place)
         self._x.sync()
+
+    def _read_messages(self) -> None:
+        """Answers to pings, and requests to fill the screen or to stop."""
+        state, full = self._atoms[_STATE], self._atoms[_FULL_SCREEN]
+        self._x.sync()
+        while self._x.pending_events():
+            if (event := self._x.next_event()).type != X.ClientMessage:
+                continue
+            what, *details = event.data[1]
+            if what == self._x.get_atom("_NET_WM_PING"):
+                self._answered = details[0]
+            elif event.client_type == state and full in details[:2]:
+                stops = what == _REMOVE or (what == _TOGGLE and self._is_full(event.window))
+                event.window.change_property(state, Xatom.ATOM, 32, [] if stops else [full])
+
+    def _is_full(self, handle: Any) -> bool:
+        with suppress(XError):
+            if states := handle.get_full_property(self._atoms[_STATE], Xatom.ATOM):
+                return self._atoms[_FULL_SCREEN] in states.value
+        return False
+
+    def _wanted(self, window: Window) -> Box:
+        if not self._is_full(window.handle):
+            return self._windowed.pop(window.handle.id, window.box)
+        self._windowed.setdefault(window.handle.id, window.box)
+        return 0, 0, *self.size
 
     def _title(self, handle: Any) -> str:
         for name in ("_NET_WM_NAME", "WM_NAME"):

@@ -91,9 +91,9 @@ class DesktopGame(NativeGame):
         if why := await super().come_up():
             return why
         for _ in range(_BLANK_S * 1000 // _RETRY_MS):
+            await self.glance(_RETRY_MS)  # Once it has the focus, it may ask to fill the screen.
             if self.picture().getbbox():
                 return None
-            await self.glance(_RETRY_MS)
         text = f"The window was still black after {_BLANK_S} seconds. Play went on."
         await self.note(NoteAdded(text=text, source="driver"))
         return None
@@ -104,6 +104,11 @@ class DesktopGame(NativeGame):
         if size := self.display.resized:
             text = "A window was made to fit the screen. It asked for --viewport {}x{}."
             await self.note(NoteAdded(text=text.format(*size), source="driver"))
+
+    async def settle(self) -> None:
+        await super().settle()
+        if self.display.arrange():  # It must draw again.
+            await super().settle()
 
     async def look(self) -> Screen:
         windows = self.display.windows()

@@ -60,12 +60,17 @@ def test_keys_gestures_pictures_errors_a_crash_and_the_video(played, journal):
 
 def test_a_window_that_is_too_large_opens_a_link_and_stops_answering(played, monkeypatch):
     monkeypatch.setattr(_game, "HANG_S", 1)
-    run = played(python(WINDOW, "wide"), key("F4"), key("F3"))
+    run = played(python(WINDOW, 2000), key("F4"), key("F3"))
     assert "[box=0,0,400,300]" in run.texts[0]
     assert "--viewport 2000x300" in run.of(NoteAdded)[0].text
     assert run.ended[0].changed
     assert "link to http://127.0.0.1:9/credits was not opened" in run.of(NoteAdded)[1].text
     assert run.findings == [("blocker", "The game stopped responding for more than 1 seconds.")]
+
+
+def test_a_window_fills_the_screen_while_it_asks_to(played):
+    run = played(python(WINDOW, 200), key("F11"), key("F12"))
+    assert re.findall(r"box=\d+,0,(\d+),300", " ".join(run.texts)) == ["200", "400", "200"]
 
 
 def test_a_program_that_opens_no_window(played, monkeypatch):

@@ -6,11 +6,12 @@ import sys
 import time
 
 import pygame
+from pygame._sdl2 import Window
 
 pygame.display.init()
-screen = pygame.display.set_mode((400, 300) if len(sys.argv) == 1 else (2000, 300))
+screen = pygame.display.set_mode((int(sys.argv[1]) if sys.argv[1:] else 400, 300))
 pygame.display.set_caption("Fenêtre")
-colour, typed = "navy", ""
+window, colour, typed = Window.from_display_module(), "navy", ""
 while True:
     screen.fill(colour)
     pygame.display.flip()
@@ -28,6 +29,10 @@ while True:
                 print("ERROR: no such level", file=sys.stderr)
             case "f4":
                 subprocess.run(["xdg-open", "http://127.0.0.1:9/credits?from=game"])
+            case "f11":
+                window.set_fullscreen(desktop=True)
+            case "f12":
+                window.set_windowed()
             case "f2":
                 os.abort()
             case "f3":
