@@ -28,7 +28,7 @@ from runtally.journal._layout import (
 from runtally.journal._line import EVENT_TYPES, FORMAT, GENESIS, MAX_LINE_BYTES, draft, seal
 from runtally.journal._reader import Entry, Head, Problem, scan
 from runtally.journal._salvage import Salvage, is_original, salvage
-from runtally.journal._scrub import MARK, MIN_KEY_CHARS, Scrubber, keys_in
+from runtally.journal._scrub import MARK, MAX_TEXT_CHARS, MIN_KEY_CHARS, Scrubber, keys_in
 from runtally.journal._writer import Append, Writer, copy_in, synced_head
 
 __all__ = [

@@ -18,6 +18,13 @@ from runtally.journal.events import NoteAdded, Type
 
 _IMPORT_S, _LOAD_S, _SPLASH_S = 600, 120, 30
 _FPS, _FRAMES_AT_ONCE, _POLL_S = 60, 6, 0.002
+# In software, Godot 3 takes minutes over the default sky's reflections, even in a 2D game.
+_CHEAP_DRAWING = (
+    "quality/filters/msaa=0",
+    "quality/reflections/high_quality_ggx=false",
+    "quality/reflections/texture_array_reflections=false",
+    "quality/reflections/irradiance_max_size=32",
+)
 # Godot then opens its project manager, which is not the game.
 _BAD_SETTINGS = re.compile(r"Couldn't load file '.*project\.godot'")
 # What the engine says of itself as it starts and runs, and of its own leaks as it ends.
@@ -45,13 +52,14 @@ class GodotGame(DesktopGame):
             await asyncio.to_thread(self._project.remember_import, self.copy)
         # In a new home, Godot 3 first complains that it cannot make the folder of its log.
         override(self.copy, "logging", "file_logging/enable_file_logging.pc=false")
+        override(self.copy, "rendering", *_CHEAP_DRAWING)
         if not self._engine.takes_the_probe:
             self.command = (*self.command, "--print-fps")
             text = "The node tree of Godot {}.{} cannot be read, so play is from pictures alone."
             await self.note(NoteAdded(text=text.format(*self._engine.version), source="driver"))
 
     def tidy(self, printed: str) -> str:
-        return _NOISE.sub("", super().tidy(printed)).replace(f"{self.copy}/", "res://")
+        return _NOISE.sub("", printed).replace(f"{self.copy}/", "res://")
 
     def loading(self) -> Callable[[], bool]:
         """Gives a function that says if a scene runs. Godot has a window well before that.
@@ -93,7 +101,6 @@ class ProbedGame(GodotGame):
         await super().set_up()
         self._probe, self._tree = Probe(self.folder), Tree()
         self._probe.install(self.copy)
-        override(self.copy, "rendering", "quality/filters/msaa=0")  # It is very slow in software.
         self._is_stepped = self.context.setup.seed is not None
         if self._is_stepped:
             await asyncio.to_thread(keep_the_seed, self.copy)

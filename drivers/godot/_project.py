@@ -82,9 +82,9 @@ def folder_of(target: str) -> Path:
     return path.parent if path.name == SETTINGS else path
 
 
-def override(copy: Path, section: str, setting: str) -> None:
-    with open(copy / "override.cfg", "a") as settings:
-        settings.write(f"\n[{section}]\n{setting}\n")
+def override(copy: Path, section: str, *settings: str) -> None:
+    with open(copy / "override.cfg", "a") as file:
+        print(f"\n[{section}]", *settings, sep="\n", file=file)
 
 
 def keep_the_seed(copy: Path) -> None:

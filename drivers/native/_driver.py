@@ -68,7 +68,7 @@ class NativeDriver(ABC):
             game = await stack.enter_async_context(self.make(resolved, context, folder))
             stack.push_async_callback(game.close)
             await game.start()
-            game.hold()
+            await game.hold()
             if context.record_video:
                 await stack.enter_async_context(recording(game))
             yield game

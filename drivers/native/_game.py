@@ -37,6 +37,7 @@ _MAX_NOTES = 25  # from each source
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGKILL", "SIGSYS")
 _ALARMING = re.compile(r"error|fatal|fail|abort|assert|exception", re.IGNORECASE)
 _OVER = "The program has ended. Any input starts it again."
+_RUNS_ON = "The game handles SIGCONT, so a stop could upset it. It runs on between actions."
 
 
 class Fault(Exception):
@@ -124,7 +125,8 @@ class NativeGame(ABC):
         return False
 
     def tidy(self, printed: str) -> str:
-        return self.context.journal.scrub(printed)
+        """What it printed, without its engine's own chatter."""
+        return printed
 
     def on_output(self, text: str) -> None:
         self.output.add(text)
@@ -166,7 +168,7 @@ class NativeGame(ABC):
     async def start(self) -> None:
         """Raises unless the game comes up and stays up."""
         await self.close()
-        self.output = Output(self.root, self.tidy)
+        self.output = Output(self.root, self.context.journal.scrub, self.tidy)
         self.program = await self._running.enter_async_context(
             running(self.command, self.environ, self.context, self.on_output, self.terminal_size)
         )
@@ -197,8 +199,12 @@ class NativeGame(ABC):
     async def close(self) -> None:
         await self._running.aclose()
 
-    def hold(self) -> None:
-        if self.context.setup.seed is not None:
+    async def hold(self) -> None:
+        if self.context.setup.seed is None:
+            return
+        if self.program.heeds_resuming():
+            await self.note(NoteAdded(text=_RUNS_ON, source="driver"))
+        else:
             self.program.hold()
             self.is_held = True
 
@@ -240,8 +246,9 @@ class NativeGame(ABC):
         # A burst is too long to journal twice.
         as_it_is = not (getattr(action, "ref", None) or isinstance(action, Burst))
         aim, changed, fault = Aim(action if as_it_is else None), False, None
-        self.program.resume()
-        self.is_held = False
+        if self.is_held:
+            self.program.resume()
+            self.is_held = False
         try:
             changed = await self._play(action, aim)
         except _Exited:
@@ -252,7 +259,7 @@ class NativeGame(ABC):
             if error.code not in ("hang", "did_not_start"):
                 raise
             self._ending = error
-        self.hold()
+        await self.hold()
         await self._read_the_signs()
         if ending := self._ending:
             fault = Fault("hang" if ending.code == "hang" else "crash", str(ending))
@@ -324,7 +331,7 @@ class NativeGame(ABC):
     async def _note_errors(self, *, fatal: bool = False) -> bool:
         """Whether one of them was `fatal`: the last that was not caught, before a failed exit."""
         self.program.read()
-        notes = list(self.output.errors(logged=self.logs))
+        notes = self.output.errors(logged=self.logs)
         uncaught = [note for note in notes if note.source == "exception"]
         for note in notes:
             last = fatal and note in uncaught[-1:]

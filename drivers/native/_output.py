@@ -3,18 +3,24 @@
 import linecache
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from runtally.journal import MAX_TEXT_CHARS
 from runtally.journal.events import NoteAdded, StackFrame
 
-_KEPT_CHARS, _LINE_CHARS, _WORDS_CHARS = 100_000, 2000, 600
+_TAIL_CHARS = MAX_TEXT_CHARS // 2  # Scrubbing cuts off the end of a longer text.
+_BATCH_CHARS, _LINE_CHARS, _WORDS_CHARS = 100_000, 2000, 600
+_KEPT_ERRORS = 100  # from each end of a flood
 _LAST_LINES, _MAX_FRAMES, _MAX_CODE_CHARS = 6, 10, 200
 _ESCAPE = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?|[ -/]*[0-~])|[\0-\x08\x0b-\x1f]"
 )
+# A full-screen program starts a line by moving the cursor.
+_NEW_ROW = re.compile(r"\x1b\[(?:[\d;]*[Hfd]|\?1049l)")
 _FILE_LINE = r"(?P<file>(?:res://|file://)?[^\s():]+):(?P<line>\d{1,9})"
 
 
@@ -34,7 +40,7 @@ _UNCAUGHT = (
         innermost_last=True,
     ),
     _Form(  # Godot up to 3.3
-        r"SCRIPT ERROR: (?:(?P<function>[\w:]+): )?(?P<message>.+)\n(?P<calls> +At: .+\n)",
+        r"SCRIPT ERROR: (?:(?P<function>[\w:.]+): )?(?P<message>.+)\n(?P<calls> +At: .+\n)",
         r"At: (?P<file>.+):(?P<line>\d{1,9})",
     ),
     _Form(  # Later Godots. The newest add a backtrace, whose frame 0 is the place again.
@@ -48,7 +54,12 @@ _UNCAUGHT = (
     ),
     _Form(r"panicked at (?P<calls>\S+):\n(?P<message>.+)\n"),  # Rust
     _Form(r"^(?P<message>panic: .+)\n(?:.*\n){1,3}goroutine .*\n(?P<calls>(?:.+\n)+)"),  # Go
-    _Form(r"^(?P<message>.+)\n+stack traceback:\n(?P<calls>(?:\t.*\n)+)"),  # Lua
+    _Form(  # Lua. A frame in brackets is the engine's own.
+        r"^(?P<message>.+)\n+stack traceback:\n(?P<calls>(?:\t.*\n)+)",
+        r"\t(?P<file>[^\[:][^:\n]*):(?P<line>\d{1,9}):",
+    ),
+    _Form(r"(?P<calls>[^\s:]+:\d+): .+: (?P<message>Assertion .+ failed)\.\n"),  # C
+    _Form(r"terminate called after throwing (?P<calls>.+)\n +what\(\): +(?P<message>.+)\n"),  # C++
 )
 _LOGGED = re.compile(
     r"^(?:USER )?\[?(?:ERROR|Error|error|FATAL|CRITICAL)[\]:].*(?=\n)", re.MULTILINE
@@ -56,43 +67,58 @@ _LOGGED = re.compile(
 
 
 class Output:
-    """`root` is the folder that files are named from, and `scrub` removes secrets."""
+    """`root` is the folder that files are named from. `scrub` removes secrets, and `tidy` noise."""
 
-    def __init__(self, root: Path, scrub: Callable[[str], str]) -> None:
-        self._root, self._scrub = root, scrub
-        self._all = self._unread = ""
+    def __init__(
+        self, root: Path, scrub: Callable[[str], str], tidy: Callable[[str], str] = str
+    ) -> None:
+        self._root, self._scrub, self._tidy = root, scrub, tidy
+        self._tail = self._unread = ""
+        self._errors: list[NoteAdded] = []
 
     def add(self, text: str) -> None:
-        self._all = (self._all + text)[-_KEPT_CHARS:]
-        if len(self._unread) < _KEPT_CHARS * 10:  # The first error of a flood is its cause.
-            self._unread += text
+        self._tail = (self._tail + text)[-_TAIL_CHARS:]
+        self._unread += text
+        if len(self._unread) > _BATCH_CHARS:
+            self._read_errors()
 
     def lines(self) -> list[str]:
-        return [line.strip() for line in self._plain(self._all).split("\n") if line.strip()]
+        """The last ones."""
+        lines = self._scrub(self._plain(self._tail)).split("\n")
+        return [line.strip() for line in lines if line.strip()]
 
     def last_words(self) -> str:
         words = " | ".join(self.lines()[-_LAST_LINES:])[-_WORDS_CHARS:]
         return f"Its last words: {words}" if words else "It printed nothing."
 
-    def errors(self, *, logged: bool) -> Iterator[NoteAdded]:
+    def errors(self, *, logged: bool) -> list[NoteAdded]:
         """Those printed since the last call. With `logged`, also lines that start with "Error"."""
-        text, self._unread = self._plain(self._unread), ""
+        self._read_errors()
+        errors, self._errors = self._errors, []
+        return [note for note in errors if logged or note.source == "exception"]
+
+    def _read_errors(self) -> None:
+        whole, end, rest = self._unread.rpartition("\n")
+        # Scrubbed before it is cut, or half of a secret would stay.
+        short = cache(lambda line: self._scrub(line)[:_LINE_CHARS])
+        text = "\n".join(map(short, self._plain(whole + end).split("\n")))
         for form in _UNCAUGHT:
-            for found in {found[0]: found for found in form.error.finditer(text)}.values():
-                yield self._uncaught(form, found)
+            distinct = {found[0]: found for found in form.error.finditer(text)}
+            self._errors += (self._uncaught(form, found) for found in distinct.values())
             text = form.error.sub("", text)
-        for line in dict.fromkeys(_LOGGED.findall(text)) if logged else ():
-            yield NoteAdded(text=line[:_WORDS_CHARS], source="console", severity="minor")
+        for line in _LOGGED.findall(text):
+            note = NoteAdded(text=line[:_WORDS_CHARS], source="console", severity="minor")
+            self._errors.append(note)
+        self._errors = list(dict.fromkeys(self._errors))
+        del self._errors[_KEPT_ERRORS:-_KEPT_ERRORS]
         # An error may be only half printed.
         start = max(text.rfind("Traceback (most"), text.rfind("SCRIPT ERROR"))
-        if start < 0 or not re.fullmatch(r".*(\n .*)*+(\n.*)?", text[start:]):
-            start = text.rfind("\n") + 1
-        self._unread = text[start:][:_KEPT_CHARS]
+        is_open = start >= 0 and re.fullmatch(r".*\n( .*\n)*+", text[start:])
+        self._unread = ((text[start:] if is_open else "") + rest)[-_BATCH_CHARS // 2 :]
 
     def _plain(self, text: str) -> str:
-        # Scrubbed before it is cut, or half of a secret would stay.
-        lines = self._scrub(_ESCAPE.sub("", text)).replace(f"{self._root}{os.sep}", "").split("\n")
-        return "\n".join(line[:_LINE_CHARS] for line in lines)
+        text = self._tidy(_ESCAPE.sub("", _NEW_ROW.sub("\n", text)))
+        return text.replace(f"{self._root}{os.sep}", "")
 
     def _uncaught(self, form: _Form, found: re.Match[str]) -> NoteAdded:
         calls = list(form.call.finditer(found["calls"]))[:: form.order][:_MAX_FRAMES]

@@ -85,6 +85,16 @@ class Program:
     def resume(self) -> None:
         self._signal(signal.SIGCONT)
 
+    def heeds_resuming(self) -> bool:
+        """Whether it handles SIGCONT. Such a handler may expect that Ctrl-Z came first."""
+        for process in self._family():
+            with suppress(OSError):
+                status = Path(f"/proc/{process.pid}/status").read_bytes()
+                for caught in re.findall(rb"^SigCgt:\s*(\w+)", status, re.MULTILINE):
+                    if int(caught, 16) >> signal.SIGCONT - 1 & 1:
+                        return True
+        return False
+
     def is_busy(self) -> bool:
         """Whether it is computing, or is waiting for a processor or a disk."""
         return any(status in ("running", "disk-sleep") for status in self._each("status"))
@@ -101,12 +111,16 @@ class Program:
 
     def _each(self, measure: str) -> list[Any]:
         measured = []
+        for process in self._family():
+            with suppress(psutil.Error):
+                measured.append(getattr(process, measure)())
+        return measured
+
+    def _family(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
             game = psutil.Process(self._pid)
-            for process in (game, *game.children(recursive=True)):
-                with suppress(psutil.Error):
-                    measured.append(getattr(process, measure)())
-        return measured
+            return [game, *game.children(recursive=True)]
+        return []
 
     def _signal(self, number: int) -> None:
         if self._pid and self.status is None:

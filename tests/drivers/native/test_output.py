@@ -44,7 +44,13 @@ def errors(root, *pieces):
             "panic: no\n\ngoroutine 1 [running]:\nmain.main()\n\t/g/a.go:8 +0x1d\n",
             "panic: no (at /g/a.go:8)",
         ),
-        ("Error: no\nstack traceback:\n\t[C]: in go\n\ta.lua:3: in x\n", "Error: no (at a.lua:3)"),
+        (
+            'Error: no\nstack traceback:\n\t[C]: in go\n\t[love "b"]:9: in y\n\ta.lua:3: in x\n',
+            "Error: no (at a.lua:3)",
+        ),
+        ("SCRIPT ERROR: Shop._go: No.\n   At: res://a.gd:7.\n", "No. (at res://a.gd:7)"),
+        ("go: a.c:21: main: Assertion `n' failed.\n", "Assertion `n' failed (at a.c:21)"),
+        ("terminate called after throwing an instance of 'E'\n  what():  no key\n", "no key"),
     ],
 )
 def test_an_uncaught_error_is_one_note_with_its_place(tmp_path, printed, title):
@@ -56,6 +62,22 @@ def test_an_error_that_is_read_half_printed_is_noted_once_it_is_whole(tmp_path):
     for cut in range(1, len(printed)):
         found = errors(tmp_path, printed[:cut], printed[cut:], "more\n")
         assert [note.text[:12] for note in found] == ["ZeroDivision"], cut
+
+
+def test_a_flood_hides_no_error_and_garbles_none(tmp_path, journal):
+    error = "\x1b[1;35mSCRIPT ERROR: _go: \x1b[0m{}\r\n\x1b[0;35m   At: res://a.gd:7.\r\n".format
+    printed = error("Each frame") * 20_000 + error("Once") + "Saving\r\n" * 3000 + "Saved\r\n"
+    output = Output(tmp_path, journal.scrub)
+    for at in range(0, len(printed), 4093):
+        output.add(printed[at : at + 4093])
+    found = [note.text for note in output.errors(logged=True)]
+    assert found == ["Each frame (at res://a.gd:7)", "Once (at res://a.gd:7)"]
+    assert output.last_words().endswith("Saving | Saved")
+
+
+def test_the_last_words_of_a_full_screen_program_are_its_rows(tmp_path):
+    (output := Output(tmp_path, str)).add("\x1b[1;1HMoon\x1b[9dLives: 3\x1b[?1049lNo level")
+    assert output.last_words() == "Its last words: Moon | Lives: 3 | No level"
 
 
 def test_what_is_no_uncaught_error(tmp_path):

@@ -13,7 +13,7 @@ from fakes.programs import Played, key, needs, needs_offline, python, typing
 from runtally.drivers.native import _driver, _game, chord
 from runtally.drivers.terminal._emulator import Emulator
 from runtally.journal import Refused
-from runtally.journal.events import ActionStarted, ScreenObserved
+from runtally.journal.events import ActionStarted, NoteAdded, ScreenObserved
 
 CAVE = python(Path(__file__).with_name("cave.py"))
 
@@ -48,6 +48,13 @@ def test_a_curses_game_takes_keys_and_stands_still_between_them(played):
     before, after = (text.splitlines()[-2].index("/-^-\\") for text in run.texts[1:])
     assert after > before
     assert run.findings == []
+
+
+def test_a_game_that_would_notice_a_stop_runs_on(played):
+    handles = "import os, signal; signal.signal(signal.SIGCONT, lambda *_: os.abort())"
+    run = played(python("-c", f"{handles}; input('Name?'); input('Age?')"), typing("Ada"))
+    assert (run.findings, run.texts[-1].split()[-1]) == ([], "Age?")
+    assert "runs on between actions" in run.of(NoteAdded)[0].text
 
 
 def test_lines_passwords_and_a_game_that_ends_and_starts_again(played):
