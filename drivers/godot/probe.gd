@@ -18,21 +18,32 @@ var _look = false
 var _frame = 0
 var _drawing_since = 0
 var _is_slow = false
+var _root
 
 var _shown = []  # of one look: [node, its rectangle in the window, how high it lies]
 var _states = []
 
 
 func _init():
-	pause_mode = PAUSE_MODE_PROCESS
-	process_priority = -1000000
 	VisualServer.connect("frame_pre_draw", self, "_before_drawing")
 	VisualServer.connect("frame_post_draw", self, "_after_drawing")
 	if _is_stepped:
 		seed(("runtally" + OS.get_environment("RUNTALLY_SEED")).hash())
 
 
-func _process(_delta):
+# It leaves the tree at once, since a game may count the root's children, or free them all.
+func _notification(what):
+	if what == NOTIFICATION_PARENTED:
+		_root = get_parent()
+		_root.connect("tree_entered", self, "_follow_the_frames")
+		_root.remove_child(self)
+
+
+func _follow_the_frames():
+	_root.get_tree().connect("idle_frame", self, "_on_frame")
+
+
+func _on_frame():
 	if _left == 1:
 		_answer()
 	_left = max(_left - 1, 0)
@@ -81,9 +92,8 @@ func _answer():
 func _nodes():
 	_shown = []
 	_states = []
-	var root = get_tree().root
-	var stretch = _stretch(root.get_visible_rect().size)
-	_walk(root, stretch, stretch.xform(root.get_visible_rect()), 0)
+	var stretch = _stretch(_root.get_visible_rect().size)
+	_walk(_root, stretch, stretch.xform(_root.get_visible_rect()), 0)
 	var nodes = []
 	var scenes = []
 	for entry in _shown:
@@ -110,7 +120,7 @@ func _walk(node, to_window, clip, height):
 		_states.append({"role": "state", "name": node.name, "value": state})
 	if node is CanvasLayer:
 		height = node.layer * 2
-	elif node is Viewport and node != get_tree().root:
+	elif node is Viewport and node != _root:
 		var frame = node.get_parent()
 		if frame is ViewportContainer and frame.is_visible_in_tree():
 			to_window *= frame.get_global_transform_with_canvas()
@@ -125,7 +135,7 @@ func _walk(node, to_window, clip, height):
 			clip = Rect2()
 		var size = node.rect_size if node is Control else Vector2.ONE
 		var whole = (to_window * node.get_global_transform_with_canvas()).xform(Rect2(Vector2(), size))
-		var is_a_scene = node.filename != "" and node != get_tree().current_scene
+		var is_a_scene = node.filename != "" and node != node.get_tree().current_scene
 		if clip.intersects(whole) and not clip.has_no_area() and (node is Control or is_a_scene):
 			_shown.append([node, whole.clip(clip), height])
 		if node is Control and node.rect_clip_content:
@@ -135,7 +145,7 @@ func _walk(node, to_window, clip, height):
 		var place = node.global_transform.origin
 		if camera and camera.to_local(place).z < -camera.near:
 			var point = to_window.xform(camera.unproject_position(place))
-			if clip.has_point(point) and node != get_tree().current_scene:
+			if clip.has_point(point) and node != node.get_tree().current_scene:
 				_shown.append([node, Rect2(point, Vector2.ONE), height])
 	for child in node.get_children():
 		_walk(child, to_window, clip, height)

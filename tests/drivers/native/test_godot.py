@@ -75,6 +75,7 @@ def test_assets_are_imported_and_a_dialog_covers_what_is_under_it(played, journa
 	coin.position = Vector2(190, 90)
 	add_child(coin)
 	$Password.show()
+	OS.window_fullscreen = true
 	var dialog = AcceptDialog.new()
 	add_child(dialog)
 	dialog.popup(Rect2(0, 30, 100, 60))"""

@@ -18,7 +18,7 @@ func _process(delta):
 
 func _buy():
 	gold -= 1
-	$Gold.text = "Gold: %d" % gold
+	get_tree().root.get_child(0).get_node("Gold").text = "Gold: %d" % gold
 
 
 func _sell():
