@@ -137,7 +137,8 @@ def resolve_target(text: str) -> Target:
         return _url(text)
     if _BARE_HOST.fullmatch(text):
         return _url(f"http://{text}")
-    raise BadInput(f"There is nothing at {text!r}; give {_KINDS}.", code="target_missing")
+    hint = f"give {_KINDS}. For a command, add --driver terminal or --driver desktop"
+    raise BadInput(f"There is nothing at {text!r}; {hint}.", code="target_missing")
 
 
 def _url(url: str) -> Target:
