@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from math import inf
+from time import monotonic
 from typing import Any, Literal, Protocol, Self
 
 from runtally.journal import Append, Journal
@@ -103,7 +104,13 @@ class GameContext:
     offline: bool = False
     record_video: bool = False
     setup: Setup = field(default_factory=Setup)
-    deadline: float = inf  # by `time.monotonic`; a burst may be cut short there
+    deadline: float = inf  # by `time.monotonic`
+    burst_share: float = 1  # of the time that is left, after which a burst may be cut short
+
+    def burst_deadline(self) -> float:
+        """For a burst that begins now."""
+        now = monotonic()
+        return now + (self.deadline - now) * self.burst_share
 
 
 class Game(Protocol):

@@ -145,6 +145,7 @@ class ControllerKind(ABC):
     has_price = True  # A cap is refused without one.
     stops_when_stuck = True
     fills_its_time = False  # If so, a time limit that is given alone lifts the default step limit.
+    burst_share = 1.0  # the most that one burst may take, of the time that is left
 
     @classmethod
     @abstractmethod

@@ -42,6 +42,7 @@ Choice = tuple[Move | Action, str]
 
 class ExplorerKind(ControllerKind):
     fills_its_time = True
+    burst_share = 0.5  # A game may slow down, and what is kept for last must still get its turn.
 
     @classmethod
     def claim(cls, name: str, settings: ControllerSettings) -> Self | None:

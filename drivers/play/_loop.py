@@ -88,9 +88,13 @@ async def play_steps(
     """`seat` is the player's place in a shared world."""
     if seat and not seat.part:
         return Stop("finished", "it had not arrived by then")
-    context = game_context(plan, spec.setup, log.journal, log.append)
-    variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
     deadline = monotonic() + plan.max_minutes * 60
+    context = dataclasses.replace(
+        game_context(plan, spec.setup, log.journal, log.append),
+        deadline=deadline,
+        burst_share=spec.kind.burst_share,
+    )
+    variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
     last: ActionEnded | None = None
     done = unchanged = events_seen = 0
 
@@ -99,7 +103,7 @@ async def play_steps(
         return await game.observe(done, only_if_new=not noted)
 
     async with (
-        plan.driver.open(plan.target, dataclasses.replace(context, deadline=deadline)) as opened,
+        plan.driver.open(plan.target, context) as opened,
         seat.playing(log.append, log.journal.scrub, look_again) if seat else nullcontext(),
     ):
         game = JournalledGame(opened, log.journal, log.append, variables, log.keeps_frames)

@@ -34,14 +34,13 @@ _TRIES = 4
 
 
 class WebGame:
-    def __init__(self, tab: Tab, journal: Journal, health: Health, deadline: float) -> None:
-        self._tab, self._journal, self._health = tab, journal, health
-        self._deadline = deadline
+    def __init__(self, tab: Tab, run: GameContext, health: Health) -> None:
+        self._tab, self._run, self._health = tab, run, health
 
     async def observe(self) -> Screen:
         await self._check()
         try:
-            return await self._tab.watchdog.watch(_read_screen(self._tab, self._journal))
+            return await self._tab.watchdog.watch(_read_screen(self._tab, self._run.journal))
         finally:
             await self._tab.recorder.flush()
 
@@ -59,7 +58,7 @@ class WebGame:
         coverage = self._tab.coverage
         blocks = coverage.blocks
         coverage.lately.ran.clear()
-        attempt = Attempt(self._tab, action, self._deadline)
+        attempt = Attempt(self._tab, action, self._run.burst_deadline())
         fault = await self._try(attempt)
         details = [str(fault)] if fault else []
         detail = " ".join([*details, *recorder.details][:_MAX_DETAILS])
@@ -134,7 +133,7 @@ async def open_game(target: Target, browser: str, run: GameContext) -> AsyncIter
         except Error as error:
             message = "The browser failed while it opened the game; play again."
             raise RuntallyError(message, code="browser_failed") from error
-        yield WebGame(tab, journal, health, run.deadline)
+        yield WebGame(tab, run, health)
     finally:
         await _run_even_if_cancelled(stack.aclose())
 

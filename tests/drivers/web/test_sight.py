@@ -1,5 +1,7 @@
 """What the driver sees of a page that would blind it, and the faults that it sees by itself."""
 
+from time import monotonic
+
 import pytest
 
 from runtally.journal.events import Burst, Click, Type, Wait
@@ -92,7 +94,7 @@ def test_a_folder_is_not_blamed_for_server_code_and_a_burst_ends_on_time(playing
         """<h1>Scores</h1><script>fetch('top.php').then(answer => answer.json());
         fetch('save', {method: 'POST'}); fetch('level.json')</script>"""
     )
-    with playing(game, deadline=0) as player:
+    with playing(game, deadline=monotonic() + 3600, burst_share=0) as player:
         assert player.act(Burst(inputs="a b c")).again == Burst(inputs="a")
         faults = [text for _, severity, text in player.notes() if severity]
         assert faults == ["A request for /level.json got status 404."]
