@@ -44,9 +44,9 @@ class Screen:
     """What the game shows. Two screens with one `fingerprint` look the same to a player.
 
     `text` is its outline with refs. `image` is a JPEG for the controller, given where text is not
-    enough, and `frame` is a PNG for the journal. `inputs` are those that the game listens for, or
-    None if that is unknown. `surfaces` take clicks and are not controls, like a board of cells.
-    In `real_time`, a wait takes as long as it says.
+    enough, and `frame` is a PNG for the journal. `inputs` are those that the game listens for and
+    the device has, or None if that is unknown. `surfaces` take clicks and are not controls, like a
+    board of cells. In `real_time`, a wait takes as long as it says.
     """
 
     url: str

@@ -31,6 +31,7 @@ _MIN_LETTERS = 40
 _MAX_CANVAS_SHARE = 0.1
 _JPEG_QUALITY = 70
 _TRIES = 4
+_NOT_ON_A_PHONE = {"key", "right", "wheel"}
 
 
 class WebGame:
@@ -177,6 +178,7 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
     pictured = cut or _needs_image(seen)
     jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if pictured else None
     controls = outline.controls(partial(_leaves, tab))
+    inputs = seen.inputs - _NOT_ON_A_PHONE if tab.setup.device == "phone" else seen.inputs
     return Screen(
         url=journal.scrub(tab.page.url),
         title=journal.scrub(title)[:200],
@@ -186,7 +188,7 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
         image=jpeg,
         canvases=tuple(seen.canvases),
         frame=png,
-        inputs=frozenset(seen.inputs),
+        inputs=frozenset(inputs),
         surfaces=tuple(seen.surfaces),
         functions=tab.coverage.functions,
         functions_run=tab.coverage.functions_run,

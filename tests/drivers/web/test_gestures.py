@@ -59,8 +59,11 @@ def test_expect_waits_and_matches_whole_words(player):
 
 
 def test_a_phone_is_small_and_is_played_by_touch(playing):
-    page = """<button ontouchend="this.append(' ', innerWidth, ' ', navigator.maxTouchPoints)">Go"""
+    page = """<button ontouchend="this.append(' ', innerWidth, ' ', navigator.maxTouchPoints)">Go
+    <script>onkeydown = onwheel = oncontextmenu = () => {}</script>"""
     setup = Setup(seed=0, device="phone", width=390, height=844)
     with Site({"/": page}) as site, playing(site.url, setup=setup) as player:
         player.act(Click(target="Go"))
-        assert "Go 390 1" in player.observe().text
+        screen = player.observe()
+    assert "Go 390 1" in screen.text
+    assert screen.inputs == {"click"}
