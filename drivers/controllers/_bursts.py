@@ -6,6 +6,7 @@ few moves. A way that works is played for longer each time, which is how a game 
 
 import random
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +40,7 @@ _SHARE_OF_TIME, _MIN_ROOM_MS = 0.3, 1000  # of what is left of the run, for one 
 _BREAKTHROUGH = 20  # new blocks of code
 # Of the span from the least code that a way runs to the most. More may be just a gesture library.
 _HEEDED = 0.6
-_MAX_AREAS = 3
+_MAX_AREAS, _MIN_AREA_PX, _MIN_CELLS = 3, 10, 16
 _LINES = "typed lines"
 # Outside the browser no coverage tells the ways apart, so the commonest controls get a head start.
 _ROAMING, _ROAMING_SHARE = "the arrow keys held, and Space", 0.25
@@ -126,7 +127,7 @@ class Bursts:
         """A long wait and one of each input, for a screen that seems to be dead."""
         self._avoided = [control.box for control in screen.controls]
         parts: list[Input] = [Wait(ms=10_000)]
-        for area in self._areas(screen):
+        for area in self.areas(screen):
             parts += [self._click(area) for _ in range(8)] + [self._drag(area)]
         if _listens(screen, "key"):
             keys = dict.fromkeys(key for kit in (*_KITS.values(), _QUIT_KEYS) for key in kit)
@@ -166,7 +167,7 @@ class Bursts:
             ways |= {_ROAMING: self._roams} if screen.real_time else {}
             ways |= {name: partial(self._keys, kit) for name, kit in kits.items() if kit}
         pointed: dict[str, Inputs] = {}
-        for number, area in enumerate(self._areas(screen), 1):
+        for number, area in enumerate(self.areas(screen), 1):
             pointed[f"clicks in area {number}"] = partial(self._clicks, area, screen)
             if _listens(screen, "drag"):
                 pointed[f"drags in area {number}"] = partial(self._drags, area)
@@ -181,13 +182,26 @@ class Bursts:
         likeliest = dict([*ways.items()][:2]) | dict([*pointed.items()][:2]) | used
         return likeliest | ways | pointed | {_WAITING: partial(self._waits, screen)}
 
-    def _areas(self, screen: Screen) -> list[Box]:
+    def areas(self, screen: Screen) -> list[Box]:
         """Where the pointer may matter: canvases first, and large before small."""
-        groups = [screen.canvases if _listens(screen, "click") else (), screen.surfaces]
+        surfaces = [box for box in screen.surfaces if min(box[2:]) >= _MIN_AREA_PX]
+        boards = [*self._boards(screen.controls), *surfaces]
+        groups = [screen.canvases if _listens(screen, "click") else (), boards]
         if _listens(screen, "click") and not (screen.controls or any(groups)):
             return [(0, 0, *self._size)]
         ranked = (box for group in groups for box in sorted(group, key=self._unlike_a_board))
         return list(dict.fromkeys(ranked))[:_MAX_AREAS]
+
+    def _boards(self, controls: Sequence[Control]) -> Iterator[Box]:
+        """Many like controls in view are the cells of a board, and too many to try one by one."""
+        alike = defaultdict[object, list[Box]](list)
+        for control in controls:
+            if self._in_view(control.box) and not (control.covered or control.leaves):
+                alike[control.role, control.name, control.box[2:]].append(control.box)
+        for cells in alike.values():
+            if len(cells) >= _MIN_CELLS:
+                xs, ys = zip(*map(middle, cells), strict=True)
+                yield min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1
 
     def _unlike_a_board(self, box: Box) -> tuple[bool, int]:
         return box[2:] == self._size, -box[2] * box[3]

@@ -126,9 +126,8 @@ class Explorer(Controller):
             return choice
         if click := self._background_click(screen):
             return click, "See what a click on nothing does, to compare the controls with."
-        plays = (
-            screen.inputs is None or "key" in screen.inputs or screen.canvases or screen.surfaces
-        )
+        has_keys = screen.inputs is None or "key" in screen.inputs
+        plays = has_keys or screen.canvases or self._bursts.areas(screen)
         due = self._in_a_row >= _CONTROLS_IN_A_ROW * (1 if plays else 3)
         if due and (burst := self._burst(place, turn, late)):
             return burst

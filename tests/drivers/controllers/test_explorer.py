@@ -122,6 +122,18 @@ def test_it_gives_a_canvas_the_gestures_that_the_game_listens_for(inputs, wanted
     assert all(100 <= given.x < 400 and 200 <= given.y < 300 for given in pointed)
 
 
+def test_many_like_controls_are_played_as_a_board_and_a_sliver_is_not():
+    boxes = [(x, y, 30, 30) for x in range(100, 400, 30) for y in range(200, 500, 30)]
+    cells = tuple(Control(str(box), "clickable", "", box) for box in boxes)
+    sliver = (0, 718, 1280, 2)
+    game = Still(lambda _: True, cells, inputs=frozenset({"click"}), surfaces=(sliver,))
+    decisions, _ = play(game, 0, 90)
+    clicks = [part for d in decisions if "area" in d.why for part in d.move.parts()]
+    reached = {((c.x - 100) // 30, (c.y - 200) // 30) for c in clicks if isinstance(c, Click)}
+    assert len(reached) > 30
+    assert all(0 <= column < 10 and 0 <= row < 10 for column, row in reached)
+
+
 def test_what_quits_or_leaves_comes_late():
     controls = (
         Control("credits", "link", "By Ada", (0, 0, 9, 9), leaves=True),
