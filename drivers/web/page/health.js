@@ -53,8 +53,9 @@ runtally.health = () => {
         words.push({ word, text: alone && alone.length < 80 ? alone : node.data, place });
       } else if (node.localName === "input" && ["text", "button", "submit"].includes(node.type)) {
         const word = BAD_WORD.exec(node.value)?.[0];
-        if (word && node.value !== typed.get(node) && isShown(node))
-          words.push({ word, text: node.value, place: "input" });
+        if (!word || node.value === typed.get(node) || !isShown(node)) return;
+        const name = node.ariaLabel || node.labels[0]?.innerText || node.name || node.id;
+        words.push({ word, text: `${name} ${node.value}`, place: "input" });
       } else if (node.localName === "img" && node.complete && !node.naturalWidth)
         if (node.getAttribute("src") && isShown(node) && node.width && node.height) images.push(node.src.slice(0, 500));
     });

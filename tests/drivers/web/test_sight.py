@@ -110,7 +110,7 @@ def test_a_button_in_a_link_to_another_site_leaves(player, other):
     ("html", "source", "words"),
     [
         ("<p>Gold: <b>NaN</b></p>", "bad_text", "Gold: NaN"),
-        ("<input id=i disabled><script>i.value = 0 / 0</script>", "bad_text", "NaN"),
+        ("<label>Rows: <input id=i><script>i.value = 0 / 0</script>", "bad_text", "Rows: NaN"),
         (
             "<canvas id=c></canvas><script>c.getContext('2d').fillText(c.hp, 9, 9)</script>",
             "bad_text",
