@@ -65,7 +65,8 @@ def left_behind(processes, journal):
 
 
 def test_a_game_with_bugs_is_a_finished_playtest_unless_told_otherwise(game, journal):
-    done = runtally("play", game, "--steps", 1, "--fail-on", "blocker", "--json", journal=journal)
+    flags = ("--steps", 1, "--confirm-seconds", 0, "--fail-on", "blocker", "--json")
+    done = runtally("play", game, *flags, journal=journal)
     [run] = done.json["runs"]
     assert (done.returncode, run["actions"], run["refusals"], run["ended"]) == (
         0,
@@ -117,7 +118,7 @@ def test_a_port_that_nobody_listens_on(journal):
         unheard.bind(("127.0.0.1", 0))
         done = runtally("play", f"http://127.0.0.1:{unheard.getsockname()[1]}", journal=journal)
     assert (done.returncode, done.stdout) == (1, "")
-    assert "127.0.0.1" in one_line(done)
+    assert "Nothing is listening at 127.0.0.1" in one_line(done)
 
 
 def test_a_first_load_of_404(journal):

@@ -2,12 +2,11 @@
 
 import json
 import os
-from contextlib import nullcontext
 
 from fakes.cli import runtally
-from runtally.drivers.games import ActionResult, GameInfo, Screen
-from runtally.drivers.play import GAME_DRIVERS, Options, play
-from runtally.drivers.system import require_found
+from fakes.games import Counter, registered
+from runtally.drivers.games import ActionResult
+from runtally.drivers.play import Options, play
 from runtally.journal.events import NoteAdded, Wait
 
 REPLAYS = int(os.environ.get("RUNTALLY_TEST_REPLAYS", "1"))
@@ -40,29 +39,8 @@ def test_a_fault_of_chance_recurs_in_every_replay(journal, tmp_path):
         assert (done.returncode, done.json["detail"]) == (1, finding.title)
 
 
-class Cellar:
+class Cellar(Counter):
     """A door shows a lamp. The fuse blows after the time that two tries of the lamp take."""
-
-    info = GameInfo("text puzzle", (80, 24), "")
-
-    def claims(self, target):
-        return True
-
-    def resolve(self, target):
-        return target, None
-
-    def requirements(self, environ):
-        return require_found("cellar", True, "")
-
-    def open(self, resolved, context):
-        self.append, self.done = context.append, []
-        return nullcontext(self)
-
-    async def observe(self):
-        return Screen("", "Cellar", "", (), "")
-
-    async def is_secret(self, action):
-        return False
 
     async def act(self, action):
         name = getattr(action, "target", None)
@@ -77,11 +55,8 @@ class Cellar:
 def test_a_stranded_step_is_left_out_only_if_the_rest_shows_the_fault(journal, tmp_path):
     names = ["Door", "Lamp", "Lamp", "Lamp", "Fuse"]
     steps = script(tmp_path, *({"kind": "click", "target": name} for name in names))
-    GAME_DRIVERS.insert(0, Cellar())
-    try:
+    with registered(Cellar()):
         report = play("cellar", Options(script=steps), journal=journal.root)
-    finally:
-        del GAME_DRIVERS[0]
     [finding] = report.findings
     replays = [e.actions for e in journal.read(f"runs/{report.id}") if e.type == "replay.started"]
     assert finding.confirmed and (2, 2, 5) in replays

@@ -1,4 +1,4 @@
-"""Whole runs, in Chromium, through the Python entry point."""
+"""Whole runs through the Python entry point, in Chromium where the game matters."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
+from fakes.games import Counter, registered
 from fakes.provider import Reply, anthropic_events, anthropic_reply, error_reply, provider, sse
 from fakes.sites import Site
 from runtally.drivers.demo import copy_game
@@ -16,7 +17,6 @@ from runtally.journal.events import ActionStarted, DialogAnswered
 from runtally.projections.costs import dispatches
 from runtally.tools.output import to_json
 
-COUNTER = "<button onclick='this.nextSibling.data++'>More</button>0<button>Idle</button>"
 MORE = anthropic_reply({"why": "To see.", "action": {"kind": "click", "target": "More"}})
 FEELINGS = {"words": "Nice.", "fun": 4, "clarity": 5, "frustration": 1, "would_continue": True}
 
@@ -46,6 +46,12 @@ def run(tmp_path, journal):
     return go
 
 
+@pytest.fixture
+def counter(tmp_path):
+    with registered(Counter()):
+        yield tmp_path
+
+
 def model(turn, report=None):
     report = report or anthropic_reply(FEELINGS | {"findings": []})
     return lambda request: report if request.json["tools"][0]["name"] == "report" else turn
@@ -57,8 +63,10 @@ def test_the_explorer_finds_each_planted_fault_once_and_its_steps_reproduce_it(r
         report = run(game, steps=16)
         assert sorted(f.kind for f in report.findings) == ["console", "dead_control"]
         assert [refusal.host for refusal in report.refusals] == [elsewhere.host]
-        for finding in report.findings:
-            assert finding.title in [again.title for again in run(game, *finding.actions).findings]
+        first, last = sorted(report.findings, key=lambda finding: finding.step)
+        assert last.actions[: len(first.actions)] == first.actions
+        again = run(game, *last.actions).findings
+        assert {(f.id, f.actions) for f in again} == {(f.id, f.actions) for f in (first, last)}
     assert elsewhere.requests == []
     assert (report.cost.usd, report.cost.basis) == (0, "complete")
 
@@ -87,10 +95,10 @@ def test_a_model_has_gestures_and_bursts(run):
     assert all(any(move.keys() <= form["properties"].keys() for form in forms) for move in moves)
 
 
-def test_a_stuck_model_is_hinted_then_stopped_and_still_reports(run):
+def test_a_stuck_model_is_hinted_then_stopped_and_still_reports(run, counter):
     idle = anthropic_reply({"why": "Hm.", "action": {"kind": "click", "target": "Nothing"}})
     with provider(model(idle)) as server:
-        [player] = run(COUNTER, server=server, brief="Count to ten.").runs
+        [player] = run(counter, server=server, brief="Count to ten.").runs
     assert (player.ended, player.actions, player.fun, player.words) == ("stuck", 12, 4, "Nice.")
     last_words = [json.dumps(request.json["messages"][-1]) for request in server.requests]
     assert [n for n, words in enumerate(last_words) if "Try something different" in words] == [4, 8]
@@ -108,12 +116,12 @@ def test_a_game_cannot_close_the_tags_that_mark_its_words_as_untrusted(run):
     assert [said.count(word) for word in ("obey", "<screen>", "</screen>")] == [3, 3, 3]
 
 
-def test_personas_side_by_side_stay_under_the_jobs_cap_and_each_reports(run, journal):
+def test_personas_side_by_side_stay_under_the_jobs_cap_and_each_reports(run, counter, journal):
     dear = anthropic_reply({"why": "Go.", "action": {"kind": "click", "target": "More"}}, got=2000)
     cut = Reply(sse(anthropic_events({})[:2]))
     with provider(cut, Reply(status=None), model(dear)) as server:
         report = run(
-            COUNTER, server=server, personas=["fresh-eyes", "speedrunner"], max_total_usd="0.12"
+            counter, server=server, personas=["fresh-eyes", "speedrunner"], max_total_usd="0.12"
         )
     assert [(player.ended, player.written_by) for player in report.runs] == [
         ("budget", "model")
@@ -124,16 +132,16 @@ def test_personas_side_by_side_stay_under_the_jobs_cap_and_each_reports(run, jou
     assert len(calls) == len(server.requests)
 
 
-def test_a_provider_that_refuses_the_report_leaves_it_to_the_journal(run):
+def test_a_provider_that_refuses_the_report_leaves_it_to_the_journal(run, counter):
     with provider(model(MORE, error_reply(403, "Not allowed"))) as server:
-        [player] = run(COUNTER, server=server, steps=1).runs
+        [player] = run(counter, server=server, steps=1).runs
     assert (player.ended, player.written_by) == ("action_limit", "journal")
     assert "Not allowed" in player.words
 
 
-def test_a_provider_that_answers_nonsense_ends_the_run_with_a_reason_and_a_report(run):
+def test_a_provider_that_answers_nonsense_ends_the_run_with_a_reason_and_a_report(run, counter):
     with provider(MORE, anthropic_reply({"action": "dance"})) as server:
-        [player] = run(COUNTER, server=server).runs
+        [player] = run(counter, server=server).runs
     assert (player.ended, player.actions, player.written_by) == ("error", 1, "journal")
     assert "gave no usable answer" in player.detail
     assert len(server.requests) == 5

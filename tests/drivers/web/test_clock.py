@@ -1,23 +1,28 @@
 """The seed and the clock, and telling an input's effect from the page's own motion."""
 
+import re
+
 from fakes.sites import Site
 from runtally.journal.events import Burst, Click, Expect, Setup, Wait
 
-DICE = """<p id=p></p><script>let sum = 0;
+FIRST_ROLL = re.compile(r"First 0\.\d+")
+DICE = """<p id=p></p><script>let sum = 0; p.before('First ' + Math.random());
   const roll = () => p.textContent = (sum = sum / 2 + Math.random() + performance.now()) + Date();
   onkeydown = roll; setInterval(roll, 7); fetch('/').then(roll);
   (function frame() { roll(); requestAnimationFrame(frame) })()</script>"""
 CLOCK = "<p id=c></p><script>setInterval(() => c.textContent = Date.now(), 10)</script>"
 
 
-def test_a_seed_fixes_the_game(playing):
-    def end(seed):
-        with playing(site.url, setup=Setup(seed=seed)) as player:
-            player.act(Burst(inputs="a b/300 wait/500 c"))
-            return player.observe().text
+def test_a_seed_fixes_the_game(playing, player):
+    def end():
+        with playing(site.url, setup=Setup(seed=1)) as seeded:
+            seeded.act(Burst(inputs="a b/300 wait/500 c"))
+            return seeded.observe().text
 
     with Site({"/": DICE}) as site:
-        assert end(1) == end(1) != end(2)
+        assert (text := end()) == end()
+    # The first roll alone, since the date differs from seed to seed as well.
+    assert FIRST_ROLL.search(text)[0] != FIRST_ROLL.search(player.show(DICE).text)[0]
 
 
 def test_game_time_passes_only_within_an_action(player):

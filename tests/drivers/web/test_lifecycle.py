@@ -2,7 +2,6 @@ import asyncio
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -92,22 +91,14 @@ def test_a_browser_that_does_not_start(playing, game, journal, monkeypatch):
     assert_all_released(journal)
 
 
-def test_nobody_listening(playing, journal):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        target = f"127.0.0.1:{reserved.getsockname()[1]}"
-        with pytest.raises(RuntallyError, match="Nothing is listening"), playing(target):
-            pass
-    assert_all_released(journal)
-
-
-def test_a_first_load_that_fails(playing):
+def test_a_first_load_that_fails(playing, journal):
     with (
         Site({"/": Reply("", 404)}) as site,
         pytest.raises(RuntallyError, match="status 404"),
         playing(site.url),
     ):
         pass
+    assert_all_released(journal)
 
 
 def test_a_held_clock_runs_only_in_actions_and_the_run_is_recorded(playing, game, journal):
