@@ -26,6 +26,11 @@ _LEADS_AWAY = re.compile(
     r"|^(share|donate)\W*$",
     re.I,
 )
+# In another language, the words above would mean nothing, nor would a finding's steps to its reader.
+_TRANSLATES = re.compile(
+    r"\b(languages?|deutsch|español|français|italiano|polski|português|русский)\b|中文|日本語|한국어",
+    re.I,
+)
 _MAX_WALKS = 8  # along one way, in case that way leads somewhere else each time
 _ENOUGH_ALIKE = 2  # namesakes in a row that ran no new code
 
@@ -60,7 +65,9 @@ class Move:
 
     @property
     def is_late(self) -> bool:
-        return self.leaves or bool(_ENDS_PLAY.search(self.control.name))
+        name, options = self.control.name, self.control.options
+        translates = any(map(_TRANSLATES.search, (name, *options)))
+        return self.leaves or translates or bool(_ENDS_PLAY.search(name))
 
 
 @dataclass(eq=False)

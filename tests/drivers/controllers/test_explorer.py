@@ -134,14 +134,15 @@ def test_many_like_controls_are_played_as_a_board_and_a_sliver_is_not():
     assert all(0 <= column < 10 and 0 <= row < 10 for column, row in reached)
 
 
-def test_what_quits_or_leaves_comes_late():
+def test_what_quits_leaves_or_translates_comes_late():
     controls = (
         Control("credits", "link", "By Ada", (0, 0, 9, 9), leaves=True),
         Control("quit", "button", "Quit", (0, 20, 9, 9)),
         Control("tweet", "button", "Share on Twitter", (0, 40, 9, 9)),
+        Control("tongue", "combobox", "", (0, 60, 9, 9), options=("简体中文",)),
     )
     decisions, _ = play(Still(is_arrow, controls, inputs=frozenset({"key"})), 0, 50)
-    for late in ("credits", "quit", "tweet", "Escape"):
+    for late in ("credits", "quit", "tweet", "tongue", "Escape"):
         assert next(n for n, d in enumerate(decisions) if late in repr(d.move)) >= 40
 
 
