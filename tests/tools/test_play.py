@@ -76,7 +76,7 @@ def test_a_game_with_bugs_is_a_finished_playtest_unless_told_otherwise(game, jou
     )
     assert 'click "Go"' in done.stderr
     saved = (journal.root / "reports" / f"{run['run_id']}.md").read_text()
-    assert "1. Major: " in saved and "explode is not defined" in saved
+    assert "1. Major: " in saved and "explode is not defined (at /game.html:1)" in saved
     assert runtally("report", "--fail-on", "major", journal=journal).returncode == 1
 
 

@@ -26,7 +26,8 @@ from runtally.tools.views.finding import (
 
 MAX_EVENTS = 8
 MAX_NOTES = 20
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@]|\$(?!\d)|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@]|\$(?!\d)|:(?=//)|(?<=www)\.|^[-+=]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 
 
 def report_markdown(report: Report, evidence: str) -> str:
@@ -132,7 +133,7 @@ def _comparison(report: Report) -> Iterator[list[str]]:
 
 
 def _text(words: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", inert(words).strip())
+    return _LIST_NUMBER.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", inert(words).strip()))
 
 
 def save_report(journal: Journal, report: Report) -> str:
