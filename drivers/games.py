@@ -103,6 +103,7 @@ class GameContext:
     environ: Mapping[str, str] = field(repr=False)
     offline: bool = False
     record_video: bool = False
+    needs_images: bool = True  # whether the player looks at a screen's `image`
     setup: Setup = field(default_factory=Setup)
     deadline: float = inf  # by `time.monotonic`
     burst_share: float = 1  # of the time that is left, after which a burst may be cut short

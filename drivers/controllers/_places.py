@@ -26,7 +26,7 @@ _LEADS_AWAY = re.compile(
     r"|^(share|donate)\W*$",
     re.I,
 )
-# In another language, the words above would mean nothing, nor would a finding's steps to its reader.
+# In another language the words above match nothing, and a finding's steps are hard to read.
 _TRANSLATES = re.compile(
     r"\b(languages?|deutsch|español|français|italiano|polski|português|русский)\b|中文|日本語|한국어",
     re.I,

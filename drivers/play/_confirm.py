@@ -123,7 +123,7 @@ class Confirmer:
             return seen[-1]
 
         context = game_context(plan, self._spec.setup, log.journal, append)
-        context = dataclasses.replace(context, record_video=False)
+        context = dataclasses.replace(context, record_video=False, needs_images=False)
         variables = {name: plan.environ.get(name, "") for name in self._spec.briefing.variables}
         async with plan.driver.open(plan.target, context) as opened:
             game = JournalledGame(opened, log.journal, append, variables)

@@ -91,6 +91,7 @@ async def play_steps(
     deadline = monotonic() + plan.max_minutes * 60
     context = dataclasses.replace(
         game_context(plan, spec.setup, log.journal, log.append),
+        needs_images=spec.kind.calls_model,
         deadline=deadline,
         burst_share=spec.kind.burst_share,
     )

@@ -41,7 +41,7 @@ class WebGame:
     async def observe(self) -> Screen:
         await self._check()
         try:
-            return await self._tab.watchdog.watch(_read_screen(self._tab, self._run.journal))
+            return await self._tab.watchdog.watch(_read_screen(self._tab, self._run))
         finally:
             await self._tab.recorder.flush()
 
@@ -154,17 +154,17 @@ async def _run_even_if_cancelled(work: Coroutine[Any, Any, T]) -> T:
     return task.result()
 
 
-async def _read_screen(tab: Tab, journal: Journal) -> Screen:
+async def _read_screen(tab: Tab, run: GameContext) -> Screen:
     for _ in range(_TRIES):
         with suppress(Error):  # a navigation can take the document away mid-call
             await tab.settle()
-            return await _read_once(tab, journal)
+            return await _read_once(tab, run.journal, needs_images=run.needs_images)
         await asyncio.sleep(0.1)
     tab.recorder.note("driver", "The page could not be read.")
-    return Screen(journal.scrub(tab.page.url), "", "(The page could not be read.)", (), "")
+    return Screen(run.journal.scrub(tab.page.url), "", "(The page could not be read.)", (), "")
 
 
-async def _read_once(tab: Tab, journal: Journal) -> Screen:
+async def _read_once(tab: Tab, journal: Journal, *, needs_images: bool) -> Screen:
     snapshot, seen, title, png = await asyncio.gather(
         tab.page.aria_snapshot(mode="ai", boxes=True),
         read_state(tab.page),
@@ -175,7 +175,7 @@ async def _read_once(tab: Tab, journal: Journal) -> Screen:
         journal.add_secret(password.value, in_names=False)
     outline = Outline(snapshot, seen)
     text, cut = outline.text(journal.scrub)
-    pictured = cut or _needs_image(seen)
+    pictured = needs_images and (cut or _text_is_too_little(seen))
     jpeg = await tab.capture(format="jpeg", quality=_JPEG_QUALITY) if pictured else None
     controls = outline.controls(partial(_leaves, tab))
     inputs = seen.inputs - _NOT_ON_A_PHONE if tab.setup.device == "phone" else seen.inputs
@@ -202,6 +202,6 @@ def _leaves(tab: Tab, link: str) -> bool:
         return True
 
 
-def _needs_image(seen: PageState) -> bool:
+def _text_is_too_little(seen: PageState) -> bool:
     drawn = sum(width * height for _, _, width, height in seen.canvases)
     return seen.letters < _MIN_LETTERS or drawn >= _MAX_CANVAS_SHARE * seen.size[0] * seen.size[1]

@@ -76,17 +76,33 @@ def playing(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def player(tmp_path_factory):
+def player_options():
+    """Pictures cost more than anything else, so they are small and few unless a module says so."""
+    return {"setup": Setup(seed=0, width=640, height=480), "needs_images": False}
+
+
+@pytest.fixture(scope="module")
+def player(tmp_path_factory, player_options):
     """One browser for a whole module."""
     with (
         Site({"/": "<h1>Start</h1>"}) as site,
-        _playing(tmp_path_factory.mktemp("journal"), site.url) as player,
+        _playing(tmp_path_factory.mktemp("journal"), site.url, **player_options) as player,
     ):
         player.site = site
         yield player
 
 
+@pytest.fixture(scope="module")
+def used_ports():
+    return set()
+
+
 @pytest.fixture
-def other():
-    with Site({"/": "<h1>Elsewhere</h1>"}) as site:
-        yield site
+def other(used_ports):
+    """On a port that is new to `player`, which notes each host only once."""
+    while True:
+        with Site({"/": "<h1>Elsewhere</h1>"}) as site:
+            if site.port not in used_ports:
+                used_ports.add(site.port)
+                yield site
+                return

@@ -13,6 +13,11 @@ WEBGL = """<script>const gl = c.getContext('webgl');
   paint(0); onkeydown = event => event.key === 'x' && paint(1)</script>"""
 
 
+@pytest.fixture(scope="module")
+def player_options():
+    return {}
+
+
 def ref(screen, name):
     return next(control.ref for control in screen.controls if control.name == name)
 

@@ -48,8 +48,8 @@ WAYS_OUT = {
 }
 
 
-def mark(player):
-    return next(line for line in player.observe().text.splitlines() if "state 0." in line)
+def mark(screen):
+    return next(line for line in screen.text.splitlines() if "state 0." in line)
 
 
 def refusals(player):
@@ -69,15 +69,15 @@ def test_a_way_out_is_refused_once_and_keeps_the_game(player, other, way):
         "/steer": button(f"top.location = '{other.url}'"),
         "/sw/worker.js": script(f"onfetch = e => e.respondWith(Response.redirect('{other.url}'))"),
     }
-    player.show(STATE + html.replace("OTHER", other.url))
-    player.wait_until(lambda: player.observe().controls)
-    before = mark(player)
+    screen = player.show(STATE + html.replace("OTHER", other.url))
+    player.wait_until(lambda: screen.controls or player.observe().controls)
+    before = mark(screen)
 
     ended = player.act(Click(target="Go"))
     player.wait_until(lambda: refusals(player))
 
     assert (ended.changed, ended.fault) == (False, None)
-    assert mark(player) == before
+    assert mark(player.observe()) == before
     assert other.requests == []
     assert refusals(player) == [(other.host, via)]
     assert "?" not in player.events(NavigationRefused)[0].url
@@ -96,11 +96,10 @@ def test_a_way_out_is_refused_once_and_keeps_the_game(player, other, way):
     ],
 )
 def test_other_schemes_are_refused_within_the_action(player, html, host):
-    player.show(STATE + html)
-    before = mark(player)
+    before = mark(player.show(STATE + html))
     ended = player.act(Click(target="Go"))
     assert host in ended.detail
-    assert mark(player) == before
+    assert mark(player.observe()) == before
     (refusal,) = player.events(NavigationRefused)
     assert refusal.host == host
     assert refusal.seq < ended.seq
@@ -136,20 +135,18 @@ GESTURES_OUT = {
 @pytest.mark.parametrize("gesture", GESTURES_OUT)
 def test_no_gesture_leaves_the_game(player, other, gesture):
     html, action = GESTURES_OUT[gesture]
-    player.show(STATE + html.replace("OTHER", other.url))
-    before = mark(player)
+    before = mark(player.show(STATE + html.replace("OTHER", other.url)))
     assert player.act(action).fault is None
     player.wait_until(lambda: refusals(player))
-    assert mark(player) == before
+    assert mark(player.observe()) == before
     assert other.requests == []
     assert {host for host, _ in refusals(player)} == {other.host}
 
 
 def test_a_link_that_is_dragged_and_dropped_goes_nowhere(player, other):
-    player.show(f'{STATE}<a href="{other.url}/">Go</a>')
-    before = mark(player)
+    before = mark(player.show(f'{STATE}<a href="{other.url}/">Go</a>'))
     assert player.act(Drag(target="Go", to_x=600, to_y=400)).fault is None
-    assert mark(player) == before
+    assert mark(player.observe()) == before
     assert other.requests == []
 
 
@@ -210,9 +207,9 @@ def test_the_first_load_may_land_elsewhere_but_not_leave_or_go_back(playing, oth
         Site({"/": redirect(landing.url)}) as front,
         playing(front.url) as player,
     ):
-        before = mark(player)  # which comes after the script, so loading went on
+        before = mark(player.observe())  # which comes after the script, so loading went on
         assert not player.act(Click(target="Go")).changed
-        assert mark(player) == before
+        assert mark(player.observe()) == before
         assert refusals(player) == [(other.host, "page")]
 
         for _ in range(MAX_REFUSALS):
