@@ -44,7 +44,7 @@ class EventSplitter:
 
     def _end_line(self) -> list[bytes]:
         line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
-        if line.startswith(b"data:"):
+        if line.startswith(b"data:") or line == b"data":
             self._data.append(line[5:].removeprefix(b" "))
         if line:
             return []
