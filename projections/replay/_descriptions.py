@@ -107,6 +107,8 @@ def describe_event(event: Event) -> Description:
         case events.DialogAnswered():
             answer = "accepted" if event.accepted else "dismissed"
             return "dialog", f'{event.kind} "{event.text}" {answer}', "plain"
+        case events.VideoRecorded():
+            return "video", f"evidence/{event.video}, in the journal's folder", "plain"
         case events.LineSaid():
             return "said", event.text, "plain"
         case events.LineHeard():

@@ -16,6 +16,7 @@ from runtally.drivers.native._program import can_go_offline
 from runtally.drivers.play import Options, Settings, reclaim
 from runtally.journal.events import NoteAdded, VideoRecorded
 from runtally.projections.play import requirements
+from runtally.projections.replay._descriptions import describe_event
 
 pytestmark = needs("Xvfb", "xvfb")
 WINDOW = Path(__file__).with_name("window.py")
@@ -52,6 +53,7 @@ def test_keys_gestures_pictures_errors_a_crash_and_the_video(played, journal):
     with Image.open(journal.root / "evidence" / run.screens[-1].frame) as frame:
         assert frame.getcolors() == [(400 * 300, (255, 0, 0))]
     video = journal.root / "evidence" / run.of(VideoRecorded)[0].video
+    assert f"evidence/{video.name}" in describe_event(run.of(VideoRecorded)[0])[1]
     probe = ["ffprobe", "-v", "error", "-of", "json", "-show_streams"]
     [stream] = json.loads(subprocess.check_output([*probe, video]))["streams"]
     assert (stream["width"], stream["height"]) == (400, 300)
