@@ -130,6 +130,8 @@ class GameDriver(Protocol):
     """A kind of game. A target is what the user typed: an address, a path or a command line."""
 
     info: GameInfo
+    name: str | None = None  # Its --driver, for a game outside the browser. Runs record it.
+    has_touch: bool = False
 
     def claims(self, target: str) -> bool: ...
 
@@ -137,6 +139,12 @@ class GameDriver(Protocol):
         """The game's name, and what to give `open`. It starts nothing, and may raise `BadInput`."""
 
     def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked: ...
+
+    def run_requirements(
+        self, resolved: Any, environ: Mapping[str, str], *, offline: bool, video: bool
+    ) -> list[RequirementsChecked]:
+        """What one run needs besides. `resolved` is None when no target is given."""
+        return []
 
     def open(self, resolved: Any, context: GameContext) -> AbstractAsyncContextManager[Game]: ...
 

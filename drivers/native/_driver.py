@@ -3,13 +3,13 @@
 import os
 import shlex
 import shutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from runtally.drivers.games import Game, GameContext, GameInfo
+from runtally.drivers.games import Game, GameContext, GameDriver
 from runtally.drivers.native._game import NativeGame
 from runtally.drivers.native._program import can_go_offline
 from runtally.drivers.native._video import recording
@@ -25,11 +25,8 @@ _NO_NAMESPACE = (
 _NO_FFMPEG = "--record-video needs ffmpeg on PATH: install the package ffmpeg"
 
 
-class NativeDriver(ABC):
+class NativeDriver(GameDriver):
     """Its target is a command line, so it claims none: the user must name the driver."""
-
-    name: str
-    info: GameInfo
 
     def claims(self, target: str) -> bool:
         return False
@@ -46,7 +43,6 @@ class NativeDriver(ABC):
     def run_requirements(
         self, resolved: Any, environ: Mapping[str, str], *, offline: bool, video: bool
     ) -> list[RequirementsChecked]:
-        """What one run needs besides. `resolved` is None when no target is given."""
         needs = []
         if offline:
             needs.append(require_found("offline", can_go_offline(), _NO_NAMESPACE, at="start"))

@@ -13,7 +13,6 @@ from runtally.drivers import controllers
 from runtally.drivers.desktop import DesktopDriver
 from runtally.drivers.games import GameDriver
 from runtally.drivers.godot import GodotDriver
-from runtally.drivers.native import NativeDriver
 from runtally.drivers.play._config import Config, check, load_config, with_dotenv
 from runtally.drivers.prices import load_rates
 from runtally.drivers.terminal import TerminalDriver
@@ -124,11 +123,9 @@ class Settings:
         return check(self.journal.root, self.environ, self.config, *parts, priced=priced)
 
     def _game_requirements(self, driver: GameDriver, resolved: Any) -> list[RequirementsChecked]:
-        needs = [driver.requirements(self.environ)]
-        if isinstance(driver, NativeDriver):
-            offline, video = self.options.offline, self.options.record_video
-            needs += driver.run_requirements(resolved, self.environ, offline=offline, video=video)
-        return needs
+        offline, video = self.options.offline, self.options.record_video
+        more = driver.run_requirements(resolved, self.environ, offline=offline, video=video)
+        return [driver.requirements(self.environ), *more]
 
 
 def _cap(name: str, flag: Decimal | str | None, configured: Decimal | None) -> Decimal | None:

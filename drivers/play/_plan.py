@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
-from runtally.drivers.native import NativeDriver
 from runtally.drivers.play._casting import casting, for_part, script_personas
 from runtally.drivers.play._options import Options, Settings
 from runtally.journal import BadInput
@@ -57,18 +56,13 @@ class Plan:
     reproduces: str | None = None
     quiet_s: float = 0  # How long a shared world that is replayed went on after its last move.
 
-    @property
-    def driver_name(self) -> str | None:
-        """For a game outside the browser."""
-        return self.driver.name if isinstance(self.driver, NativeDriver) else None
-
 
 def make_plan(target: str, settings: Settings, driver: GameDriver | None = None) -> Plan:
     """With `driver`, no other is asked whether it claims the target."""
     options, config = settings.options, settings.config
     driver = driver or settings.driver(target)
     subject, resolved = driver.resolve(target)
-    if isinstance(driver, NativeDriver) and options.device != "desktop":
+    if options.device != "desktop" and not driver.has_touch:
         raise BadInput(f"--device {options.device} is for web games. Set a size with --viewport.")
     steps = _limit("steps", options.steps, config.steps) or DEFAULT_STEPS
     minutes = _limit("max_minutes", options.max_minutes, config.max_minutes)

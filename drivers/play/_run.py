@@ -182,7 +182,7 @@ class PlayRun:
             simulated=plan.simulated,
             runner=this_runner(),
             setup=spec.setup,
-            driver=plan.driver_name,
+            driver=plan.driver.name,
             shared_with=tuple(run for run in everyone if run != self.id),
         )
         async with self._journal.async_writer(RUNS.stream(self.id)) as writer:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from runtally.drivers.builds import Target, resolve_target
-from runtally.drivers.games import Game, GameContext, GameInfo
+from runtally.drivers.games import Game, GameContext, GameDriver, GameInfo
 from runtally.drivers.system import require_found
 from runtally.drivers.web._sandbox import sandbox_requirement
 from runtally.journal import Refused
@@ -27,8 +27,9 @@ _NO_BROWSER = (
 )
 
 
-class WebDriver:
+class WebDriver(GameDriver):
     info = GameInfo("web game", rules="Links to other sites are refused.", resizable=True)
+    has_touch = True
 
     def claims(self, target: str) -> bool:
         """Whatever no other driver wants, so that `resolve` can say what is wrong with it."""

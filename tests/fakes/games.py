@@ -2,12 +2,12 @@
 
 from contextlib import contextmanager, nullcontext
 
-from runtally.drivers.games import ActionResult, Control, GameInfo, Screen
+from runtally.drivers.games import ActionResult, Control, GameDriver, GameInfo, Screen
 from runtally.drivers.play import GAME_DRIVERS
 from runtally.drivers.system import require_found
 
 
-class Counter:
+class Counter(GameDriver):
     """Its own driver. The button More counts, and nothing else does anything."""
 
     info = GameInfo("text puzzle", (80, 24), "")

@@ -43,7 +43,7 @@ def command(finding: str, target: str, journal: Journal, **flags: Any) -> Result
         "detail": outcome.detail,
         "run_id": report.id,
     }
-    doubt = _UNSEEDED if plan.driver_name else _INEXACT if found.seed is None else None
+    doubt = _UNSEEDED if plan.driver.name else _INEXACT if found.seed is None else None
     messages = [doubt] if doubt and outcome.result == "gone" else []
     status = _EXITS[outcome.result]
     return Result(document, lambda: reproduction_view(found, outcome, report.id), status, messages)

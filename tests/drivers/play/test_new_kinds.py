@@ -17,7 +17,7 @@ from runtally.drivers.controllers import (
     Decision,
     Stop,
 )
-from runtally.drivers.games import ActionResult, Control, GameInfo, Screen
+from runtally.drivers.games import ActionResult, Control, GameDriver, GameInfo, Screen
 from runtally.drivers.play import (
     GAME_DRIVERS,
     Options,
@@ -74,7 +74,7 @@ class Vault:
         return ActionResult(changed=name == "Dial", label=name, role=name and "button")
 
 
-class VaultDriver:
+class VaultDriver(GameDriver):
     info = GameInfo("text puzzle", (80, 24), "There is no mouse.")
 
     def claims(self, target):
