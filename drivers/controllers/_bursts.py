@@ -42,7 +42,7 @@ _BREAKTHROUGH = 20  # new blocks of code
 _HEEDED = 0.6
 _MAX_AREAS, _MIN_AREA_PX, _MIN_CELLS = 3, 10, 16
 _LINES = "typed lines"
-# Outside the browser no coverage tells the ways apart, so the commonest controls get a head start.
+# Where no coverage tells the ways apart, the commonest controls get a head start.
 _ROAMING, _ROAMING_SHARE = "the arrow keys held, and Space", 0.25
 _WAITING = "no input, to let time pass"
 _PATIENCE = 3000  # the cost of a minute's wait
@@ -147,7 +147,7 @@ class Bursts:
             # A way that was useless on the menu may be the very one for the game.
             stale = 0.05 if way.tried_at < self._discoveries else 0
             share = 0.01 + way.worth + stale + heeded / 2
-            share += _ROAMING_SHARE if name == _ROAMING else 0
+            share += _ROAMING_SHARE if name == _ROAMING and not any(runs) else 0
             return share / (way.spent + way.length) * self._random.uniform(1, 2)
 
         return max(ways, key=claim)
@@ -164,7 +164,7 @@ class Bursts:
             named = {(a or b).lower() for a, b in _NAMED_KEY.findall(screen.text)} - {*_QUIT_KEYS}
             kits = {**_KITS, "the keys that the screen names": tuple(sorted(named))}
             kits["keys that may pause or quit"] = (*_QUIT_KEYS, *_ARROWS, "Space") if late else ()
-            ways |= {_ROAMING: self._roams} if screen.real_time else {}
+            ways |= {_ROAMING: self._roams} if screen.real_time or screen.canvases else {}
             ways |= {name: partial(self._keys, kit) for name, kit in kits.items() if kit}
         pointed: dict[str, Inputs] = {}
         for number, area in enumerate(self.areas(screen), 1):

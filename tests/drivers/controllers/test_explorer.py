@@ -122,6 +122,12 @@ def test_it_gives_a_canvas_the_gestures_that_the_game_listens_for(inputs, wanted
     assert all(100 <= given.x < 400 and 200 <= given.y < 300 for given in pointed)
 
 
+def test_a_canvas_game_has_its_arrow_keys_held_at_once():
+    game = Still(canvases=((0, 0, 300, 100),), inputs=frozenset({"key"}))
+    play(game, 0, 1)
+    assert any("ArrowRight" in given.key and given.ms >= 300 for given in game.given)
+
+
 def test_many_like_controls_are_played_as_a_board_and_a_sliver_is_not():
     boxes = [(x, y, 30, 30) for x in range(100, 400, 30) for y in range(200, 500, 30)]
     cells = tuple(Control(str(box), "clickable", "", box) for box in boxes)
