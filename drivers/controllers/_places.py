@@ -28,7 +28,7 @@ _LEADS_AWAY = re.compile(
 )
 # In another language the words above match nothing, and a finding's steps are hard to read.
 _TRANSLATES = re.compile(
-    r"\b(languages?|deutsch|español|français|italiano|polski|português|русский)\b|中文|日本語|한국어",
+    r"\b(deutsch|español|français|italiano|polski|português|русский)\b|中文|日本語|한국어",
     re.I,
 )
 _MAX_WALKS = 8  # along one way, in case that way leads somewhere else each time
