@@ -46,15 +46,17 @@ _rates = cache(load_rates)
 
 
 def lines(data, folder):
-    """A reader gives no event that was not written, and a salvage keeps all that it gives."""
+    """A reader gives no changed event under its old hash, and a salvage keeps all that it gives."""
     journal = Journal(folder)
     (folder / "runs").mkdir()
     resealed, text = data[:1] == b"r", data[1:]
-    if resealed:  # No fuzzer can guess a hash, so this lets it past that check.
+    if resealed:  # A fuzzer seldom finds a hash, so this lets it past that check.
         text = _resealed(text)
     journal.path(_STREAM).write_bytes(text)
     events = [e for e in journal.scan(_STREAM) if not isinstance(e, Problem)]
-    assert resealed or all(event in _written() for event in events)
+    # It can learn a new hash by watching the comparison, and anyone may write one.
+    for entry in scan(io.BytesIO(text), _STREAM, head := Head()):
+        assert isinstance(entry, Problem) or _written().get(head.hash, entry) == entry
     economics(tally(_STREAM, events, _rates()))
     # A gap is filled line by line, which would take up all of the fuzzer's time.
     if all(event.seq < 1000 for event in events):
@@ -79,7 +81,11 @@ def _streams():
 
 @cache
 def _written():
-    return [event for text in _streams() for event in scan(io.BytesIO(text), _STREAM, Head())]
+    found = {}
+    for text in _streams():
+        for event in scan(io.BytesIO(text), _STREAM, head := Head(), check_name=False):
+            found[head.hash] = event
+    return found
 
 
 def sse(data, _folder):
