@@ -84,7 +84,7 @@ def _written():
     found = {}
     for text in _streams():
         for event in scan(io.BytesIO(text), _STREAM, head := Head(), check_name=False):
-            found[head.hash] = event
+            found.setdefault(head.hash, event)  # A problem leaves the head where it was.
     return found
 
 
