@@ -30,6 +30,12 @@ os.environ.update(RUNTALLY_CLAUDE=os.devnull, RUNTALLY_CODEX=os.devnull)
 os.environ["XDG_DATA_HOME"] = os.devnull
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _price_cache(tmp_path_factory):
+    """So that each command need not load the catalogue."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
 @pytest.fixture
 def journal(tmp_path):
     return Journal(tmp_path / "journal")

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -52,7 +53,7 @@ def test_a_game_past_a_limit_is_ended_and_reported_and_harms_no_other_game(tmp_p
         said = "The game passed the host's limit of 30 MiB of disk, and was ended."
         assert (ended.code, ended.json["failure"]) == (1, f"The build failed: {said}")
         assert ended.json["charged_cents"] - ended.json["refunded_cents"] > 100
-        assert "30 MiB of disk" in (client.journal.root / ended.json["report"]).read_text()
+        assert "30 MiB of disk" in Path(ended.json["report"]).read_text()
         [run] = host.journal.streams("runs")
         assert "action.started" in {event.type for event in host.journal.read(run)}  # by its click
         host.fund(victim, 49)
