@@ -1,5 +1,6 @@
 """Reconcile, correct and close, as an auditor runs them."""
 
+import os
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -135,7 +136,8 @@ def test_a_damaged_journal_is_incomplete_and_cannot_be_closed(journal, statement
 
 def test_a_close_outlives_its_catalogue_and_shows_what_is_late(journal, statement, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(DEARER)
-    later = {"journal": journal, "env": {"PYTHONPATH": str(tmp_path)}}
+    uncached = {"XDG_DATA_HOME": os.devnull}  # No real upgrade tells the cache of the new prices.
+    later = {"journal": journal, "env": {"PYTHONPATH": str(tmp_path)} | uncached}
     closed = runtally("close", statement, "--name", "june", "--json", journal=journal)
     assert (closed.returncode, closed.json["result"]["journal_usd"]) == (1, "1")
     record(journal, call("2026-07-01T12:00", MILLION), call(NOON, MILLION, engine="openai"))
