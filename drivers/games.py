@@ -1,7 +1,7 @@
 """What every kind of game offers to the play loop."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -9,7 +9,14 @@ from time import monotonic
 from typing import Any, Literal, Protocol, Self
 
 from runtally.journal import Append, Journal
-from runtally.journal.events import Action, DriverFault, GameFault, RequirementsChecked, Setup
+from runtally.journal.events import (
+    Action,
+    DriverFault,
+    Expect,
+    GameFault,
+    RequirementsChecked,
+    Setup,
+)
 
 WIDTH, HEIGHT = Setup().viewport
 
@@ -18,6 +25,25 @@ Box = tuple[int, int, int, int]  # x, y, width, height
 InputKind = Literal["key", "click", "right", "double", "drag", "wheel", "line"]
 
 FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
+
+# What an action means where it does not say, in every kind of game.
+DRAG_MS, SWIPE_MS, SWIPE_PX = 300, 120, 200
+DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+_EXPECT_MS = 1000
+
+
+class Fault(Exception):
+    """An action cannot be done. It ends in the journal, and never leaves the driver.
+
+    It is `excused` where a sound game would show it too.
+    """
+
+    def __init__(
+        self, kind: GameFault | DriverFault, detail: str, *, excused: bool = False
+    ) -> None:
+        super().__init__(detail)
+        self.excused = excused
+        self.kind: GameFault | DriverFault = kind
 
 
 @dataclass(frozen=True)
@@ -149,7 +175,29 @@ class GameDriver(Protocol):
     def open(self, resolved: Any, context: GameContext) -> AbstractAsyncContextManager[Game]: ...
 
 
-def mentions(shown: str, text: str) -> bool:
-    """Whether an `expect` is met. As whole words, so that a score of 10 is not a score of 1."""
+def middle(box: Box) -> tuple[int, int]:
+    x, y, width, height = box
+    return x + width // 2, y + height // 2
+
+
+async def why_unmet(
+    expect: Expect,
+    shown: Callable[[], Awaitable[str]],
+    wait: Callable[[int], Awaitable[object]],
+    every_ms: int,
+) -> str | None:
+    """Looks at what is `shown` until the `expect` is met, or its time is up."""
+    left_ms = _EXPECT_MS if expect.ms is None else expect.ms
+    while _mentions(await shown(), expect.text) == expect.absent:
+        if left_ms <= 0:
+            how = "still shows" if expect.absent else "does not show"
+            return f'The screen {how} "{expect.text}".'
+        await wait(min(left_ms, every_ms))
+        left_ms -= every_ms
+    return None
+
+
+def _mentions(shown: str, text: str) -> bool:
+    """As whole words, so that a score of 10 is not a score of 1."""
     words = r"\s+".join(map(re.escape, text.split()))
     return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", shown, re.IGNORECASE))

@@ -13,7 +13,7 @@ from functools import partial
 
 from runtally.drivers.controllers._controller import Turn
 from runtally.drivers.controllers._lines import typed_lines
-from runtally.drivers.games import Box, Control, Screen
+from runtally.drivers.games import Box, Control, Screen, middle
 from runtally.journal.events import ActionEnded, Burst, Click, Drag, Input, Key, Wait, Wheel
 
 _ARROWS = ("ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft")
@@ -289,10 +289,6 @@ class Bursts:
             if not any(holds(box, point) for box in self._avoided):
                 break
         return point
-
-
-def middle(box: Box) -> tuple[int, int]:
-    return box[0] + box[2] // 2, box[1] + box[3] // 2
 
 
 def holds(box: Box, point: tuple[int, int]) -> bool:

@@ -105,6 +105,11 @@ class Turn:
     seconds_left: float = inf
     heard: tuple[events.LineHeard, ...] = ()
 
+    @property
+    def is_late(self) -> bool:
+        """From then on, the explorer tries what may end the game or leave it."""
+        return self.progress >= 0.8
+
 
 @dataclass(frozen=True)
 class Stop:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from typing import Self
 from urllib.parse import urlsplit
 
-from runtally.drivers.controllers._bursts import EVERY_KEY, Bursts, holds, middle
+from runtally.drivers.controllers._bursts import EVERY_KEY, Bursts, holds
 from runtally.drivers.controllers._controller import (
     Briefing,
     Controller,
@@ -22,12 +22,12 @@ from runtally.drivers.controllers._controller import (
 )
 from runtally.drivers.controllers._meeting import Meeter
 from runtally.drivers.controllers._places import Move, Place, Places, Priority
-from runtally.drivers.games import Screen
+from runtally.drivers.games import Screen, middle
 from runtally.journal import Append
 from runtally.journal.events import Action, ActionEnded, Burst, Click, Navigate, NoteAdded
 from runtally.projections.play import Budget
 
-_LATE, _VERY_LATE = 0.8, 0.9  # of the run's steps or time
+_VERY_LATE = 0.9  # of the run's steps or time
 _CONTROLS_IN_A_ROW = 6  # before a burst has its turn
 _MAX_LINKS = 3  # that leave the game
 # Unchanged steps in a row before it does what worked before, and before it takes the screen for
@@ -117,7 +117,7 @@ class Explorer(Controller):
         return in_game and not over and all(move in self._idle for move in usable)
 
     def _choose(self, place: Place, turn: Turn) -> Choice | None:
-        screen, late = turn.screen, turn.progress >= _LATE
+        screen, late = turn.screen, turn.is_late
         if self._finale and turn.progress >= _VERY_LATE:
             return self._finale.pop(0)
         if len(self._idle) >= _LAST_CHANCE and (choice := self._give_up(screen)):

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from urllib.parse import urlsplit
 
-from runtally.drivers.controllers._bursts import holds, middle
-from runtally.drivers.games import FIELD_ROLES, Control, Screen
+from runtally.drivers.controllers._bursts import holds
+from runtally.drivers.games import FIELD_ROLES, Control, Screen, middle
 from runtally.journal.events import Action, ActionEnded, Click, Type
 
 _STARTS = re.compile(r"\W*(play|start|begin|new game)\b", re.I)

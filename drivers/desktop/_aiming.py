@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from runtally.drivers.games import Box, Control
-from runtally.drivers.native import Fault
+from runtally.drivers.games import Box, Control, Fault
 
 
 def named(controls: Sequence[Control], ref: str | None, target: str | None) -> Control:
@@ -35,11 +34,6 @@ def at_point(controls: Sequence[Control], x: int, y: int) -> Control | None:
         if not control.covered and 0 <= x - left < width and 0 <= y - top < height:
             return control
     return None
-
-
-def middle(control: Control) -> tuple[int, int]:
-    x, y, width, height = control.box
-    return x + width // 2, y + height // 2
 
 
 def within(box: Box, size: tuple[int, int]) -> Box | None:

@@ -9,10 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from runtally.drivers.desktop._aiming import at_point, lasting_name, middle, named, within
+from runtally.drivers.desktop._aiming import at_point, lasting_name, named, within
 from runtally.drivers.desktop._hands import FRAME_MS, Hands, Point
-from runtally.drivers.games import FIELD_ROLES, Control, Screen
-from runtally.drivers.native import Aim, Fault, NativeGame
+from runtally.drivers.games import (
+    DIRECTIONS,
+    DRAG_MS,
+    FIELD_ROLES,
+    SWIPE_MS,
+    SWIPE_PX,
+    Control,
+    Fault,
+    Screen,
+    middle,
+)
+from runtally.drivers.native import Aim, NativeGame
 from runtally.journal.events import Action, Click, Drag, NoteAdded, Swipe, Type, Wheel
 
 if TYPE_CHECKING:
@@ -21,8 +31,6 @@ if TYPE_CHECKING:
 Pointed = Click | Drag | Swipe | Wheel
 
 _BLANK_S = 3
-_DRAG_MS, _SWIPE_MS, _SWIPE_PX = 300, 120, 200
-_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _PATIENCE_MS, _RETRY_MS = 1000, 200
 _PRINTED_LINES, _PRINTED_CHARS = 5, 200
 _OPENER = '#!/bin/sh\nprintf "%s\\n" "$1" >>"${0%/*}/links"\n'
@@ -148,7 +156,7 @@ class DesktopGame(NativeGame):
         if isinstance(action, Type) and action.ref == "window":
             aim.again = Type(text=action.text)
         elif isinstance(action, Pointed | Type) and (action.ref or action.target):
-            aim.x, aim.y = middle(await self._reach(action, aim))
+            aim.x, aim.y = middle((await self._reach(action, aim)).box)
         elif isinstance(action, Pointed):
             aim.x, aim.y = self._start_of(action)
             if isinstance(action, Click) and (under := at_point(self.controls(), aim.x, aim.y)):
@@ -174,13 +182,13 @@ class DesktopGame(NativeGame):
             case Click():
                 await self._hands.click(action)
             case Drag(to=to, ms=ms):
-                end = middle(named(self.controls(), None, to)) if to else None
+                end = middle(named(self.controls(), None, to).box) if to else None
                 end = end or self._on_screen(action.to_x, action.to_y)
-                await self._hands.drag(start, end, _DRAG_MS if ms is None else ms)
+                await self._hands.drag(start, end, DRAG_MS if ms is None else ms)
             case Swipe(direction=direction):
-                dx, dy = _DIRECTIONS[direction]
-                end = max(aim.x + dx * _SWIPE_PX, 0), max(aim.y + dy * _SWIPE_PX, 0)
-                await self._hands.drag(start, end, _SWIPE_MS)
+                dx, dy = DIRECTIONS[direction]
+                end = max(aim.x + dx * SWIPE_PX, 0), max(aim.y + dy * SWIPE_PX, 0)
+                await self._hands.drag(start, end, SWIPE_MS)
             case Wheel(dx=dx, dy=dy):
                 await self._hands.wheel(dx, dy)
 
@@ -207,7 +215,7 @@ class DesktopGame(NativeGame):
         if control.disabled:
             raise Fault("disabled", f'"{control.name}" is disabled.')
         if not isinstance(action, Type) and re.search(r"\d", control.name):  # It may be a score.
-            x, y = middle(control)
+            x, y = middle(control.box)
             aim.again = replace(action, ref=None, target=None, x=x, y=y)
         return control
 

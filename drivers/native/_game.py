@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from runtally.drivers.games import ActionResult, GameContext, Screen, mentions
+from runtally.drivers.games import ActionResult, Fault, GameContext, Screen, why_unmet
 from runtally.drivers.native._keys import chord
 from runtally.drivers.native._output import Output
 from runtally.drivers.native._program import Program, environment, running
@@ -32,20 +32,12 @@ if TYPE_CHECKING:
 START_S, SLOW_S, HANG_S = 20.0, 5.0, 10.0
 _POLL_S, _DRAW_S = 0.01, 120
 _SETTLE_MS, _FIRST_MS, _KEY_MS = 300, 500, 40
-_PATIENCE_MS, _RETRY_MS = 1000, 100
+_RETRY_MS = 100
 _MAX_NOTES = 25  # from each source
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGKILL", "SIGSYS")
 _ALARMING = re.compile(r"error|fatal|fail|abort|assert|exception", re.IGNORECASE)
 _OVER = "The program has ended. Any input starts it again."
 _RUNS_ON = "The game handles SIGCONT, so a stop could upset it. It runs on between actions."
-
-
-class Fault(Exception):
-    """Why an action did not work."""
-
-    def __init__(self, kind: events.GameFault | events.DriverFault, text: str) -> None:
-        super().__init__(text)
-        self.kind = kind
 
 
 class _Exited(Exception):
@@ -290,16 +282,13 @@ class NativeGame(ABC):
         return restarts or await self.state(aim) != before
 
     async def _expect(self, expect: Expect) -> None:
-        left_ms = _PATIENCE_MS if expect.ms is None else expect.ms
-        while mentions(await self.shown(), expect.text) == expect.absent:
-            if left_ms <= 0:
-                how = "still shows" if expect.absent else "does not show"
-                text = f'The screen {how} "{expect.text}".'
-                await self.note(NoteAdded(text=text, source="expect", severity="major"))
-                raise Fault("unmet", text)
+        async def wait(ms: int) -> None:
             with suppress(_Exited):
-                await self.glance(min(left_ms, _RETRY_MS))
-            left_ms -= _RETRY_MS
+                await self.glance(ms)
+
+        if text := await why_unmet(expect, self.shown, wait, _RETRY_MS):
+            await self.note(NoteAdded(text=text, source="expect", severity="major"))
+            raise Fault("unmet", text)
 
     async def _check(self) -> None:
         await self._read_the_signs()

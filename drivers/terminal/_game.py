@@ -12,8 +12,8 @@ from typing import Any
 
 from PIL.Image import Image
 
-from runtally.drivers.games import Control, GameContext, InputKind, Screen
-from runtally.drivers.native import Aim, Fault, NativeGame
+from runtally.drivers.games import Control, Fault, GameContext, InputKind, Screen
+from runtally.drivers.native import Aim, NativeGame
 from runtally.drivers.terminal._emulator import Emulator
 from runtally.drivers.terminal._picture import HEIGHT, WIDTH, draw
 from runtally.journal.events import Type

@@ -8,13 +8,20 @@ from msgspec.structs import replace
 from playwright.async_api import ElementHandle, Error
 
 from runtally.drivers.builds import without_query
-from runtally.drivers.games import FIELD_ROLES, mentions
+from runtally.drivers.games import (
+    DIRECTIONS,
+    FIELD_ROLES,
+    SWIPE_MS,
+    SWIPE_PX,
+    Fault,
+    middle,
+    why_unmet,
+)
 from runtally.drivers.web import _locate
 from runtally.drivers.web._effect import Effect
 from runtally.drivers.web._hands import Hands
 from runtally.drivers.web._locate import (
     Aimed,
-    Fault,
     Spot,
     click_point,
     describe,
@@ -43,8 +50,6 @@ _PATIENCE_MS, _RETRY_MS = 1000, 200
 _TRANSIENT_FAULTS = ("not_found", "hidden", "covered")
 _MAX_CHASES = 10
 _MAX_KEYSTROKES = 200
-_SWIPE_PX, _SWIPE_MS = 200, 120
-_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _FIELD_KIND = """
   element.localName === 'select' ? 'select'
   : element.isContentEditable ? 'text'
@@ -197,16 +202,16 @@ class Attempt:
 
     async def _end_of(self, action: Pointed, start: Spot) -> Spot:
         if isinstance(action, Swipe):
-            (dx, dy), (width, height) = _DIRECTIONS[action.direction], size_of(self._page)
-            x, y = start.x + dx * _SWIPE_PX, start.y + dy * _SWIPE_PX
+            (dx, dy), (width, height) = DIRECTIONS[action.direction], size_of(self._page)
+            x, y = start.x + dx * SWIPE_PX, start.y + dy * SWIPE_PX
             return Spot(min(max(x, 0), width - 1), min(max(y, 0), height - 1))
         if not isinstance(action, Drag):
             return start
         if not action.to:
             return spot_at(self._page, action.to_x, action.to_y)
         outline = await read_outline(self._page)
-        x, y, width, height = (await _locate.find(self._page, outline, Click(target=action.to))).box
-        return spot_at(self._page, x + width // 2, y + height // 2)
+        end = await _locate.find(self._page, outline, Click(target=action.to))
+        return spot_at(self._page, *middle(end.box))
 
     async def _gesture(self, action: Pointed, spot: Spot, end: Spot) -> None:
         match action:
@@ -215,7 +220,7 @@ class Attempt:
             case Drag(ms=ms):
                 await self._hands.drag(spot, end, ms, touch=self._hands.touches(action))
             case Swipe():
-                await self._hands.drag(spot, end, _SWIPE_MS, touch=self._hands.touches(action))
+                await self._hands.drag(spot, end, SWIPE_MS, touch=self._hands.touches(action))
             case Wheel(dx=dx, dy=dy):
                 await self._hands.wheel(dx, dy)
 
@@ -271,20 +276,14 @@ class Attempt:
             waited_ms += _RETRY_MS
 
     async def _expect(self, expect: Expect) -> None:
-        left_ms = _PATIENCE_MS if expect.ms is None else expect.ms
-        while await self._shows(expect.text) == expect.absent:
-            if left_ms <= 0:
-                how = "still shows" if expect.absent else "does not show"
-                text = f'The screen {how} "{expect.text}".'
-                self._tab.recorder.note("expect", text, "major")
-                raise Fault("unmet", text)
-            await self._tab.run(min(left_ms, _RETRY_MS))
-            left_ms -= _RETRY_MS
+        if text := await why_unmet(expect, self._shown, self._tab.run, _RETRY_MS):
+            self._tab.recorder.note("expect", text, "major")
+            raise Fault("unmet", text)
 
-    async def _shows(self, text: str) -> bool:
+    async def _shown(self) -> str:
         frames = (self._page.main_frame, *inner_frames(self._page))
         shown = [await ask(frame, "runtally.text()") or "" for frame in frames]
-        return mentions(" ".join(shown), text)
+        return " ".join(shown)
 
     async def _navigate(self, written: str) -> bool:
         """False where it was refused before it began."""

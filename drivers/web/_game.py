@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 from playwright.async_api import Error
 
 from runtally.drivers.builds import BuildOrigins, Target
-from runtally.drivers.games import ActionResult, GameContext, Screen
+from runtally.drivers.games import ActionResult, Fault, GameContext, Screen
 from runtally.drivers.web._attempt import Attempt
 from runtally.drivers.web._health import Health
 from runtally.drivers.web._launch import launch, offline_switches
-from runtally.drivers.web._locate import Fault, is_password
+from runtally.drivers.web._locate import is_password
 from runtally.drivers.web._outline import Outline
 from runtally.drivers.web._page_state import PageState, read_state
 from runtally.drivers.web._recorder import Recorder

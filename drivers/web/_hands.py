@@ -7,12 +7,13 @@ from typing import Literal
 
 from playwright.async_api import Error
 
-from runtally.drivers.web._locate import Fault, Spot
+from runtally.drivers.games import DRAG_MS, Fault
+from runtally.drivers.web._locate import Spot
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import Click, Drag, Key, Swipe, Wheel
 
 # A game that reads its input once a frame misses anything shorter.
-_FRAME_MS, _KEY_MS, _DRAG_MS = 20, 40, 300
+_FRAME_MS, _KEY_MS = 20, 40
 _MOVES = range(3, 13)  # in one drag
 _ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
 _NAMED = (
@@ -77,7 +78,7 @@ class Hands:
 
     async def drag(self, start: Spot, end: Spot, ms: int | None, *, touch: bool) -> None:
         """The mouse must be at `start` already."""
-        ms = _DRAG_MS if ms is None else ms
+        ms = DRAG_MS if ms is None else ms
         moves = min(max(ms // _FRAME_MS, _MOVES[0]), _MOVES[-1])
         await (self._touch("touchStart", start) if touch else self._mouse.down())
         for move in range(1, moves + 1):

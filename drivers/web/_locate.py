@@ -7,28 +7,15 @@ from typing import cast
 
 from playwright.async_api import ElementHandle, Error, Page
 
+from runtally.drivers.games import Fault, middle
 from runtally.drivers.web._outline import Node, Outline, contains
 from runtally.drivers.web._page_state import read_state
 from runtally.drivers.web._scripts import ask, size_of
-from runtally.journal.events import Click, Drag, DriverFault, GameFault, Swipe, Type, Wheel
+from runtally.journal.events import Click, Drag, Swipe, Type, Wheel
 
 Aimed = Click | Drag | Swipe | Wheel | Type
 
 _MAX_CANDIDATES = 8
-
-
-class Fault(Exception):
-    """An action cannot be done. It ends in the journal, and never leaves the driver.
-
-    It is `excused` where a sound game would show it too.
-    """
-
-    def __init__(
-        self, kind: GameFault | DriverFault, detail: str, *, excused: bool = False
-    ) -> None:
-        super().__init__(detail)
-        self.excused = excused
-        self.kind: GameFault | DriverFault = kind
 
 
 @dataclass(frozen=True)
@@ -75,8 +62,7 @@ async def element_of(page: Page, node: Node) -> AsyncIterator[ElementHandle]:
 
 async def click_point(page: Page, node: Node) -> Spot:
     if not node.ref:
-        x, y, width, height = node.box
-        return spot_at(page, x + width // 2, y + height // 2)
+        return spot_at(page, *middle(node.box))
     async with element_of(page, node) as element:
         found = await ask(element, "runtally.clickPoint(element)") or {}
         box = await element.bounding_box()
@@ -168,6 +154,6 @@ def _gone(node: Node) -> Fault:
 
 
 def _candidate(node: Node) -> str:
-    x, y, width, height = node.box
+    x, y = middle(node.box)
     ref = f" [ref={node.ref}]" if node.ref else ""
-    return f'{node.role} "{node.label}"{ref} at ({x + width // 2}, {y + height // 2})'
+    return f'{node.role} "{node.label}"{ref} at ({x}, {y})'
