@@ -219,7 +219,8 @@ class NativeGame(ABC):
         screen, picture = await self.look(), self.picture()
         text = f"{screen.text}\n({_OVER})" if self._is_over else screen.text
         frame = await asyncio.to_thread(_encoded, picture, "PNG")
-        image = await asyncio.to_thread(_encoded, picture, "JPEG") if screen.canvases else None
+        pictured = screen.canvases and self.context.needs_images
+        image = await asyncio.to_thread(_encoded, picture, "JPEG") if pictured else None
         scrub = self.context.journal.scrub
         return replace(
             screen,
