@@ -127,8 +127,10 @@ class Fields:
         raise ValueError("its usage is not a JSON object")
 
     def labels(self) -> dict[str, str]:
+        """Those that the user asked for: from this row's fields, and for every row."""
         found = {n: self.values.get(column_key(c)) for n, c in self.hints.label_columns.items()}
-        return {name: text for name, value in found.items() if (text := _label_text(value))}
+        mapped = {name: text for name, value in found.items() if (text := _label_text(value))}
+        return {**mapped, **self.hints.labels}
 
     def spelled(self, key: str) -> str:
         """The key as the log writes it, with dots between the levels."""

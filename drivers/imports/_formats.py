@@ -166,7 +166,7 @@ class Formats:
             engine=engine,
             billing=fields.text("billing") or logged.billing,
             stage=fields.text("stage"),
-            labels=fitted_labels(logged.labels, {**fields.labels(), **hints.labels}),
+            labels=fitted_labels(logged.labels, fields.labels()),
         )
 
     def _time(self, reader: type[Reader], time: object) -> datetime:

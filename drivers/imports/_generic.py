@@ -79,7 +79,7 @@ def generic_call(fields: Fields, moment_in: Callable[[str], datetime]) -> Dispat
         engine=engine,
         billing=billing,
         stage=stage,
-        labels=fitted_labels({"team": team}, {**fields.labels(), **hints.labels}),
+        labels=fitted_labels({"team": team}, fields.labels()),
     )
 
 
