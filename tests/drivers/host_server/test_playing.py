@@ -10,11 +10,12 @@ import psutil
 import pytest
 from msgspec.structs import force_setattr
 
+from fakes.games import registered
 from fakes.hosts import COUNTER, Client, Served, pack, until
 from runtally.drivers.host_server._footprint import memory_bytes
 from runtally.drivers.host_server._player import Work, plan_for
 from runtally.drivers.host_server._playing import Playing
-from runtally.drivers.play import GAME_DRIVERS, Options
+from runtally.drivers.play import Options
 from runtally.drivers.web import WebDriver
 from runtally.journal import Refused, events
 from runtally.projections.wallet import PlayLimits, ending_for
@@ -106,11 +107,8 @@ def test_no_other_driver_is_asked_about_an_upload(journal, tmp_path):
     asked = work(journal, tmp_path)
     pack(asked.archive, {"index.html": COUNTER, "project.godot": "config_version=5"})
     named = replace(asked, options=replace(asked.options, driver="terminal"))
-    GAME_DRIVERS.insert(0, RunsAnything())
-    try:
+    with registered(RunsAnything()):
         plans = [plan_for(each, journal) for each in (asked, named)]
-    finally:
-        del GAME_DRIVERS[0]
     assert [type(plan.driver) for plan in plans] == [WebDriver, WebDriver]
 
 
