@@ -2,5 +2,5 @@
 
 from runtally.drivers.native._driver import NativeDriver, find_program
 from runtally.drivers.native._game import Aim, NativeGame
-from runtally.drivers.native._keys import MODIFIERS, chord
+from runtally.drivers.native._keys import chord
 from runtally.drivers.native._program import Program, environment, helper, running

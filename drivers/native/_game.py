@@ -8,7 +8,6 @@ import io
 import re
 import signal
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
@@ -18,22 +17,31 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from runtally.drivers.games import ActionResult, Fault, GameContext, Screen, why_unmet
+from runtally.drivers.games import (
+    KEY_MS,
+    MAX_NOTES,
+    ActionResult,
+    Fault,
+    GameContext,
+    Quota,
+    Screen,
+    inputs_until,
+    replayable,
+    why_unmet,
+)
 from runtally.drivers.native._keys import chord
 from runtally.drivers.native._output import Output
 from runtally.drivers.native._program import Program, environment, running
 from runtally.journal import RuntallyError, events
 from runtally.journal.events import Action, Burst, Expect, Key, Navigate, NoteAdded, Wait
-from runtally.projections.play import gist
+from runtally.projections.play import RESTART, gist
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 START_S, SLOW_S, HANG_S = 20.0, 5.0, 10.0
 _POLL_S, _DRAW_S = 0.01, 120
-_SETTLE_MS, _FIRST_MS, _KEY_MS = 300, 500, 40
-_RETRY_MS = 100
-_MAX_NOTES = 25  # from each source
+_SETTLE_MS, _FIRST_MS, _RETRY_MS = 300, 500, 100
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGKILL", "SIGSYS")
 _ALARMING = re.compile(r"error|fatal|fail|abort|assert|exception", re.IGNORECASE)
 _OVER = "The program has ended. Any input starts it again."
@@ -55,6 +63,9 @@ class Aim:
     y: int | None = None
     detail: str | None = None
 
+    def cut(self, played: Burst, why: str) -> None:
+        self.again, self.detail = played, why
+
 
 class NativeGame(ABC):
     """A kind of game says how to look at it, give it input, and tell that it answers."""
@@ -73,7 +84,7 @@ class NativeGame(ABC):
         self._ending: RuntallyError | None = None
         self._is_over = False
         self._noted: set[str] = set()
-        self._counts: Counter[str] = Counter()
+        self._quota = Quota()
 
     @abstractmethod
     def picture(self) -> "Image": ...
@@ -205,14 +216,10 @@ class NativeGame(ABC):
         if (said := gist(note.source, note.text)) in self._noted:
             return
         self._noted.add(said)
-        self._counts[note.source] += 1
-        if self._counts[note.source] <= _MAX_NOTES or note.severity == "blocker":
+        if note.severity == "blocker":
             await self.context.append(note)
-        elif self._counts[note.source] == _MAX_NOTES + 1:
-            text = (
-                f"There were more than {_MAX_NOTES} {note.source} notes; the rest are not listed."
-            )
-            await self.context.append(NoteAdded(text=text, source="driver"))
+        elif admitted := self._quota.admit(note, f"{note.source} notes", MAX_NOTES):
+            await self.context.append(admitted)
 
     async def observe(self) -> Screen:
         await self._check()
@@ -236,9 +243,8 @@ class NativeGame(ABC):
         return isinstance(action, events.Type) and self.wants_password(action)
 
     async def act(self, action: Action) -> ActionResult:
-        # A burst is too long to journal twice.
-        as_it_is = not (getattr(action, "ref", None) or isinstance(action, Burst))
-        aim, changed, fault = Aim(action if as_it_is else None), False, None
+        again = RESTART if isinstance(action, Navigate) else replayable(action)
+        aim, changed, fault = Aim(again), False, None
         if self.is_held:
             self.program.resume()
             self.is_held = False
@@ -269,12 +275,14 @@ class NativeGame(ABC):
             await self.start()
         await self.prepare(action, aim)
         before = await self.state(aim)
-        for part in action.parts() if isinstance(action, Burst) else (action,):
+        deadline = self.context.burst_deadline()
+        parts = inputs_until(deadline, action, aim.cut) if isinstance(action, Burst) else [action]
+        for part in parts:
             match part:
                 case Wait(ms=ms):
                     await self.pause(ms)
                 case Key():
-                    await self.press(_keys_of(part), part.ms or _KEY_MS)
+                    await self.press(chord(part.key), part.ms or KEY_MS)
                 case Navigate():
                     pass
                 case _:
@@ -332,13 +340,6 @@ class NativeGame(ABC):
 def _encoded(picture: "Image", form: str) -> bytes:
     picture.save(data := io.BytesIO(), form, compress_level=3, quality=70)
     return data.getvalue()
-
-
-def _keys_of(key: Key) -> list[str]:
-    try:
-        return chord(key.key)
-    except ValueError as error:
-        raise Fault("invalid", str(error)) from error
 
 
 def _how_it_ended(status: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyte
 
-from runtally.drivers.native import MODIFIERS
+from runtally.drivers.games import MODIFIERS
 
 _CURSOR_KEYS, _OTHER_SCREEN = 1, {47, 1047, 1049}
 _SEQUENCE = re.compile(r"(?=\x1b[^\\])")

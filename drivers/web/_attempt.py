@@ -1,7 +1,6 @@
 """Doing one action: aiming it, playing it, and putting it in a form that can be replayed."""
 
 from contextlib import suppress
-from time import monotonic
 from urllib.parse import urljoin, urlsplit
 
 from msgspec.structs import replace
@@ -14,7 +13,9 @@ from runtally.drivers.games import (
     SWIPE_MS,
     SWIPE_PX,
     Fault,
+    inputs_until,
     middle,
+    replayable,
     why_unmet,
 )
 from runtally.drivers.web import _locate
@@ -65,9 +66,7 @@ class Attempt:
 
     def __init__(self, tab: Tab, action: Action, deadline: float) -> None:
         self.changed = False
-        # A burst is too long to journal twice.
-        as_it_is = not (getattr(action, "ref", None) or isinstance(action, Burst))
-        self.again: Action | None = action if as_it_is else None
+        self.again = replayable(action)
         self.node: Node | None = None
         self.spot: Spot | None = None
         self._tab = tab
@@ -142,12 +141,8 @@ class Attempt:
 
     async def _burst(self, burst: Burst) -> None:
         await self._effect.begin(own_motion=True)
-        parts, clicked = burst.parts(), True
-        for done, part in enumerate(parts):
-            if done and monotonic() >= self._deadline:
-                self.again = Burst.of(parts[:done])
-                self._tab.recorder.details[f"Time ran out after {done} of its inputs."] = None
-                break
+        clicked = True
+        for part in inputs_until(self._deadline, burst, self._cut):
             match part:
                 case Wait(ms=ms):
                     await self._tab.run(ms)
@@ -164,6 +159,9 @@ class Attempt:
                     await self._hover(part, spot)
                     await self._gesture(part, spot, end)
             await self._tab.settle()
+
+    def _cut(self, played: Burst, why: str) -> None:
+        self.again, self._tab.recorder.details[why] = played, None
 
     async def _point(self, action: Pointed) -> None:
         width, height = size_of(self._page)

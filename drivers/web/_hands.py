@@ -1,34 +1,19 @@
 """Keys, the mouse and a finger. Each gesture takes a fixed game time, and ends with all let go."""
 
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Literal
 
 from playwright.async_api import Error
 
-from runtally.drivers.games import DRAG_MS, Fault
+from runtally.drivers.games import DRAG_MS, KEY_MS, key_names, not_a_key
 from runtally.drivers.web._locate import Spot
 from runtally.drivers.web._tab import Tab
 from runtally.journal.events import Click, Drag, Key, Swipe, Wheel
 
 # A game that reads its input once a frame misses anything shorter.
-_FRAME_MS, _KEY_MS = 20, 40
+_FRAME_MS = 20
 _MOVES = range(3, 13)  # in one drag
-_ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
-_NAMED = (
-    *_ARROWS,
-    *("Alt", "Backspace", "Control", "Delete", "End", "Enter", "Escape", "Home", "Meta"),
-    *("PageDown", "PageUp", "Shift", "Space", "Tab"),
-)
-_SPELLINGS = {
-    **{name.lower(): name for name in _NAMED},
-    **{name.removeprefix("Arrow").lower(): name for name in _ARROWS},
-    "cmd": "Meta",
-    "ctrl": "Control",
-    "esc": "Escape",
-    "return": "Enter",
-}
 
 
 class Hands:
@@ -50,23 +35,21 @@ class Hands:
     async def press(self, key: Key) -> None:
         """Whatever went down comes up again, in reverse, even after an error."""
         async with AsyncExitStack() as held:
-            for written in re.split(r"(?<=[^+])\+", key.key):
-                name = _SPELLINGS.get(written.strip().lower(), written.strip() or written)
+            for name in key_names(key.key):
                 try:
                     await self._keyboard.down(name)
                 except Error as error:
                     if "Unknown key" not in error.message:
                         raise
-                    hint = "use a name such as a, Space, Enter or Shift+ArrowUp"
-                    raise Fault("invalid", f'"{written}" is not a key; {hint}.') from error
+                    raise not_a_key(name) from error
                 held.push_async_callback(self._keyboard.up, name)
-            await self._pause(key.ms or _KEY_MS)
+            await self._pause(key.ms or KEY_MS)
 
     async def click(self, spot: Spot, click: Click) -> None:
         """The mouse must be at `spot` already."""
         for count in range(1, click.count + 1):
             if count > 1:
-                await self._pause(_KEY_MS)
+                await self._pause(KEY_MS)
             if self.touches(click):
                 await self._touch("touchStart", spot)
                 await self._pause(click.ms or _FRAME_MS)

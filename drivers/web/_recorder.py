@@ -1,18 +1,13 @@
-"""What the page does by itself (errors, failed requests, dialogs, downloads), and journalling it.
-
-Events are written in order, without repeats, and within stated caps.
-"""
+"""Journalling what the page does by itself: in order, without repeats, and within stated caps."""
 
 import asyncio
 import re
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal
 
-from playwright.async_api import ConsoleMessage, Dialog, Error, Page, Request, Response
-
 from runtally.drivers.builds import BuildOrigins, host_of, origin_of, without_query
+from runtally.drivers.games import MAX_NOTES, Quota
 from runtally.drivers.web._stacks import Stacks
 from runtally.journal import Append, events
 from runtally.projections.play import gist
@@ -21,29 +16,11 @@ Via = Literal["navigate", "page", "window", "redirect"]
 
 DOWNLOAD = "The game offered a download, which was not saved."
 
-MAX_NOTES = 25  # from each source
 MAX_NOTE_CHARS = 500
 MAX_REFUSALS = 50
 MAX_DIALOGS = 200
 _MAX_COUNTED_HOSTS = 10
-# Chromium's own console lines about a request, which has a note already.
-_ECHO = re.compile(
-    r"Failed to load resource|Access to .* has been blocked by CORS|A bad HTTP response code"
-    r"|Refused to (apply style|execute script) from .* MIME type|Failed to launch '"
-)
-_SOCKET = re.compile(r"WebSocket connection to 'ws(s?://[^']*)' failed")
-_FETCH_FAILED = re.compile(r"Failed to fetch|NetworkError")
-_NO_ANSWER = re.compile(
-    r'"<!DOCTYPE "\.* is not valid JSON|\b501\b|Not Implemented|Unsupported method'
-)
-# The game's clock outruns its sound, so it stops sounds that have not yet begun.
-_SOUND_CUT_SHORT = "The play() request was interrupted"
-# Many games count their visitors. Blocking such a script explains only the names that it defines.
-_TRACKER = re.compile(r"/((analytics|ga|gtm|adsbygoogle|matomo|piwik)\.js|gtag/js)$")
-_TRACKER_NAME = re.compile(
-    r"(_?ga[qt]?|gtag|dataLayer|_paq|(adsby|analytics|google|matomo|piwik)\w*) ", re.IGNORECASE
-)
-_PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+)(:\d+)\)?$", re.MULTILINE)
+PLACE = re.compile(r"^\s+at .*?(https?://[^\s?]+?)(?:\?\S*?)?(:\d+)(:\d+)\)?$", re.MULTILINE)
 
 
 class Recorder:
@@ -66,7 +43,7 @@ class Recorder:
         self._failure: Exception | None = None
         self._closed = False
         self._noted: set[str] = set()
-        self._counts: Counter[str] = Counter()
+        self._quota = Quota()
         self._unlisted: Counter[tuple[str, Via]] = Counter()
 
     def note(
@@ -80,11 +57,14 @@ class Recorder:
         # Scrubbed before it is cut, or half of a secret would stay.
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
         said = gist(source, text) if source in ("console", "exception") else text
-        if place := _PLACE.search(stack):
+        if place := PLACE.search(stack):
             said += place[3]  # A minified bundle has every error on one line.
-        if said not in self._noted and self._has_room(f"{source} notes", MAX_NOTES):
+        if said in self._noted:
+            return
+        note = events.NoteAdded(text=text, source=source, severity=severity)
+        if admitted := self._quota.admit(note, f"{source} notes", MAX_NOTES):
             self._noted.add(said)
-            self.post(events.NoteAdded(text=text, source=source, severity=severity), stack)
+            self.post(admitted, stack if admitted is note else "")
 
     def refusal(self, url: str, via: Via) -> None:
         host = host_of(url)
@@ -103,8 +83,9 @@ class Recorder:
         text = self._scrub(self._build.portable(text))[:MAX_NOTE_CHARS]
         if kind != "beforeunload":
             self.response(f'A dialog said "{text}", and was accepted.')
-        if self._has_room("dialogs", MAX_DIALOGS):
-            self.post(events.DialogAnswered(kind=kind, text=text, accepted=True))
+        answered = events.DialogAnswered(kind=kind, text=text, accepted=True)
+        if admitted := self._quota.admit(answered, "dialogs", MAX_DIALOGS):
+            self.post(admitted)
 
     def response(self, text: str) -> None:
         self.responses += 1
@@ -150,115 +131,3 @@ class Recorder:
             self._failure = error
         finally:
             self._draining = None
-
-    def _has_room(self, kind: str, most: int) -> bool:
-        self._counts[kind] += 1
-        if self._counts[kind] == most + 1:
-            text = f"There were more than {most} {kind}; the rest are not listed."
-            self.post(events.NoteAdded(text=text, source="driver"))
-        return self._counts[kind] <= most
-
-
-class Listeners:
-    """`requests` are those on their way, which an action may still be waiting for."""
-
-    def __init__(
-        self, page: Page, build: BuildOrigins, recorder: Recorder, *, offline: bool
-    ) -> None:
-        self.requests: set[Request] = set()
-        self.document_status = 0
-        self._page = page
-        self._build = build
-        self._recorder = recorder
-        self._offline = offline
-        self._blocked_any = self._unanswered = False
-        self._blocked_scripts: set[str] = set()
-        page.on("console", self._on_console)
-        page.on("pageerror", self._on_exception)
-        page.on("request", lambda request: self.requests.add(request))
-        page.on("requestfinished", lambda request: self.requests.discard(request))
-        page.on("requestfailed", self._on_failure)
-        page.on("response", self._on_response)
-        page.on("download", lambda _: recorder.undone(DOWNLOAD))
-        page.on("filechooser", lambda _: recorder.undone("The game asked for a file; none given."))
-        page.context.on("dialog", self._on_dialog)
-
-    def navigations(self) -> set[Request]:
-        """The tab's own requests for a page that have no answer yet."""
-        return {
-            request
-            for request in self.requests
-            if request.is_navigation_request() and request.existing_response is None
-            if request.frame == self._page.main_frame
-        }
-
-    def _on_console(self, message: ConsoleMessage) -> None:
-        text = message.text
-        if message.type != "error" or self._is_our_doing(text):
-            return
-        if not message.args and (socket := _SOCKET.match(text)):
-            self._network(f"http{socket[1]}", "A WebSocket to {} failed.")
-        elif "ClockController" in text and not message.location["url"]:
-            # A held clock runs the timers itself, and logs what they throw.
-            self._uncaught(text.partition("\n")[0], text)
-        elif message.args or not _ECHO.match(text):
-            self._recorder.note("console", text.partition("\n    at ")[0], "minor")
-
-    def _on_exception(self, error: Error) -> None:
-        if error.name == "ReferenceError" and self._lacks_a_script(error.message):
-            self._recorder.note(
-                "driver", f"{error.message}, after a script was blocked as offline."
-            )
-        elif not self._is_our_doing(error.message):
-            self._uncaught(": ".join(filter(None, [error.name, error.message])), error.stack or "")
-
-    def _uncaught(self, what: str, stack: str) -> None:
-        place = _PLACE.search(stack)
-        where = f" (at {place[1]}{place[2]})" if place else ""
-        self._recorder.note("exception", f"Uncaught {what}{where}", "major", stack)
-
-    def _on_response(self, response: Response) -> None:
-        if response.request.is_navigation_request():
-            self.document_status = response.status
-        if response.status == 501 and self._build.served and response.url in self._build:
-            self._unanswered = True
-            text = f"A request for {without_query(response.url)[:200]} needs the game's own server."
-            self._recorder.note("driver", text)
-        elif response.status >= 400:
-            self._network(response.url, f"A request for {{}} got status {response.status}.")
-
-    def _on_failure(self, request: Request) -> None:
-        self.requests.discard(request)
-        if request.resource_type == "script" and self._blocks(request.url):
-            self._blocked_scripts.add(without_query(request.url))
-        noted = request.existing_response and request.existing_response.status >= 400
-        # Aborted is what a refusal looks like, and any request that the page itself gave up.
-        if "ERR_ABORTED" not in str(request.failure) and not noted:
-            self._network(request.url, f"A request for {{}} failed ({request.failure}).")
-
-    def _network(self, url: str, template: str) -> None:
-        if self._blocks(url):
-            self._blocked_any = True
-        elif not (shown := without_query(url)).endswith("/favicon.ico"):
-            self._recorder.note("network", template.format(shown[:200]), "minor")
-
-    def _blocks(self, url: str) -> bool:
-        return self._offline and origin_of(url) is not None and url not in self._build
-
-    def _lacks_a_script(self, message: str) -> bool:
-        """Whether a blocked script may be what defines the name that `message` misses."""
-        scripts = self._blocked_scripts
-        return any(_TRACKER_NAME.match(message) or not _TRACKER.search(url) for url in scripts)
-
-    def _is_our_doing(self, text: str) -> bool:
-        """Whether an error comes of how the game is run here."""
-        return bool(
-            (self._blocked_any and _FETCH_FAILED.search(text))
-            or (self._unanswered and _NO_ANSWER.search(text))
-            or _SOUND_CUT_SHORT in text
-        )
-
-    async def _on_dialog(self, dialog: Dialog) -> None:
-        self._recorder.dialog(dialog.type, dialog.message)
-        with suppress(Error):
-            await dialog.accept(dialog.default_value or "Ada")

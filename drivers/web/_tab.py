@@ -15,8 +15,9 @@ from playwright.async_api import CDPSession, Error, Frame, Page, Request
 from runtally.drivers.builds import BuildOrigins, host_of, without_query
 from runtally.drivers.web._containment import Containment
 from runtally.drivers.web._coverage import Coverage
+from runtally.drivers.web._listeners import Listeners
 from runtally.drivers.web._page_state import read_state
-from runtally.drivers.web._recorder import Listeners, Recorder
+from runtally.drivers.web._recorder import Recorder
 from runtally.drivers.web._scripts import ask, inner_frames, page_script, size_of
 from runtally.drivers.web._watchdog import Watchdog
 from runtally.journal import BadInput, Journal

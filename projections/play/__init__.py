@@ -16,7 +16,13 @@ from runtally.projections.play._cues import (
     word_after,
 )
 from runtally.projections.play._finding import SEVERITIES, Finding
-from runtally.projections.play._identity import ID_DIGITS, finding_id, gist, without_ports
+from runtally.projections.play._identity import (
+    ID_DIGITS,
+    finding_id,
+    gist,
+    stable_title,
+    without_ports,
+)
 from runtally.projections.play._reach import reach_words
 from runtally.projections.play._replays import (
     Actions,
@@ -43,7 +49,7 @@ from runtally.projections.play._requirements import (
     requirements,
 )
 from runtally.projections.play._shrinking import shortcuts, smaller
-from runtally.projections.play._steps import Step, action_words, is_loss, script, steps
+from runtally.projections.play._steps import RESTART, Step, action_words, is_loss, script, steps
 from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items
 from runtally.projections.play._together import first_seen, shared_reproduction, with_old_codes

@@ -21,10 +21,15 @@ def finding_id(kind: str, title: str, stack: Sequence[StackFrame] = ()) -> str:
 
     Ids are kept in baselines and journals, so what goes into one must never change.
     """
-    words = _SITE.sub("", gist(kind, _PLACE.sub("", title) if stack else title))
+    words = stable_title(kind, title, stack)
     code = "".join((stack[0].code or "").split()) if stack else ""
     said = "\n".join((kind, words, code)).encode(errors="replace")
     return hashlib.sha256(said).hexdigest()[:ID_DIGITS]
+
+
+def stable_title(kind: str, title: str, stack: Sequence[StackFrame], number: str = "0") -> str:
+    """The part of a title that goes into an id, and so stays for as long as the id does."""
+    return _SITE.sub("", gist(kind, _PLACE.sub("", title) if stack else title, number))
 
 
 def symptom(kind: str, title: str) -> tuple[str, str]:
@@ -32,10 +37,10 @@ def symptom(kind: str, title: str) -> tuple[str, str]:
     return kind, _FOLDERS.sub("", gist(kind, _PLACE.sub("", title)))
 
 
-def gist(kind: str, title: str) -> str:
+def gist(kind: str, title: str, number: str = "0") -> str:
     """A fault's words, without what differs from one sighting to the next."""
     if kind in _WITH_NUMBERS:
-        return _VARYING_NUMBER.sub("0", without_ports(title))
+        return _VARYING_NUMBER.sub(number, without_ports(title))
     if kind == "player":
         return " ".join(re.findall(r"\w+", title.casefold()))
     return without_ports(title)

@@ -9,6 +9,8 @@ from runtally.journal import Entry, events
 from runtally.projections.fold import omission
 
 DRIVER_FAULTS = get_args(events.DriverFault)
+# A page loads itself again, and a program, which has no address, starts again.
+RESTART = events.Navigate(url="")
 _TIMES = {1: "", 2: "double-", 3: "triple-"}
 _STORY = ("action.", "screen.", "note.", "line.said", "replay.", "report.", "run.")
 _SHOWN = 4  # of a burst's inputs
@@ -67,7 +69,9 @@ class Step(Struct):
     def words(self) -> str:
         if self.action is None:
             return "an unknown action" if self.number else "the first load"
-        return action_words(self.action, self.ended.label if self.ended else None)
+        # What was done says more than what was asked for, which may be only a ref.
+        done = self.again if self.again and type(self.again) is type(self.action) else self.action
+        return action_words(done, self.ended.label if self.ended else None)
 
 
 def is_loss(entry: object) -> bool:
@@ -124,16 +128,18 @@ def action_words(action: events.Action, label: str | None = None) -> str:
         case events.Expect(text=text, absent=absent):
             return f'expect no "{text}"' if absent else f'expect "{text}"'
         case events.Burst(inputs=inputs):
-            words = inputs.split()
+            if len(words := inputs.split()) == 1:
+                return action_words(action.parts()[0])
             more = f" and {len(words) - _SHOWN} more" if len(words) > _SHOWN else ""
             return f"play {' '.join(words[:_SHOWN])}{more}"
         case events.Key(key=key, ms=ms):
             return f"hold {key} for {ms} ms" if ms else f"press {key}"
         case events.Type(target=target, ref=ref, text=text):
-            field = label or target or ref
-            return f'type "{text}" into "{field}"' if field else f'type "{text}"'
+            if name := label or target:
+                return f'type "{text}" into "{name}"'
+            return f'type "{text}" into field {ref}' if ref else f'type "{text}"'
         case events.Navigate(url=url):
-            return f"go to {url}"
+            return f"go to {url}" if url else "restart the game"
         case events.Wait(ms=ms):
             return f"wait {ms} ms"
 

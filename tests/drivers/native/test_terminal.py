@@ -10,10 +10,12 @@ from PIL import Image
 
 from fakes.hosts import until
 from fakes.programs import Played, key, needs, needs_offline, python, typing
+from runtally.drivers.games import Fault, GameContext
 from runtally.drivers.native import _driver, _game, chord
 from runtally.drivers.terminal._emulator import Emulator
 from runtally.journal import Refused
 from runtally.journal.events import ActionStarted, NoteAdded, ScreenObserved
+from runtally.projections.play import steps
 
 CAVE = python(Path(__file__).with_name("cave.py"))
 
@@ -48,6 +50,16 @@ def test_a_curses_game_takes_keys_and_stands_still_between_them(played):
     before, after = (text.splitlines()[-2].index("/-^-\\") for text in run.texts[1:])
     assert after > before
     assert run.findings == []
+
+
+def test_a_burst_is_cut_at_the_time_limit(played, monkeypatch):
+    monkeypatch.setattr(GameContext, "burst_deadline", lambda _: 0)
+    run = played(
+        CAVE, {"kind": "burst", "inputs": "a b wait/9000"}, {"kind": "navigate", "url": "/"}
+    )
+    assert (run.texts[1][-3:], run.ended[0].again.inputs) == ("> a", "a")
+    assert run.ended[0].detail == "Time ran out after 1 of its inputs."
+    assert [step.words for step in steps(run.events)[1:]] == ["press a", "restart the game"]
 
 
 def test_a_game_that_would_notice_a_stop_runs_on(played):
@@ -151,5 +163,5 @@ def test_what_keys_send():
     assert {name: screen.typed(chord(name)) for name in keys} == keys
     screen.feed("\x1b[?1h")
     assert screen.typed(["ArrowUp"]) == "\x1bOA"
-    with pytest.raises(ValueError, match='"Jump" is not a key'):
+    with pytest.raises(Fault, match='"Jump" is not a key'):
         chord("a+Jump")

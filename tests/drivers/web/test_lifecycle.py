@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -185,3 +186,18 @@ def test_ctrl_c_leaves_nothing_and_prints_nothing(game, journal):
         assert runner.communicate() == (b"", b"")
         assert os.listdir(temp) == []
     assert_all_released(journal)
+
+
+def test_a_server_that_goes_down_is_a_blocker(playing):
+    page = """<button onclick="new WebSocket(`ws://${location.host}/`)">Socket</button>
+        <button onclick="fetch('/move').catch(() => {})">Move</button>"""
+    with ExitStack() as server:
+        site = server.enter_context(Site({"/": page}))
+        with playing(site.url, offline=True) as player:
+            server.close()
+            player.act(Click(target="Socket"))
+            player.wait_until(player.notes)
+            player.act(Click(target="Move"))
+            assert player.notes() == [
+                ("page", "blocker", "The game's server went down during play.")
+            ]

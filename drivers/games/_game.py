@@ -1,7 +1,6 @@
 """What every kind of game offers to the play loop."""
 
-import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -12,7 +11,6 @@ from runtally.journal import Append, Journal
 from runtally.journal.events import (
     Action,
     DriverFault,
-    Expect,
     GameFault,
     RequirementsChecked,
     Setup,
@@ -25,11 +23,6 @@ Box = tuple[int, int, int, int]  # x, y, width, height
 InputKind = Literal["key", "click", "right", "double", "drag", "wheel", "line"]
 
 FIELD_ROLES = ("textbox", "searchbox", "spinbutton", "combobox", "slider")
-
-# What an action means where it does not say, in every kind of game.
-DRAG_MS, SWIPE_MS, SWIPE_PX = 300, 120, 200
-DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-_EXPECT_MS = 1000
 
 
 class Fault(Exception):
@@ -178,26 +171,3 @@ class GameDriver(Protocol):
 def middle(box: Box) -> tuple[int, int]:
     x, y, width, height = box
     return x + width // 2, y + height // 2
-
-
-async def why_unmet(
-    expect: Expect,
-    shown: Callable[[], Awaitable[str]],
-    wait: Callable[[int], Awaitable[object]],
-    every_ms: int,
-) -> str | None:
-    """Looks at what is `shown` until the `expect` is met, or its time is up."""
-    left_ms = _EXPECT_MS if expect.ms is None else expect.ms
-    while _mentions(await shown(), expect.text) == expect.absent:
-        if left_ms <= 0:
-            how = "still shows" if expect.absent else "does not show"
-            return f'The screen {how} "{expect.text}".'
-        await wait(min(left_ms, every_ms))
-        left_ms -= every_ms
-    return None
-
-
-def _mentions(shown: str, text: str) -> bool:
-    """As whole words, so that a score of 10 is not a score of 1."""
-    words = r"\s+".join(map(re.escape, text.split()))
-    return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", shown, re.IGNORECASE))
