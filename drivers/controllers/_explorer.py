@@ -59,6 +59,7 @@ class Explorer(Controller):
         self._random = random.Random(seed)
         self._places, self._bursts = Places(self._random), Bursts(self._random, size)
         self._seen: set[str] = set()  # fingerprints
+        self._named: set[str] = set()  # the controls seen so far
         self._idle: list[Move | Action] = []  # what did nothing since the last change
         self._last: tuple[Place, Move | Action] | None = None
         self._last_resort: Burst | None = None
@@ -74,7 +75,8 @@ class Explorer(Controller):
         if not self._first_path:
             self._begin(screen)
         place = self._places.enter(screen)
-        notes = [_new_screen_note(screen)] if len(self._places) > known > 0 else []
+        notes = [_new_screen_note(screen, self._named)] if len(self._places) > known > 0 else []
+        self._named.update(control.name for control in screen.controls)
         if self._last and turn.last:
             notes += self._learn(*self._last, turn.last, place, screen)
         self._seen.add(screen.fingerprint)
@@ -239,8 +241,10 @@ class Explorer(Controller):
         return fresh
 
 
-def _new_screen_note(screen: Screen) -> NoteAdded:
-    names = [f'"{control.name}"' for control in screen.controls if control.name]
+def _new_screen_note(screen: Screen, known: set[str]) -> NoteAdded:
+    """What is new comes first, or every screen would be told by the same menu bar."""
+    controls = sorted(screen.controls, key=lambda control: control.name in known)
+    names = [f'"{control.name}"' for control in controls if control.name]
     offered = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
     text = f"Reached a new screen, with {offered or 'no named controls'}."
     return NoteAdded(text=text, source="controller")

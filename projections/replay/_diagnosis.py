@@ -138,7 +138,7 @@ def _calls(calls: Iterable[Dispatch], money: Economics, live: bool, lost_at: int
     if failed := money.retry_waste.dispatches["total"]:
         cost = cost_words(money.retry_waste.cost)
         words = f"{counted(failed, 'attempt')} failed or went unused. Their cost: {cost}"
-        yield "Retries", words, "warning", None
+        yield "Wasted", words, "warning", None
 
 
 def _unpriced(money: Economics, timeline: Iterable[TimelineEntry]) -> _Found:

@@ -30,7 +30,7 @@ def test_the_diagnosis_comes_first_and_fits_80_columns(journal):
         "Its cost is known only in part, projected at $0.01",
         "Unmeasured": "A call to sonnet: it started and never ended. "
         "Its cost is unknown, projected at $0.01",
-        "Retries": "1 attempt failed or went unused. Their cost: at least $0.0030",
+        "Wasted": "1 attempt failed or went unused. Their cost: at least $0.0030",
         "Refused": "1 attempt to leave the game, for shop.example",
     }
 

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runtally.journal.events import Severity
-from runtally.projections.play import Report, reach_words
+from runtally.projections.play import Report, reach_words, stable_title
 from runtally.tools.views.finding import finding_text, plain
 
 
@@ -11,8 +11,8 @@ def junit_xml(report: Report, fail_on: Severity) -> bytes:
     """A finding that is known, or milder than `fail_on`, is a skipped test."""
     suite = Element("testsuite", name=plain(f"Playtest of {report.subject or report.id}"))
     untested, failing = report.why_untested, report.failing(fail_on)
+    # CI follows a test from build to build by its name, so no run's id or line number is in one.
     for run in report.runs:
-        # CI follows a test from build to build by its name, so no run's id is in it.
         case = _case(suite, "play", f"{run.controller} as {run.persona}")
         if trouble := run.detail if run.ended == "error" else untested.get(run.run_id):
             SubElement(case, "error", message=plain(trouble))
@@ -21,7 +21,8 @@ def junit_xml(report: Report, fail_on: Severity) -> bytes:
     for name in report.not_started:
         SubElement(_case(suite, "play", name), "error", message=untested[name])
     for finding in report.findings:
-        case = _case(suite, finding.kind, f"{finding.title} [{finding.id}]")
+        title = stable_title(finding.kind, finding.title, finding.stack, number="#")
+        case = _case(suite, finding.kind, f"{title} [{finding.id}]")
         if finding in failing:
             result = SubElement(
                 case, "failure", type=finding.severity, message=plain(finding.title)

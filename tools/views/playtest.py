@@ -12,6 +12,7 @@ from runtally.projections.play import Finding, Report, Reproduction
 from runtally.projections.replay import PostMortem
 from runtally.projections.wording import counted
 from runtally.tools.paths import program
+from runtally.tools.views.finding import reproduce_command
 from runtally.tools.views.post_mortem import MAX_FINDINGS, SEVERITY_TONES, post_mortem_view
 from runtally.tools.views.reconciliation import brief_reconciliation_view
 from runtally.tools.views.terminal import facts, heading, indented, table, text
@@ -28,10 +29,12 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
         rows.append((f"{run.controller} as {run.persona}", *counts, share, run.ended or ""))
     onward = {"Cost": cost_words(report.cost), "Report": saved_at}
     onward["Replay"] = f"{program()} replay {report.id}"
+    if any(map(reproduce_command, report.findings)):
+        onward["Check a fix"] = f"{program()} reproduce ID TARGET"
     none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
     return Group(
         heading(f"Playtest of {report.subject}"),
-        table(("player", ">actions", ">changed", ">refusals", ">functions run", "=ended"), rows),
+        table(("player", ">actions", ">changed", ">refusals", ">coverage", "=ended"), rows),
         heading("Findings"),
         _findings(report.findings) if report.findings else none,
         text(""),

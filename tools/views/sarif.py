@@ -20,7 +20,7 @@ _RULES = {
     "exception": "An uncaught exception",
     "console": "An error in the console",
     "network": "A failed request",
-    "page": "A hang or a crash",
+    "page": "A hang, a crash or a server that went down",
     "refusal": "The game left its site by itself",
     "dead_control": "A control that does nothing",
     "expect": "An expectation that was not met",

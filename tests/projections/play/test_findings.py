@@ -1,5 +1,7 @@
 """A finding's id, its cause, and what replays make of it."""
 
+from xml.etree import ElementTree
+
 import pytest
 from msgspec.structs import replace
 
@@ -22,6 +24,7 @@ from runtally.journal.events import (
     Wait,
 )
 from runtally.projections.play import report, reproduction, shortcuts, smaller, steps
+from runtally.tools.views.junit import junit_xml
 
 
 def error(message="TypeError: no tile", file="/a.js", line=7, code="tile.draw();"):
@@ -256,3 +259,12 @@ def test_a_title_screen_that_moves_is_not_play(action, functions_run, text, got_
 def test_a_script_tested_nothing_only_if_no_step_of_it_could_be_played():
     assert of(run(click(1, "Go", fault="not_found"), controller="script")).fails("blocker")
     assert not of(run(press(False, 50), controller="script")).fails("minor")
+
+
+def test_a_junit_test_keeps_its_name_when_code_moves():
+    def name(note):
+        cases = ElementTree.fromstring(junit_xml(of(run(click(1, "Go", note))), "minor"))
+        return cases.find(".//testcase[failure]").get("name")
+
+    before, after = error("Error: no tile 3"), error("Error: no tile 5", file="/b.js", line=90)
+    assert name(before) == name(after) == f"Uncaught Error: no tile # [{ids(before)[0]}]"
