@@ -82,6 +82,10 @@ def warn(text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
+def say_indexing(size_bytes: int) -> None:
+    warn(f"Building an index of {size_bytes / 1e6:,.0f} MB of events. The next time is quick...")
+
+
 def to_json(document: object) -> str:
     """An iterator becomes a list, so a long one need not be worked out unless it is printed."""
     return json.dumps(_plain(document), indent=2, default=decimal_text)

@@ -1,6 +1,6 @@
 """Correcting the record with a later event: a dispatch's usage, or the reason for a gap."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 
@@ -26,9 +26,10 @@ def correct_usage(
     model: str | None,
     author: str,
     reason: str,
+    on_slow: Callable[[int], object] | None = None,
 ) -> tuple[Source, DispatchCorrected]:
     """`counts` has fields of `Usage`. Those that it lacks stay as they were."""
-    with Index(next((s.journal for s in streams if s.by_path), journal)) as index:
+    with Index(next((s.journal for s in streams if s.by_path), journal), on_slow) as index:
         source = _stream_of(index.refresh(), streams, dispatch_id)
         with index.writer(source.stream) as stream:
             for _ in range(_TRIES):

@@ -5,33 +5,30 @@ the journal cannot be written, it is built afresh in a temporary file.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self
 
-from msgspec import Struct, json, msgpack
+from msgspec import json, msgpack
 
 from runtally.drivers.reading._cache import (
     checked,
-    discard_cache,
-    is_corruption,
     open_cache,
     open_temporary,
     with_checksum,
     writing,
 )
-from runtally.drivers.reading._seen import BLOCK_BYTES, Look, Seen, look_at
+from runtally.drivers.reading._mirror import OPEN_S, Mirror, Position
+from runtally.drivers.reading._seen import BLOCK_BYTES, Look, look_at
 from runtally.drivers.reading._sources import Source, has_its_hash, source_in, sources
-from runtally.drivers.reading._spans import END, Until, step_on
+from runtally.drivers.reading._spans import Until, step_on
 from runtally.journal import (
     CLOSES,
     BadInput,
     DamagedJournal,
     Entry,
-    Head,
     Journal,
-    WriteFailed,
     Writer,
     synced_head,
 )
@@ -62,7 +59,6 @@ _NEAREST = "SELECT * FROM (SELECT body FROM records WHERE response = ?1 AND at {
 _NEIGHBOURS = (
     f"{_NEAREST.format('<= ?2 ORDER BY at DESC')} UNION ALL {_NEAREST.format('> ?2 ORDER BY at')}"
 )
-_OPEN_S = 10  # Another process may be closing it.
 _BATCH = 2000
 _unpack = msgpack.Decoder(Record).decode
 
@@ -71,13 +67,11 @@ def _decode(stored: object) -> Record:
     return _unpack(checked(stored))
 
 
-class Position(Struct):
-    """How far a stream is indexed. If `settled`, all that was read came from the disk itself."""
+class Indexed(Position):
+    """If `settled`, all that was read came from the disk itself."""
 
     fold: RecordFold
-    head: Head
-    seen: Seen | None = None
-    settled: bool = True
+    settled: bool
 
 
 class Records:
@@ -121,26 +115,12 @@ class Records:
         self._db.executemany(_PUT, map(row, records))
 
 
-class Index(Records):
-    def __init__(self, journal: Journal) -> None:
+class Index(Mirror[Indexed], Records):
+    def __init__(self, journal: Journal, on_slow: Callable[[int], object] | None = None) -> None:
+        super().__init__(journal, on_slow)
         there = journal.root.is_dir()
-        super().__init__(open_cache(journal, "index", _SCHEMA, _OPEN_S) if there else None)
-        self._journal = journal
-        self.positions: dict[str, Position] = {}
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._db.close()
-        if is_corruption(error):
-            discard_cache(self._journal)
-            raise WriteFailed(
-                f"The journal's index was corrupt ({error}), and has been discarded. "
-                "The journal holds what was done. Run the command again."
-            ) from error
-        if isinstance(error, sqlite3.Error):
-            raise WriteFailed(
-                f"The journal's index failed ({error}). Check the free space, or delete the "
-                "journal's cache folder, and try again."
-            ) from error
+        Records.__init__(self, open_cache(journal, "index", _SCHEMA, OPEN_S) if there else None)
+        self.positions: dict[str, Indexed] = {}
 
     def refresh(self, only: Sequence[str] | None = None, *, hash_all: bool = True) -> Self:
         """Catch up with the journal, or `only` with those streams.
@@ -154,15 +134,7 @@ class Index(Records):
         else:
             streams = [source_in(journal, name) for name in only]
         with writing(self._db):
-            stored = self._stored(only)
-            for name in stored.keys() - {source.stream for source in streams}:
-                self._forget(name)
-            known = [
-                stored.get(s.stream) or Position(RecordFold(s.stream), Head()) for s in streams
-            ]
-            looks = [self._look(*pair, hash_all) for pair in zip(streams, known, strict=True)]
-            for source, position, found in zip(streams, known, look_at(looks), strict=True):
-                self.positions[source.stream] = self._catch_up(source, position, *found)
+            self.positions |= self._catch_up(streams, self._stored(only), hash_all=hash_all)
         return self
 
     def writer(self, stream: str) -> Writer:
@@ -181,11 +153,13 @@ class Index(Records):
                 [(seen, goes_on)] = look_at([look])
                 if goes_on:  # Otherwise the new digests would vouch for an edit.
                     self.put(filter(None, map(position.fold.step, stored)))
-                    self.positions[stream] = self._save(Position(position.fold, head, seen))
+                    position.head, position.seen, position.settled = head, seen, True
+                    self._save(position)
+                    self.positions[stream] = position
                     return
         self.refresh([stream])
 
-    def _look(self, source: Source, position: Position, hash_all: bool) -> Look:
+    def _look(self, source: Source, position: Indexed, hash_all: bool) -> Look:
         before, size = position.seen, source.size()
         if size != (before.size if before else 0):
             # After a failed sync, the system's cache can show bytes that the disk does not have.
@@ -197,15 +171,13 @@ class Index(Records):
                     size, position.settled = self._journal.settle(source.stream, offset), True
         return Look(source.path, before, size, hash_all)
 
-    def _catch_up(
-        self, source: Source, position: Position, seen: Seen | None, goes_on: bool
-    ) -> Position:
-        if goes_on and seen == position.seen:
-            return position
-        # What was damage at the end may be something else once more follows it.
-        if (position.head.seq or position.seen) and (position.fold.damage or not goes_on):
-            self._forget(source.stream)
-            position = Position(RecordFold(source.stream), Head(), settled=False)
+    def _start(self, stream: str) -> Indexed:
+        return Indexed(RecordFold(stream), settled=False)
+
+    def _is_damaged(self, position: Indexed) -> bool:
+        return bool(position.fold.damage)
+
+    def _read(self, source: Source, position: Indexed, until: Until) -> None:
         waiting: list[Record] = []
 
         def step(entry: Entry) -> None:
@@ -217,10 +189,8 @@ class Index(Records):
             elif isinstance(entry, StreamArchived) and entry.rows:
                 self.put(self._archived(source.stream, entry.head.stream, entry.rows))
 
-        step_on(source, position.head, step, Until(offset=seen.size) if seen else END)
+        step_on(source, position.head, step, until)
         self.put(waiting)
-        position.seen = seen if seen and position.head.offset <= seen.size else None
-        return self._save(position)
 
     def _archived(self, record: str, stream: str, name: str) -> Iterator[Record]:
         path = self._journal.evidence_path(name)
@@ -234,14 +204,13 @@ class Index(Records):
             for row, holder in map(decode, file):
                 yield Record(record, row, Kind.MERGED, holder=holder or stream)
 
-    def _save(self, position: Position) -> Position:
+    def _save(self, position: Indexed) -> None:
         self.put(position.fold.pause())
         row = position.fold.stream, with_checksum(position)
         self._db.execute("REPLACE INTO streams VALUES (?, ?)", row)
-        return position
 
-    def _stored(self, only: Sequence[str] | None) -> dict[str, Position]:
-        query, decode = "SELECT name, position FROM streams", msgpack.Decoder(Position).decode
+    def _stored(self, only: Sequence[str] | None) -> dict[str, Indexed]:
+        query, decode = "SELECT name, position FROM streams", msgpack.Decoder(Indexed).decode
         if only is None:
             rows = self._db.execute(query).fetchall()
         else:

@@ -3,29 +3,26 @@
 It is kept up as the index is, and is apart from it because it depends on the rates.
 """
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import cache
 from typing import NamedTuple, Self
 
-from msgspec import Struct, field, msgpack
+from msgspec import field, msgpack
 
 from runtally.drivers.reading._cache import (
     checked,
-    discard_cache,
-    is_corruption,
     open_cache,
     open_temporary,
     prices_version,
     with_checksum,
     writing,
 )
-from runtally.drivers.reading._seen import Look, Seen, look_at
+from runtally.drivers.reading._mirror import OPEN_S, Mirror, Position
 from runtally.drivers.reading._sources import Source, runs_named, sources
-from runtally.drivers.reading._spans import END, Until, step_on
-from runtally.journal import RUNS, Head, Journal, WriteFailed
+from runtally.drivers.reading._spans import Until, step_on
+from runtally.journal import RUNS, Journal
 from runtally.journal.events import RateRecorded
 from runtally.projections import costs
 from runtally.projections.costs import ExportRow, PricedDispatch, Rates, StreamSums
@@ -44,26 +41,25 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS calls (
         stream, id, kind, at, usd, exact, request, response, body, UNIQUE (stream, id)
     );
-    CREATE INDEX IF NOT EXISTS by_time ON calls (at, kind, usd, exact);
-    CREATE INDEX IF NOT EXISTS by_cost ON calls (usd DESC, at, kind);
-    CREATE INDEX IF NOT EXISTS by_request ON calls (request) WHERE request NOT NULL;
-    CREATE INDEX IF NOT EXISTS by_response ON calls (response) WHERE response NOT NULL;
     PRAGMA busy_timeout = 200;
 """
+_INDEXES = {
+    "by_time": "(at, kind, usd, exact)",
+    "by_cost": "(usd DESC, at, kind)",
+    "by_request": "(request) WHERE request NOT NULL",
+    "by_response": "(response) WHERE response NOT NULL",
+}
 _PUT = "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _WITH_ID = """
     SELECT rowid FROM calls WHERE stream IN (SELECT name FROM streams) AND id = ?
     UNION SELECT rowid FROM calls WHERE request = ? UNION SELECT rowid FROM calls WHERE response = ?
 """
 _ORDERS = {"time": "at", "cost": "usd DESC, at"}
-_OPEN_S = 10
 _decode = msgpack.Decoder(ExportRow).decode
 
 
-class _Position(Struct):
+class _Listed(Position):
     sums: StreamSums
-    head: Head = field(default_factory=Head)
-    seen: Seen | None = None
     pairing: costs.Pairing = field(default_factory=costs.Pairing)
     recorded: list[RateRecorded] = field(default_factory=list)
 
@@ -75,13 +71,16 @@ class Matches(NamedTuple):
     cost: Cost
 
 
-class Listing:
+class Listing(Mirror[_Listed]):
     """The dispatches that `economics` counts, as they stood when it was entered."""
 
-    def __init__(self, journal: Journal, rates: Rates) -> None:
-        self._journal, self._rates, self._streams = journal, rates, sources(journal)
+    def __init__(
+        self, journal: Journal, rates: Rates, on_slow: Callable[[int], object] | None = None
+    ) -> None:
+        super().__init__(journal, on_slow)
+        self._rates, self._streams = rates, sources(journal)
         self._settings = prices_version() + msgpack.encode(rates.own)
-        self._db = open_cache(journal, "listing", _SCHEMA, _OPEN_S) or open_temporary(_SCHEMA)
+        self._db = open_cache(journal, "listing", _SCHEMA, OPEN_S) or open_temporary(_SCHEMA)
         self._sums, self._counted = StreamSums(), set[str]()
 
     def __enter__(self) -> Self:
@@ -98,16 +97,6 @@ class Listing:
             raise
         self._counted = {part.stream for part in self._sums.absorb(parts)}
         return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._db.close()
-        if is_corruption(error):
-            discard_cache(self._journal)
-        if isinstance(error, sqlite3.Error):
-            raise WriteFailed(
-                f"The journal's list of dispatches failed ({error}). Check the free space, and "
-                "try again."
-            ) from error
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -154,44 +143,37 @@ class Listing:
         return where, values
 
     def _refresh(self) -> list[StreamSums]:
-        query, decode = (
-            "SELECT name, settings, position FROM streams",
-            msgpack.Decoder(_Position).decode,
-        )
-        stored, names = {}, {source.stream for source in self._streams}
-        for name, settings, position in self._db.execute(query).fetchall():
-            if name in names and settings == self._settings:
-                stored[name] = decode(checked(position))
-            else:
-                self._forget(name)
-        known = [stored.get(source.stream) for source in self._streams]
-        looks = [
-            Look(s.path, p.seen if p else None) for s, p in zip(self._streams, known, strict=True)
-        ]
-        return [
-            self._catch_up(source, position, *found).sums
-            for source, position, found in zip(self._streams, known, look_at(looks), strict=True)
-        ]
+        query = "SELECT name, position FROM streams WHERE settings = ?"
+        rows = self._db.execute(query, (self._settings,)).fetchall()
+        decode = msgpack.Decoder(_Listed).decode
+        if not (stored := {name: decode(checked(position)) for name, position in rows}):
+            # Sorting once at the end is much faster than keeping the indexes up row by row.
+            for name in _INDEXES:
+                self._db.execute(f"DROP INDEX IF EXISTS {name}")
+            for table in ("calls", "kinds", "streams"):
+                self._db.execute(f"DELETE FROM {table}")
+        positions = self._catch_up(self._streams, stored)
+        for name, columns in _INDEXES.items():
+            self._db.execute(f"CREATE INDEX IF NOT EXISTS {name} ON calls {columns}")
+        return [position.sums for position in positions.values()]
 
-    def _catch_up(
-        self, source: Source, position: _Position | None, seen: Seen | None, goes_on: bool
-    ) -> _Position:
-        if position and goes_on and seen == position.seen:
-            return position
-        # What was damage at the end may be something else once more follows it.
-        if not (position and goes_on and not position.sums.left_out["damaged"]):
-            self._forget(source.stream)
-            position = _Position(StreamSums(stream=source.stream))
+    def _start(self, stream: str) -> _Listed:
+        return _Listed(StreamSums(stream=stream))
+
+    def _is_damaged(self, position: _Listed) -> bool:
+        return bool(position.sums.left_out["damaged"])
+
+    def _read(self, source: Source, position: _Listed, until: Until) -> None:
         put = self._putter(position.sums)
         stream = costs.DispatchStream(self._rates, put)
         stream.pairing, stream.recorded = position.pairing, position.recorded
-        step_on(source, position.head, stream.step, Until(offset=seen.size) if seen else END)
+        step_on(source, position.head, stream.step, until)
         for dispatch in stream.unfinished():
             put(dispatch)
-        position.seen = seen if seen and position.head.offset <= seen.size else None
-        row = source.stream, self._settings, with_checksum(position)
+
+    def _save(self, position: _Listed) -> None:
+        row = position.sums.stream, self._settings, with_checksum(position)
         self._db.execute("REPLACE INTO streams VALUES (?, ?, ?)", row)
-        return position
 
     def _putter(self, sums: StreamSums) -> Callable[[costs.Item], None]:
         stream, run, kinds = sums.stream, RUNS.id_of(sums.stream), dict[object, int]()

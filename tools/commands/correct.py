@@ -10,7 +10,7 @@ from runtally.journal import JOBS, RUNS, Journal
 from runtally.projections.costs import Rates
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
-from runtally.tools.output import Result
+from runtally.tools.output import Result, say_indexing
 from runtally.tools.views.reconciliation import correction_view, explained_view
 
 
@@ -59,7 +59,14 @@ def usage(
     model = flags.pop("model")
     counts = {name: count for name, count in flags.items() if count is not None}
     source, event = correct_usage(
-        journal, streams, dispatch, counts, model=model, author=author, reason=reason
+        journal,
+        streams,
+        dispatch,
+        counts,
+        model=model,
+        author=author,
+        reason=reason,
+        on_slow=say_indexing,
     )
     document = {"stream": source.stream, "correction": event}
     return Result(document, lambda: correction_view(source.id, event))

@@ -9,7 +9,7 @@ from runtally.projections.costs import CLASSES, Rates
 from runtally.projections.listing import Order, Query, label_filter
 from runtally.projections.wording import counted
 from runtally.tools import options
-from runtally.tools.output import Result, Streamed, exit_if
+from runtally.tools.output import Result, Streamed, exit_if, say_indexing
 
 LISTED = 50
 
@@ -55,7 +55,8 @@ def command(
 ) -> Result:
     """List dispatches with their tokens and cost."""
     query = Query(first_day=period[0], last_day=period[1], **only)
-    listing = click.get_current_context().find_root().with_resource(Listing(journal, rates))
+    listing = Listing(journal, rates, say_indexing)
+    click.get_current_context().find_root().with_resource(listing)
     matches = listing.matches(query)
 
     def view() -> Any:

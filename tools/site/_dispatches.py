@@ -11,6 +11,7 @@ from runtally.drivers.reading import Listing
 from runtally.journal import BadInput
 from runtally.projections.costs import CLASSES
 from runtally.projections.listing import Order, Query, label_filter
+from runtally.tools.output import say_indexing
 from runtally.tools.pages import render
 from runtally.tools.site._subject import Subject, address, calls_address, day_in, page_in
 from runtally.tools.views.dispatches import cost_of_row, not_billed
@@ -20,7 +21,7 @@ PAGE = 100
 
 def dispatches(subject: Subject, request: Request) -> str:
     query, page = _query(request.query_params), page_in(request.query_params.get("page"))
-    with Listing(subject.journal, subject.rates) as listing:
+    with Listing(subject.journal, subject.rates, say_indexing) as listing:
         matches = listing.matches(query)
         page = min(page, (pages := -(-matches.dispatches // PAGE)) or 1)
         rows = list(listing.rows(query, PAGE, (page - 1) * PAGE))

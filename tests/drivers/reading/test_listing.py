@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from fakes.changes import STEPS, change
 from fakes.month import HAIKU, call, catalogue, record
 from fakes.streams import RATE
-from runtally.drivers.reading import Export, Listing, _seen, sources
+from runtally.drivers.reading import Export, Listing, _mirror, _seen, sources
 from runtally.journal import Journal
 from runtally.projections.costs import Rates, export_row
 from runtally.projections.listing import Query
@@ -30,6 +30,16 @@ def test_a_list_that_was_kept_up_equals_the_export(tmp_path_factory, monkeypatch
         rows, left_out = listed(journal)
         assert Counter(rows) == Counter(map(export_row, export))
         assert left_out == +export.left_out
+
+
+def test_a_long_read_is_announced_and_a_short_one_is_not(journal, monkeypatch):
+    record(journal, call(), call(), stream="runs/a")
+    size, told = journal.path("runs/a").stat().st_size, []
+    monkeypatch.setattr(_mirror, "SLOW_BYTES", size - 1)
+    for _ in range(2):
+        with Listing(journal, Rates(catalogue), told.append):
+            record(journal, call(), stream="runs/a")
+    assert told == [size]
 
 
 def test_other_rates_give_other_costs(journal):
