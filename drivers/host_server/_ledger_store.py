@@ -72,6 +72,12 @@ def fund(journal: Journal, game: str, cents: int, note: str | None) -> WalletSta
         return statement(store.append(funded), game, datetime.now(UTC))
 
 
+def funded_games(journal: Journal) -> list[str]:
+    """As far as the ledger can be read."""
+    entries = journal.scan(LEDGER) if journal.path(LEDGER).exists() else ()
+    return sorted({entry.game for entry in entries if isinstance(entry, WalletFunded)})
+
+
 def wallet(journal: Journal, game: str) -> WalletStatement:
     check_game(game)
     if not journal.path(LEDGER).exists():

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from runtally.drivers.host_server import fund, issue_token, revoke_token, serve, tokens_of, wallet
+from runtally.drivers.host_server import (
+    fund,
+    funded_games,
+    issue_token,
+    revoke_token,
+    serve,
+    tokens_of,
+    wallet,
+)
 from runtally.journal import Journal
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits, Policy
@@ -112,10 +120,12 @@ def manage_tokens(game: str, new: bool, revoke: str | None, journal: Journal) ->
     if revoke is not None:
         revoke_token(journal, game, revoke)
     if new:
+        funded = funded_games(journal)
         token_id, token = issue_token(journal, game)
-        said = f"This is {token_id}, for {game}. Only its hash is kept, so copy it now."
-        return Result(
-            {"game": game, "id": token_id, "token": token}, lambda: token, messages=[said]
-        )
+        said = [f"This is {token_id}, for {game}. Only its hash is kept, so copy it now."]
+        if game not in funded:
+            others = f" These have one: {', '.join(funded)}." if funded else ""
+            said.append(f"warning: {game} has no wallet yet. Check the name, or fund it.{others}")
+        return Result({"game": game, "id": token_id, "token": token}, lambda: token, messages=said)
     tokens = tokens_of(journal, game)
     return Result({"game": game, "tokens": tokens}, lambda: tokens_view(game, tokens))

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from fakes.hosts import TOKEN, Client, Served
-from runtally.drivers.host_server import issue_token, revoke_token
+from runtally.drivers.host_server import fund, issue_token, revoke_token
 from runtally.drivers.host_server._app import application
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._tokens import GameTokens, digest_of
@@ -131,6 +131,17 @@ def test_a_games_own_routes_reach_nothing_of_another_game(world):
     payment = {"key": "k"} | {name: quote[name] for name in ("quote_id", "plan_hash", "due_cents")}
     assert world.ask("POST hosted/runs", "ours", header, {}, json=payment).status_code == 409
     assert world.ask("POST hosted/runs", "theirs", f"Bearer {TOKEN}", {}, json=payment).is_success
+
+
+def test_a_token_for_a_game_with_no_wallet_comes_with_a_warning(journal):
+    fund(journal, "lanterns", 100, None)
+    host = Client(journal.root, None, None)
+    right, wrong = (
+        host("host", "token", "--game", game, "--new", offline=True, as_json=False).err
+        for game in ("lanterns", "lantrens")
+    )
+    assert "warning" not in right
+    assert "lantrens has no wallet yet" in wrong and "These have one: lanterns." in wrong
 
 
 def test_an_operator_makes_lists_and_revokes_a_token_that_is_stored_nowhere(journal):
