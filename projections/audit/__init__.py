@@ -1,7 +1,7 @@
 """Statements against the journal: matching, causes, reconciliations and closes."""
 
 from runtally.projections.audit._books import Books, LineKey, books_of
-from runtally.projections.audit._chargeback import Share
+from runtally.projections.audit._chargeback import Share, in_cents
 from runtally.projections.audit._closes import (
     Close,
     CloseInputs,
@@ -37,3 +37,4 @@ from runtally.projections.audit._reconciliation import (
     reconciliation,
 )
 from runtally.projections.audit._scope import Scope, covering
+from runtally.projections.audit._sealed import Sealed, sealed

@@ -1,8 +1,8 @@
 """Splitting a bill by a label, so that the parts add up to it exactly."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from decimal import ROUND_FLOOR, Decimal
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -42,7 +42,7 @@ def chargeback(lines: Iterable[tuple[Pair, bool]]) -> list[Share]:
                 billed[None] -= usd
                 journal[value] += (part := pair.labelled[value])
                 journal[None] += Amount(-part.usd, -part.tokens, -part.unpriced)
-    rounded = _rounded(billed, total)
+    rounded = _apportioned(billed, total, _MILLIONTH if total % _CENT else _CENT)
     order = sorted(billed, key=lambda value: (value is None, -rounded[value], value or ""))
     return [Share(value, rounded[value], *astuple(_cost(journal[value]))) for value in order]
 
@@ -64,9 +64,14 @@ def _attributed(pair: Pair, billed: Decimal, accounted: bool) -> Iterator[tuple[
             yield value, part.usd
 
 
-def _rounded(exact: Shares, total: Decimal) -> Shares:
-    """To the cent if the bill is in cents. What rounding leaves goes to the largest remainders."""
-    unit = _MILLIONTH if total % _CENT else _CENT
+def in_cents(shares: Mapping[str | None, Decimal]) -> Shares:
+    """Whole cents that add up to the rounded sum."""
+    total = sum(shares.values(), Decimal(0))
+    return _apportioned(shares, total.quantize(_CENT, ROUND_HALF_UP), _CENT)
+
+
+def _apportioned(exact: Mapping[str | None, Decimal], total: Decimal, unit: Decimal) -> Shares:
+    """What rounding down to the unit leaves of the total goes to the largest remainders."""
     # A division leaves noise in the last digits, which must not put a whole cent just below itself.
     near = {value: round(usd, 20) for value, usd in exact.items()}
     shares = {value: usd.quantize(unit, ROUND_FLOOR) for value, usd in near.items()}

@@ -49,14 +49,16 @@ def reconciliation_view(view: audit.Reconciliation, *, every_line: bool = False)
 
 def chargeback_rows(split: audit.Chargeback) -> list[list[str]]:
     shares = split.shares
-    places = 6 if any(share.billed_usd % Decimal("0.01") for share in shares) else 2
+    billed = audit.in_cents({each.value: each.billed_usd for each in shares})
+    priced = {each.value: each.journal_usd for each in shares if each.journal_usd is not None}
+    journalled = audit.in_cents(priced)
 
     def row(name: str, some: Sequence[audit.Share]) -> list[str]:
-        billed = sum((share.billed_usd for share in some), Decimal(0))
-        known = [share.journal_usd for share in some if share.journal_usd is not None]
-        more = "+" if known and any(share.basis != "complete" for share in some) else ""
-        journalled = audit.figure(sum(known, Decimal(0)) if known else None, places)
-        return [name, audit.figure(billed, places), journalled + more]
+        charged = sum((billed[each.value] for each in some), Decimal(0))
+        known = [journalled[each.value] for each in some if each.value in journalled]
+        more = "+" if known and any(each.basis != "complete" for each in some) else ""
+        usd = sum(known, Decimal(0)) if known else None
+        return [name, audit.figure(charged, 2), audit.figure(usd, 2) + more]
 
     return [
         *(row(each.value or "(not attributed)", [each]) for each in shares),

@@ -11,6 +11,7 @@ from runtally.drivers.audit import close_period, reconcile, reproduce
 from runtally.drivers.reading import sources
 from runtally.journal import Journal
 from runtally.projections.costs import Rates
+from runtally.tools.views.reconciliation import chargeback_rows
 
 MILLION = 1_000_000
 
@@ -63,6 +64,19 @@ def test_a_discount_and_rounding_are_shared(journal, tmp_path):
     record(journal, *(by(name, MILLION) for name in "abc"))
     path = costs(tmp_path / "c.csv", (21, "input_no_cache", "1.00"))
     assert split(journal, path) == {"a": "0.34", "b": "0.33", "c": "0.33", None: "0.00"}
+
+
+def test_a_bill_with_fractions_of_a_cent_is_shown_in_cents_that_add_up(journal, tmp_path):
+    record(journal, *(by(name, 1_004_900) for name in "abc"))
+    month = bill(costs(tmp_path / "c.csv", (21, "input_no_cache", "3.0147")))
+    view = reconcile(month, sources(journal), Rates(catalogue), label="team")
+    assert chargeback_rows(view.chargeback) == [
+        ["a", "1.01", "1.01"],
+        ["b", "1.00", "1.00"],
+        ["c", "1.00", "1.00"],
+        ["(not attributed)", "0.00", "0.00"],
+        ["Total", "3.01", "3.01"],
+    ]
 
 
 @settings(max_examples=30)
