@@ -7,6 +7,7 @@ from runtally.drivers.audit._close import (
     closes,
     closes_with_late_events,
     reproduce,
+    stored_close,
 )
 from runtally.drivers.audit._correct import choose_gaps, correct_usage, explain_gaps
 from runtally.drivers.audit._pack import Contents, may_replace, pack_problems, write_pack

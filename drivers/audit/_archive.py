@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runtally.drivers.audit._close import closes, recorded
+from runtally.drivers.audit._close import closes, stored_close
 from runtally.drivers.audit._pack import holds_runs
 from runtally.drivers.audit._sealing import append_attested
 from runtally.drivers.proof import Attester, Seal, attest_later, seals
@@ -44,8 +44,8 @@ def archive(
     on_wait: Callable[[], object] | None = None,
 ) -> Archived:
     """The pack must have been checked. It is on disk, and then the record, before anything goes."""
-    inputs = recorded(journal, close.name, close.closed)
-    covers = [c for n, e in closes(journal).items() for c in recorded(journal, n, e).bill.covers]
+    inputs = stored_close(journal, close.name).inputs
+    covers = [cover for each in closes(journal) for cover in each.inputs.bill.covers]
     with journal.lock(IMPORT_LOCK, on_wait=on_wait):
         runs = sources(journal, RUNS)
         every = [*runs, *(s for s in sources(journal) if not RUNS.holds(s.stream))]
@@ -102,9 +102,9 @@ def archive_again(
     on_wait: Callable[[], object] | None = None,
 ) -> Archived:
     """Do what a crash or an undo left to do. Any writer can make a record, so it is checked."""
-    stream, closed = record.head.stream, closes(journal, name).get(name)
-    heads = recorded(journal, name, closed).heads if closed else ()
-    if not set(record.heads) <= set(heads) or not holds_runs(journal, name, pack, record.heads):
+    stream = record.head.stream
+    heads = {head for each in closes(journal, name) for head in each.inputs.heads}
+    if not set(record.heads) <= heads or not holds_runs(journal, name, pack, record.heads):
         raise DamagedJournal(f"{pack} lacks runs that {stream} says are in it. Nothing was done.")
     parts = [event for event in journal.read(stream) if isinstance(event, StreamArchived)]
     with journal.lock(IMPORT_LOCK, on_wait=on_wait):

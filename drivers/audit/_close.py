@@ -1,8 +1,9 @@
 """Closing a period, and working it out again later from what the close recorded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,7 +13,7 @@ from runtally.drivers.audit._sealing import append_attested, keep_statements
 from runtally.drivers.proof import Attester, seals
 from runtally.drivers.reading import Source, archived_words, archives, sources
 from runtally.journal import CLOSES, EXPLANATIONS, IMPORT_LOCK, BadInput, DamagedJournal, Journal
-from runtally.journal.events import ArchivedCalls, Event, ListedRate, PeriodClosed, Rate, StreamHead
+from runtally.journal.events import ArchivedCalls, ListedRate, PeriodClosed, Rate, StreamHead
 from runtally.projections import audit
 from runtally.projections.costs import (
     DAY,
@@ -26,6 +27,29 @@ from runtally.projections.costs import (
 )
 
 _PUT_BACK = "or put that pack's journal/runs back into this journal."
+
+
+class StoredClose(NamedTuple):
+    name: str
+    closed: PeriodClosed
+    inputs: audit.CloseInputs
+
+
+def closes(journal: Journal, only: str | None = None) -> Iterator[StoredClose]:
+    """One at a time, since a bill that lists requests makes a large one."""
+    for name in (CLOSES.id_of(source.stream) for source in sources(journal, CLOSES)):
+        if only in (None, name):
+            # Read whole, so that damage past the seal is refused too.
+            record = audit.sealed(list(journal.read(CLOSES.stream(name))))
+            if record and isinstance(record.event, PeriodClosed):
+                yield StoredClose(name, record.event, audit.inputs_of(record.parts))
+
+
+def stored_close(journal: Journal, name: str) -> StoredClose:
+    if found := next(closes(journal, name), None):
+        return found
+    names = ", ".join(each.name for each in closes(journal)) or "none yet"
+    raise BadInput(f"There is no close {name!r}. This journal has {names}.", code="no_close")
 
 
 def close_period(
@@ -53,7 +77,7 @@ def close_period(
     inputs = _inputs(bill, read, catalogue, own_rates)
     with journal.writer(CLOSES.stream(name)) as stream:
         events = list(journal.read(CLOSES.stream(name)))
-        if _closed_in(events):
+        if audit.sealed(events):
             raise BadInput(
                 f"{name} is closed already. See it with `runtally close --show {name}`, "
                 "or close it again under another --name.",
@@ -87,12 +111,7 @@ def close_period(
 
 
 def reproduce(journal: Journal, name: str, catalogue: Catalogue) -> audit.Close:
-    known = closes(journal, name)
-    if name not in known:
-        names = ", ".join(closes(journal)) or "none yet"
-        raise BadInput(f"There is no close {name!r}. This journal has {names}.", code="no_close")
-    closed = known[name]
-    inputs = recorded(journal, name, closed)
+    _, closed, inputs = stored_close(journal, name)
     read, rates = _read_again(journal, inputs, catalogue), inputs.rates(catalogue)
     result, problems = closed_result(inputs.bill, read, rates), _altered(journal, inputs, read)
     reproduced = audit.figures_sha256(result) == closed.figures_sha256
@@ -144,23 +163,15 @@ def _not_yet_named(journal: Journal) -> tuple[StreamHead, ...]:
     return tuple(seal.head for seal in known if seal.head not in named)
 
 
-def closes(journal: Journal, only: str | None = None) -> dict[str, PeriodClosed]:
-    names = [CLOSES.id_of(source.stream) for source in sources(journal, CLOSES)]
-    found = (
-        (n, _closed_in(list(journal.read(CLOSES.stream(n))))) for n in names if only in (None, n)
-    )
-    return {name: closed for name, closed in found if closed}
-
-
 def closes_with_late_events(
     journal: Journal, tally: Tally, first_day: date, last_day: date
 ) -> list[str]:
     """Of the closes that share a day with this period. `tally` is the whole journal's."""
     return [
         name
-        for name, closed in closes(journal).items()
+        for name, closed, inputs in closes(journal)
         if closed.first_day <= last_day and first_day <= closed.last_day
-        if _has_gained(journal, tally, closed, recorded(journal, name, closed))
+        if _has_gained(journal, tally, closed, inputs)
     ]
 
 
@@ -182,15 +193,6 @@ def _has_gained(
 
 def _audited(journal: Journal) -> list[Source]:
     return [source for source in sources(journal) if not CLOSES.holds(source.stream)]
-
-
-def recorded(journal: Journal, name: str, closed: PeriodClosed) -> audit.CloseInputs:
-    events = journal.read(CLOSES.stream(name))
-    return audit.inputs_of(e for e in events if closed.seq - closed.parts <= e.seq < closed.seq)
-
-
-def _closed_in(events: Sequence[Event]) -> PeriodClosed | None:
-    return next((event for event in events if isinstance(event, PeriodClosed)), None)
 
 
 def _inputs(

@@ -10,9 +10,19 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from runtally.drivers.audit._close import recorded
+import msgspec
+
 from runtally.drivers.files import InputFile, open_input
-from runtally.drivers.proof import Pack, Seal, Trust, attestations_of, check, kept_statement, seals
+from runtally.drivers.proof import (
+    Pack,
+    Seal,
+    Trust,
+    attestations_of,
+    check,
+    kept_statement,
+    seal_of,
+    seals,
+)
 from runtally.drivers.reading import archives, source_in
 from runtally.journal import ARCHIVES, CLOSES, BadInput, DamagedJournal, Journal
 from runtally.journal.events import PeriodClosed, Statement, StreamHead
@@ -42,14 +52,14 @@ def write_pack(
     records = list(_chain(journal, CLOSES.stream(name)))
     closed = records[0].event
     assert isinstance(closed, PeriodClosed)
-    inputs = recorded(journal, name, closed)
     records += seals(journal, ARCHIVES)
-    heads = [head for head in inputs.heads if journal.path(head.stream).exists()]
+    heads = [head for head in records[0].heads if journal.path(head.stream).exists()]
     with source_in(journal, records[0].head.stream).open() as file:
         parts = list(map(json.loads, islice(file, closed.seq - closed.parts - 1, closed.seq - 1)))
-    names = [check.statement_path(each) for part in parts for each in part.get("statements", ())]
+    listed = [each for part in parts for each in part.get("statements", ())]
+    names = [check.statement_path(each) for each in listed]
     with ExitStack() as stack:
-        originals = _originals(journal, inputs.bill.statements, statements, stack)
+        originals = _originals(journal, msgspec.convert(listed, list[Statement]), statements, stack)
         pack = stack.enter_context(ZipFile(out, "w", ZIP_DEFLATED))
 
         def put(place: str, data: str | bytes) -> None:
@@ -113,11 +123,14 @@ def _is_pack_of(journal: Journal, name: str, path: Path) -> bool:
 
 
 def _chain(journal: Journal, stream: str) -> Iterator[Seal]:
-    known, waiting = {seal.head.stream: seal for seal in seals(journal, CLOSES)}, [stream]
+    """The close, and those before it."""
+    waiting, unread = [stream], set(journal.streams(CLOSES))
     while waiting:
-        if (seal := known.pop(waiting.pop(), None)) and isinstance(seal.event, PeriodClosed):
-            waiting += (head.stream for head in seal.event.previous)
-            yield seal
+        if (stream := waiting.pop()) in unread:
+            unread.remove(stream)
+            if (seal := seal_of(journal, stream)) and isinstance(seal.event, PeriodClosed):
+                waiting += (head.stream for head in seal.event.previous)
+                yield seal
 
 
 def _result(journal: Journal, name: str) -> bytes:

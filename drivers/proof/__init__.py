@@ -15,6 +15,7 @@ from runtally.drivers.proof._seals import (
     attestations_of,
     keep_attestations,
     kept_statement,
+    seal_of,
     seals,
     signed_streams,
 )

@@ -1,21 +1,15 @@
 """The line that ends a close or an archive's record. Its hash covers all that the record holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from runtally.drivers.proof._attesting import SIGNATURE, TIMESTAMP, Attester, beside
-from runtally.drivers.reading import Source, source_in
+from runtally.drivers.reading import source_in
 from runtally.journal import ARCHIVES, CLOSES, BadInput, Head, Journal
-from runtally.journal.events import (
-    ClosePrepared,
-    PeriodArchived,
-    PeriodClosed,
-    Statement,
-    StreamArchived,
-    StreamHead,
-)
+from runtally.journal.events import PeriodArchived, PeriodClosed, Statement, StreamHead
+from runtally.projections.audit import sealed
 
 
 class Seal(NamedTuple):
@@ -28,26 +22,20 @@ class Seal(NamedTuple):
 
 
 def seals(journal: Journal, kind: str) -> list[Seal]:
-    """Of the finished records in that folder. It is for `verify` to report a damaged one."""
-    return [seal for name in journal.streams(kind) for seal in _seal_of(source_in(journal, name))]
+    return [seal for name in journal.streams(kind) if (seal := seal_of(journal, name))]
 
 
-def _seal_of(source: Source) -> Iterator[Seal]:
-    head, cited = Head(), list[tuple[int, StreamHead]]()
+def seal_of(journal: Journal, stream: str) -> Seal | None:
+    """None unless the record is finished. It is for `verify` to report a damaged one."""
+    source, head = source_in(journal, stream), Head()
     with suppress(BadInput):
-        for entry in source.scan(head):
-            if isinstance(entry, ClosePrepared):
-                cited += ((entry.seq, each) for each in entry.heads)
-            elif isinstance(entry, StreamArchived):
-                cited.append((entry.seq, entry.head))
-            elif isinstance(entry, PeriodClosed | PeriodArchived):
-                with source.open() as file:
-                    file.seek(head.start)
-                    line = file.read(head.offset - head.start).rstrip(b"\r\n") + b"\n"
-                own = StreamHead(stream=source.stream, seq=head.seq, hash=head.hash.decode())
-                heads = [each for seq, each in cited if seq >= entry.seq - entry.parts]
-                yield Seal(own, entry, line, heads)
-                return
+        if record := sealed(source.scan(head)):
+            with source.open() as file:
+                file.seek(head.start)
+                line = file.read(head.offset - head.start).rstrip(b"\r\n") + b"\n"
+            own = StreamHead(stream=stream, seq=head.seq, hash=head.hash.decode())
+            return Seal(own, record.event, line, record.heads)
+    return None
 
 
 def signed_streams(journal: Journal) -> set[str]:
@@ -70,7 +58,8 @@ def attest_later(journal: Journal, stream: str, by: Attester) -> list[str]:
 
     Those stay: an earlier timestamp proves more, and a wrong signature is what shows a forgery.
     """
-    [seal] = _seal_of(source_in(journal, stream))
+    seal = seal_of(journal, stream)
+    assert seal
     had = attestations_of(journal, stream)
     lacking = Attester(
         None if SIGNATURE in had else by.key, None if TIMESTAMP in had else by.authority

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from runtally.drivers.reading._sources import Source, source_in
 from runtally.journal import ARCHIVES, RUNS, BadInput, Journal
 from runtally.journal.events import ArchivedCalls, PeriodArchived, StreamArchived
+from runtally.projections.audit import sealed
 from runtally.projections.runs import split_part
 from runtally.projections.wording import counted
 
@@ -24,14 +25,13 @@ def archives(journal: Journal) -> list[Archive]:
     names, found = journal.streams(ARCHIVES), []
     accounted_for = set(journal.streams(RUNS) if names else ())
     for name in reversed(names):
-        gone = []
         with suppress(BadInput):  # Whatever reads every stream reports this one.
-            for entry in source_in(journal, name).scan():
-                if isinstance(entry, StreamArchived) and entry.head.stream not in accounted_for:
-                    gone.append(entry)
-                elif isinstance(entry, PeriodArchived):
-                    found.append(Archive(entry, gone))
-                    accounted_for.update(each.head.stream for each in gone)
+            record = sealed(source_in(journal, name).scan())
+            if record and isinstance(record.event, PeriodArchived):
+                parts = (part for part in record.parts if isinstance(part, StreamArchived))
+                gone = [part for part in parts if part.head.stream not in accounted_for]
+                found.append(Archive(record.event, gone))
+                accounted_for.update(each.head.stream for each in gone)
     return found
 
 

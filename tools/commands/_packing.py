@@ -1,4 +1,4 @@
-"""`close --show NAME --pack FILE`, and its --archive."""
+"""`close --pack FILE`, and its --archive."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,9 +15,10 @@ from runtally.drivers.audit import (
     record_of,
     write_pack,
 )
+from runtally.drivers.files import STDIN
 from runtally.drivers.prices import list_rate
 from runtally.drivers.proof import SIGNATURE, TIMESTAMP, Attester, attestations_of
-from runtally.journal import CLOSES, BadInput, Journal
+from runtally.journal import CLOSES, BadInput, Journal, RuntallyError, WriteFailed
 from runtally.projections.audit import Close
 from runtally.projections.wording import counted
 from runtally.tools.paths import is_inside, replacing
@@ -64,6 +65,24 @@ def pack_close(
     return done
 
 
+def check_before_closing(journal: Journal, path: Path, statements: Sequence[Path]) -> None:
+    """A name is closed once, so what would stop the pack is found first."""
+    _check_place(journal, None, path)
+    if not path.resolve().parent.is_dir():
+        raise BadInput(f"Cannot write {path}: there is no such folder.")
+    if any(each == STDIN or (each.exists() and not each.is_file()) for each in statements):
+        raise BadInput("A pack holds the statements, so give them as files and not through a pipe.")
+
+
+def pack_new_close(journal: Journal, close: Close, path: Path) -> PackResult:
+    try:
+        return pack_close(journal, close, path, (), None)
+    except RuntallyError as error:
+        again = f"runtally close --show {close.name} --pack FILE.zip"
+        message = f"{close.name} is closed, but not packed. {error} Then run `{again}`."
+        raise WriteFailed(message) from error
+
+
 def finish_archive(journal: Journal, name: str, path: Path, by: Attester) -> PackResult | None:
     """None unless the close was archived in this very file."""
     if (record := record_of(journal, name, path)) is None:
@@ -89,8 +108,8 @@ def _check_attester(journal: Journal, name: str, by: Attester) -> None:
             )
 
 
-def _check_place(journal: Journal, name: str, path: Path) -> None:
+def _check_place(journal: Journal, name: str | None, path: Path) -> None:
     if is_inside(path, journal) or (path.exists() and not path.is_file()):
         raise BadInput(f"A pack must be a file outside the journal, and {path} is not.")
-    if path.exists() and path.stat().st_size and not may_replace(journal, name, path):
+    if path.exists() and path.stat().st_size and not (name and may_replace(journal, name, path)):
         raise BadInput(f"{path} is there already, and may be an archive. Choose another name.")

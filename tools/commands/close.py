@@ -8,7 +8,12 @@ from runtally.drivers.prices import list_rate, read_rate_file
 from runtally.drivers.proof import Attester, attest_later, attestations_of
 from runtally.journal import CLOSES, DamagedJournal, Journal, is_stream_name
 from runtally.tools import options
-from runtally.tools.commands._packing import finish_archive, pack_close
+from runtally.tools.commands._packing import (
+    check_before_closing,
+    finish_archive,
+    pack_close,
+    pack_new_close,
+)
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
 from runtally.tools.views.imported import say_waiting
@@ -33,10 +38,12 @@ def _name(name: str) -> str:
     "--pack",
     type=options.FILE,
     metavar="FILE.zip",
-    help="With --show, write it out for an auditor.",
+    help="Also write the close as one file, for an auditor.",
 )
 @click.option(
-    "--archive", is_flag=True, help="With --pack, then remove the period's runs from the journal."
+    "--archive",
+    is_flag=True,
+    help="With --show and --pack, then remove the period's runs.",
 )
 @click.option("--list", "listing", is_flag=True, help="List the closes.")
 @options.journal_and_json
@@ -60,13 +67,13 @@ def command(
     and exits 1. With --show, --sign and --timestamp are for that close, or with --archive for the
     record of the archive.
     """
-    if (pack and not show) or (archive and not pack):
-        raise click.UsageError("--pack needs --show NAME, and --archive needs --pack FILE.zip.")
+    if archive and not (show and pack):
+        raise click.UsageError("--archive needs --show NAME and --pack FILE.zip.")
     to_close = (statements.paths and not pack) or statements.reading.fx or rates or name or author
-    if ((show or listing) and to_close) or (listing and (show or sign or timestamp)):
+    if ((show or listing) and to_close) or (listing and (show or pack or sign or timestamp)):
         raise click.UsageError("Give --show or --list alone, with no statement or other flag.")
     if listing:
-        known = closes(journal)
+        known = {each.name: each.closed for each in closes(journal)}
         return Result({"closes": known}, lambda: closes_view(known))
     attester, packed, stays = Attester(sign, timestamp), None, []
     if show and pack and archive and (again := finish_archive(journal, show, pack, attester)):
@@ -83,6 +90,8 @@ def command(
             )
     else:
         own = read_rate_file(rates) if rates else ()
+        if pack:
+            check_before_closing(journal, pack, statements.paths)
         bill = statements.read_bill()
         close = close_period(
             journal,
@@ -95,6 +104,7 @@ def command(
             attester=attester,
             statements=statements.paths,
         )
+        packed = pack_new_close(journal, close, pack) if pack else None
     damaged = close.problems or (close.result.damaged and not close.now)
     status = exit_if(
         damaged=damaged or (packed and packed.problems), no=close.now or close.result.open

@@ -31,7 +31,8 @@ def reconciliation(subject: Subject, _request: Request) -> str:
 
 
 def closes_page(subject: Subject, _request: Request) -> str:
-    known = sorted(audit.closes(subject.journal).items(), key=lambda pair: pair[1].at, reverse=True)
+    known = [(each.name, each.closed) for each in audit.closes(subject.journal)]
+    known.sort(key=lambda pair: pair[1].at, reverse=True)
     return render("closes", subject.site("Closes"), closes=known, address=address)
 
 
@@ -49,7 +50,11 @@ def close(subject: Subject, request: Request) -> str:
             late = counted(sum(each.count for each in shown.late), "event")
             since = f"It has gained {late} since, and the journal now has {usd} for its days."
             notes.append(("warning", f"{since} The figures below are as they were closed."))
-        site = subject.site("Closes", notes=notes, calls=CallsBehind(shown.result))
-        return reconcile_page(shown.result, every_line=True, site=site)
+        inputs = audit.stored_close(subject.journal, name).inputs
+        rows = (row for part in subject.summaries() for row in part.tally.rows)
+        calls = CallsBehind(shown.result, inputs.bill.scope().own_labels(rows))
+        site = subject.site("Closes", notes=notes, calls=calls)
+        examined = Examined(site.journal, inputs.heads, shown.closed.at)
+        return reconcile_page(shown.result, every_line=True, examined=examined, site=site)
 
     return subject.kept(("close", name), sources(subject.journal), make)

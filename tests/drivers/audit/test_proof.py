@@ -13,6 +13,7 @@ import pytest
 from fakes.attesting import new_authority
 from fakes.cli import runtally
 from fakes.month import call, costs, record
+from runtally.drivers.audit import pack_problems
 from runtally.journal import Journal
 from runtally.tools.cli import main
 
@@ -34,6 +35,19 @@ def closed(tmp_path_factory, keys):
     assert (done.returncode, "python3 -I check.py" in done.stdout) == (0, True)
     ZipFile(folder / "p.zip").extractall(folder / "pack")
     return folder
+
+
+def test_one_command_closes_and_packs_and_a_bad_place_closes_nothing(journal, tmp_path):
+    record(journal, call(input=10**6))
+    words = ["close", costs(tmp_path / "c.csv", (21, "input_no_cache", "1.00")), "--name", "june"]
+
+    def close(path):
+        return main([*map(str, [*words, "--pack", path, "--journal", journal.root])])
+
+    assert [close(tmp_path / taken) for taken in ("c.csv", "nowhere/p.zip")] == [2, 2]
+    assert journal.streams("closes") == []
+    assert close(tmp_path / "p.zip") == 0
+    assert pack_problems(tmp_path / "p.zip") == []
 
 
 @pytest.fixture

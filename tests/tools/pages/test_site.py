@@ -1,5 +1,7 @@
+import re
 from contextlib import ExitStack
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -7,13 +9,17 @@ from playwright.sync_api import expect
 from fakes import admissions
 from fakes.cli import runtally
 from fakes.gateway import serving
-from fakes.month import call, costs, record
+from fakes.month import COST, HAIKU, call, catalogue, costs, record, write_csv
+from fakes.month import bill as read_bill
 from fakes.runs import HOSTILE, playtest
 from fakes.streams import click
+from runtally.drivers.audit import close_period
 from runtally.drivers.system import this_runner
 from runtally.journal import Journal
 from runtally.journal.events import Budget, RunEnded, RunStarted
 from runtally.projections.caps import GATEWAY
+from runtally.projections.costs import Rates
+from runtally.tools.site import Subject, _audit
 
 MILLION = 10**6
 JUNE = "/?month=2026-06"
@@ -154,6 +160,20 @@ def test_each_view_has_an_address_fits_a_phone_and_keeps_text_as_text(site, brow
     expect(page.locator("body")).to_contain_text(words)
     assert page.locator("img[src*='//x']").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_close_lists_its_heads_and_links_only_to_its_own_keys_calls(journal, tmp_path):
+    calls = (call(input=MILLION, labels={"key": key}) for key in ("ours", "theirs"))
+    record(journal, *calls, stream="runs/a")
+    rows = (["2026-06-21", HAIKU, "", key, "input_no_cache", "1.00"] for key in ("ours", "theirs"))
+    close_period(
+        journal, read_bill(write_csv(tmp_path / "c.csv", COST, *rows), key=["ours"]), catalogue
+    )
+    request = SimpleNamespace(path_params={"name": "2026-06-21_2026-06-21"})
+    page = _audit.close(Subject(journal, Rates(catalogue)), request)
+    assert journal.head("runs/a").hash in page
+    links = re.findall(r'href="(/dispatches\?[^"]*)"', page)
+    assert links and all("label=key%3Dours" in link for link in links)
 
 
 def test_what_was_not_spent_says_so(journal, tmp_path):
