@@ -21,7 +21,6 @@ from runtally.drivers.system import is_same, started_ms, started_tick
 from runtally.journal import Append
 from runtally.journal.events import ResourceAcquired, ResourceReleased
 
-DISPLAY = "display"  # how the id of an X server's receipt starts
 _FOLDER = r"runtally-[0-9a-f]{12}"
 _MARKER = ".made-by-runtally"
 # Chromium keeps a socket in its temporary folder, and a socket's path has about 100 bytes.
@@ -45,7 +44,9 @@ async def scratch_folder(append: Append) -> AsyncIterator[Path]:
         yield folder
 
 
-def process_receipt(process: psutil.Process, resource_id: str) -> ResourceAcquired:
+def process_receipt(
+    process: psutil.Process, resource_id: str, *, graceful: bool = False
+) -> ResourceAcquired:
     return ResourceAcquired(
         resource_id=resource_id,
         kind="process",
@@ -53,6 +54,7 @@ def process_receipt(process: psutil.Process, resource_id: str) -> ResourceAcquir
         pid=process.pid,
         started_ms=started_ms(process),
         started_tick=started_tick(process.pid),
+        graceful=graceful,
     )
 
 
@@ -101,7 +103,7 @@ def _is_ours(process: psutil.Process) -> bool:
 def _end(parent: psutil.Process, receipt: ResourceAcquired) -> None:
     # With none of the tolerance that a runner gets, since a match is killed.
     if is_same(parent, receipt) and _is_ours(parent):
-        if receipt.resource_id.startswith(DISPLAY):  # Killed, it would leave its socket.
+        if receipt.graceful:
             parent.terminate()
             _wait_for([parent])
         kill_family(parent)

@@ -2,6 +2,6 @@
 
 from runtally.drivers.agents._claude_code import ClaudeCode
 from runtally.drivers.agents._codex import Codex
-from runtally.drivers.agents._program import AgentReply, Launch, Program, Session
+from runtally.drivers.agents._program import AgentProgram, AgentReply, Launch, Session
 
-PROGRAMS: list[type[Program]] = [ClaudeCode, Codex]
+PROGRAMS: list[type[AgentProgram]] = [ClaudeCode, Codex]

@@ -6,7 +6,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from runtally.drivers.agents._process import Running, running
-from runtally.drivers.agents._program import AgentReply, Launch, Program, RunningTotals, Session
+from runtally.drivers.agents._program import (
+    AgentProgram,
+    AgentReply,
+    Launch,
+    RunningTotals,
+    Session,
+)
 from runtally.drivers.usage import Json, count, items, short, text
 from runtally.journal.events import Billing, Usage
 
@@ -31,9 +37,10 @@ _FIELDS = {
 }
 
 
-class ClaudeCode(Program):
+class ClaudeCode(AgentProgram):
     engine, title, command, variable = "anthropic-agent", "Claude Code", "claude", "RUNTALLY_CLAUDE"
-    login, oldest, takes_ceiling = "claude auth login", (2, 1, 309), True
+    login, oldest = "claude auth login", (2, 1, 309)
+    takes_ceiling = plan_uses_api = True
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     def sign_in(self, environ: Mapping[str, str]) -> Billing | None:

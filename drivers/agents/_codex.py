@@ -9,7 +9,13 @@ from dataclasses import replace
 from uuid import UUID
 
 from runtally.drivers.agents._process import running
-from runtally.drivers.agents._program import AgentReply, Launch, Program, RunningTotals, Session
+from runtally.drivers.agents._program import (
+    AgentProgram,
+    AgentReply,
+    Launch,
+    RunningTotals,
+    Session,
+)
 from runtally.drivers.usage import Json, count, items, text
 from runtally.journal import RuntallyError
 from runtally.journal.events import Billing, Usage
@@ -46,9 +52,10 @@ _NOT_TOOLS = ("agent_message", "reasoning", "error")
 _SKILL_MENTION = re.compile(r"\$(?=[\w:-])")
 
 
-class Codex(Program):
+class Codex(AgentProgram):
     engine, title, command, variable = "openai-agent", "Codex", "codex", "RUNTALLY_CODEX"
-    login, oldest, takes_ceiling = "codex login", (0, 165, 0), False
+    login, oldest = "codex login", (0, 165, 0)
+    takes_ceiling = plan_uses_api = False
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
     def sign_in(self, environ: Mapping[str, str]) -> Billing | None:

@@ -14,8 +14,9 @@ from typing import ClassVar, Protocol, Self
 
 from msgspec.structs import replace
 
+from runtally.drivers.system import require_found
 from runtally.journal import Append
-from runtally.journal.events import Billing, Usage
+from runtally.journal.events import Billing, RequirementsChecked, Usage
 
 _QUESTION_TIMEOUT_S = 30
 _COUNTS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
@@ -55,7 +56,7 @@ class Session(Protocol):
 
 
 @dataclass(frozen=True)
-class Program(ABC):
+class AgentProgram(ABC):
     path: str
 
     engine: ClassVar[str]
@@ -67,6 +68,9 @@ class Program(ABC):
     oldest: ClassVar[tuple[int, ...]]
     keys: ClassVar[tuple[str, ...]]  # Each would be billed in place of a subscription.
     takes_ceiling: ClassVar[bool]
+    plan_uses_api: ClassVar[
+        bool
+    ]  # If not, a subscription has an address and a protocol of its own.
 
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> Self | None:
@@ -75,9 +79,17 @@ class Program(ABC):
         found = shutil.which(name, path=environ.get("PATH") or "/dev/null")
         return cls(abspath(found)) if found else None
 
-    def is_recent(self, environ: Mapping[str, str]) -> bool:
+    @classmethod
+    def presence(cls, *, found: bool) -> RequirementsChecked:
+        why = f"{cls.title} is needed: put `{cls.command}` on PATH, or its path in {cls.variable}"
+        return require_found(cls.command, found, why)
+
+    def recency(self, environ: Mapping[str, str]) -> RequirementsChecked:
         found = re.search(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", self.say(environ, "--version").stdout)
-        return found is not None and tuple(map(int, found.groups())) >= self.oldest
+        recent = found is not None and tuple(map(int, found.groups())) >= self.oldest
+        oldest = ".".join(map(str, self.oldest))
+        why = f"{self.title} must be {oldest} or later: run `{self.command} update`"
+        return require_found("version", recent, why)
 
     def say(self, environ: Mapping[str, str], *words: str) -> subprocess.CompletedProcess[str]:
         """Run a command that calls no model, away from any project's settings."""

@@ -1,55 +1,37 @@
 """Claude Code or Codex as the player. It only chooses actions, and has no tool of its own."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import cached_property
 from math import ceil
-from typing import Self, TypeVar
+from typing import Self
 
-from runtally.drivers.agents import PROGRAMS, ClaudeCode, Launch, Program, Session
+from runtally.drivers.agents import PROGRAMS, AgentProgram, Launch
+from runtally.drivers.controllers._agent_billing import AgentBilling, agent_billing
 from runtally.drivers.controllers._agent_calls import LONGEST_REPLY, AgentCalls
+from runtally.drivers.controllers._agent_controller import AgentController
 from runtally.drivers.controllers._controller import (
     Briefing,
     Controller,
     ControllerKind,
     ControllerSettings,
-    Decision,
-    Turn,
-)
-from runtally.drivers.controllers._model import ReportingController
-from runtally.drivers.controllers._prompts import (
-    decision,
-    outcome,
-    report_prompt,
-    screen,
-    turn_prompt,
-    written_report,
 )
 from runtally.drivers.models import (
     HIGHEST_CEILING,
-    MAX_ATTEMPTS,
     Endpoint,
     EndpointRates,
-    Prompt,
-    ProviderFailed,
-    answer_in,
     parse_model,
     resolve_endpoint,
-    says_no_credit,
 )
 from runtally.drivers.receipts import scratch_folder
-from runtally.drivers.system import is_loopback, observe, require_found
-from runtally.drivers.usage import Json, short
+from runtally.drivers.system import require_found
 from runtally.journal import Append, BadInput
-from runtally.journal.events import Billing, ReportWritten, RequirementsChecked
-from runtally.projections import billing
-from runtally.projections.play import Budget, least_cap_usd
+from runtally.journal.events import RequirementsChecked
+from runtally.projections.play import Budget, all_required, least_cap_usd, requirements
 from runtally.projections.providers import Provider, provider_named, vendor_of
-
-T = TypeVar("T")
 
 # About the size of a conversation's first call. The gateway counts a byte as a token.
 _FIRST_CALL_BYTES = 12_000
@@ -59,7 +41,7 @@ _FIRST_CALL_BYTES = 12_000
 class AgentKind(ControllerKind):
     """Nothing starts the program until its requirements are asked for."""
 
-    program_type: type[Program]
+    program_type: type[AgentProgram]
     endpoint: Endpoint
     provider: Provider = field(kw_only=True)
 
@@ -100,74 +82,31 @@ class AgentKind(ControllerKind):
 
     def requirements(self) -> RequirementsChecked:
         """Each question is put to the program only if the one before it was answered well."""
-        kind, program, environ = self.program_type, self._program, self.settings.environ
-        title, oldest = kind.title, ".".join(map(str, kind.oldest))
-        why = f"{title} is needed: put `{kind.command}` on PATH, or its path in {kind.variable}"
-        parts = [super().requirements(), require_found(kind.command, program is not None, why)]
+        program, cap_usd = self._program, self.settings.cap_usd
+        parts = [super().requirements(), self.program_type.presence(found=program is not None)]
         if program:
-            recent = program.is_recent(environ)
-            why = f"{title} must be {oldest} or later: run `{kind.command} update`"
-            parts.append(require_found("version", recent, why))
-            if recent:
-                parts += self._paying_requirements()
-        rules = tuple(rule for part in parts for rule in part.rules)
-        seen = tuple(each for part in parts for each in part.observations)
-        return RequirementsChecked(rules=rules, observations=seen)
+            parts.append(program.recency(self.settings.environ))
+            if requirements(parts[-1]).ok:
+                parts.append(self.billing.sign_in)
+                if self.billing.mode and cap_usd is not None:
+                    parts.append(self._cap_requirement(cap_usd))
+        return all_required(*parts)
 
-    def _paying_requirements(self) -> list[RequirementsChecked]:
-        kind, mode = self.program_type, self._paying[0]
-        why = f"{kind.title} must be signed in: run `{kind.login}`"
-        if self._asked_mode:
-            why += f". {billing.SETTING} asks for {self._asked_mode} billing"
-        else:
-            why += f", or set {self.provider.key_variable}"
-        parts = [require_found("sign-in", mode is not None, why)]
-        if mode and self.settings.cap_usd is not None:
-            parts.append(self._cap_requirement(mode, self.settings.cap_usd))
-        return parts
-
-    def _cap_requirement(self, mode: Billing, cap_usd: Decimal) -> RequirementsChecked:
+    def _cap_requirement(self, cap_usd: Decimal) -> RequirementsChecked:
         title, instead = self.program_type.title, "drop the cap, and limit the run with --steps"
+        mode, through = self.billing.mode, self.billing.through_gateway
         dearest = self._rates.usd(_FIRST_CALL_BYTES, LONGEST_REPLY)
-        if self._through_gateway and dearest and not self.program_type.takes_ceiling:
+        if through and dearest and not self.program_type.takes_ceiling:
             least = ceil(least_cap_usd(dearest, self._report_usd or Decimal(0)) * 10) / Decimal(10)
             why = f"{title} sets no limit on a reply, so the least cap that holds is ${least:.2f}"
             return require_found("cap", cap_usd >= least, f"{why}: raise it, or {instead}")
         why = f"With {mode} billing, {title}'s calls do not pass through runtally"
-        return require_found(
-            "cap", self._through_gateway, f"{why}, so no cap can be held: {instead}"
-        )
-
-    @property
-    def _asked_mode(self) -> str | None:
-        return observe(billing.SETTING, self.settings.environ).word
+        return require_found("cap", through, f"{why}, so no cap can be held: {instead}")
 
     @cached_property
-    def _paying(self) -> tuple[Billing | None, Mapping[str, str]]:
-        """How it will pay, and the environment in which it does. A subscription comes first."""
+    def billing(self) -> AgentBilling:
         assert self._program
-        whole, asked = self.settings.environ_for(self.provider), self._asked_mode
-        keyless = {name: value for name, value in whole.items() if name not in self._program.keys}
-        # A key that was set for someone else's server is used there, and not the user's sign-in.
-        ours = self.endpoint.at_own_host or is_loopback(self.endpoint.base_url)
-        if asked == "subscription" or (not asked and (ours or keyless == whole)):
-            mode = self._program.sign_in(keyless)
-            if mode == "subscription" or asked or keyless == whole:
-                return mode if asked in (None, mode) else None, keyless
-        mode = self._program.sign_in(whole)
-        if mode == "api-key" and asked == "cloud":  # a key for the gateway at its base URL
-            return "cloud", whole
-        return mode if asked in (None, mode) else None, whole
-
-    @property
-    def _through_gateway(self) -> bool:
-        """A cloud signs each request, and ChatGPT has an address and a protocol of its own."""
-        mode, environ = self._paying
-        if self.program_type is ClaudeCode:
-            return all(
-                observe(name, environ).state != "on" for name in self.provider.cloud_switches
-            )
-        return mode != "subscription"
+        return agent_billing(self._program, self.endpoint, self.settings.environ_for(self.provider))
 
     @asynccontextmanager
     async def open(
@@ -176,8 +115,12 @@ class AgentKind(ControllerKind):
         assert self._program
         from runtally.drivers import gateway  # It takes a while to load, and only agents need it.
 
-        (mode, environ), options, rates = self._paying, self.settings.options, self.settings.rates
-        endpoint, through = replace(self.endpoint, billing=mode), self._through_gateway
+        options, rates, through = (
+            self.settings.options,
+            self.settings.rates,
+            self.billing.through_gateway,
+        )
+        endpoint = replace(self.endpoint, billing=self.billing.mode)
         if not (through or options.base_url or options.engine):  # It finds its own way.
             endpoint = replace(endpoint, engine=self.provider.name)
         capped = self.settings.cap_usd is not None
@@ -191,7 +134,9 @@ class AgentKind(ControllerKind):
             has_ceiling=self._program.takes_ceiling,
         )
         secrets = set(briefing.variables) - set(self._program.keys)  # They are the game's.
-        environ = {name: value for name, value in environ.items() if name not in secrets}
+        environ = {
+            name: value for name, value in self.billing.environ.items() if name not in secrets
+        }
         arguments = (
             ["-c", f"openai_base_url={json.dumps(endpoint.base_url)}"] if options.base_url else []
         )
@@ -222,65 +167,3 @@ class AgentKind(ControllerKind):
 
     def report_usd(self, briefing: Briefing) -> Decimal | None:
         return self._report_usd
-
-
-class AgentController(ReportingController):
-    """The turns are one conversation, and the report is another."""
-
-    def __init__(
-        self,
-        program: Program,
-        launch: Launch,
-        briefing: Briefing,
-        calls: AgentCalls,
-        sessions: AsyncExitStack,
-    ) -> None:
-        self._program, self._launch, self._briefing = program, launch, briefing
-        self._calls, self._sessions = calls, sessions
-        self._playing: Session | None = None
-
-    async def choose(self, turn: Turn) -> Decision:
-        self._playing = self._playing or await self._begin(turn_prompt(self._briefing, (), 0))
-        words = f"{outcome(turn)}\n{screen(turn)}"
-        return await self._ask(self._playing, "play", words, turn.screen.image, decision)
-
-    async def write_report(self, account: str) -> ReportWritten:
-        await self._sessions.aclose()
-        session = await self._begin(report_prompt(self._briefing, 0))
-        return await self._ask(session, "report", f"The lines:\n{account}", None, written_report)
-
-    async def _begin(self, prompt: Prompt) -> Session:
-        form = "You have no tools. Reply with only the JSON object, whose schema is"
-        rules = f"{prompt.system}\n\n{form} {json.dumps(prompt.schema)}"
-        session = self._program.session(replace(self._launch, rules=rules))
-        return await self._sessions.enter_async_context(session)
-
-    async def _ask(
-        self,
-        session: Session,
-        stage: str,
-        words: str,
-        jpeg: bytes | None,
-        parse: Callable[[Json], T],
-    ) -> T:
-        self._calls.begin(stage)
-        title = self._program.title
-        try:
-            for _ in range(MAX_ATTEMPTS):
-                reply = await self._calls.turn(partial(session.ask, words, jpeg))
-                if reply.error:
-                    code = "no_credit" if says_no_credit(reply.error) else "agent_failed"
-                    raise ProviderFailed(f"{title} failed: {short(reply.error)}", code=code)
-                if not reply.text.strip():
-                    raise ProviderFailed(
-                        f"{title} gave no answer, as it does when its model refuses."
-                    )
-                try:
-                    return answer_in(reply.text, parse)[0]
-                except ValueError as error:
-                    why, jpeg = str(error), None
-                    words = f"Your last reply was not usable: {why}."
-            raise ProviderFailed(f"{title} gave no usable answer ({why}); try another model.")
-        except BaseException as error:  # Told of it, the session ends its program at once.
-            await self._sessions.__aexit__(type(error), error, error.__traceback__)
-            raise

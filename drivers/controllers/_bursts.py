@@ -55,7 +55,7 @@ class _Way:
     """`worth` follows what its latest bursts gained. `slowness` is real cost over likely cost."""
 
     worth: float = 0
-    code_run: int = 0  # by its last burst
+    code_run_chars: int = 0  # by its last burst
     length: float = _FIRST
     spent: float = 0
     slowness: float | None = None
@@ -102,14 +102,14 @@ class Bursts:
     def learn(self, ended: ActionEnded, *, unseen: bool) -> None:
         """`unseen` says that the burst left a screen that had not been seen."""
         way, responded = self._ways[self._last], ended.changed and not ended.fault
-        gain = min((ended.new_code or 0) / _BREAKTHROUGH, 1) / 2 + (
+        gain = min((ended.new_code_blocks or 0) / _BREAKTHROUGH, 1) / 2 + (
             0.05 if responded and unseen else 0
         )
         # Long play that still finds anything is getting somewhere, and another way may undo that.
         is_long = way.length > _FIRST * _GROWTH
-        self._broke_through = (ended.new_code or 0) >= (1 if is_long else _BREAKTHROUGH)
+        self._broke_through = (ended.new_code_blocks or 0) >= (1 if is_long else _BREAKTHROUGH)
         way.worth = gain if way.tried_at < 0 else (way.worth + gain) / 2
-        way.code_run = (ended.code_run or 0) if responded else 0
+        way.code_run_chars = (ended.code_run_chars or 0) if responded else 0
         way.tried_at = self._discoveries
         way.spent += self._cost
         way.slowness = self._slowness = max((ended.elapsed_ms or 0) / (self._cost + _FIRST), 0.5)
@@ -138,12 +138,12 @@ class Bursts:
         if untried := [name for name, way in ways.items() if way.tried_at < 0]:
             return untried[0]
         # A page that moves by itself answers every way. Those that it heeds run more of its code.
-        runs = [way.code_run for way in ways.values() if way.code_run] or [0]
+        runs = [way.code_run_chars for way in ways.values() if way.code_run_chars] or [0]
         least, enough = min(runs), (max(runs) - min(runs)) * _HEEDED
 
         def claim(name: str) -> float:
             way = ways[name]
-            heeded = min(max(way.code_run - least, 0) / enough, 1) ** 2 if enough else 0
+            heeded = min(max(way.code_run_chars - least, 0) / enough, 1) ** 2 if enough else 0
             # A way that was useless on the menu may be the very one for the game.
             stale = 0.05 if way.tried_at < self._discoveries else 0
             share = 0.01 + way.worth + stale + heeded / 2

@@ -15,8 +15,11 @@ from runtally.drivers.system import observe, observe_rules
 from runtally.journal import Append, Journal, events
 from runtally.projections import billing
 from runtally.projections.costs import Rates
-from runtally.projections.play import Budget, Step
+from runtally.projections.play import Budget, Part, Say, Step
 from runtally.projections.providers import Provider
+
+# In a shared world's script: the persona whose line it is, or None for everyone, and the move.
+ScriptLine = tuple[str | None, events.Action | Say]
 
 MAX_SAID_CHARS = 200
 DEFAULT_PERSONA = "fresh-eyes"
@@ -103,7 +106,7 @@ class Turn:
     news: tuple[str, ...] = ()
     progress: float = 0
     seconds_left: float = inf
-    heard: tuple[events.LineHeard, ...] = ()
+    heard: tuple[events.MessageReceived, ...] = ()
 
     @property
     def is_late(self) -> bool:
@@ -145,7 +148,9 @@ class ControllerKind(ABC):
     name: str
     settings: ControllerSettings
     provider: Provider | None = field(default=None, kw_only=True)
+    lines: tuple[ScriptLine, ...] = field(default=(), kw_only=True)
 
+    is_scripted = False  # If so, in a shared world it is played from its `lines`, each on its cue.
     calls_model = False  # If so, it journals its own dispatches and shares the job's cap.
     has_price = True  # A cap is refused without one.
     stops_when_stuck = True
@@ -172,6 +177,10 @@ class ControllerKind(ABC):
     def report_usd(self, briefing: Briefing) -> Decimal | None:
         """What the budget must keep back for the report."""
         return Decimal(0)
+
+    def with_part(self, part: Part) -> Self:
+        """This kind, for the one player of a shared world whose part this is."""
+        return self
 
     def step_limit(self, default: int) -> int | None:
         """The limit when --steps is not given."""

@@ -20,7 +20,7 @@ from runtally.drivers.controllers._controller import (
     Stop,
     Turn,
 )
-from runtally.drivers.controllers._meeting import Meeter
+from runtally.drivers.controllers._lobby import LobbyPlayer
 from runtally.drivers.controllers._places import Move, Place, Places, Priority
 from runtally.drivers.games import Screen, middle
 from runtally.journal import Append
@@ -51,7 +51,7 @@ class ExplorerKind(ControllerKind):
 
     def open(self, briefing: Briefing, append: Append, budget: Budget) -> nullcontext[Controller]:
         explorer = Explorer(briefing.seed, briefing.game.size)
-        return nullcontext(Meeter(explorer, briefing.player) if briefing.players else explorer)
+        return nullcontext(LobbyPlayer(explorer, briefing.player) if briefing.players else explorer)
 
 
 class Explorer(Controller):
@@ -98,7 +98,7 @@ class Explorer(Controller):
             self._bursts.learn(ended, unseen=unseen)
         if ended.changed and not ended.fault:
             self._idle.clear()
-            self._bursts.responded(discovery=(ended.new_code or 0) >= 10)
+            self._bursts.responded(discovery=(ended.new_code_blocks or 0) >= 10)
             self._found += isinstance(move, Burst) and unseen
             return []
         self._idle.append(move)

@@ -2,11 +2,11 @@
 
 from dataclasses import fields
 
-from runtally.drivers.controllers._actions import ScriptKind
 from runtally.drivers.controllers._agent import AgentKind
 from runtally.drivers.controllers._controller import ControllerKind, ControllerSettings
 from runtally.drivers.controllers._explorer import ExplorerKind
 from runtally.drivers.controllers._model import ModelKind
+from runtally.drivers.controllers._script import ScriptKind
 from runtally.drivers.models import ModelOptions
 from runtally.journal import BadInput
 

@@ -124,14 +124,14 @@ class Places:
         self, origin: Place, move: Move, ended: ActionEnded, place: Place, *, unseen: bool
     ) -> None:
         self._tries[move] += ended.fault != "hidden"  # one that slid away is still to be tried
-        self._dull[move.family] = self._dull[move.family] + 1 if ended.new_code == 0 else 0
+        self._dull[move.family] = self._dull[move.family] + 1 if ended.new_code_blocks == 0 else 0
         origin.tries[move] += 1
         origin.exits.pop(move, None)
         if not ended.changed or ended.fault:
             origin.gains[move] -= 0.5 if ended.fault == "hang" else 0
             return
         self.worked.add(move)
-        origin.gains[move] += (1 if unseen else 0.25) + bool(ended.new_code)
+        origin.gains[move] += (1 if unseen else 0.25) + bool(ended.new_code_blocks)
         if place is not origin:
             origin.exits[move] = place
 

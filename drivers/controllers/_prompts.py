@@ -118,7 +118,7 @@ def outcome(turn: Turn) -> str:
         result = f"That did not work: {last.detail or last.fault}"
     else:
         result = "The screen changed." if last.changed else "Nothing changed."
-    heard = (f"{line.by[:30]} said: {untrusted(line.text)}" for line in turn.heard)
+    heard = (f"{line.sender[:30]} said: {untrusted(line.text)}" for line in turn.heard)
     return "\n".join((*heard, result, *turn.news))[:MAX_OUTCOME_CHARS]
 
 

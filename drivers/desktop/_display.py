@@ -23,7 +23,6 @@ from Xlib.protocol.event import ClientMessage
 
 from runtally.drivers.games import Box
 from runtally.drivers.native import helper
-from runtally.drivers.receipts import DISPLAY
 from runtally.journal import Append, RuntallyError
 
 _SOCKETS = Path("/tmp/.X11-unix")
@@ -208,7 +207,9 @@ async def open_display(
     command += ["-fbdir", str(folder), "-displayfd", "1"]
     with open(folder / "display.log", "w+", errors="replace") as log:
         streams = {"stdout": subprocess.PIPE, "stderr": log}
-        async with helper(DISPLAY, command, environ, append, streams=streams) as server:
+        # Killed outright, it would leave its socket.
+        running = helper("display", command, environ, append, streams=streams, graceful=True)
+        async with running as server:
             assert server.stdout
             try:
                 await asyncio.wait_for(asyncio.to_thread(server.stdout.readline), _START_S)

@@ -95,8 +95,8 @@ class ActionResult:
     y: int | None = None
     fault: GameFault | DriverFault | None = None
     detail: str | None = None
-    new_code: int | None = None
-    code_run: int | None = None
+    new_code_blocks: int | None = None
+    code_run_chars: int | None = None
     excused: bool = False
 
 

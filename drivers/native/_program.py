@@ -171,6 +171,8 @@ async def helper(
     append: Append,
     fds: Sequence[int] = (),
     streams: Mapping[str, Any] | None = None,
+    *,
+    graceful: bool = False,
 ) -> AsyncIterator[subprocess.Popen[bytes]]:
     """A process with a receipt. It has a session of its own, since Ctrl-C is ours to handle."""
     silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -186,7 +188,9 @@ async def helper(
         message = f"Cannot start {command[0]}: {error.strerror}."
         raise RuntallyError(message, code="did_not_start") from error
     try:
-        receipt = process_receipt(psutil.Process(process.pid), f"{name}-{process.pid}")
+        receipt = process_receipt(
+            psutil.Process(process.pid), f"{name}-{process.pid}", graceful=graceful
+        )
         async with holding(receipt, append):
             yield process
     finally:

@@ -1,18 +1,17 @@
 """Who plays in a shared world, when each arrives, and which lines of a script are whose."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from runtally.drivers.controllers import ControllerKind, ScriptKind
+from runtally.drivers.controllers import ControllerKind
 from runtally.journal import BadInput
-from runtally.projections.play import Cue, Part, Say, scripted_parts
+from runtally.projections.play import Cue, Part, scripted_parts
 
 # From one player's first screen to the next one's start.
 STAGGER_S = 1.0
 
 
 def script_personas(kinds: Iterable[ControllerKind]) -> list[str]:
-    lines = (line for kind in kinds if isinstance(kind, ScriptKind) for line in kind.lines)
+    lines = (line for kind in kinds for line in kind.lines)
     return list(dict.fromkeys(persona for persona, _ in lines if persona))
 
 
@@ -24,7 +23,7 @@ def casting(
         raise BadInput("--shared-world needs two players or more. Give --persona for each.")
     if parallel is not None and parallel < len(players):
         raise BadInput("All the players of a shared world play at once, so drop --parallel.")
-    scripts = {n: kind for n, (kind, _) in enumerate(players) if isinstance(kind, ScriptKind)}
+    scripts = {n: kind for n, (kind, _) in enumerate(players) if kind.is_scripted}
     lines = []
     for persona, move in next((script.lines for script in scripts.values()), ()):
         whose = [n for n in scripts if persona in (None, players[n][1])]
@@ -35,9 +34,3 @@ def casting(
     twice = len({persona for _, persona in players}) < len(players)
     names = tuple(f"{name} ({kind.name})" if twice else name for kind, name in players)
     return names, scripted_parts(lines, openings)
-
-
-def for_part(kind: ControllerKind, part: Part) -> ControllerKind:
-    """A script's kind with only this player's actions."""
-    actions = tuple(cue.move for cue in part if cue.move and not isinstance(cue.move, Say))
-    return replace(kind, actions=actions) if isinstance(kind, ScriptKind) else kind

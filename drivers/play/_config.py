@@ -6,7 +6,7 @@ A check of the requirements holds states, never values.
 import io
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
@@ -17,8 +17,9 @@ from msgspec import Meta, Struct
 from runtally.drivers.files import read_text, read_toml
 from runtally.drivers.system import observe_rules, require_found
 from runtally.journal import RUNS, BadInput
-from runtally.journal.events import Condition, Observation, RequirementsChecked, Rule
+from runtally.journal.events import Condition, RequirementsChecked, Rule
 from runtally.projections import billing
+from runtally.projections.play import all_required
 
 CONFIG_FILE = Path("runtally.toml")
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -80,7 +81,7 @@ def check(
     variables = [billing.setting_rule(name, _VARIABLE.format(name)) for name in config.variables]
     price = [] if priced is None else [require_found("price", priced, _PRICE)]
     declared = [_declared(need, environ) for need in config.require]
-    return _merged([writable, *parts, observe_rules(variables, environ), *price, *declared])
+    return all_required(writable, *parts, observe_rules(variables, environ), *price, *declared)
 
 
 def _declared(need: Need, environ: Mapping[str, str]) -> RequirementsChecked:
@@ -96,20 +97,6 @@ def _declared(need: Need, environ: Mapping[str, str]) -> RequirementsChecked:
     ways = tuple((Condition(name=name, accepts=billing.GIVEN),) for name in names)
     rule = Rule(name=need.name, any_of=need.any_of, ways=ways, why=why, blocking=need.blocking)
     return observe_rules([rule], environ)
-
-
-def _merged(parts: Iterable[RequirementsChecked]) -> RequirementsChecked:
-    """Each name once: the first rule wins, unless only a later one is blocking."""
-    rules: dict[str, Rule] = {}
-    seen: dict[str, Observation] = {}
-    for part in parts:
-        for rule in part.rules:
-            first = rules.setdefault(rule.name, rule)
-            if rule.blocking and not first.blocking:
-                rules[rule.name] = rule
-        for observation in part.observations:
-            seen.setdefault(observation.name, observation)
-    return RequirementsChecked(rules=tuple(rules.values()), observations=tuple(seen.values()))
 
 
 def _writable(folder: Path) -> bool:

@@ -1,21 +1,17 @@
 """After play: replaying each finding's steps, to see that it recurs and to make them fewer."""
 
 import asyncio
-import dataclasses
 from contextlib import suppress
 from time import monotonic
 
 from msgspec.structs import replace
 
-from runtally.drivers.play._loop import JournalledGame, RunLog, game_context
+from runtally.drivers.play._loop import PlayLog, open_game
 from runtally.drivers.play._plan import Plan, RunSpec
 from runtally.journal import DamagedJournal, RuntallyError, WriteFailed
 from runtally.journal.events import (
-    Event,
     ReplayEnded,
     ReplayStarted,
-    ResourceAcquired,
-    ResourceReleased,
     Wait,
 )
 from runtally.projections.play import (
@@ -42,7 +38,7 @@ GAME_ENDINGS = ("crash", "hang")
 class Confirmer:
     """What it learns goes to the journal, and it reads the findings back from there."""
 
-    def __init__(self, plan: Plan, spec: RunSpec, log: RunLog) -> None:
+    def __init__(self, plan: Plan, spec: RunSpec, log: PlayLog) -> None:
         self._plan, self._spec, self._log = plan, spec, log
         self._played = steps(log.written)
         self._numbers = {step.again: step.number for step in reversed(self._played)}
@@ -98,39 +94,26 @@ class Confirmer:
             await self._try(finding, rest, deadline)
 
     async def _replay(self, actions: Actions, deadline: float) -> tuple[ReplayEnded, list[Step]]:
-        seen: list[Event] = []
+        log = self._log.for_replay(self._plan.rates)
         ended = ReplayEnded(outcome="time_limit")
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(deadline - monotonic()):
-                    await self._play(actions, seen)
+                    await self._play(actions, log)
                     ended = ReplayEnded(outcome="played")
         except (WriteFailed, DamagedJournal):
             raise
         except RuntallyError as error:
             by_the_game = error.code in GAME_ENDINGS
             ended = ReplayEnded(outcome="blocked" if by_the_game else "error", detail=str(error))
-        return ended, steps(seen)
+        return ended, steps(log.written)
 
-    async def _play(self, actions: Actions, seen: list[Event]) -> None:
-        """A replay's steps are not the run's, so they go to `seen` and not to the journal."""
-        plan, log = self._plan, self._log
-
-        async def append(event: Event) -> Event:
-            if isinstance(event, ResourceAcquired | ResourceReleased):
-                return await log.append(event)
-            seen.append(replace(log.journal.scrub_event(event), seq=len(seen) + 1))
-            return seen[-1]
-
-        context = game_context(plan, self._spec.setup, log.journal, append)
-        context = dataclasses.replace(context, record_video=False, needs_images=False)
-        variables = {name: plan.environ.get(name, "") for name in self._spec.briefing.variables}
-        async with plan.driver.open(plan.target, context) as opened:
-            game = JournalledGame(opened, log.journal, append, variables)
-            await opened.observe()
+    async def _play(self, actions: Actions, log: PlayLog) -> None:
+        async with open_game(self._plan, self._spec, log) as journalled:
+            await journalled.game.observe()
             for number, action in enumerate(actions, 1):
-                await game.act(number, action)
-            await opened.observe()
+                await journalled.act(number, action)
+            await journalled.game.observe()
 
     def _read_findings(self) -> dict[str, Finding]:
         return {found.id: found for found in findings(self._log.run_id, self._log.written)[0]}

@@ -1,11 +1,11 @@
 """The play loop: observe, decide, act, until there is a reason to stop."""
 
 import asyncio
-import dataclasses
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from decimal import Decimal
 from math import inf
 from time import monotonic
 from typing import cast
@@ -15,11 +15,12 @@ from msgspec.structs import replace
 from runtally.drivers.controllers import Controller, Stop, Turn, untrusted
 from runtally.drivers.games import Game, GameContext, Screen
 from runtally.drivers.play._plan import Plan, RunSpec
-from runtally.drivers.play._world import Seat
+from runtally.drivers.play._world import Member
 from runtally.drivers.system import new_dispatch_id
 from runtally.journal import MARK, Append, Journal, events
 from runtally.journal.events import Action, ActionEnded, DispatchEnded, DispatchStarted, Event, Type
-from runtally.projections.play import Budget
+from runtally.projections.costs import Rates
+from runtally.projections.play import Budget, JobBudget
 
 OnEvent = Callable[[str, Event], object]
 
@@ -32,7 +33,7 @@ _LINES_A_TURN = 2  # More would not fit in what a model is told of a turn.
 
 
 @dataclass(repr=False)
-class RunLog:
+class PlayLog:
     """A live run's stream. Each event is made durable, and then shown to whoever follows it."""
 
     run_id: str
@@ -40,7 +41,7 @@ class RunLog:
     write: Append
     budget: Budget
     on_event: OnEvent | None
-    keeps_frames: bool = True
+    keeps_pictures: bool = True  # frames and video
     written: list[Event] = field(default_factory=list)
     _written_at: float = field(default_factory=monotonic)
 
@@ -63,6 +64,18 @@ class RunLog:
             if monotonic() - self._written_at >= HEARTBEAT_EVERY_S:
                 await self.append(events.HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
 
+    def for_replay(self, rates: Rates) -> "PlayLog":
+        """A replay's steps are not the run's, so only its receipts go to the journal."""
+
+        async def write(event: Event) -> Event:
+            if isinstance(event, events.ResourceAcquired | events.ResourceReleased):
+                return await self.append(event)
+            return replace(self.journal.scrub_event(event), seq=len(replay.written) + 1)
+
+        budget = Budget(None, Decimal(0), JobBudget(), rates)
+        replay = PlayLog(self.run_id, self.journal, write, budget, None, keeps_pictures=False)
+        return replay
+
     def _warn(self, text: str) -> None:
         try:
             warnings.warn(self.journal.scrub(text), RuntimeWarning, stacklevel=1)
@@ -70,32 +83,33 @@ class RunLog:
             self.on_event = None
 
 
-def game_context(plan: Plan, setup: events.Setup, journal: Journal, append: Append) -> GameContext:
-    options = plan.options
-    return GameContext(
-        journal,
-        append,
+@asynccontextmanager
+async def open_game(
+    plan: Plan, spec: RunSpec, log: PlayLog, deadline: float = inf
+) -> AsyncIterator["JournalledGame"]:
+    context = GameContext(
+        log.journal,
+        log.append,
         plan.environ,
-        offline=options.offline,
-        record_video=options.record_video,
-        setup=setup,
-    )
-
-
-async def play_steps(
-    plan: Plan, spec: RunSpec, controller: Controller, log: RunLog, seat: Seat | None = None
-) -> Stop:
-    """`seat` is the player's place in a shared world."""
-    if seat and not seat.part:
-        return Stop("finished", "it had not arrived by then")
-    deadline = monotonic() + plan.max_minutes * 60
-    context = dataclasses.replace(
-        game_context(plan, spec.setup, log.journal, log.append),
-        needs_images=spec.kind.calls_model,
+        offline=plan.options.offline,
+        record_video=plan.options.record_video and log.keeps_pictures,
+        needs_images=spec.kind.calls_model and log.keeps_pictures,
+        setup=spec.setup,
         deadline=deadline,
         burst_share=spec.kind.burst_share,
     )
     variables = {name: plan.environ.get(name, "") for name in spec.briefing.variables}
+    async with plan.driver.open(plan.target, context) as game:
+        yield JournalledGame(game, log.journal, log.append, variables, log.keeps_pictures)
+
+
+async def play_steps(
+    plan: Plan, spec: RunSpec, controller: Controller, log: PlayLog, member: Member | None = None
+) -> Stop:
+    """`member` is given in a shared world."""
+    if member and not member.part:
+        return Stop("finished", "it had not arrived by then")
+    deadline = monotonic() + plan.max_minutes * 60
     last: ActionEnded | None = None
     done = unchanged = events_seen = 0
 
@@ -104,14 +118,13 @@ async def play_steps(
         return await game.observe(done, only_if_new=not noted)
 
     async with (
-        plan.driver.open(plan.target, context) as opened,
-        seat.playing(log.append, log.journal.scrub, look_again) if seat else nullcontext(),
+        open_game(plan, spec, log, deadline) as game,
+        member.playing(log.append, log.journal.scrub, look_again) if member else nullcontext(),
     ):
-        game = JournalledGame(opened, log.journal, log.append, variables, log.keeps_frames)
         while True:
             screen = await game.observe(done)
-            if seat:
-                seat.moved()
+            if member:
+                member.moved()
             if spec.briefing.steps is not None and done >= spec.briefing.steps:
                 return Stop("action_limit")
             if unchanged >= STUCK_AT and spec.kind.stops_when_stuck:
@@ -121,19 +134,19 @@ async def play_steps(
             news, events_seen = _news(log.written[events_seen:], unchanged), len(log.written)
             left_s = deadline - monotonic()
             progress = max(done / (spec.briefing.steps or inf), 1 - left_s / 60 / plan.max_minutes)
-            heard = await seat.listen(_LINES_A_TURN) if seat else ()
+            heard = await member.listen(_LINES_A_TURN) if member else ()
             decision = await controller.decide(Turn(screen, last, news, progress, left_s, heard))
             if not (spec.kind.calls_model or isinstance(decision.move, Stop)):
                 await _journal_free_dispatch(spec.kind.name, log)
             for note in decision.notes:
                 await log.append(note)
-            if seat and decision.say:
-                await seat.say(decision.say)
+            if member and decision.say:
+                await member.say(decision.say)
             if isinstance(decision.move, Stop):
                 return decision.move
             done += 1
             last = await game.act(done, decision.move, decision.why)
-            if last.changed or not (seat and isinstance(decision.move, events.Wait)):
+            if last.changed or not (member and isinstance(decision.move, events.Wait)):
                 unchanged = 0 if last.changed else unchanged + 1
 
 
@@ -197,7 +210,7 @@ class JournalledGame:
         return replace(action, text=text)
 
 
-async def _journal_free_dispatch(engine: str, log: RunLog) -> None:
+async def _journal_free_dispatch(engine: str, log: PlayLog) -> None:
     """A decision made by code is a dispatch too, so that its cost is a known zero."""
     key = new_dispatch_id()
     await log.append(DispatchStarted(dispatch_id=key, engine=engine, stage="play", code_side=True))

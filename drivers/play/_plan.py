@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from runtally.drivers import controllers
 from runtally.drivers.games import GameDriver
-from runtally.drivers.play._casting import casting, for_part, script_personas
+from runtally.drivers.play._casting import casting, script_personas
 from runtally.drivers.play._options import Options, Settings
 from runtally.journal import BadInput
 from runtally.journal.events import RequirementsChecked, Setup
@@ -108,7 +108,7 @@ def _sharing(specs: Sequence[RunSpec], options: Options) -> tuple[RunSpec, ...]:
     return tuple(
         replace(
             spec,
-            kind=for_part(spec.kind, part),
+            kind=spec.kind.with_part(part),
             briefing=replace(spec.briefing, players=names, player=player),
             part=part,
         )

@@ -9,25 +9,19 @@ import dataclasses
 from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from decimal import Decimal
 
 from msgspec.structs import replace
 
 from runtally.drivers.controllers import ScriptKind
-from runtally.drivers.play._loop import RunLog, play_steps
+from runtally.drivers.play._loop import PlayLog, play_steps
 from runtally.drivers.play._plan import Plan, RunSpec
-from runtally.drivers.play._world import Follower, Seat, Stage, World
+from runtally.drivers.play._world import Follower, Member, Stage, World
 from runtally.journal import DamagedJournal, Entry, RuntallyError, WriteFailed
 from runtally.journal.events import (
-    Event,
     ReplayEnded,
     ReplayStarted,
-    ResourceAcquired,
-    ResourceReleased,
 )
 from runtally.projections.play import (
-    Budget,
-    JobBudget,
     Part,
     findings,
     first_seen,
@@ -46,7 +40,7 @@ def as_recorded(plan: Plan, runs: Sequence[Sequence[Entry]], until: datetime) ->
     """The plan's players make the moves of these runs. One who came later stays away."""
 
     def follower(spec: RunSpec, part: Part) -> RunSpec:
-        kind = ScriptKind("script", spec.kind.settings, ())
+        kind = ScriptKind("script", spec.kind.settings)
         briefing = dataclasses.replace(spec.briefing, steps=None)
         return dataclasses.replace(spec, kind=kind, briefing=briefing, part=part)
 
@@ -58,10 +52,10 @@ class Rerun:
     """Each run comes here when it has played and reported, and stays open for the replay."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._logs = plan, dict[int, RunLog]()
+        self._plan, self._logs = plan, dict[int, PlayLog]()
         self._seconds, self._over = 0.0, asyncio.Event()
 
-    async def confirm(self, spec: RunSpec, log: RunLog, seconds: float) -> None:
+    async def confirm(self, spec: RunSpec, log: PlayLog, seconds: float) -> None:
         """The last to come replays for all."""
         self._logs[spec.briefing.player], self._seconds = log, max(self._seconds, seconds)
         if len(self._logs) == len(self._plan.specs):
@@ -71,7 +65,7 @@ class Rerun:
         await self._over.wait()
 
 
-async def _confirm(plan: Plan, logs: Sequence[RunLog], seconds: float) -> None:
+async def _confirm(plan: Plan, logs: Sequence[PlayLog], seconds: float) -> None:
     then = [list(log.written) for log in logs]
     found = [findings(log.run_id, log.written)[0] for log in logs]
     times = [
@@ -85,16 +79,17 @@ async def _confirm(plan: Plan, logs: Sequence[RunLog], seconds: float) -> None:
     plan = as_recorded(plan, then, max(times))
     if any(types_a_password(cue.move for cue in spec.part) for spec in plan.specs):
         return
-    plan = dataclasses.replace(plan, options=dataclasses.replace(plan.options, record_video=False))
     for log in logs:
         taken = (s for s in steps(log.written) if s.again and s.started)
         numbers = tuple(s.number for s in taken if s.started and s.started.at <= max(times))
         await log.append(ReplayStarted(actions=numbers))
-    world, drafts = World(plan), [_draft(plan, log) for log in logs]
+    world, drafts = World(plan), [log.for_replay(plan.rates) for log in logs]
     ends = [ReplayEnded(outcome="time_limit")] * len(logs)
 
     async def replay(player: int) -> None:
-        ends[player] = await _replay(plan, plan.specs[player], world.seats[player], drafts[player])
+        ends[player] = await _replay(
+            plan, plan.specs[player], world.members[player], drafts[player]
+        )
 
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -108,32 +103,19 @@ async def _confirm(plan: Plan, logs: Sequence[RunLog], seconds: float) -> None:
         await log.append(replace(ended, recurred=recurrences(own, replayed)))
 
 
-async def _replay(plan: Plan, spec: RunSpec, seat: Seat, log: RunLog) -> ReplayEnded:
+async def _replay(plan: Plan, spec: RunSpec, member: Member, log: PlayLog) -> ReplayEnded:
     try:
-        await seat.arrive()
-        stop = await play_steps(plan, spec, Follower(seat), log, seat)
+        await member.arrive()
+        stop = await play_steps(plan, spec, Follower(member), log, member)
     except (WriteFailed, DamagedJournal):
         raise
     except RuntallyError as error:
         return ReplayEnded(outcome="error", detail=str(error))
     finally:
-        seat.reach(Stage.LEAVING)
+        member.reach(Stage.LEAVING)
     if stop.reason == "finished":
         return ReplayEnded(outcome="played")
     return ReplayEnded(outcome="blocked" if stop.detail else "time_limit", detail=stop.detail)
-
-
-def _draft(plan: Plan, log: RunLog) -> RunLog:
-    """A replay's steps are not the run's, so only its receipts go to the journal."""
-
-    async def write(event: Event) -> Event:
-        if isinstance(event, ResourceAcquired | ResourceReleased):
-            return await log.append(event)
-        return replace(log.journal.scrub_event(event), seq=len(draft.written) + 1)
-
-    budget = Budget(None, Decimal(0), JobBudget(), plan.rates)
-    draft = RunLog(log.run_id, log.journal, write, budget, None, keeps_frames=False)
-    return draft
 
 
 async def side_by_side(works: Iterable[Coroutine[object, object, None]]) -> None:

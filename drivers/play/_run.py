@@ -10,10 +10,10 @@ from decimal import Decimal
 from time import monotonic
 from typing import NamedTuple
 
-from runtally.drivers.controllers import Controller, ScriptKind
+from runtally.drivers.controllers import Controller
 from runtally.drivers.models import OverBudget
 from runtally.drivers.play._confirm import GAME_ENDINGS, Confirmer
-from runtally.drivers.play._loop import HEARTBEAT_WITHIN_S, OnEvent, RunLog, play_steps
+from runtally.drivers.play._loop import HEARTBEAT_WITHIN_S, OnEvent, PlayLog, play_steps
 from runtally.drivers.play._options import Options, PathLike, Settings
 from runtally.drivers.play._plan import Plan, RunSpec, make_plan
 from runtally.drivers.play._rerun import Rerun, side_by_side
@@ -127,10 +127,8 @@ class PlayRun:
         job_id: str | None = None,
         shared: Shared | None = None,
     ) -> None:
-        self._shared, self._seat = (
-            shared,
-            shared.world.seats[spec.briefing.player] if shared else None,
-        )
+        self._shared = shared
+        self._member = shared.world.members[spec.briefing.player] if shared else None
         self.id, self._job_id, self._plan, self._spec = run_id, job_id, plan, spec
         # A password that this run types must not be cut out of the text of any other run.
         self._journal, self._on_event = journal.for_one_run(), on_event
@@ -141,8 +139,8 @@ class PlayRun:
 
     async def play(self, job: JobBudget) -> None:
         """Raises only if it is cancelled, if the journal fails, or for a fault in runtally."""
-        if self._seat:
-            await self._seat.arrive()
+        if self._member:
+            await self._member.arrive()
         async with self._started(job if self._spec.kind.calls_model else JobBudget()) as log:
             await log.append(HeartbeatSent(within_s=HEARTBEAT_WITHIN_S))
             heartbeat = asyncio.create_task(log.beat())
@@ -161,7 +159,7 @@ class PlayRun:
                 await log.append(ended)
 
     @asynccontextmanager
-    async def _started(self, job: JobBudget) -> AsyncIterator[RunLog]:
+    async def _started(self, job: JobBudget) -> AsyncIterator[PlayLog]:
         plan, spec = self._plan, self._spec
         budget = Budget(
             plan.max_usd, spec.kind.report_usd(spec.briefing) or Decimal(0), job, plan.rates
@@ -186,12 +184,12 @@ class PlayRun:
             shared_with=tuple(run for run in everyone if run != self.id),
         )
         async with self._journal.async_writer(RUNS.stream(self.id)) as writer:
-            log = RunLog(self.id, self._journal, writer.append, budget, self._on_event)
+            log = PlayLog(self.id, self._journal, writer.append, budget, self._on_event)
             await log.append(started)
             await log.append(spec.requirements)
             yield log
 
-    async def _play_and_report(self, log: RunLog) -> RunEnded:
+    async def _play_and_report(self, log: PlayLog) -> RunEnded:
         began = monotonic()
         async with self._spec.kind.open(self._spec.briefing, log.append, log.budget) as controller:
             ended = await self._play(controller, log)
@@ -206,11 +204,11 @@ class PlayRun:
             await Confirmer(self._plan, self._spec, log).confirm(seconds)
         return ended
 
-    async def _play(self, controller: Controller, log: RunLog) -> RunEnded:
-        if (seat := self._seat) and isinstance(self._spec.kind, ScriptKind):
-            controller = Follower(seat)
+    async def _play(self, controller: Controller, log: PlayLog) -> RunEnded:
+        if (member := self._member) and self._spec.kind.is_scripted:
+            controller = Follower(member)
         try:
-            stop = await play_steps(self._plan, self._spec, controller, log, seat)
+            stop = await play_steps(self._plan, self._spec, controller, log, member)
         except OverBudget as error:
             return RunEnded(reason="budget", detail=str(error))
         except (WriteFailed, DamagedJournal):
@@ -218,6 +216,6 @@ class PlayRun:
         except RuntallyError as error:
             return RunEnded(reason="error", detail=str(error), code=error.code)
         finally:
-            if seat:
-                seat.reach(Stage.LEAVING)
+            if member:
+                member.reach(Stage.LEAVING)
         return RunEnded(reason=stop.reason, detail=stop.detail)

@@ -14,7 +14,7 @@ from runtally.drivers.controllers import MAX_SAID_CHARS, Controller, Decision, S
 from runtally.drivers.games import Screen
 from runtally.drivers.play._plan import Plan
 from runtally.journal import Append, DamagedJournal, RuntallyError, WriteFailed
-from runtally.journal.events import Action, LineHeard, LineSaid
+from runtally.journal.events import Action, MessageReceived, MessageSent
 from runtally.projections.play import (
     WORD,
     Cue,
@@ -45,9 +45,11 @@ class World:
     """`renamed` has, for each code of the run that is being replayed, the one of this replay."""
 
     def __init__(self, plan: Plan) -> None:
-        self.seats = [Seat(self, s.briefing.players[s.briefing.player], s.part) for s in plan.specs]
+        self.members = [
+            Member(self, s.briefing.players[s.briefing.player], s.part) for s in plan.specs
+        ]
         self.linger_s = plan.quiet_s + _LINGER_S
-        self.lines: list[tuple[Seat, str]] = []
+        self.lines: list[tuple[Member, str]] = []
         self.renamed: dict[str, str] = {}
         self.moves = 0
         self._stirred = asyncio.Event()
@@ -61,12 +63,12 @@ class World:
             await self._stirred.wait()
 
     def has_reached(self, stage: Stage) -> bool:
-        return all(seat.stage >= stage for seat in self.seats)
+        return all(member.stage >= stage for member in self.members)
 
 
 @dataclass(eq=False, repr=False)
-class Seat:
-    """One player's place in a world. `ends` has the time at which each of its cues was done."""
+class Member:
+    """A player, as the world knows it. `ends` has the time at which each of its cues was done."""
 
     world: World
     name: str
@@ -114,35 +116,37 @@ class Seat:
     async def say(self, text: str) -> None:
         """The others get the line as the journal has it: with no secret, and no way to name one."""
         line = " ".join(self._scrub(text).replace("${", "$ {").split())[:MAX_SAID_CHARS]
-        await self._append(LineSaid(text=line))
+        await self._append(MessageSent(text=line))
         self.world.lines.append((self, line))
 
-    async def listen(self, most: int | None = None) -> tuple[LineHeard, ...]:
+    async def listen(self, most: int | None = None) -> tuple[MessageReceived, ...]:
         """Lines beyond `most` are kept for the next time."""
-        heard: list[LineHeard] = []
+        heard: list[MessageReceived] = []
         while self._lines_read < len(self.world.lines) and len(heard) != most:
             speaker, text = self.world.lines[self._lines_read]
             self._lines_read += 1
             if speaker is not self:
-                heard.append(LineHeard(text=text, by=speaker.name))
+                heard.append(MessageReceived(text=text, sender=speaker.name))
                 self.last_heard = text
                 await self._append(heard[-1])
         return tuple(heard)
 
-    async def wait_for(self, cue: Cue) -> "Seat | None":
+    async def wait_for(self, cue: Cue) -> "Member | None":
         """Gives the player, if any, who stopped before a move that must come first."""
         await self._watch(lambda: self._is_due(cue))
         await self._pause(cue)
-        return next((seat for seat, count in self._awaited(cue) if len(seat.ends) < count), None)
+        return next(
+            (member for member, count in self._awaited(cue) if len(member.ends) < count), None
+        )
 
-    def _awaited(self, cue: Cue) -> list[tuple["Seat", int]]:
-        return [(self.world.seats[player], count) for player, count in cue.waits_for.items()]
+    def _awaited(self, cue: Cue) -> list[tuple["Member", int]]:
+        return [(self.world.members[player], count) for player, count in cue.waits_for.items()]
 
     def _is_due(self, cue: Cue) -> bool:
         return all(len(s.ends) >= n or s.stage > Stage.PLAYING for s, n in self._awaited(cue))
 
     async def _pause(self, cue: Cue) -> None:
-        ends = [seat.ends[n - 1] for seat, n in self._awaited(cue) if len(seat.ends) >= n]
+        ends = [member.ends[n - 1] for member, n in self._awaited(cue) if len(member.ends) >= n]
         if ends:
             await asyncio.sleep(max(ends) + cue.pause_s - monotonic())
 
@@ -163,30 +167,30 @@ class Seat:
 
 
 class Follower(Controller):
-    """Plays a seat's part, each move on its cue."""
+    """Plays a member's part, each move on its cue."""
 
-    def __init__(self, seat: Seat) -> None:
-        self._seat, self._cues = seat, iter(seat.part[1:])
+    def __init__(self, member: Member) -> None:
+        self._member, self._cues = member, iter(member.part[1:])
         self._screens: list[list[str]] = []  # by step
 
     async def decide(self, turn: Turn) -> Decision:
-        seat = self._seat
+        member = self._member
         self._screens.append([screen_words(turn.screen.text, turn.screen.url)])
         for cue in self._cues:
-            if absent := await seat.wait_for(cue):
+            if absent := await member.wait_for(cue):
                 return Decision(Stop("quit", f"{absent.name} stopped before its turn"))
-            await seat.listen()
+            await member.listen()
             if not isinstance(cue.move, Say):
                 assert cue.move
                 return Decision(self._filled(cue.move))
-            await seat.say(await self._line(cue.move, cue))
-            seat.moved()
+            await member.say(await self._line(cue.move, cue))
+            member.moved()
         return Decision(Stop("finished", "the script played to its end"))
 
     async def _line(self, say: Say, cue: Cue) -> str:
         deadline = monotonic() + _PATIENCE_S
         while True:
-            screen = await self._seat.look()
+            screen = await self._member.look()
             self._screens[-1].append(now := screen_words(screen.text, screen.url))
             if say.text is not None:
                 if self._renew(say.text, cue) or monotonic() >= deadline:
@@ -200,7 +204,7 @@ class Follower(Controller):
 
     def _renew(self, line: str, cue: Cue) -> bool:
         """A server gives new codes. Whether each word that came from a screen is on one now."""
-        renamed, shown = self._seat.world.renamed, set[str]()
+        renamed, shown = self._member.world.renamed, set[str]()
         for step, then in cue.seen.items():
             for now in (self._screens[step][-1], self._screens[-1][-1]):
                 for old, new in counterparts(line, then, now).items():
@@ -214,7 +218,7 @@ class Follower(Controller):
         return replace(action, **{name: self._worded(text) for name, text in texts.items() if text})
 
     def _worded(self, text: str) -> str:
-        text, heard = reworded(text, self._seat.world.renamed), self._seat.last_heard
+        text, heard = reworded(text, self._member.world.renamed), self._member.last_heard
         if HEARD in text and heard is None:
             message = f"The script uses {HEARD} before another player has said anything."
             raise RuntallyError(message, code="nothing_heard")

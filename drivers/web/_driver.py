@@ -12,6 +12,7 @@ from runtally.drivers.system import require_found
 from runtally.drivers.web._sandbox import sandbox_requirement
 from runtally.journal import Refused
 from runtally.journal.events import RequirementsChecked
+from runtally.projections.play import all_required
 
 _ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _INSTALLED = (
@@ -42,13 +43,7 @@ class WebDriver(GameDriver):
     def requirements(self, environ: Mapping[str, str]) -> RequirementsChecked:
         browser = find_browser(environ)
         found = require_found("browser", bool(browser), _NO_BROWSER, at="start")
-        if browser is None:
-            return found
-        sandbox = sandbox_requirement(browser)
-        return RequirementsChecked(
-            rules=found.rules + sandbox.rules,
-            observations=found.observations + sandbox.observations,
-        )
+        return all_required(found, sandbox_requirement(browser)) if browser else found
 
     def open(self, resolved: Target, context: GameContext) -> AbstractAsyncContextManager[Game]:
         from runtally.drivers.web._game import open_game  # Playwright is slow to load.

@@ -74,8 +74,8 @@ class WebGame:
             y=spot.y if spot else None,
             fault=fault.kind if fault else None,
             detail=self._tab.build.portable(detail) or None,
-            new_code=coverage.blocks - blocks,
-            code_run=coverage.lately.characters,
+            new_code_blocks=coverage.blocks - blocks,
+            code_run_chars=coverage.lately.characters,
             excused=bool(fault and fault.excused),
         )
 

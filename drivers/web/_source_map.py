@@ -15,7 +15,7 @@ _DIGITS = {
 }
 
 
-class Origin(NamedTuple):
+class SourcePlace(NamedTuple):
     """Lines and columns count from 0. `content` is the whole source, if the map holds it."""
 
     source: str
@@ -43,7 +43,7 @@ class SourceMap(msgspec.Struct, rename="camel"):
     sources_content: list[str | None] | None = None
     sections: list[Section] = []
 
-    def origin(self, line: int, column: int) -> Origin | None:
+    def origin(self, line: int, column: int) -> SourcePlace | None:
         """None where the map says nothing, or nothing that makes sense."""
         if before := [s for s in self.sections if s.offset <= Offset(line, column)]:
             start = before[-1].offset
@@ -58,7 +58,7 @@ class SourceMap(msgspec.Struct, rename="camel"):
             return None
         root = f"{self.source_root.removesuffix('/')}/" if self.source_root else ""
         content = dict(enumerate(self.sources_content or ())).get(index)
-        return Origin(root + source, source_line, source_column, content)
+        return SourcePlace(root + source, source_line, source_column, content)
 
     def _place(self, line: int, column: int) -> tuple[int, ...]:
         """The source's index, line and column in the last segment that starts by `column`."""

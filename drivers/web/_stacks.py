@@ -12,7 +12,7 @@ import httpx
 from msgspec.structs import replace
 
 from runtally.drivers.builds import BuildOrigins, without_query
-from runtally.drivers.web._source_map import Origin, SourceMap, read_source_map
+from runtally.drivers.web._source_map import SourceMap, SourcePlace, read_source_map
 from runtally.journal.events import NoteAdded, StackFrame
 
 MAX_FRAMES = 10
@@ -50,7 +50,7 @@ class Stacks:
         url, line, column = call["url"], max(int(call["line"]) - 1, 0), int(call["column"]) - 1
         base, source_map = self._map(url)
         mapped = source_map.origin(line, column) if source_map else None
-        origin = mapped or Origin(url, line, column, None)
+        origin = mapped or SourcePlace(url, line, column, None)
         address = _joined(base, origin.source)
         content = origin.content or self._fetch(address)[0]
         code = dict(enumerate(_LINE_END.split(content))).get(origin.line, "").strip()

@@ -43,9 +43,9 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
 
     `again` is the action in a form that works in another run, where a ref would not. `label` names
     the control that it reached, `role` is that control's role, and `x` and `y` are where.
-    `new_code` counts the blocks of the game's code that ran for the first time, and `code_run`
-    the characters of it that ran at all. `excused` says that the control was unusable as in a sound
-    game: it was on its way out, or behind something that a player can see.
+    `new_code_blocks` counts the blocks of the game's code that ran for the first time, and
+    `code_run_chars` the characters of it that ran at all. `excused` says that the control was
+    unusable as in a sound game: it was on its way out, or behind something that a player can see.
     """
 
     step: Count
@@ -58,8 +58,8 @@ class ActionEnded(Event, tag="action.ended", frozen=True, kw_only=True):
     fault: GameFault | DriverFault | None = None
     detail: str | None = None
     elapsed_ms: Count | None = None
-    new_code: Count | None = None
-    code_run: Count | None = None
+    new_code_blocks: Count | None = None
+    code_run_chars: Count | None = None
     excused: bool = False
 
 
@@ -80,17 +80,17 @@ class DialogAnswered(Event, tag="dialog.answered", frozen=True, kw_only=True):
     accepted: bool
 
 
-class LineSaid(Event, tag="line.said", frozen=True, kw_only=True):
-    """The player is about to pass this line to the others in its shared world."""
+class MessageSent(Event, tag="message.sent", frozen=True, kw_only=True):
+    """The player is about to pass this message to the others in its shared world."""
 
     text: str
 
 
-class LineHeard(Event, tag="line.heard", frozen=True, kw_only=True):
-    """The player was given a line that the player `by` said."""
+class MessageReceived(Event, tag="message.received", frozen=True, kw_only=True):
+    """The player was given a message from another player."""
 
     text: str
-    by: str
+    sender: str
 
 
 class VideoRecorded(Event, tag="video.recorded", frozen=True, kw_only=True):

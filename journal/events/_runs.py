@@ -129,6 +129,7 @@ class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True
     """The run made a folder or a process that must be cleaned up if the run is killed.
 
     A process is identified by `pid` and its start together, as a runner is, since ids are reused.
+    A `graceful` one is asked to end before it is killed, so that it can tidy up.
     """
 
     resource_id: Name
@@ -138,6 +139,7 @@ class ResourceAcquired(Event, tag="resource.acquired", frozen=True, kw_only=True
     pid: Count | None = None
     started_ms: Count | None = None
     started_tick: Name | None = None
+    graceful: bool = False
 
 
 class ResourceReleased(Event, tag="resource.released", frozen=True, kw_only=True):

@@ -45,11 +45,21 @@ from runtally.projections.play._report import (
 )
 from runtally.projections.play._requirements import (
     Requirements,
+    all_required,
     recorded_requirements,
     requirements,
 )
 from runtally.projections.play._shrinking import shortcuts, smaller
-from runtally.projections.play._steps import RESTART, Step, action_words, is_loss, script, steps
+from runtally.projections.play._steps import (
+    RESTART,
+    LostStart,
+    Step,
+    StepCounter,
+    action_words,
+    is_loss,
+    script,
+    steps,
+)
 from runtally.projections.play._stops import early_stop
 from runtally.projections.play._tape import TapeItem, note_hints, note_id, tape_items
 from runtally.projections.play._together import first_seen, shared_reproduction, with_old_codes

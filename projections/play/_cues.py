@@ -101,7 +101,7 @@ def _every_move(entries: Sequence[Entry]) -> Iterator[_Done]:
                     yield _Done(None, began, entry.at)
                 began, text = None, screen_words(entry.text, entry.url)
                 last_seen |= dict.fromkeys(WORD.findall(text), (number, text))
-            case events.LineSaid():
+            case events.MessageSent():
                 places = (last_seen[w] for w in WORD.findall(entry.text) if w in last_seen)
                 yield _Done(Say(entry.text), entry.at, entry.at, dict(places))
             case events.ActionStarted() if action := (step := played[entry.step]).again:

@@ -18,13 +18,13 @@ _MARKS = re.compile(r" \[[^]]*]")  # a control's ref, box and focus
 
 
 class Reach(Struct, frozen=True):
-    """`played` counts the actions that could be carried out.
+    """`actions_played` counts those that could be carried out.
 
     Of the game's `functions`, `functions_run` ran, `functions_at_load` of them before any action.
     They are None where they were not measured. `got_in` is None if the player pressed nothing.
     """
 
-    played: int
+    actions_played: int
     got_in: bool | None
     functions: int | None = None
     functions_run: int | None = None
@@ -50,7 +50,7 @@ def why_untested(run: RunStatus, reached: Reach) -> str | None:
     """Why the run says nothing of the game, if so. A script asks for no more than it lists."""
     if not run.actions:
         return "it was stopped before its first action" if run.ended in _CUT_SHORT else None
-    if not reached.played:
+    if not reached.actions_played:
         return "none of its actions could be carried out"
     if reached.got_in is False and run.controller != "script":
         return "play never got in, as nothing that it tried started the game"

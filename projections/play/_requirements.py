@@ -48,6 +48,20 @@ def requirements(checked: RequirementsChecked) -> Requirements:
     return Requirements(all(row.present or not row.blocking for row in rows), rows)
 
 
+def all_required(*parts: RequirementsChecked) -> RequirementsChecked:
+    """Each name once: the first rule wins, unless only a later one is blocking."""
+    rules: dict[str, Rule] = {}
+    seen: dict[str, Observation] = {}
+    for part in parts:
+        for rule in part.rules:
+            first = rules.setdefault(rule.name, rule)
+            if rule.blocking and not first.blocking:
+                rules[rule.name] = rule
+        for observation in part.observations:
+            seen.setdefault(observation.name, observation)
+    return RequirementsChecked(rules=tuple(rules.values()), observations=tuple(seen.values()))
+
+
 def recorded_requirements(entries: Iterable[Entry]) -> Requirements | None:
     checks = [entry for entry in entries if isinstance(entry, RequirementsChecked)]
     return requirements(checks[-1]) if checks else None

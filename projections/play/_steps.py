@@ -1,7 +1,7 @@
 """A playtest as steps: each action with what it did and what it set off."""
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ DRIVER_FAULTS = get_args(events.DriverFault)
 # A page loads itself again, and a program, which has no address, starts again.
 RESTART = events.Navigate(url="")
 _TIMES = {1: "", 2: "double-", 3: "triple-"}
-_STORY = ("action.", "screen.", "note.", "line.said", "replay.", "report.", "run.")
+_STORY = ("action.", "screen.", "note.", "message.sent", "replay.", "report.", "run.")
 _SHOWN = 4  # of a burst's inputs
 
 
@@ -82,30 +82,54 @@ def is_loss(entry: object) -> bool:
     return bool(omitted and omitted[0] != "unknown" and omitted[1] > 0)
 
 
+class LostStart(NamedTuple):
+    """Step `number` began on a lost line, and owns whatever came after event `since`."""
+
+    number: int
+    since: int
+
+
+class StepCounter:
+    """Follows which step a stream is in. After a lost line, any event of a later step begins it."""
+
+    def __init__(self) -> None:
+        self.number, self._lost, self._since, self._seq = 0, False, 0, 0
+
+    def step(self, entry: Entry) -> LostStart | None:
+        found = None
+        if isinstance(entry, events.ActionStarted | events.ActionEnded | events.ScreenObserved):
+            starts = isinstance(entry, events.ActionStarted)
+            begun = entry.step - 1 if starts else entry.step
+            if self._lost and begun > self.number:
+                found, self.number = LostStart(begun, self._since), begun
+            if starts:
+                self.number, self._lost = entry.step, False
+            self._since = entry.seq
+        elif is_loss(entry):
+            self._lost, self._since = True, self._seq
+        self._seq = getattr(entry, "seq", self._seq)
+        return found
+
+
 def steps(entries: Iterable[Entry]) -> list[Step]:
-    found, before_loss = [Step(0)], 0
-
-    def reach(number: int) -> bool:
-        """Whether that is the step now, as it is when its start was on the last lost line."""
-        last = found[-1]
-        if last.lost and number > last.number:
-            found.append(Step(number, aftermath=last.aftermath[before_loss:], lost=True))
-            del last.aftermath[before_loss:]
-        return number == found[-1].number
-
+    found, counter = [Step(0)], StepCounter()
     for entry in entries:
+        if lost := counter.step(entry):
+            aftermath = found[-1].aftermath
+            found[-1].aftermath = [event for event in aftermath if event.seq <= lost.since]
+            own = [event for event in aftermath if event.seq > lost.since]
+            found.append(Step(lost.number, aftermath=own, lost=True))
         match entry:
             case events.ActionStarted():
-                reach(entry.step - 1)
                 found.append(Step(entry.step, entry))
-            case events.ActionEnded() if reach(entry.step):
-                found[-1].ended, before_loss = entry, len(found[-1].aftermath)
-            case events.ScreenObserved() if reach(entry.step):
-                found[-1].screen, before_loss = entry, len(found[-1].aftermath)
+            case events.ActionEnded() if entry.step == counter.number:
+                found[-1].ended = entry
+            case events.ScreenObserved() if entry.step == counter.number:
+                found[-1].screen = entry
             case events.NoteAdded() | events.NavigationRefused() | events.DialogAnswered():
                 found[-1].aftermath.append(entry)
             case _ if is_loss(entry):
-                found[-1].lost, before_loss = True, len(found[-1].aftermath)
+                found[-1].lost = True
     return found
 
 

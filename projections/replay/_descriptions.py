@@ -109,10 +109,10 @@ def describe_event(event: Event) -> Description:
             return "dialog", f'{event.kind} "{event.text}" {answer}', "plain"
         case events.VideoRecorded():
             return "video", f"evidence/{event.video}, in the journal's folder", "plain"
-        case events.LineSaid():
+        case events.MessageSent():
             return "said", event.text, "plain"
-        case events.LineHeard():
-            return "heard", f"{event.by}: {event.text}", "plain"
+        case events.MessageReceived():
+            return "heard", f"{event.sender}: {event.text}", "plain"
         case events.ScreenObserved():
             return "screen", event.title or event.url, "quiet"
         case events.RequirementsChecked():

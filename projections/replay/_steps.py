@@ -10,8 +10,8 @@ from runtally.journal import RUNS, BadInput, Entry
 from runtally.journal.events import Action, ActionStarted, RunStarted, Setup
 from runtally.projections.play import Step, script, steps
 from runtally.projections.replay._descriptions import describe_step
+from runtally.projections.replay._filter import TimelineFilter
 from runtally.projections.replay._recording import Recording
-from runtally.projections.replay._timeline import TimelineFilter
 
 _BOX = re.compile(r"\[box=(-?\d+),(-?\d+),(\d+),(\d+)]")
 

@@ -11,7 +11,7 @@ from runtally.journal import Entry, Problem, events
 from runtally.journal.events import ActionEnded, ActionStarted, Event
 from runtally.projections.costs import TOKEN_CLASSES, Item, Priced, PricedDispatch, Rates
 from runtally.projections.money import Basis
-from runtally.projections.play import Step, is_loss
+from runtally.projections.play import LostStart, Step, StepCounter, is_loss
 from runtally.projections.replay._descriptions import (
     describe_dispatch,
     describe_event,
@@ -19,8 +19,6 @@ from runtally.projections.replay._descriptions import (
 )
 from runtally.projections.wording import Tone
 
-# A place in a stream: an event's number, or a time.
-Cut = int | datetime
 _SET_OFF = (events.NoteAdded, events.NavigationRefused, events.DialogAnswered, events.HeartbeatSent)
 
 
@@ -63,7 +61,8 @@ class TimelineFold:
         self, stream: str, emit: Callable[[str | None, TimelineEntry | None], object]
     ) -> None:
         self._stream, self._emit, self.live = stream, emit, False
-        self._step = 0
+        self._counter = StepCounter()
+        self._confirmed: set[str] = set()
         self._last: Event | None = None
         self._acting: Step | None = None
         # The event before the last lost line, and whether that line may have started an action.
@@ -95,28 +94,31 @@ class TimelineFold:
         elif not isinstance(entry, _SET_OFF):
             self._adrift = False
         self._last = entry if isinstance(entry, Event) else self._last
+        if lost := self._counter.step(entry):
+            self._begin_lost(lost)
         match entry:
             case ActionStarted():
                 self._end_action()
-                self._acting, self._step, self._plays = Step(entry.step, entry), entry.step, True
-            case ActionEnded():
-                if not (self._acting and self._acting.number == entry.step):
-                    self._acting = self._without_start(entry.step)
+                self._acting, self._plays = Step(entry.step, entry), True
+            case ActionEnded() if self._acting and self._acting.number == entry.step:
                 self._acting.ended = entry
                 self._end_action()
+            case events.ScreenObserved():
+                if lost:  # All that is left of its step.
+                    self._end_action()
+                self._plays = True
+                self._held.append((None, self._moment(entry, *describe_event(entry))))
             case events.DispatchWithdrawn(started=started):
                 self._held.append((started.dispatch_id, None))
             case Problem():
                 self._held.append((None, self._problem(entry)))
             case events.DispatchMetered():
                 pass
-            case events.ScreenObserved():
-                if entry.step > self._step and self.lost_at:  # All that is left of its step.
-                    self._acting = self._without_start(entry.step)
-                    self._acting.screen = entry
-                    self._end_action()
-                self._plays = True
-                self._held.append((None, self._moment(entry, *describe_event(entry))))
+            case events.ReplayEnded():  # Shrinking a burst gives the same result many times.
+                label, text, tone = describe_event(entry)
+                tone = "quiet" if text in self._confirmed else tone
+                self._confirmed.add(text)
+                self._held.append((None, self._moment(entry, label, text, tone)))
             case _:
                 self._held.append((None, self._moment(entry, *describe_event(entry))))
 
@@ -125,14 +127,12 @@ class TimelineFold:
         if self._acting:
             self._acting.lost = True
 
-    def _without_start(self, number: int) -> Step:
-        """A step whose start is lost. It takes what has been held back since the lost line."""
-        since = [(call, m) for call, m in self._held if m and m.seq > self.lost_at]
-        self._held = [each for each in self._held if each not in since]
+    def _begin_lost(self, lost: LostStart) -> None:
+        own = [(call, m) for call, m in self._held if m and m.seq > lost.since]
+        self._held = [each for each in self._held if each not in own]
         self._end_action()
-        self._step = number
-        self._held = [(call, replace(m, step=number)) for call, m in since]
-        return Step(number, lost=True)
+        self._held = [(call, replace(m, step=lost.number)) for call, m in own]
+        self._acting = Step(lost.number, lost=True)
 
     def _end_action(self, live: bool = False) -> None:
         if self._acting:
@@ -145,9 +145,9 @@ class TimelineFold:
         seq = step.seq if step.started else self.lost_at + 1
         types = tuple(e.type for e in (step.started, step.ended) if e) or ("action.lost",)
         words = describe_step(step, live=live)
-        return TimelineEntry(
-            self._stream, seq, step.known[0].at, step.number, types, *words, "play"
-        )
+        first = step.started or step.ended or self._last
+        at = first.at if first else None
+        return TimelineEntry(self._stream, seq, at, step.number, types, *words, "play")
 
     def _dispatch(self, dispatch: PricedDispatch) -> TimelineEntry:
         started, ended, cost = dispatch.started, dispatch.ended, dispatch.cost
@@ -158,7 +158,7 @@ class TimelineFold:
             # An import's correction may not know its start's seq.
             started.seq or ended.seq or (self._last.seq if self._last else 0),
             dispatch.at,
-            self._step,
+            self._counter.number,
             (started.type, ended.type) if finished else (started.type,),
             *describe_dispatch(dispatch, live=live, lost_at=self.lost_at),
             stage=started.stage,
@@ -174,10 +174,12 @@ class TimelineFold:
         label = "damage" if problem.is_damage else "torn tail"
         text = f"line {problem.line}: {problem.message}"
         tone: Tone = "bad" if problem.is_damage else "warning"
-        return TimelineEntry(self._stream, seq, at, self._step, (problem.code,), label, text, tone)
+        return TimelineEntry(
+            self._stream, seq, at, self._counter.number, (problem.code,), label, text, tone
+        )
 
     def _moment(self, event: Event, label: str, text: str, tone: Tone) -> TimelineEntry:
-        place = self._stream, event.seq, event.at, self._step
+        place = self._stream, event.seq, event.at, self._counter.number
         return TimelineEntry(
             *place, (event.type,), label, text, tone, getattr(event, "stage", None)
         )
@@ -212,47 +214,3 @@ class LiveTimeline:
     def _take(self) -> list[TimelineEntry]:
         whole, self._whole = self._whole, []
         return whole
-
-
-class TimelineFilter(Struct, frozen=True):
-    """Which moments to show. A type is an event's, whole or up to its dot, or a moment's label."""
-
-    types: tuple[str, ...] = ()
-    stages: tuple[str, ...] = ()
-    first: Cut | None = None
-    last: Cut | None = None
-    quiet: bool = False
-
-    @property
-    def words(self) -> str:
-        """What it keeps, or nothing if it narrows nothing."""
-
-        def place(cut: Cut) -> str:
-            return f"event {cut}" if isinstance(cut, int) else f"{cut:%Y-%m-%d %H:%M:%S} UTC"
-
-        names = {"type": self.types, "stage": self.stages}
-        cuts = {"from": self.first, "up to": self.last}
-        said = [f"{noun} {' or '.join(some)}" for noun, some in names.items() if some]
-        said += [f"{side} {place(cut)}" for side, cut in cuts.items() if cut is not None]
-        return ", ".join(said)
-
-    def keeps(self, moment: TimelineEntry) -> bool:
-        shown = self.quiet or moment.tone != "quiet"
-        if self.types:
-            nouns = (kind.partition(".")[0] for kind in moment.types)
-            names = {*moment.types, *nouns, moment.label.partition(" ")[0], moment.kind}
-            shown = not names.isdisjoint(self.types)
-        in_stage = not self.stages or moment.stage in self.stages
-        return shown and in_stage and self.spans(moment.seq, moment.at)
-
-    def spans(self, seq: int, at: datetime | None) -> bool:
-        early = self.first is not None and _is_before(seq, at, self.first)
-        return not early and not (self.last is not None and is_after(seq, at, self.last))
-
-
-def _is_before(seq: int, at: datetime | None, cut: Cut) -> bool:
-    return seq < cut if isinstance(cut, int) else at is not None and at < cut
-
-
-def is_after(seq: int, at: datetime | None, cut: Cut) -> bool:
-    return seq > cut if isinstance(cut, int) else at is not None and at > cut

@@ -39,6 +39,15 @@ def test_a_process_is_released_only_if_ours_and_by_exact_identity(
     assert (process.returncode != 0) == ends
 
 
+@pytest.mark.parametrize(("graceful", "status"), [(True, -15), (False, -9)])
+def test_the_receipt_says_whether_a_process_is_asked_to_end_first(graceful, status):
+    command = [sys.executable, "-c", "print(flush=True); input()", SCRATCH]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        release(process_receipt(psutil.Process(process.pid), "display-1", graceful=graceful))
+    assert process.returncode == status
+
+
 @pytest.mark.skipif(not psutil.LINUX, reason="Only Linux moves a start time with the clock.")
 @pytest.mark.parametrize("step_s", [-3600, 3600])
 def test_a_step_of_the_clock_changes_no_process_identity(journal, monkeypatch, step_s):

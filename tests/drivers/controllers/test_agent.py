@@ -145,7 +145,7 @@ def test_codexs_key_goes_to_no_server_that_codex_itself_would_not_call(journal):
 def test_a_key_for_another_server_is_not_replaced_by_the_sign_in(journal, programs, url, mode):
     environ = PLAN | {"PATH": str(programs), "ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": "k"}
     kind = Settings(Options(config=os.devnull), journal, environ).controller(CLAUDE)
-    paid_by, given = kind._paying  # Asking calls no server.
+    paid_by, given = kind.billing.mode, kind.billing.environ  # Asking calls no server.
     assert (paid_by, "ANTHROPIC_AUTH_TOKEN" in given) == (mode, bool(url))
 
 

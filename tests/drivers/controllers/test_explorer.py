@@ -48,7 +48,7 @@ class Still:
     def __init__(self, works=lambda given: False, controls=(), moves=False, **screen):
         self.works, self.controls, self.moves, self.more = works, controls, moves, screen
         self.given = []
-        self.score = self.code_run = 0
+        self.score = self.code_run_chars = 0
 
     def screen(self):
         return Screen("http://game.test/", "", "", self.controls, str(self.score), **self.more)
@@ -58,7 +58,7 @@ class Still:
         self.given += given
         worked = any(map(self.works, given))
         self.score += worked or self.moves
-        self.code_run = 900 if worked else 500
+        self.code_run_chars = 900 if worked else 500
 
 
 def is_arrow(given):
@@ -76,8 +76,10 @@ def play(game, seed, steps):
             if isinstance(decisions[-1].move, Stop):
                 break
             game.act(decisions[-1].move)
-            code_run = getattr(game, "code_run", None)
-            last = ActionEnded(step=step, changed=game.screen() != screen, code_run=code_run)
+            code_run_chars = getattr(game, "code_run_chars", None)
+            last = ActionEnded(
+                step=step, changed=game.screen() != screen, code_run_chars=code_run_chars
+            )
             changes += "c" if last.changed else "."
         return decisions, changes
 
@@ -166,7 +168,7 @@ def test_play_comes_first_and_namesakes_that_run_nothing_new_come_last():
     for step in range(6):
         move = asyncio.run(explorer.decide(Turn(game.screen(), last))).move
         clicked.append(names[int(move.ref)])
-        last = ActionEnded(step=step, changed=True, new_code=0)
+        last = ActionEnded(step=step, changed=True, new_code_blocks=0)
     assert clicked == ["Play", "+", "+", "Shop", "Credits", "+"]
 
 
@@ -209,7 +211,7 @@ def test_long_play_that_still_finds_new_code_goes_on():
         for step in range(40):
             game.score += 1
             found.append((await explorer.decide(Turn(game.screen(), last))).why)
-            last = ActionEnded(step=step, changed=True, new_code=1)
+            last = ActionEnded(step=step, changed=True, new_code_blocks=1)
         return found
 
     played = asyncio.run(whys())

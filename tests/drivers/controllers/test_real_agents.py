@@ -1,7 +1,7 @@
 """Real copies of Claude Code and Codex as players, against a scripted vendor on loopback.
 
 They run only when RUNTALLY_TEST_AGENTS names a folder that holds both programs, each with an empty
-home and a made-up sign-in. docs/agents.md says how to keep them off the network.
+home and a made-up sign-in. docs/models.md says how to keep them off the network.
 """
 
 import json

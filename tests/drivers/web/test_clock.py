@@ -56,8 +56,8 @@ def test_new_code_is_counted_once(player):
         "<button onclick='go()'>Go</button><script>function go() {} function never() {}</script>"
     )
     first, second = (player.act(Click(target="Go")) for _ in range(2))
-    assert first.new_code > second.new_code == 0
-    assert first.code_run == second.code_run > 0
+    assert first.new_code_blocks > second.new_code_blocks == 0
+    assert first.code_run_chars == second.code_run_chars > 0
     assert player.observe().functions_run - screen.functions_run == 2
 
 

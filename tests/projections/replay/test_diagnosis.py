@@ -12,6 +12,8 @@ from runtally.journal.events import (
     HeartbeatSent,
     JobStarted,
     RateRecorded,
+    Recurrence,
+    ReplayEnded,
     RunStarted,
 )
 
@@ -118,3 +120,11 @@ def test_a_step_that_never_ended_differs_in_its_result_only(journal):
     write(journal, "runs/b", PLAYING, asked)
     partings = runtally("diff", "a", "b", "--json", journal=journal).json["partings"]
     assert [(p["respect"], p["b"]) for p in partings] == [("result", "it never ended")]
+
+
+def test_a_lone_failure_is_no_retry_and_a_confirmation_is_told_once(journal):
+    again = ReplayEnded(outcome="played", recurred=(Recurrence(finding_id="abc", steps=1),))
+    write(journal, "runs/run", PLAYING, *call(outcome="error", status=400), again, again)
+    view, clues = replay(journal, "run")
+    assert "Retries" not in clues and clues["Wasted"].startswith("1 attempt failed")
+    assert [m["label"] for m in view["timeline"]].count("confirm") == 1

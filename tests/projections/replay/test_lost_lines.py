@@ -119,6 +119,7 @@ def test_a_whole_lost_step_leaves_its_notes_and_frames_to_no_other(tmp_path):
         spoil(journal, seq_of(kind, 3))
     view, deck = told(journal)
     assert {f.title: f.step for f in view.findings}[LOGGED.text] == 3
+    assert [m.step for m in view.timeline if m.label.startswith("step")] == [1, 2, 3, 4, 5, 6]
     assert [slide.lost for slide in deck] == [False, False, False, True, True, False, False]
 
 

@@ -253,7 +253,7 @@ def test_a_shared_worlds_screens_are_side_by_side_as_they_were_at_each_moment(
     fault = events.NoteAdded(text="No hand", source="exception", severity="major")
     story = [
         ("jobs/j", [events.JobStarted(subject="Lobby", run_ids=("j-1", "j-2"))]),
-        ("runs/j-1", [arrive("host", "j-2"), look(0, 10), events.LineSaid(text=HOSTILE)]),
+        ("runs/j-1", [arrive("host", "j-2"), look(0, 10), events.MessageSent(text=HOSTILE)]),
         ("runs/j-2", [arrive("guest", "j-1"), look(0, 20), *click(1, "Wave")[:-1], look(1, 21)]),
         ("runs/j-1", [fault, look(0, 11)]),
     ]

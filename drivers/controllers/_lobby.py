@@ -27,7 +27,7 @@ _MAX_WAITS = 10  # in a lobby
 Form = tuple[Control, Control | None]
 
 
-class Meeter(Controller):
+class LobbyPlayer(Controller):
     def __init__(self, explorer: Controller, player: int) -> None:
         self._explorer, self._player = explorer, player
         self._heard: str | None = None  # a code that is yet to be entered
