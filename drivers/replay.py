@@ -132,7 +132,7 @@ def _is_over(tails: list[_Tail | None]) -> bool:
     runs = [reading.as_of_now(tail.run.view()) for tail in tails if tail]
     if any(not run.complete and run.started_at is None for run in runs):  # It is not a stream.
         return True
-    if any(run.state in ("running", "open") for run in runs):
+    if any(run.may_go_on for run in runs):
         return False
     # A job's later runs will never start if it was stopped, or if its runner is gone.
     cut_short = (r.state in ("interrupted", "stopped") or is_alive(r.runner) is False for r in runs)

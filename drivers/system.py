@@ -129,8 +129,14 @@ def require_found(name: str, found: bool, why: str, **rule: Any) -> Requirements
 
 def is_loopback(url: str) -> bool:
     try:
-        host = urlsplit(url.strip()).hostname or ""
-        return host == "localhost" or ip_address(host).is_loopback
+        return is_loopback_host(urlsplit(url.strip()).hostname or "")
+    except ValueError:
+        return False
+
+
+def is_loopback_host(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
         return False
 

@@ -32,6 +32,11 @@ def capped_label(of_cap: str | None, labels: Mapping[str, str]) -> str | None:
     return label if of_cap in (name, label) else None
 
 
+def period_start(per: str, day: date) -> date:
+    """The first day of the period that holds this one."""
+    return {"run": date.min, "day": day, "month": day.replace(day=1)}[per]
+
+
 class Cap(Struct, frozen=True, kw_only=True):
     """`label` is NAME=VALUE, or NAME for a cap on each of its values, or None for all calls."""
 
@@ -40,10 +45,6 @@ class Cap(Struct, frozen=True, kw_only=True):
     label: str | None = None
     warn_usd: Decimal | None = None
     webhook: str | None = None
-
-    def period(self, day: date) -> date:
-        """The first day of the period that holds this one."""
-        return {"run": date.min, "day": day, "month": day.replace(day=1)}[self.per]
 
 
 @dataclass(eq=False)
@@ -109,7 +110,7 @@ class Caps:
         due = []
         for account in self.accounts(started):
             cap = account.cap
-            if cap.warn_usd is None or account.warned:
+            if cap.warn_usd is None or cap.per == "run" or account.warned:
                 continue
             if account.refused or account.spent_usd >= cap.warn_usd:
                 account.warned = True
@@ -146,7 +147,7 @@ class Caps:
         self._accounts = {
             key: account
             for key, account in self._accounts.items()
-            if account.period >= account.cap.period(day) or account.held_usd
+            if account.period >= period_start(account.cap.per, day) or account.held_usd
         }
         kept = set(self._accounts.values())
         for kind in [kind for kind in self._recent if not kind[1] <= kept]:
@@ -160,7 +161,7 @@ class Caps:
         return max(self._recent.get(self._kind(started), ()), default=ZERO)
 
     def _account(self, cap: Cap, label: str | None, day: date) -> Account:
-        key = cap, label, cap.period(day)
+        key = cap, label, period_start(cap.per, day)
         if key not in self._accounts:
             self._accounts[key] = Account(*key)
         return self._accounts[key]

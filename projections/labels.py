@@ -12,13 +12,19 @@ BY_LABEL = "label:"
 _NAME = re.compile(rf"\w[\w.-]{{0,{MAX_NAME_CHARS - 1}}}", re.ASCII)
 
 
+def split_label(pair: str) -> tuple[str, str]:
+    """NAME=VALUE, less the spaces around either. The value may be empty. Raises ValueError."""
+    name, equals, value = (part.strip() for part in pair.partition("="))
+    if not equals:
+        raise ValueError(f"{_shown(pair)} is not a label. Write NAME=VALUE, as in team=search.")
+    check_label_name(name)
+    return name, value
+
+
 def parse_labels(pairs: Iterable[str]) -> dict[str, str]:
-    """Labels from NAME=VALUE items, less the spaces around either. Raises ValueError."""
+    """Labels from NAME=VALUE items. Raises ValueError."""
     labels: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals:
-            raise ValueError(f"{_shown(pair)} is not a label. Write NAME=VALUE, as in team=search.")
+    for name, value in map(split_label, pairs):
         if labels.setdefault(name, value) != value:
             raise ValueError(f"The label {_shown(name)} has two values. Give it one.")
     return checked_labels(labels)

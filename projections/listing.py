@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from runtally.journal.events import Coverage
 from runtally.projections.audit import DayTotals, ReconciledLine, Reconciliation
 from runtally.projections.costs import DispatchClass, PricedDispatch, Rules
-from runtally.projections.labels import check_label_name
+from runtally.projections.labels import split_label
 from runtally.projections.providers import vendor_of
 
 Order = Literal["time", "cost"]
@@ -27,7 +27,7 @@ _BILLS = [
 
 
 class Query(Struct, frozen=True, kw_only=True):
-    """A dispatch must fit all that is given, as docs/view.md says of the flags."""
+    """A dispatch must fit all that is given, as docs/economics.md says of the flags."""
 
     first_day: date = date.min
     last_day: date = date.max
@@ -77,11 +77,7 @@ class Query(Struct, frozen=True, kw_only=True):
 
 def label_filter(pair: str) -> str:
     """NAME=VALUE, or NAME= for having none. Raises ValueError."""
-    name, equals, value = (part.strip() for part in pair.partition("="))
-    if not equals:
-        raise ValueError(f"{pair[:80]!r} is not a label. Write NAME=VALUE, as in team=search.")
-    check_label_name(name)
-    return f"{name}={value}"
+    return "=".join(split_label(pair))
 
 
 def terms_of(dispatch: PricedDispatch, rules: Rules) -> list[str]:

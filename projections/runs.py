@@ -78,6 +78,10 @@ class RunStatus(Struct):
     heartbeat_s: int | None = None
     undone: bool = False
 
+    @property
+    def may_go_on(self) -> bool:
+        return self.state in ("running", "open")
+
 
 class RunFold:
     """It goes on from `before`, which had `omitted` lines missing, if that is given."""

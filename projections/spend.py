@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
 from runtally.journal.events import Budget
-from runtally.projections.caps import capped_label
+from runtally.projections.caps import capped_label, period_start
 from runtally.projections.costs import FREE, Rows, TallyRow, cost_of_rows
 from runtally.projections.money import Cost
 
@@ -68,11 +68,10 @@ def budget_use(
 ) -> Iterator[BudgetUse]:
     """`streams` are the gateway's, since its caps count no other calls."""
     ours = [(row, sums) for row, sums in rows if row.stream in streams]
-    for budget in (each for each in budgets if each.per != "run"):
+    for budget in budgets:
 
         def account(row: TallyRow, budget: Budget = budget) -> tuple[str | None, date]:
-            first = row.day if budget.per == "day" else row.day.replace(day=1)
-            return capped_label(budget.label, dict(row.labels)), first
+            return capped_label(budget.label, dict(row.labels)), period_start(budget.per, row.day)
 
         most: dict[str | None, BudgetUse] = {}
         for (label, first), spend in spend_by(ours, account, partial).items():

@@ -82,6 +82,10 @@ def warn(text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
+def say_serving(url: str) -> None:
+    print(f"Serving on {url}", flush=True)
+
+
 def say_indexing(size_bytes: int) -> None:
     warn(f"Building an index of {size_bytes / 1e6:,.0f} MB of events. The next time is quick...")
 

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from runtally.drivers.capture._responses import ResponseReader, without
-from runtally.drivers.system import is_loopback, new_dispatch_id, observe
+from runtally.drivers.system import is_loopback_host, new_dispatch_id, observe
 from runtally.drivers.usage import short
 from runtally.journal import MIN_KEY_CHARS
 from runtally.journal.events import Billing, DispatchStarted
@@ -177,15 +177,10 @@ def _keys(request: Outgoing) -> tuple[str, ...]:
 def _engine_behind(host: str, api: Api | None, model: str | None, named: str | None) -> str:
     """For a host that no row has."""
     if named is None:
-        return engine_on_loopback(api, model) if _is_local(host) else UNKNOWN_HOST
+        return engine_on_loopback(api, model) if is_loopback_host(host) else UNKNOWN_HOST
     # OPENAI_BASE_URL often names a server of open models, where OpenAI's prices do not hold.
     closed = api and (provider := provider_named(named)) and provider.closed_models
     return UNKNOWN_HOST if closed and engine_on_loopback(api, model) == UNKNOWN_HOST else named
-
-
-@lru_cache(maxsize=256)
-def _is_local(host: str) -> bool:
-    return is_loopback(f"//[{host}]" if ":" in host else f"//{host}")
 
 
 def _api_of_sdk(request: Outgoing) -> Api | None:

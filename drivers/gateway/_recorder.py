@@ -24,7 +24,7 @@ from runtally.journal.events import (
     RunEnded,
     RunStarted,
 )
-from runtally.projections.caps import Cap, Caps, refusal_words, warning_words
+from runtally.projections.caps import Cap, Caps, period_start, refusal_words, warning_words
 from runtally.projections.costs import DispatchStream, Item, PricedDispatch, Rates, priced
 from runtally.projections.fold import omission
 
@@ -36,7 +36,7 @@ _log = logging.getLogger("runtally.gateway")
 def booked_so_far(journal: Journal, subject: str, caps: Sequence[Cap], rates: Rates) -> Caps:
     """The caps, with what earlier runs of this subject booked in the periods that are open."""
     booked, today = Caps(caps), datetime.now(UTC).date()
-    since = min((cap.period(today) for cap in caps), default=date.max)
+    since = min((period_start(cap.per, today) for cap in caps), default=date.max)
     for source in sources(journal, RUNS) if caps else ():
         if datetime.fromtimestamp(source.path.stat().st_mtime, UTC).date() < since:
             continue

@@ -12,7 +12,7 @@ from runtally.drivers.gateway._app import Settings
 from runtally.drivers.gateway._recorder import RunRecorder, booked_so_far
 from runtally.drivers.gateway._routes import Route
 from runtally.drivers.gateway._server import allow_many_connections, serving
-from runtally.drivers.system import is_loopback, listen, this_runner, url_of
+from runtally.drivers.system import is_loopback, is_loopback_host, listen, this_runner, url_of
 from runtally.journal import BadInput, Journal, Refused
 from runtally.journal.events import Budget, RunStarted
 from runtally.projections.caps import GATEWAY, Cap
@@ -46,7 +46,9 @@ def serve(
             busy = BadInput(message, code="gateway_running")
             stack.enter_context(journal.lock(".gateway.lock", busy, wait_s=2))
         booked = booked_so_far(journal, GATEWAY, caps, rates)
-        budgets = tuple(Budget(max_usd=c.max_usd, per=c.per, label=c.label) for c in caps)
+        budgets = tuple(
+            Budget(max_usd=c.max_usd, per=c.per, label=c.label) for c in caps if c.per != "run"
+        )
         started = RunStarted(kind="capture", subject=GATEWAY, runner=this_runner(), budgets=budgets)
 
         async def until_stopped() -> None:
@@ -76,7 +78,7 @@ def _token(environ: Mapping[str, str], bind: str) -> str | None:
         raise BadInput(
             f"{TOKEN_VARIABLE} must be 16 or more letters, digits, dots, dashes and underscores."
         )
-    if not (token or is_loopback(f"//[{bind}]" if ":" in bind else f"//{bind}")):
+    if not (token or is_loopback_host(bind)):
         raise Refused(
             f"Other machines can reach that address, so set {TOKEN_VARIABLE} to a long random "
             "token, such as `openssl rand -hex 32` gives.",

@@ -31,7 +31,7 @@ def reclaim(journal: Journal, only: Container[str] | None = None) -> list[Reclai
         if source.stream in hosts or not (held := _held_here(source.scan())):
             continue
         run = as_of_now(run_status(source.stream, source.scan()))
-        if run.state in ("running", "open"):
+        if run.may_go_on:
             continue
         for receipt in held:
             release(receipt)

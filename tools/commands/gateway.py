@@ -8,7 +8,7 @@ from runtally.journal import Journal
 from runtally.projections.costs import Rates
 from runtally.tools import options
 from runtally.tools.commands._through_gateway import gateway_flags
-from runtally.tools.output import Result
+from runtally.tools.output import Result, say_serving
 
 
 @click.command("gateway")
@@ -46,6 +46,6 @@ def command(
         caps=given.caps,
         rates=rates,
         environ=os.environ,
-        on_ready=lambda url: print(f"Serving on {url}", flush=True),
+        on_ready=say_serving,
     )
     return Result({}, lambda: None)

@@ -17,7 +17,7 @@ from runtally.journal import Journal
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits, Policy
 from runtally.tools import options
-from runtally.tools.output import Result, warn
+from runtally.tools.output import Result, say_serving, warn
 from runtally.tools.views.wallet import tokens_view, wallet_view
 
 DEFAULT = Policy()
@@ -86,7 +86,7 @@ def start(
 def _announce(url: str, warnings: list[str]) -> None:
     for warning in warnings:
         warn(f"warning: {warning}")
-    print(f"Serving on {url}", flush=True)
+    say_serving(url)
 
 
 @command.command("fund")

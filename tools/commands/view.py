@@ -5,7 +5,7 @@ from runtally.journal import Journal
 from runtally.projections.costs import Rates
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
-from runtally.tools.output import Result
+from runtally.tools.output import Result, say_serving
 
 
 @click.command("view")
@@ -23,5 +23,5 @@ def command(statements: StatementFiles, port: int, rates: Rates, journal: Journa
 
     sources(journal)  # It refuses a journal that is not there.
     subject = Subject(journal, rates, statements.read_bill() if statements.paths else None)
-    serve(subject, port, lambda url: print(f"Serving on {url}", flush=True))
+    serve(subject, port, say_serving)
     return Result({}, lambda: None)

@@ -15,7 +15,6 @@ from runtally.projections.costs import cost_of_rows
 from runtally.projections.listing import Query
 from runtally.projections.money import cents_text
 from runtally.projections.replay import post_mortem
-from runtally.projections.runs import RunStatus
 from runtally.tools.pages import render, replay_page
 from runtally.tools.site._subject import Subject, address, calls_address, page_in
 
@@ -66,7 +65,7 @@ def post_mortem_page(subject: Subject, request: Request) -> str:
         view = post_mortem(read, now, past=False)
         live = address(f"/runs/{source.id}/news", [("since", state)])
         section = "Admissions" if ADMISSIONS.holds(source.stream) else "Runs"
-        site = subject.site(section, live if any(map(_may_go_on, view.runs)) else None)
+        site = subject.site(section, live if any(r.may_go_on for r in view.runs) else None)
         return "".join(replay_page(view, read, view.timeline, subject.journal, site))
 
     return subject.kept((source.stream, state), streams, make)
@@ -97,7 +96,3 @@ def _state(subject: Subject, streams: Sequence[Source]) -> str:
     each = reading.summarize(streams, subject.rates, cache_in=subject.journal)
     going = sum(as_of_now(summary.run).state == "running" for summary in each)
     return f"{sum(source.size() for source in streams)}-{going}"
-
-
-def _may_go_on(run: RunStatus) -> bool:
-    return run.state in ("running", "open")
