@@ -89,7 +89,7 @@ def fetch_reports(
     if not (key and key.isascii() and key.isprintable()):
         raise Refused(
             f"Set {vendor.key_variable} to an admin key. An ordinary API key cannot read reports.",
-            code="no_key",
+            code="requirement_missing",
         )
     period = vendor.period(start, (start + timedelta(days=31)).replace(day=1))
     headers, downloads = vendor.headers(key), []

@@ -11,7 +11,7 @@ from runtally.projections.wallet import ArchiveLimits
 TOKEN_VARIABLE = "RUNTALLY_HOST_TOKEN"
 ROOT = "/api/v1/games/{game}/playtest"
 # A client that sends this header gets streams as written, and not in the terms of release 0.1.
-AS_WRITTEN = "runtally-as-written"
+AS_WRITTEN = "x-runtally-as-written"
 
 
 class Profile(Struct, frozen=True):

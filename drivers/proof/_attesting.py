@@ -41,11 +41,11 @@ class Attester(NamedTuple):
 
 
 class Attested(Struct):
-    """`signer` and `at` are set only if they were checked. `unchecked` is what else it has."""
+    """`signer` and `timestamped_at` are set only if checked. `unchecked` is what else it has."""
 
     name: str
     signer: str | None = None
-    at: datetime | None = None
+    timestamped_at: datetime | None = None
     unchecked: list[str] = []
 
 
@@ -79,7 +79,7 @@ def attested(
                         found.signer = signer_of(message, files[suffix], trusted)
                     else:
                         seconds = time_of(message, files[suffix], trusted)
-                        found.at = datetime.fromtimestamp(seconds, UTC)
+                        found.timestamped_at = datetime.fromtimestamp(seconds, UTC)
             except Wrong as error:
                 flaws.append((f"bad_{what}", str(error)))
     return found, flaws
@@ -139,5 +139,5 @@ def _programs() -> Iterator[None]:
         raise BadInput(
             f"{error.filename} is not installed. Signatures need OpenSSH's client, and timestamps "
             "need OpenSSL.",
-            code="program_missing",
+            code="no_program",
         ) from error

@@ -72,7 +72,7 @@ def test_what_is_not_billed_or_not_known_is_said(export):
         if row["x_CostBasis"] == "lower_bound" and row["ProviderName"] == "anthropic"
     }
     assert floors == {"output", "cache_read", "web_searches"}
-    assert (export.json["rows"], export.json["unknown_cost"]) == (len(export.rows), 1)
+    assert (export.json["rows"], export.json["unknown_cost_dispatches"]) == (len(export.rows), 1)
     assert "1 dispatch of unknown cost" in export.stderr
 
 

@@ -51,7 +51,7 @@ def gateway_flags(command: options.Command) -> options.Command:
         "--ask-usage", is_flag=True, help="Add include_usage to OpenAI streams without it."
     )
     @click.option(
-        "--timeout",
+        "--upstream-timeout",
         "timeout_s",
         type=click.FloatRange(0, 86_400, min_open=True),
         metavar="SECONDS",

@@ -58,7 +58,11 @@ def command(
         calls = counted(export.unknown, "dispatch", "dispatches")
         warn(f"warning: the rows leave out {calls} of unknown cost, which FOCUS cannot show.")
     return Result(
-        {"rows": written, "left_out": dict(export.left_out), "unknown_cost": export.unknown},
+        {
+            "rows": written,
+            "left_out": dict(export.left_out),
+            "unknown_cost_dispatches": export.unknown,
+        },
         lambda: f"Wrote {counted(written, 'row')} to {out}." if out else None,
         exit_if(damaged=export.left_out["damaged"]),
     )

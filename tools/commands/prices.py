@@ -50,7 +50,7 @@ def command(
     document = {
         "rate": None if unpriced else rate,
         "reason": rate if unpriced else None,
-        "dated": dated,
+        "as_of": dated,
         "age_days": age_days,
     }
     return Result(document, lambda: rate_view(key, rate, dated, age_days), exit_if(no=unpriced))

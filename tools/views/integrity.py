@@ -60,7 +60,8 @@ def _problem(problem: Problem) -> Iterator[RenderableType]:
 def _vouched(verdict: Verification) -> Iterator[str]:
     for each in verdict.records:
         signed = [f"signed by {each.signer}"] if each.signer else []
-        stamped = [f"timestamped {each.at:%Y-%m-%d %H:%M} UTC"] if each.at else []
+        at = each.timestamped_at
+        stamped = [f"timestamped {at:%Y-%m-%d %H:%M} UTC"] if at else []
         if signed or stamped:
             yield f"{each.name}: {', '.join(signed + stamped)}"
 

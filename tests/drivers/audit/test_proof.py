@@ -155,7 +155,7 @@ def test_an_honest_journal_and_its_pack_hold_also_after_windows(journal, pack, k
     flags = "--signers", signers, "--timestamp-ca", keys.ca
     status, verdict = run("verify", *flags)
     assert status == 0
-    assert [(r["name"], r["signer"], bool(r["at"])) for r in verdict["records"]] == [
+    assert [(r["name"], r["signer"], bool(r["timestamped_at"])) for r in verdict["records"]] == [
         (f"closes/{name}", "ada@example.com", True) for name in MONTHS
     ]
     assert "Not checked: 3 signatures" in runtally("verify", journal=journal).stdout

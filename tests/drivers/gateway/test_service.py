@@ -153,7 +153,7 @@ def test_an_upstream_that_falls_silent_times_out(journal):
 
     with (
         upstream(lambda _: server.closing.wait() and None) as server,
-        gateway(journal, *to(server), "--timeout", "0.3") as served,
+        gateway(journal, *to(server), "--upstream-timeout", "0.3") as served,
     ):
         silent = served.http.post(MESSAGES, json=ASK)
         server.answer = lambda _: Answer(pieces(), headers=EVENTS)
@@ -178,7 +178,7 @@ def test_a_stream_that_turns_to_garbage_does_not_hang_its_caller(journal):
         threading.Thread(target=garble, args=(listener,), daemon=True).start()
         flag = f"anthropic=http://127.0.0.1:{listener.getsockname()[1]}"
         with (
-            gateway(journal, "--upstream", flag, "--timeout", "0.5") as served,
+            gateway(journal, "--upstream", flag, "--upstream-timeout", "0.5") as served,
             served.http.stream("POST", MESSAGES, json=ASK) as answer,
             pytest.raises(httpx.RemoteProtocolError),
         ):
