@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from runtally.drivers.agents import AgentReply
 from runtally.drivers.models import (
+    CallLog,
     Endpoint,
     EndpointRates,
-    OverBudget,
     ProviderFailed,
     cause_of,
     failure,
@@ -54,10 +54,10 @@ class AgentCalls:
         capped: bool,
         has_ceiling: bool,
     ) -> None:
-        self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
+        self._endpoint, self._append, self._rates = endpoint, append, rates
         self._through_gateway, self._capped = through_gateway, capped
         self._has_ceiling = has_ceiling
-        self._recorded = EndpointRates(endpoint, rates)
+        self._log = CallLog(append, budget, EndpointRates(endpoint, rates))
         self._open: dict[str, DispatchStarted] = {}
         self._idle = asyncio.Event()
         self._idle.set()
@@ -175,31 +175,21 @@ class AgentCalls:
         return self._stamped(DispatchStarted(dispatch_id=new_dispatch_id(), engine="", model=model))
 
     def _stamped(self, started: DispatchStarted) -> DispatchStarted:
-        engine, billing, self._calls = (
-            self._endpoint.engine,
-            self._endpoint.billing,
-            self._calls + 1,
-        )
+        engine, billing = self._endpoint.engine, self._endpoint.billing
+        self._calls += 1
         return replace(
             started, engine=engine, billing=billing, stage=self._stage, attempt=self._calls
         )
 
     async def _start(self, started: DispatchStarted, usd: Decimal | None) -> DispatchStarted:
         started = replace(started, projected_usd=usd)
-        if reached := self._budget.reserve(started):
-            await self._append(reached)
-            raise OverBudget(f"another call would not fit the {reached.scope}'s cap")
-        for recorded in self._recorded.unrecorded():
-            await self._append(recorded)
-        await self._append(started)
+        await self._log.start(started)
         self._open[started.dispatch_id], self._billable = started, self._billable + 1
         self._idle.clear()
         return started
 
     async def _end(self, ended: DispatchEnded) -> None:
-        for recorded in self._recorded.unrecorded(ended):
-            await self._append(recorded)
-        await self._append(ended)
+        await self._log.end(ended)
         self._open.pop(ended.dispatch_id, None)
         if not self._open:
             self._idle.set()

@@ -153,12 +153,8 @@ class ModelController(ReportingController):
     def __init__(
         self, client: ModelClient, briefing: Briefing, memory: Memory, ceiling: int
     ) -> None:
-        self._client, self._briefing, self._memory, self._ceiling = (
-            client,
-            briefing,
-            memory,
-            ceiling,
-        )
+        self._client, self._briefing = client, briefing
+        self._memory, self._ceiling = memory, ceiling
 
     async def choose(self, turn: Turn) -> Decision:
         answer, longer = None, self._memory.continued(turn)

@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from runtally.drivers.desktop._aiming import at_point, lasting_name, named, within
-from runtally.drivers.desktop._hands import FRAME_MS, Hands, Point
+from runtally.drivers.desktop._hands import FRAME_MS, Hands
 from runtally.drivers.games import (
     DIRECTIONS,
     DRAG_MS,
     FIELD_ROLES,
+    PATIENCE_MS,
+    RETRY_MS,
     SWIPE_MS,
     SWIPE_PX,
     Control,
     Fault,
+    Point,
+    Pointed,
     Screen,
     middle,
 )
@@ -28,10 +32,7 @@ from runtally.journal.events import Action, Click, Drag, NoteAdded, Swipe, Type,
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Pointed = Click | Drag | Swipe | Wheel
-
 _BLANK_S = 3
-_PATIENCE_MS, _RETRY_MS = 1000, 200
 _PRINTED_LINES, _PRINTED_CHARS = 5, 200
 _OPENER = '#!/bin/sh\nprintf "%s\\n" "$1" >>"${0%/*}/links"\n'
 # So that a toolkit looks for no other display, sound card or bus.
@@ -98,8 +99,8 @@ class DesktopGame(NativeGame):
     async def come_up(self) -> str | None:
         if why := await super().come_up():
             return why
-        for _ in range(_BLANK_S * 1000 // _RETRY_MS):
-            await self.glance(_RETRY_MS)  # Once it has the focus, it may ask to fill the screen.
+        for _ in range(_BLANK_S * 1000 // RETRY_MS):
+            await self.glance(RETRY_MS)  # Once it has the focus, it may ask to fill the screen.
             if self.picture().getbbox():
                 return None
         text = f"The window was still black after {_BLANK_S} seconds. Play went on."
@@ -194,13 +195,13 @@ class DesktopGame(NativeGame):
 
     async def _reach(self, action: Pointed | Type, aim: Aim) -> Control:
         """With patience for a control that is still on its way in."""
-        for _ in range(_PATIENCE_MS // _RETRY_MS):
+        for _ in range(PATIENCE_MS // RETRY_MS):
             try:
                 return self._usable(action, aim)
             except Fault as fault:
                 if fault.kind not in ("not_found", "covered"):
                     raise
-            await self.glance(_RETRY_MS)
+            await self.glance(RETRY_MS)
         return self._usable(action, aim)
 
     def _usable(self, action: Pointed | Type, aim: Aim) -> Control:

@@ -4,19 +4,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from runtally.drivers.games import Point, drag_path
 from runtally.journal.events import Click
 
 if TYPE_CHECKING:
     from runtally.drivers.desktop._display import Display
-
-Point = tuple[int, int]
 
 # A game that reads its input once a frame misses anything shorter.
 FRAME_MS = 40
 _BUTTONS = {"left": 1, "middle": 2, "right": 3}
 _UP, _DOWN, _LEFT, _RIGHT = 4, 5, 6, 7  # The wheel turns by buttons.
 _NOTCH_PX, _MAX_NOTCHES = 120, 50
-_MOVES = range(3, 13)  # in one drag
 
 
 class Hands:
@@ -44,11 +42,10 @@ class Hands:
             await self._pause(FRAME_MS / 2)
 
     async def drag(self, start: Point, end: Point, ms: int) -> None:
-        moves = min(max(ms * 2 // FRAME_MS, _MOVES[0]), _MOVES[-1])
+        path = drag_path(start, end, ms)
         with self._holding(_BUTTONS["left"]):
-            for move in range(1, moves + 1):
-                await self._pause(ms / moves)
-                x, y = (a + (b - a) * move // moves for a, b in zip(start, end, strict=True))
+            for x, y in path:
+                await self._pause(ms / len(path))
                 self._display.move(x, y)
             await self._pause(FRAME_MS)
 

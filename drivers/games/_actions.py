@@ -5,11 +5,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from time import monotonic
 
 from runtally.drivers.games._game import Fault
-from runtally.journal.events import Action, Burst, Expect, Input
+from runtally.journal.events import Action, Burst, Click, Drag, Expect, Input, Swipe, Wheel
+
+Point = tuple[int, int]
+Pointed = Click | Drag | Swipe | Wheel
 
 KEY_MS, DRAG_MS, SWIPE_MS, SWIPE_PX = 40, 300, 120, 200
 DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-_EXPECT_MS = 1000
+# For a control that is still on its way in, an overlay on its way out, or a text that is expected.
+PATIENCE_MS, RETRY_MS = 1000, 200
+_MOVE_MS, _MOVES = 20, range(3, 13)  # in one drag
 
 MODIFIERS = ("Alt", "Control", "Meta", "Shift")
 _ARROWS = ("ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight")
@@ -39,6 +44,14 @@ def not_a_key(name: str) -> Fault:
     return Fault("invalid", f'"{name}" is not a key; {hint}.')
 
 
+def drag_path(start: Point, end: Point, ms: int) -> list[Point]:
+    """The points that a drag passes at an even pace, with its end and without its start."""
+    moves = min(max(ms // _MOVE_MS, _MOVES[0]), _MOVES[-1])
+    (x, y), (to_x, to_y) = start, end
+    steps = range(1, moves + 1)
+    return [(x + (to_x - x) * n // moves, y + (to_y - y) * n // moves) for n in steps]
+
+
 def replayable(action: Action) -> Action | None:
     """The first guess at `again`. A ref holds for one screen, and a burst is too long to repeat."""
     return None if getattr(action, "ref", None) or isinstance(action, Burst) else action
@@ -63,7 +76,7 @@ async def why_unmet(
     every_ms: int,
 ) -> str | None:
     """Looks at what is `shown` until the `expect` is met, or its time is up."""
-    left_ms = _EXPECT_MS if expect.ms is None else expect.ms
+    left_ms = PATIENCE_MS if expect.ms is None else expect.ms
     while _mentions(await shown(), expect.text) == expect.absent:
         if left_ms <= 0:
             how = "still shows" if expect.absent else "does not show"

@@ -1,6 +1,7 @@
 """Model calls over HTTP: what is sent, what comes back, and the dispatch that records both."""
 
-from runtally.drivers.models._client import HIGHEST_CEILING, Answer, ModelClient, OverBudget
+from runtally.drivers.models._call_log import CallLog, OverBudget
+from runtally.drivers.models._client import HIGHEST_CEILING, Answer, ModelClient
 from runtally.drivers.models._conversation import Image, Message, Prompt, ToolCall, ToolResult
 from runtally.drivers.models._endpoint import (
     EFFORTS,

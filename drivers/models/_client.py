@@ -12,6 +12,7 @@ import httpx
 from msgspec import structs
 
 from runtally.drivers.models import _chat, _messages, _responses
+from runtally.drivers.models._call_log import CallLog
 from runtally.drivers.models._conversation import Message, Prompt, Verbatim, as_plain_text, repaired
 from runtally.drivers.models._endpoint import Endpoint, EndpointRates
 from runtally.drivers.models._failures import (
@@ -25,7 +26,7 @@ from runtally.drivers.models._failures import (
 from runtally.drivers.models._reply import Reply
 from runtally.drivers.system import is_loopback, new_dispatch_id
 from runtally.drivers.usage import Json, Meter, short
-from runtally.journal import Append, RuntallyError
+from runtally.journal import Append
 from runtally.journal.events import DispatchEnded, DispatchStarted, NoteAdded, Outcome
 from runtally.projections.costs import Dispatch
 from runtally.projections.play import Budget, early_stop
@@ -38,10 +39,6 @@ _CEILING_STEP = 4
 # A model may think in silence, and on the flex tier it may first wait in a queue.
 _SILENCE_S, _FLEX_SILENCE_S, _REPLY_S = 300, 900, 900
 _WIRES = {"messages": _messages, "chat_completions": _chat, "responses": _responses}
-
-
-class OverBudget(RuntallyError):
-    code = "budget"
 
 
 @dataclass(frozen=True)
@@ -65,15 +62,13 @@ class _Failed:
 
 
 class ModelClient:
-    """`append` must show each stored event to `budget`.
-
-    What it learns of a server, such as that its model cannot see, holds for the rest of the run.
-    """
+    """What it learns of a server, such as that its model cannot see, holds for the whole run."""
 
     def __init__(
         self, endpoint: Endpoint, append: Append, budget: Budget, rates: EndpointRates
     ) -> None:
-        self._endpoint, self._append, self._budget, self._rates = endpoint, append, budget, rates
+        self._endpoint, self._append, self._rates = endpoint, append, rates
+        self._log = CallLog(append, budget, rates)
         self._plain, self._sees_images, self._changed_api = not endpoint.tools, True, False
         self._ceilings: dict[str, int] = {}  # by stage
         self._highest_ceiling, self._cut_at = HIGHEST_CEILING, 0
@@ -92,7 +87,7 @@ class ModelClient:
         await self._http.aclose()
 
     def affords(self, prompt: Prompt, stage: str) -> bool:
-        return not self._budget.refusal(self._intent(self._sendable(prompt, stage), stage, 1))
+        return self._log.affords(self._intent(self._sendable(prompt, stage), stage, 1))
 
     async def ask(self, prompt: Prompt, stage: str, parse: Callable[[Json], T]) -> Answer[T]:
         """`parse` raises ValueError for an answer that cannot be used; it is then asked again."""
@@ -160,7 +155,7 @@ class ModelClient:
         self, prompt: Prompt, stage: str, number: int, parse: Callable[[Json], T]
     ) -> Answer[T] | _Failed:
         request, api = self._request(prompt), self._endpoint.api
-        started = await self._start(self._intent(prompt, stage, number))
+        await self._log.start(started := self._intent(prompt, stage, number))
         reply, headers = Reply(), httpx.Headers()
         collect = partial(_WIRES[api].collect, reply)
         meter = Meter(started.dispatch_id, api, collect, region=self._endpoint.region)
@@ -172,10 +167,11 @@ class ModelClient:
             outcome = _outcome(error)
             ended = meter.end(outcome, str(error) if outcome == "unsent" else None)
         except asyncio.CancelledError:
-            await self._end(started, meter.end("cancelled"))
+            await self._log.end(meter.end("cancelled"))
             raise
         ended, answer = _judged(ended, reply, prompt, parse)
-        dispatch = await self._end(started, ended)
+        await self._log.end(ended)
+        dispatch = Dispatch(started, ended)
         return answer or _Failed(
             dispatch, cause_of(dispatch, meter.reading.error_code, headers), headers
         )
@@ -200,15 +196,6 @@ class ModelClient:
             projected_usd=self._rates.projection(prompt),
         )
 
-    async def _start(self, started: DispatchStarted) -> DispatchStarted:
-        if reached := self._budget.reserve(started):
-            await self._append(reached)
-            raise OverBudget(f"another call would not fit the {reached.scope}'s cap")
-        for recorded in self._rates.unrecorded():
-            await self._append(recorded)
-        await self._append(started)
-        return started
-
     async def _exchange(self, request: httpx.Request, meter: Meter, headers: httpx.Headers) -> None:
         """`headers` gets the response's, which count even if its body never arrives."""
         response = await self._http.send(request, stream=True)
@@ -222,12 +209,6 @@ class ModelClient:
                     break
         finally:
             await response.aclose()
-
-    async def _end(self, started: DispatchStarted, ended: DispatchEnded) -> Dispatch:
-        for recorded in self._rates.unrecorded(ended):
-            await self._append(recorded)
-        await self._append(ended)
-        return Dispatch(started, ended)
 
 
 def _judged(

@@ -10,9 +10,12 @@ from runtally.drivers.builds import without_query
 from runtally.drivers.games import (
     DIRECTIONS,
     FIELD_ROLES,
+    PATIENCE_MS,
+    RETRY_MS,
     SWIPE_MS,
     SWIPE_PX,
     Fault,
+    Pointed,
     inputs_until,
     middle,
     replayable,
@@ -46,8 +49,6 @@ from runtally.journal.events import (
     Wheel,
 )
 
-# For a control that is still fading in, an overlay that is fading out, or a text that is expected.
-_PATIENCE_MS, _RETRY_MS = 1000, 200
 _TRANSIENT_FAULTS = ("not_found", "hidden", "covered")
 _MAX_CHASES = 10
 _MAX_KEYSTROKES = 200
@@ -57,8 +58,6 @@ _FIELD_KIND = """
   : !element.matches('input,textarea') || element.readOnly ? null
   : /^(button|checkbox|file|image|radio|reset|submit)$/.test(element.type) ? null
   : /^(color|date.*|month|range|time|week)$/.test(element.type) ? 'value' : 'text'"""
-
-Pointed = Click | Drag | Swipe | Wheel
 
 
 class Attempt:
@@ -259,7 +258,7 @@ class Attempt:
                 self.again = _again(action, outline, self.node, None)
                 spot = await click_point(self._page, self.node)
             except Fault as fault:
-                if fault.kind not in _TRANSIENT_FAULTS or waited_ms >= _PATIENCE_MS:
+                if fault.kind not in _TRANSIENT_FAULTS or waited_ms >= PATIENCE_MS:
                     if waited_ms and fault.kind not in ("hidden", "covered", "disabled"):
                         self.again = Wait(ms=waited_ms)
                     # A name says that the control should be usable. A ref only says that it was
@@ -270,11 +269,11 @@ class Attempt:
                 if not waited_ms:  # a replay would not wait for a point
                     self.again = _again(action, outline, self.node, spot)
                 return spot
-            await self._tab.run(_RETRY_MS)
-            waited_ms += _RETRY_MS
+            await self._tab.run(RETRY_MS)
+            waited_ms += RETRY_MS
 
     async def _expect(self, expect: Expect) -> None:
-        if text := await why_unmet(expect, self._shown, self._tab.run, _RETRY_MS):
+        if text := await why_unmet(expect, self._shown, self._tab.run, RETRY_MS):
             self._tab.recorder.note("expect", text, "major")
             raise Fault("unmet", text)
 

@@ -6,14 +6,13 @@ from typing import Literal
 
 from playwright.async_api import Error
 
-from runtally.drivers.games import DRAG_MS, KEY_MS, key_names, not_a_key
+from runtally.drivers.games import DRAG_MS, KEY_MS, Pointed, drag_path, key_names, not_a_key
 from runtally.drivers.web._locate import Spot
 from runtally.drivers.web._tab import Tab
-from runtally.journal.events import Click, Drag, Key, Swipe, Wheel
+from runtally.journal.events import Click, Key, Wheel
 
 # A game that reads its input once a frame misses anything shorter.
 _FRAME_MS = 20
-_MOVES = range(3, 13)  # in one drag
 
 
 class Hands:
@@ -23,7 +22,7 @@ class Hands:
         self._tab, self._pause = tab, pause
         self._mouse, self._keyboard = tab.page.mouse, tab.page.keyboard
 
-    def touches(self, action: Click | Drag | Swipe | Wheel) -> bool:
+    def touches(self, action: Pointed) -> bool:
         if isinstance(action, Wheel) or (isinstance(action, Click) and action.button != "left"):
             return False
         return action.touch or self._tab.setup.device == "phone"
@@ -62,12 +61,10 @@ class Hands:
     async def drag(self, start: Spot, end: Spot, ms: int | None, *, touch: bool) -> None:
         """The mouse must be at `start` already."""
         ms = DRAG_MS if ms is None else ms
-        moves = min(max(ms // _FRAME_MS, _MOVES[0]), _MOVES[-1])
+        path = drag_path((start.x, start.y), (end.x, end.y), ms)
         await (self._touch("touchStart", start) if touch else self._mouse.down())
-        for move in range(1, moves + 1):
-            await self._pause(ms / moves)
-            x = start.x + (end.x - start.x) * move // moves
-            y = start.y + (end.y - start.y) * move // moves
+        for x, y in path:
+            await self._pause(ms / len(path))
             await (self._touch("touchMove", Spot(x, y)) if touch else self._mouse.move(x, y))
         await self._pause(_FRAME_MS)
         await (self._touch("touchEnd") if touch else self._mouse.up())

@@ -83,6 +83,8 @@ def early_stop_words(ended: events.DispatchEnded) -> str | None:
 
 def describe_event(event: Event) -> Description:
     match event:
+        case events.RunStarted(reproduces=str(finding)):
+            return "start", f"looking for finding {finding} in {event.subject}", "plain"
         case events.RunStarted(kind="play"):
             persona = f" as {event.persona}" if event.persona else ""
             return "start", f"{event.controller} plays {event.subject}{persona}", "plain"
