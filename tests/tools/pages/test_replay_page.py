@@ -279,4 +279,4 @@ def test_a_shared_worlds_screens_are_side_by_side_as_they_were_at_each_moment(
     left, right = host.bounding_box(), guest.bounding_box()
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] <= right["x"] <= 390 - right["width"]
-    expect(page.locator("[data-type=line]")).to_contain_text("host </script><img src=//x")
+    expect(page.locator("[data-type=message]")).to_contain_text("host </script><img src=//x")
