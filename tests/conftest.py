@@ -1,5 +1,7 @@
+import gc
 import os
 import re
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,12 +30,21 @@ for _name in list(filter(_PROVIDER_SETTING.fullmatch, os.environ)):
 os.environ.update(RUNTALLY_CLAUDE=os.devnull, RUNTALLY_CODEX=os.devnull)
 # Nor use prices that `runtally prices update` has saved on it.
 os.environ["XDG_DATA_HOME"] = os.devnull
+# A shell's background job ignores Ctrl-C, and so would the commands that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+# The SDKs bring a million objects, which each full collection would walk.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _price_cache(tmp_path_factory):
-    """So that each command need not load the catalogue."""
+def _caches(tmp_path_factory):
+    """So that each command need not load the price catalogue, nor Playwright compile itself."""
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+    os.environ["NODE_COMPILE_CACHE"] = str(tmp_path_factory.mktemp("node"))
 
 
 @pytest.fixture

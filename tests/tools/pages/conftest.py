@@ -3,11 +3,14 @@ from playwright.sync_api import sync_playwright
 
 from runtally.drivers.web import find_browser
 
+# Each new window would load the address bar's popups, which are pages too.
+NO_POPUPS = "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+
 
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser())
+        yield playwright.chromium.launch(executable_path=find_browser(), args=[NO_POPUPS])
 
 
 @pytest.fixture
