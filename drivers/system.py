@@ -6,8 +6,11 @@ Only the state of a setting comes out of here, never its value.
 import os
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 from types import ModuleType
@@ -168,6 +171,23 @@ def extra(module: str, name: str, needed_for: str) -> ModuleType:
             f"From runtally's folder, run: pip install '.[{name}]'",
             code="extra_missing",
         ) from error
+
+
+def file_stamp(path: Path | str) -> object:
+    """It changes whenever the file does. None if there is no such file."""
+    with suppress(OSError):
+        status = os.stat(path)
+        return str(path), status.st_ino, status.st_size, status.st_ctime_ns
+    return None
+
+
+@cache
+def code_stamps(packages: tuple[str, ...]) -> list[object]:
+    """Of these packages' source files, without importing the packages."""
+    specs = filter(None, map(find_spec, packages))
+    tops = (top for spec in specs for top in spec.submodule_search_locations or ())
+    found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
+    return [file_stamp(file) for file in sorted(found) if file.endswith(".py")]
 
 
 def saved_prices() -> Path:

@@ -11,6 +11,7 @@ from secrets import token_hex
 from msgspec import Struct
 
 from runtally.drivers.host_api import check_game
+from runtally.drivers.system import file_stamp
 from runtally.journal import HOST, BadInput, DamagedJournal, Entry, Journal
 from runtally.journal.events import TokenIssued, TokenRevoked
 from runtally.projections.fold import omission
@@ -72,8 +73,7 @@ class GameTokens:
         path = self._journal.path(TOKENS)
         if not path.exists():
             return {}
-        stat = path.stat()
-        if (version := (stat.st_ino, stat.st_size, stat.st_ctime_ns)) != self._version:
+        if (version := file_stamp(path)) != self._version:
             self._by_digest, self._version = _by_digest(self._journal.scan(TOKENS)), version
         return self._by_digest
 

@@ -9,16 +9,14 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from hashlib import sha256
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from runtally.drivers.prices._listed import units_from
-from runtally.drivers.system import saved_prices
+from runtally.drivers.system import code_stamps, file_stamp, saved_prices
 from runtally.journal import Disk, write_file
 
 MAX_ANSWERS = 2000
@@ -30,7 +28,7 @@ T = TypeVar("T")
 
 def version() -> str:
     """It changes with `runtally prices update`, and with an upgrade of either package."""
-    return sha256(repr((_code_stamps(), _stamp(saved_prices()))).encode()).hexdigest()[:32]
+    return sha256(repr((code_stamps(_CODE), file_stamp(saved_prices()))).encode()).hexdigest()[:32]
 
 
 def remembered(question: object, kind: Any, work: Callable[[], T]) -> T:
@@ -60,17 +58,3 @@ def _keep(path: Path, data: bytes) -> None:
                 shutil.rmtree(other, ignore_errors=True)
     if len(os.listdir(path.parent)) < MAX_ANSWERS:
         write_file(Disk(), path, [data])
-
-
-@cache
-def _code_stamps() -> list[object]:
-    specs = filter(None, map(find_spec, _CODE))
-    tops = (Path(top) for spec in specs for top in spec.submodule_search_locations or ())
-    return [_stamp(file) for top in tops for file in sorted(top.rglob("*.py"))]
-
-
-def _stamp(path: Path) -> object:
-    with suppress(OSError):
-        status = path.stat()
-        return str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None

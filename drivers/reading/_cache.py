@@ -5,16 +5,14 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from hashlib import sha256
-from importlib.util import find_spec
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from runtally.drivers.reading._seen import Seen
-from runtally.drivers.system import saved_prices
+from runtally.drivers.system import code_stamps, file_stamp, saved_prices
 from runtally.journal import Journal, WriteFailed
 
 _CODE = (
@@ -43,7 +41,7 @@ def open_cache(
     with suppress(OSError, WriteFailed):
         if not (stamp := folder / "stamp").exists():
             journal.store_file(stamp, [])
-        made = f"{(status := stamp.stat()).st_ino} {status.st_ctime_ns} {_code_version()}"
+        made = f"{(status := stamp.stat()).st_ino} {status.st_ctime_ns} {code_stamps(_CODE)}"
         path = folder / f"{name}-{sha256(made.encode()).hexdigest()[:16]}.sqlite"
         for _ in range(2):
             if not path.exists():
@@ -173,17 +171,4 @@ class Answers:
 
 
 def prices_version() -> bytes:
-    with suppress(OSError):
-        status = saved_prices().stat()
-        return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode()
-    return b""
-
-
-@cache
-def _code_version() -> str:
-    """The files of the folds and of the price catalogue, without importing the catalogue."""
-    specs = filter(None, map(find_spec, _CODE))
-    tops = (top for spec in specs for top in spec.submodule_search_locations or ())
-    found = (f"{at}/{name}" for top in tops for at, _, names in os.walk(top) for name in names)
-    files = sorted(file for file in found if file.endswith(".py"))
-    return repr([(f, (s := os.stat(f)).st_size, s.st_ctime_ns) for f in files])
+    return ascii(file_stamp(saved_prices())).encode()

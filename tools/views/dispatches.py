@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 
 from runtally.drivers.reading import Matches
 from runtally.projections.audit import Reconciliation
-from runtally.projections.costs import ExportRow
+from runtally.projections.costs import FREE, ExportRow
 from runtally.projections.listing import CallsBehind
 from runtally.projections.money import Cost, cost_words
 from runtally.projections.providers import SIMULATED
@@ -19,7 +19,7 @@ _GAPS_LISTED = 3
 
 
 def cost_of_row(row: ExportRow) -> str:
-    if row.dispatch_class in ("rejected", "code_side"):
+    if row.dispatch_class in FREE:
         return row.dispatch_class.replace("_", " ")
     return cost_words(Cost(row.usd, row.basis)).replace("at least ", floor_sign())
 

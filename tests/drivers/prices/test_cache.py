@@ -11,8 +11,9 @@ import msgspec
 import pytest
 from genai_prices.data import providers
 
-from runtally.drivers.prices import _cache, _catalogue, _models, list_rate
+from runtally.drivers.prices import _catalogue, _models, list_rate
 from runtally.drivers.prices._listed import Model, NewShape, copied, units_from
+from runtally.drivers.system import code_stamps
 from runtally.projections.costs import RateKey
 
 PRICE = """
@@ -69,11 +70,10 @@ def test_an_update_and_its_removal_take_effect(home):
 def test_an_upgrade_starts_afresh(tmp_path, monkeypatch):
     (code := tmp_path / "some_prices").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(_cache, "_CODE", ("some_prices",))
     stamps = []
     for text in ("old = 1", "newer = 2"):
         (code / "__init__.py").write_text(text)
-        stamps.append(_cache._code_stamps.__wrapped__())
+        stamps.append(code_stamps.__wrapped__(("some_prices",)))
     assert stamps[0] != stamps[1]
 
 
