@@ -12,7 +12,7 @@ from runtally.drivers.files import STDIN
 from runtally.drivers.imports._batches import Batches, writing_to
 from runtally.drivers.imports._intake import Intake
 from runtally.drivers.imports._known import Known
-from runtally.drivers.imports._logs import Item, Opened, read_log
+from runtally.drivers.imports._logs import Item, Opened, check_labels, read_log
 from runtally.drivers.imports._paths import Found, files_in
 from runtally.drivers.imports._reception import MAX_NAMED, Reception, Unreadable
 from runtally.drivers.imports._rows import ImportOptions, LogRow
@@ -29,7 +29,7 @@ _KINDS = ("added", "corrected", "merged", "known", "not_calls", "unreadable")
 class ImportResult(Struct):
     """`rows` counts each row once: added, corrected, merged, known, not_calls or unreadable.
 
-    `files` were read, `unchanged_files` need not be, and those `passed_over` are not logs.
+    `files` were read, `unchanged_files` need not be, and `skipped_files` are not logs.
     A dry run has `fields`, the log's name for each, and the `totals` that it would add.
     """
 
@@ -41,8 +41,8 @@ class ImportResult(Struct):
     warnings: list[str]
     formats: list[str]
     unchanged_files: int
-    passed_over: list[str]
-    likely_doubles: int
+    skipped_files: list[str]
+    likely_duplicates: int
     fields: dict[str, str] | None = None
     totals: Economics | None = None
 
@@ -67,6 +67,8 @@ def import_log(
     held = _stamps_in(journal) if stamps else {}
     unchanged = {found: held[stamp] for found, stamp in stamps.items() if stamp and stamp in held}
     files = [found for found in logs if found not in unchanged]
+    if files and not (alone or unchanged):
+        check_labels(files, hints)
     with ExitStack() as stack:
         read = [read_log(each, hints, alone=alone, with_fields=bool(dry_run)) for each in files]
         items: Iterator[Item] = stack.enter_context(
@@ -103,8 +105,8 @@ def import_log(
         warnings=[*reception.warnings(), *intake.warnings()],
         formats=sorted(reception.formats),
         unchanged_files=len(unchanged),
-        passed_over=[str(found.path) for found in passed_over[:MAX_NAMED]],
-        likely_doubles=intake.doubles.count,
+        skipped_files=[str(found.path) for found in passed_over[:MAX_NAMED]],
+        likely_duplicates=intake.doubles.count,
         fields=reception.fields | labels if trial else None,
         totals=economics(trial.view()) if trial else None,
     )

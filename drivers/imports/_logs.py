@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from runtally.drivers.files import open_input
+from runtally.drivers.files import STDIN, open_input
 from runtally.drivers.imports._attempts import attempt_log
 from runtally.drivers.imports._paths import Found
 from runtally.drivers.imports._rows import ImportOptions, LogRow, NotALog, digest
@@ -44,7 +45,8 @@ def read_log(
     opened, line = False, 1
     try:
         with open_input(found.path) as file:
-            log = attempt_log(file, hints) if found.stage else usage_log(file, hints)
+            labels = hints.label_columns if alone else {}
+            log = attempt_log(file, hints) if found.stage else usage_log(file, hints, labels)
             has_calls = any(row.call for row in log.rows())
             lines = None if file.start.startswith(ZIP) else file.scan.lines
             fields = log.fields() if with_fields else {}
@@ -65,6 +67,20 @@ def read_log(
         if not isinstance(error, NotALog):
             yield _refused(found.path, line, error)
         yield Closed(is_log=not isinstance(error, NotALog))
+
+
+def check_labels(files: Sequence[Found], hints: ImportOptions) -> None:
+    """Of several files, any may lack a label's field. If they all do, its name is mistyped."""
+
+    def has(found: Found, labels: Mapping[str, str]) -> bool:
+        with suppress(BadInput), open_input(found.path) as file:
+            return bool(usage_log(file, hints, labels))
+        return False
+
+    if all(found.path != STDIN and found.path.is_file() for found in files):  # A pipe reads once.
+        for name, column in hints.label_columns.items():
+            if not any(has(found, {name: column}) for found in files):
+                raise BadInput(f"No log has a row with {column!r}. Check --map label:{name}.")
 
 
 def _refused(path: Path, line: int, error: BadInput) -> LogRow:

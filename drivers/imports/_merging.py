@@ -58,7 +58,7 @@ class MergeResult(Struct):
 
     `conflicts` has the dispatches that were corrected by hand in both journals, or imported into
     them under different flags. Ours stands for those.
-    `left` has the streams that belong to the other journal alone: its closes, its archives and a
+    `skipped_streams` belong to the other journal alone: its closes, its archives and a
     host's ledger. It also has those that this journal has archived.
     """
 
@@ -68,7 +68,7 @@ class MergeResult(Struct):
         default_factory=lambda: Counter(added=0, corrected=0, withdrawn=0, known=0)
     )
     conflicts: list[str] = field(default_factory=list)
-    left: list[str] = field(default_factory=list)
+    skipped_streams: list[str] = field(default_factory=list)
 
 
 def merge_journal(journal: Journal, other: Journal) -> MergeResult:
@@ -80,13 +80,15 @@ def merge_journal(journal: Journal, other: Journal) -> MergeResult:
             f"{other.root} is this journal, or one holds the other. Give another's folder."
         )
     result = MergeResult(str(other.root))
-    result.left = [s.stream for s in streams if s.stream.startswith(_THEIR_OWN)]
-    checked = [_checked(source) for source in streams if source.stream not in result.left]
+    result.skipped_streams = [s.stream for s in streams if s.stream.startswith(_THEIR_OWN)]
+    checked = [
+        _checked(source) for source in streams if source.stream not in result.skipped_streams
+    ]
     with journal.lock(IMPORT_LOCK), Index(journal) as index:
         known = Known(index.refresh())
         for each in checked:
             if each.source.stream in known.archived:
-                result.left.append(each.source.stream)
+                result.skipped_streams.append(each.source.stream)
                 continue
             held = index.positions.get(each.source.stream)
             withdrawn = held and held.fold.imports and held.fold.imports.withdrawn

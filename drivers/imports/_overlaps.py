@@ -16,7 +16,7 @@ from runtally.projections.costs import ROW_PREFIX, Dispatch, shape_of, tokens_in
 from runtally.projections.labels import MAX_LABELS
 from runtally.projections.records import Record, loose_shape
 
-DOUBLE = "double", "likely"  # the label
+DOUBLE = "duplicate", "likely"  # the label
 _NEAR = timedelta(minutes=10)
 
 

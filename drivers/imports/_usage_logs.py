@@ -1,6 +1,6 @@
 """Opening a log of JSON or a table, and refusing one that no reader could make sense of."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -32,11 +32,12 @@ _OF_A_DAILY_BILL = {"byokusage", "byokusageinference"}
 _Shown = tuple[Iterable[str], bool]
 
 
-def usage_log(file: InputFile, hints: ImportOptions) -> LogFile:
-    return _json_log(file, hints) if is_json(file) else _table_log(file, hints)
+def usage_log(file: InputFile, hints: ImportOptions, labels: Mapping[str, str]) -> LogFile:
+    """`labels` are those whose fields this very file must have, by the label's name."""
+    return (_json_log if is_json(file) else _table_log)(file, hints, labels)
 
 
-def _json_log(file: InputFile, hints: ImportOptions) -> LogFile:
+def _json_log(file: InputFile, hints: ImportOptions, labels: Mapping[str, str]) -> LogFile:
     formats = set[str]()
     log = partial(JsonLog, file, hints, formats)
 
@@ -45,7 +46,7 @@ def _json_log(file: InputFile, hints: ImportOptions) -> LogFile:
         return ((Fields(row, hints), bool(each.reader(row))) for row in json_objects(file, each))
 
     try:
-        _check_names(file.path, hints, ((row.values, known) for row, known in shown()))
+        _check_names(file.path, hints, labels, ((row.values, known) for row, known in shown()))
     except NotALog:
         _refuse_if_broken(file)
         raise
@@ -69,7 +70,7 @@ def _refuse_if_broken(file: InputFile) -> None:
                 ) from None
 
 
-def _table_log(file: InputFile, hints: ImportOptions) -> LogFile:
+def _table_log(file: InputFile, hints: ImportOptions, labels: Mapping[str, str]) -> LogFile:
     path = file.path
     if not (table := tables.open_table(file, partial(_is_header, hints), hints.spelling)):
         raise _not_a_log(path)
@@ -77,7 +78,9 @@ def _table_log(file: InputFile, hints: ImportOptions) -> LogFile:
         raise _a_statement(path)
     reader = reader_of(table.header)
     try:
-        _check_names(path, hints, [(table.header.places, bool(reader) and not hints.maps_usage)])
+        _check_names(
+            path, hints, labels, [(table.header.places, bool(reader) and not hints.maps_usage)]
+        )
     except BadInput as error:
         if near := _near_miss(table.header):
             raise BadInput(f"{path} {near}. {error}", code=error.code) from None
@@ -119,9 +122,11 @@ def _near_miss(header: tables.Header) -> str | None:
     return None
 
 
-def _check_names(path: Path, hints: ImportOptions, rows: Iterable[_Shown]) -> None:
+def _check_names(
+    path: Path, hints: ImportOptions, columns: Mapping[str, str], rows: Iterable[_Shown]
+) -> None:
     """A wrong name would otherwise make every call unmeasured, and the journal keeps that."""
-    labels = {f"label:{name}": column for name, column in hints.label_columns.items()}
+    labels = {f"label:{name}": column for name, column in columns.items()}
     mapped, seen = {**hints.names, **labels}, set[str]()
     for found, known in rows:
         keys = tuple(found)

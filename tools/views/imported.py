@@ -79,7 +79,7 @@ def imported_view(imported: ImportResult, name: str) -> RenderableType:
     if len(imported.files) > 1 or imported.unchanged_files:
         unchanged = f", {imported.unchanged_files:,} unchanged" if imported.unchanged_files else ""
         rows.append(("Files", f"{len(imported.files):,} read{unchanged}"))
-    if others := [Path(path).name for path in imported.passed_over]:
+    if others := [Path(path).name for path in imported.skipped_files]:
         more = f" and {len(others) - _SHOWN_FILES:,} more" if len(others) > _SHOWN_FILES else ""
         rows.append(("Not logs", ", ".join(others[:_SHOWN_FILES]) + more))
     if imported.totals:
@@ -111,6 +111,6 @@ def merged_view(merged: MergeResult) -> RenderableType:
     if merged.conflicts:
         names = ", ".join(merged.conflicts[:_SHOWN_LINES])
         rows.append(("Kept ours", f"{len(merged.conflicts):,} {_CONFLICT}: {names}"))
-    if merged.left:
-        rows.append(("Not merged", ", ".join(merged.left)))
+    if merged.skipped_streams:
+        rows.append(("Not merged", ", ".join(merged.skipped_streams)))
     return Group(text(f"Merged {merged.path}", "bold"), facts(rows))

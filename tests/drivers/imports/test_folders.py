@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from fakes.cli import runtally
-from fakes.logs import AT, answer, costs_in, load, outputs, sample, write
+from fakes.logs import AT, answer, calls_in, costs_in, load, outputs, sample, write
 from runtally.drivers.imports import undo_import
 from runtally.journal import BadInput, Journal
 
@@ -35,8 +35,18 @@ def test_a_folder_gives_its_logs_and_names_its_other_files(folder):
     write(folder / "node_modules/x.jsonl", row(5))
     result = load(journal := Journal(folder / "journal"), folder)
     assert (outputs(journal), bases(journal)) == ([1, 2, 3], ["complete"])
-    assert sorted(result.passed_over) == [str(folder / "notes.md"), str(folder / "settings.json")]
+    assert sorted(result.skipped_files) == [str(folder / "notes.md"), str(folder / "settings.json")]
     assert load(journal, folder).unchanged_files == 3
+
+
+def test_a_label_is_taken_from_the_files_that_have_it_and_refused_if_none_does(journal, folder):
+    write(folder / "d/ours.jsonl", row(3) | {"tenant": "a"})
+    with pytest.raises(BadInput, match="--map label:customer"):
+        load(journal, folder, label_columns={"customer": "tenatn"})
+    assert not journal.root.exists() or journal.streams() == []
+    result = load(journal, folder, label_columns={"customer": "tenant"})
+    customers = [(call.started.labels or {}).get("customer") for call in calls_in(journal)]
+    assert (result.unreadable, customers) == ([], [None, None, "a"])
 
 
 def test_only_files_that_changed_are_read_again_and_all_go_to_one_run(journal, folder):

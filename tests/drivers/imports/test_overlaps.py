@@ -79,6 +79,6 @@ def test_a_recorded_call_that_a_log_has_under_another_id_is_flagged_once(journal
     row = {"ts": calls_in(journal)[0].at.isoformat(), "model": "claude-haiku-4-5", "input": 70}
     rows = row | {"output": 9, "ts": AT}, row | {"output": 8}, *[row | {"output": 9}] * 2
     result = load(journal, write(tmp_path / "log.jsonl", *rows))
-    flagged = [call for call in calls_in(journal) if call.started.labels == {"double": "likely"}]
-    assert result.likely_doubles == len(flagged) == 1 and result.rows["added"] == 4
-    assert "--label double=likely" in result.warnings[0]
+    flagged = [call for call in calls_in(journal) if call.started.labels == {"duplicate": "likely"}]
+    assert result.likely_duplicates == len(flagged) == 1 and result.rows["added"] == 4
+    assert "--label duplicate=likely" in result.warnings[0]

@@ -343,7 +343,7 @@ def test_calls_that_release_0_1_knew_by_other_rows_are_likely_doubles(tmp_path):
     journal = imported_by_release_0_1(tmp_path, write(tmp_path / "log.jsonl", *rows), LAST_USAGE)
     later["payload"]["info"]["last_token_usage"] |= {"output_tokens": 500, "total_tokens": 20500}
     result = load(journal, write(tmp_path / "log.jsonl", *rows, later))
-    assert (result.rows["added"], result.likely_doubles) == (2, 1)
+    assert (result.rows["added"], result.likely_duplicates) == (2, 1)
 
 
 def test_a_call_that_release_0_1_corrected_is_a_likely_double_too(tmp_path):
@@ -354,4 +354,4 @@ def test_a_call_that_release_0_1_corrected_is_a_likely_double_too(tmp_path):
         before, after = held.ended, replace(held.ended, stop_reason="stop")
         said = {"author": "import", "reason": "a fuller row"}
         writer.append(DispatchCorrected(started=held.started, before=before, after=after, **said))
-    assert load(journal, path).likely_doubles == 2
+    assert load(journal, path).likely_duplicates == 2
