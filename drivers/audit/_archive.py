@@ -23,7 +23,6 @@ from runtally.projections.records import ids_to_remember
 from runtally.projections.summary import StreamSummary
 
 _NO_BILL = ("subscription", SIMULATED.vendor)
-_CHANGED = "changed since the close"
 
 
 class Archived(Struct):
@@ -63,7 +62,7 @@ def archive(
 
         _sync(pack)
         parts = [
-            StreamArchived(head=s.head, calls=tuple(_calls(s.tally)), rows=_keep_ids(journal, src))
+            StreamArchived(head=s.head, calls=tuple(_calls(s.tally)), ids=_keep_ids(journal, src))
             for src, _, s in leaving
             if s.head
         ]
@@ -118,7 +117,7 @@ def archive_again(
         discard_cache(journal)
     gone = [part for part in parts if not journal.path(part.head.stream).exists()]
     stayed = len(parts) - len(gone)
-    return _counted(stream, gone, {_CHANGED: stayed} if stayed else {})
+    return _counted(stream, gone, {"changed": stayed} if stayed else {})
 
 
 def _counted(record: str, gone: Sequence[StreamArchived], stayed: dict[str, int]) -> Archived:
@@ -148,16 +147,15 @@ class _Choice:
         run, tally, today = as_of_now(summary.run), summary.tally, datetime.now(UTC).date()
         last = max(_days(tally), default=run.last_at.date() if run.last_at else date.max)
         reasons = {
-            _CHANGED: summary.head not in self._heads or tally.left_out["damaged"],
-            "may still be running": run.state in ("running", "open"),
-            "has later calls": last > self.last_day,
-            "has calls that no close covers": self._unbilled(tally),
+            "changed": summary.head not in self._heads or tally.left_out["damaged"],
+            "running": run.may_go_on,
+            "later_calls": last > self.last_day,
+            "not_closed": self._unbilled(tally),
             # The next bill may list such a request under its own first day.
-            "has calls that the next bill may list": self._by_request and last == self.last_day,
-            "counts towards this month's budgets": run.kind == "capture"
-            and last >= today.replace(day=1),
-            "has a damaged original": _has_original(self._journal, tally.stream),
-            "belongs to a job": run.job_id or tally.stream in self._hosted,
+            "next_bill": self._by_request and last == self.last_day,
+            "budgets": run.kind == "capture" and last >= today.replace(day=1),
+            "salvaged": _has_original(self._journal, tally.stream),
+            "job": run.job_id or tally.stream in self._hosted,
         }
         return next((why for why, holds in reasons.items() if holds), None)
 

@@ -186,8 +186,8 @@ class Index(Mirror[Indexed], Records):
                 if len(waiting) >= _BATCH:
                     self.put(waiting)
                     waiting.clear()
-            elif isinstance(entry, StreamArchived) and entry.rows:
-                self.put(self._archived(source.stream, entry.head.stream, entry.rows))
+            elif isinstance(entry, StreamArchived) and entry.ids:
+                self.put(self._archived(source.stream, entry.head.stream, entry.ids))
 
         step_on(source, position.head, step, until)
         self.put(waiting)

@@ -234,7 +234,7 @@ def _statement(
         sha256=export.sha256,
         covers=covers,
         warnings=tuple(warnings),
-        not_chosen_usd=export.not_chosen_usd or None,
+        excluded_usd=export.excluded_usd or None,
         fx=export.fx or None,
     )
 

@@ -93,7 +93,7 @@ class StatementFile:
     # What OpenAI's usage is of, such as embeddings. It has a file for each.
     subjects: set[str] = field(default_factory=set)
     repeated_lines: list[int] = field(default_factory=list)
-    not_chosen_usd: Decimal = Decimal(0)
+    excluded_usd: Decimal = Decimal(0)
     fx: dict[str, Decimal] = field(default_factory=dict)
     identities: set[int] = field(default_factory=set)
     days: set[date] = field(default_factory=set)
@@ -120,7 +120,7 @@ def read_export(file: InputFile, selection: Selection, reading: Reading) -> Stat
             if chosen and selection.first_day <= day <= selection.last_day:
                 sums.add(row, provider, day, item, rate)
             else:
-                export.not_chosen_usd += (item.usd or 0) * rate
+                export.excluded_usd += (item.usd or 0) * rate
 
     for row in (row for row in table if not form.skips(row)):
         day = None if form.has_undated and not row.text(form.start) else _note_time(export, row)

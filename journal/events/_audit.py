@@ -26,7 +26,7 @@ class Coverage(Part, frozen=True, kw_only=True):
 class Statement(Part, frozen=True, kw_only=True):
     """A provider's billing export, identified by the hash of its file.
 
-    `not_chosen_usd` is what it bills outside the days and filters that were asked for. `fx` has
+    `excluded_usd` is what it bills outside the days and filters that were asked for. `fx` has
     the dollars for one unit of each other currency, at which its amounts were converted.
     """
 
@@ -35,7 +35,7 @@ class Statement(Part, frozen=True, kw_only=True):
     sha256: Name
     covers: tuple[Coverage, ...]
     warnings: tuple[str, ...] = ()
-    not_chosen_usd: Decimal | None = None
+    excluded_usd: Decimal | None = None
     fx: dict[Name, Decimal] | None = None
 
 
@@ -105,7 +105,7 @@ class ListedRate(Part, frozen=True, kw_only=True):
 class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
     """Part of the input to a close. The input is split over events to keep each under 1 MiB.
 
-    The highest `rules` among the parts is the version of the billing rules that the close used.
+    The highest `rules_version` among the parts is that of the billing rules that the close used.
     """
 
     statements: tuple[Statement, ...] = ()
@@ -114,7 +114,7 @@ class ClosePrepared(Event, tag="close.prepared", frozen=True, kw_only=True):
     own_rates: tuple[Rate, ...] = ()
     listed_rates: tuple[ListedRate, ...] = ()
     heads: tuple[StreamHead, ...] = ()
-    rules: Count = 1
+    rules_version: Count = 1
 
 
 class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
@@ -150,12 +150,12 @@ class ArchivedCalls(Part, frozen=True, kw_only=True):
 class StreamArchived(Event, tag="stream.archived", frozen=True, kw_only=True):
     """A stream that a pack holds whole. It may leave once `period.archived` follows.
 
-    `rows` lists the ids of its calls and rows, so that no import adds them again.
+    `ids` lists those of its calls and rows, so that no import adds them again.
     """
 
     head: StreamHead
     calls: tuple[ArchivedCalls, ...] = ()
-    rows: Evidence | None = None
+    ids: Evidence | None = None
 
 
 class PeriodArchived(Event, tag="period.archived", frozen=True, kw_only=True):

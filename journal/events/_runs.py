@@ -72,7 +72,7 @@ class Budget(Part, frozen=True, kw_only=True):
     """A gateway's cap. `label` is NAME=VALUE, or NAME for a cap on each of its values."""
 
     max_usd: Decimal
-    per: Literal["run", "day", "month"]
+    per: Literal["day", "month"]
     label: str | None = None
 
 
@@ -232,7 +232,7 @@ class BudgetWarned(Event, tag="budget.warned", frozen=True, kw_only=True):
     It is written once for each label and period. The period starts on `first_day`.
     """
 
-    per: Literal["run", "day", "month"]
+    per: Literal["day", "month"]
     first_day: date
     label: str | None = None
     cap_usd: Decimal

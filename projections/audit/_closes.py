@@ -119,7 +119,7 @@ def _plain(usd: Decimal | None) -> str | None:
 def parts_of(inputs: CloseInputs) -> Iterator[ClosePrepared]:
     bill = inputs.bill
     for statement in bill.statements:
-        yield ClosePrepared(statements=(statement,), rules=inputs.rules)
+        yield ClosePrepared(statements=(statement,), rules_version=inputs.rules)
     lists = {
         "filters": bill.filters,
         "lines": bill.lines,
@@ -139,7 +139,7 @@ def inputs_of(stored: Iterable[Event]) -> CloseInputs:
         return tuple(item for part in parts for item in getattr(part, name))
 
     bill = Bill(joined("statements"), joined("lines"), joined("filters"))
-    rules = max((part.rules for part in parts), default=1)
+    rules = max((part.rules_version for part in parts), default=1)
     return CloseInputs(bill, joined("own_rates"), joined("listed_rates"), joined("heads"), rules)
 
 

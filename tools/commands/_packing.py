@@ -24,6 +24,17 @@ from runtally.projections.wording import counted
 from runtally.tools.paths import is_inside, replacing
 from runtally.tools.views.imported import say_waiting
 
+_WHY_STAYS = {
+    "changed": "changed since the close",
+    "running": "may still be running",
+    "later_calls": "has later calls",
+    "not_closed": "has calls that no close covers",
+    "next_bill": "has calls that the next bill may list",
+    "budgets": "counts towards this month's budgets",
+    "salvaged": "has a damaged original",
+    "job": "belongs to a job",
+}
+
 
 class PackResult(Struct):
     """`problems` are what the pack's own check finds. With any, nothing is archived."""
@@ -41,7 +52,8 @@ class PackResult(Struct):
             left = f"{counted(done.streams, 'stream')} with {counted(done.dispatches, 'call')}"
             only = f"{left}, of which this file is now the only copy"
             rows.append(("Archived", only if done.streams else "nothing"))
-            rows += (("Stays", f"{counted(n, 'stream')}: {why}") for why, n in done.stayed.items())
+            for why, n in done.stayed.items():
+                rows.append(("Stays", f"{counted(n, 'stream')}: {_WHY_STAYS[why]}"))
         return rows
 
 

@@ -126,7 +126,7 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
         )
         yield "Left aside", ", ".join(others)
     for statement in view.statements:
-        if usd := statement.not_chosen_usd:
+        if usd := statement.excluded_usd:
             yield "Also billed", f"{dollars(usd)} in {statement.name}, for other days or owners"
     if view.rates:
         yield "Rates", "; ".join(view.rates)

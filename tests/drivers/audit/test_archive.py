@@ -169,11 +169,11 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
     add("grown")
     done = run("close", "--show", "june", "--pack", tmp_path / "june.zip", "--archive")[1]
     assert done["pack"]["archived"]["stayed"] == {
-        "may still be running": 1,
-        "has later calls": 1,
-        "has calls that no close covers": 1,
-        "changed since the close": 1,
-        "has a damaged original": 1,
+        "running": 1,
+        "later_calls": 1,
+        "not_closed": 1,
+        "changed": 1,
+        "salvaged": 1,
     }
     assert journal.streams("runs") == [
         f"runs/{n}" for n in (f"{LONG}.2", "grown", "later", "salvaged", "unbilled")

@@ -44,7 +44,7 @@ def test_what_is_left_aside_is_given_in_dollars(journal, tmp_path):
         "groq": Cost(None, "unknown"),
         "other days": Cost(Decimal(2), "lower_bound"),
     }
-    assert view.statements[0].not_chosen_usd == 7
+    assert view.statements[0].excluded_usd == 7
 
 
 def test_a_close_waits_for_an_import(journal, tmp_path):

@@ -59,7 +59,7 @@ def test_aws_charges_keep_their_kind(saved, header):
 
 def test_bedrock_is_one_service_though_each_model_is_sold_as_its_own(saved):
     chosen = bill(saved(CUR, CLAUDE, STORAGE), service=["Amazon Bedrock"])
-    assert (told(chosen), chosen.statements[0].not_chosen_usd) == ({("cloud", 21, None): 1.1}, 7)
+    assert (told(chosen), chosen.statements[0].excluded_usd) == ({("cloud", 21, None): 1.1}, 7)
 
 
 def test_a_reports_parts_and_two_clouds_go_together_but_a_second_copy_does_not(saved):
