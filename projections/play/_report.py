@@ -30,6 +30,11 @@ from runtally.projections.runs import RunStatus, run_status
 Verdict = ReportWritten | ReportSkipped
 
 MAX_WORDS_CHARS = 1200
+_UNFINISHED = {
+    None: "it was killed, or is still running",
+    "signal": "it was told to stop",
+    "error": None,  # Its detail says why.
+}
 _FEELINGS = ("fun", "clarity", "frustration", "would_continue")
 
 
@@ -112,6 +117,11 @@ class Report(Struct, frozen=True):
     def untested(self) -> list[str]:
         return list(self.why_untested)
 
+    @property
+    def why_unfinished(self) -> dict[str, str]:
+        broken = (run for run in self.runs if run.ended in _UNFINISHED)
+        return {run.run_id: _UNFINISHED[run.ended] or run.detail or "it failed" for run in broken}
+
     def failing(self, severity: Severity) -> list[Finding]:
         severities = SEVERITIES[: SEVERITIES.index(severity) + 1]
         return [
@@ -119,8 +129,8 @@ class Report(Struct, frozen=True):
         ]
 
     def fails(self, severity: Severity) -> bool:
-        """A playtest that did not happen must not pass for one that found nothing."""
-        return bool(self.untested or self.failing(severity))
+        """A playtest that never began or broke off must not pass for one that found nothing."""
+        return bool(self.untested or self.why_unfinished or self.failing(severity))
 
     def against(self, baseline: Set[str]) -> "Report":
         """With the findings whose ids are in the baseline marked as known."""

@@ -35,6 +35,9 @@ class Gate:
         said = [
             f"warning: {run} tested nothing: {why}." for run, why in report.why_untested.items()
         ]
+        if self.fail_on:
+            broken = report.why_unfinished.items()
+            said += (f"{run} did not finish: {why.rstrip('.')}." for run, why in broken)
         if self.fail_on and (failing := report.failing(self.fail_on)):
             count = counted(len(failing), "finding" if self.baseline is None else "new finding")
             said.append(f"--fail-on {self.fail_on}: {count}.")
@@ -54,7 +57,7 @@ def gate_options(command: Command) -> Command:
     @click.option(
         "--fail-on",
         type=click.Choice(SEVERITIES),
-        help="Exit 1 on a finding at least this severe, or if a run tested nothing.",
+        help="Exit 1 on a finding at least this severe, or if a run broke off or tested nothing.",
     )
     @click.option("--baseline", type=FILE, help="Known findings, which --fail-on lets pass.")
     @click.option("--junit", type=FILE, help="Also write the findings here, as JUnit XML.")

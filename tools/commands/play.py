@@ -84,7 +84,7 @@ def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: A
         planned = play.estimate(plan)
         status = Exit.REFUSED if any(run.missing for run in planned.runs) else Exit.DONE
         return Result(planned, lambda: estimate_view(planned), status)
-    report = gate.marked(_play(plan, journal))
+    report = gate.marked(_play(plan, journal, gate, target))
     saved_at = save_report(journal, report)
     gate.write(report, target)
     document, messages = asdict(report) | {"report": saved_at}, gate.messages(report)
@@ -98,12 +98,14 @@ def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: A
     return Result(document, view, status, messages)
 
 
-def _play(plan: play.Plan, journal: Journal) -> Report:
+def _play(plan: play.Plan, journal: Journal, gate: Gate, target: str) -> Report:
     progress = Progress(plan.rates, named=len(plan.specs) > 1)
     try:
         return play.play_now(plan, journal, progress)
     except KeyboardInterrupt:
         if progress.streams:
             report = read_report(job_of(source_in(journal, progress.streams[0])), plan.rates)[0]
+            report = gate.marked(report)
             warn(f"The report so far is in {save_report(journal, report)}.")
+            gate.write(report, target)  # A CI job that timed out still shows what was found.
         raise

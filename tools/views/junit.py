@@ -10,16 +10,16 @@ from runtally.tools.views.finding import finding_text, plain
 def junit_xml(report: Report, fail_on: Severity) -> bytes:
     """A finding that is known, or milder than `fail_on`, is a skipped test."""
     suite = Element("testsuite", name=plain(f"Playtest of {report.subject or report.id}"))
-    untested, failing = report.why_untested, report.failing(fail_on)
+    troubles, failing = report.why_untested | report.why_unfinished, report.failing(fail_on)
     # CI follows a test from build to build by its name, so no run's id or line number is in one.
     for run in report.runs:
         case = _case(suite, "play", f"{run.controller} as {run.persona}")
-        if trouble := run.detail if run.ended == "error" else untested.get(run.run_id):
+        if trouble := troubles.get(run.run_id):
             SubElement(case, "error", message=plain(trouble))
         if reached := reach_words(run.reach):
             SubElement(case, "system-out").text = reached
     for name in report.not_started:
-        SubElement(_case(suite, "play", name), "error", message=untested[name])
+        SubElement(_case(suite, "play", name), "error", message=troubles[name])
     for finding in report.findings:
         title = stable_title(finding.kind, finding.title, finding.stack, number="#")
         case = _case(suite, finding.kind, f"{title} [{finding.id}]")

@@ -45,7 +45,9 @@ def missing(*addresses):
 
 
 def run(*events, controller="explorer"):
-    return stamped(RunStarted(kind="play", subject="game", controller=controller), *events)
+    started = RunStarted(kind="play", subject="game", controller=controller)
+    ended = [] if events and isinstance(events[-1], RunEnded) else [RunEnded(reason="finished")]
+    return stamped(started, *events, *ended)
 
 
 def of(*runs):
