@@ -12,6 +12,7 @@ from runtally.drivers.builds._origins import origin_of, without_query
 from runtally.journal import BadInput
 
 _KINDS = "a URL, a folder, an HTML file or a ZIP"
+_HINT = f"give {_KINDS}. For a command, add --driver terminal or --driver desktop"
 _PAGES = (".html", ".htm")
 _BARE_HOST = re.compile(r"((localhost|127\.0\.0\.1|\[::1\])(:\d+)?|[\w.-]+:\d+)([/?#].*)?")
 
@@ -37,8 +38,7 @@ def resolve_target(text: str) -> Target:
         return _url(text)
     if _BARE_HOST.fullmatch(text):
         return _url(f"http://{text}")
-    hint = f"give {_KINDS}. For a command, add --driver terminal or --driver desktop"
-    raise BadInput(f"There is nothing at {text!r}; {hint}.", code="target_missing")
+    raise BadInput(f"There is nothing at {text!r}; {_HINT}.", code="target_missing")
 
 
 def _url(url: str) -> Target:
@@ -59,7 +59,7 @@ def _on_disk(path: Path, text: str) -> Target:
         files = _archive(path, text)
         page = first_page(files.members, text)
     else:
-        raise BadInput(f"{text} is not a web game; give {_KINDS}.")
+        raise BadInput(f"{text} is not a web game; {_HINT}.")
     with files.reader() as read:
         content = read(page)
     if content is None:

@@ -75,7 +75,8 @@ class Coverage:
         code = Code()
         with suppress(Error):  # the page is being replaced
             for script in (await self._cdp.send("Profiler.takePreciseCoverage"))["result"]:
-                if script["url"]:  # ours have none
+                # Ours have none, and Chromium's error page has scripts of its own.
+                if script["url"] and not script["url"].startswith("chrome"):
                     code.add(self._read(without_query(script["url"]), script["functions"]))
         self.blocks += code.beyond(self._so_far).blocks
         self._so_far.add(code)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from playwright.async_api import ConsoleMessage, Dialog, Error, Page, Request, Response
 
-from runtally.drivers.builds import BuildOrigins, origin_of, without_query
+from runtally.drivers.builds import BuildOrigins, Origin, origin_of, without_query
 from runtally.drivers.web._recorder import DOWNLOAD, PLACE, Recorder
 
 # Chromium's own console lines about a request, which has a note already.
@@ -44,6 +44,8 @@ class Listeners:
         self._offline = offline
         self._blocked_any = self._unanswered = False
         self._blocked_scripts: set[str] = set()
+        # The build has every name for loopback, and its server may listen on only one.
+        self._answering: set[Origin | None] = set()
         page.on("console", self._on_console)
         page.on("pageerror", self._on_exception)
         page.on("request", lambda request: self.requests.add(request))
@@ -89,6 +91,8 @@ class Listeners:
         self._recorder.note("exception", f"Uncaught {what}{where}", "major", stack)
 
     def _on_response(self, response: Response) -> None:
+        if response.url in self._build:
+            self._answering.add(origin_of(response.url))
         if response.request.is_navigation_request():
             self.document_status = response.status
         if response.status == 501 and self._build.served and response.url in self._build:
@@ -111,7 +115,7 @@ class Listeners:
     def _network(self, url: str, template: str, why: str = "") -> None:
         if self._blocks(url):
             self._blocked_any = True
-        elif self.document_status and url in self._build and _NO_SERVER.search(why):
+        elif origin_of(url) in self._answering and _NO_SERVER.search(why):
             self._recorder.note("page", _SERVER_GONE, "blocker")
         elif not (shown := without_query(url)).endswith("/favicon.ico"):
             self._recorder.note("network", template.format(shown[:200]), "minor")

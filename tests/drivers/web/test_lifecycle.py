@@ -2,12 +2,14 @@ import asyncio
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -201,3 +203,19 @@ def test_a_server_that_goes_down_is_a_blocker(playing):
             assert player.notes() == [
                 ("page", "blocker", "The game's server went down during play.")
             ]
+            known = player.observe().functions
+            player.act(Navigate(url="/"))
+            assert player.observe().functions == known  # Chromium's error page is not the game.
+
+
+def test_another_name_for_loopback_that_never_answered_is_no_server_that_went_down(playing):
+    page = "<button onclick='fetch(`http://[::1]:${location.port}/`).catch(() => {})'>Ask</button>"
+    with Site({"/": page}) as site, ExitStack() as stack, playing(site.url) as player:
+        try:
+            unheard = stack.enter_context(socket.socket(socket.AF_INET6))
+            unheard.bind(("::1", urlsplit(site.url).port))
+        except OSError:
+            pytest.skip("There is no IPv6 loopback.")
+        player.act(Click(target="Ask"))
+        player.wait_until(player.notes)
+        assert [note[:2] for note in player.notes()] == [("network", "minor")]
