@@ -15,11 +15,13 @@ from typing import Any
 
 import click
 from click import option
+from click.core import ParameterSource
 
 from runtally.drivers.prices import load_rates
 from runtally.drivers.reading import open_remote
 from runtally.journal import Journal
 from runtally.tools.output import Result
+from runtally.tools.paths import journal_name
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=0)
@@ -72,12 +74,14 @@ def wants_json() -> bool:
     return bool(click.get_current_context().meta["json"])
 
 
-def _open_journal(_context: click.Context, flag: click.Parameter, folder: str) -> Journal:
-    if "://" not in folder:
-        return Journal(folder)
-    if flag.metavar == "DIR":
+def _open_journal(context: click.Context, flag: click.Parameter, folder: str) -> Journal:
+    remote = "://" in folder
+    if remote and flag.metavar == "DIR":
         raise click.BadParameter("this command needs a folder on this machine, and not a URL.")
-    return open_remote(folder)
+    journal = open_remote(folder) if remote else Journal(folder)
+    if context.get_parameter_source("journal") is ParameterSource.COMMANDLINE:
+        context.meta["typed_journal"] = journal_name(journal) if remote else folder
+    return journal
 
 
 _journal = partial(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from io import BufferedWriter
 from pathlib import Path
 from typing import IO
+
+import click
 
 from runtally.journal import BadInput, Journal
 from runtally.tools.output import Pipe
@@ -24,8 +27,20 @@ def journal_name(journal: Journal) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", where) if "://" in where else os.path.abspath(where)
 
 
-def program() -> str:
-    """How to run this runtally again. In a clone it is not on PATH."""
+def typed_journal() -> str | None:
+    """What --journal was given on the command line, if it was."""
+    context = click.get_current_context(silent=True)
+    return context.meta.get("typed_journal") if context else None
+
+
+def next_command(*words: str) -> str:
+    """A command to paste, which finds the same runtally and the same journal."""
+    journal = ("--journal", typed) if (typed := typed_journal()) else ()
+    return shlex.join((_program(), *words, *journal))
+
+
+def _program() -> str:
+    """In a clone it is not on PATH."""
     ours, found = Path(os.path.abspath(sys.argv[0])), shutil.which("runtally")
     if ours.name != "runtally" or (found and ours.samefile(found)):
         return "runtally"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -127,6 +128,23 @@ def test_sarif_finds_a_source_that_its_map_names_by_another_machines_path(played
     moved = replace(report, findings=[replace(report.findings[0], stack=(frame,))])
     with chdir(here):
         assert b'"src/chest.ts"' in sarif_json(moved, Path("dist"), compared=False)
+
+
+def test_a_playtest_that_was_killed_does_not_pass(here):
+    [path] = here.glob(".runtally/runs/*.jsonl")
+    lines = path.read_bytes().splitlines(keepends=True)
+    first_action = next(n for n, line in enumerate(lines) if b'"action.ended"' in line)
+    path.write_bytes(b"".join(lines[: first_action + 1]))
+    done = runtally("report", "--fail-on", "blocker", "--junit", "junit.xml", cwd=here)
+    assert (done.returncode, "did not finish: it was killed" in done.stderr) == (1, True)
+    assert 'errors="1"' in (here / "junit.xml").read_text()
+
+
+def test_a_command_to_paste_names_the_journal_that_was_given(played, here):
+    (here / ".runtally").rename(here / "my runs")
+    done = runtally("reproduce", played.finding["id"], "dist", "--journal", "my runs", cwd=here)
+    _, *words = shlex.split(done.stdout.partition("Replay")[2])
+    assert words[-2:] == ["--journal", "my runs"] and runtally(*words, cwd=here).returncode == 0
 
 
 def test_a_baseline_lets_its_findings_pass_and_no_others(played, here):

@@ -21,7 +21,7 @@ from runtally.drivers.proof import SIGNATURE, TIMESTAMP, Attester, attestations_
 from runtally.journal import CLOSES, BadInput, Journal, RuntallyError, WriteFailed
 from runtally.projections.audit import Close
 from runtally.projections.wording import counted
-from runtally.tools.paths import is_inside, replacing
+from runtally.tools.paths import is_inside, next_command, replacing
 from runtally.tools.views.imported import say_waiting
 
 _WHY_STAYS = {
@@ -90,7 +90,7 @@ def pack_new_close(journal: Journal, close: Close, path: Path) -> PackResult:
     try:
         return pack_close(journal, close, path, (), None)
     except RuntallyError as error:
-        again = f"runtally close --show {close.name} --pack FILE.zip"
+        again = next_command("close", "--show", close.name, "--pack", "FILE.zip")
         message = f"{close.name} is closed, but not packed. {error} Then run `{again}`."
         raise WriteFailed(message) from error
 

@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import click
@@ -9,7 +8,7 @@ from runtally.journal import Journal
 from runtally.projections.wording import counted
 from runtally.tools import options
 from runtally.tools.output import Result, inert, warn
-from runtally.tools.paths import check_output, is_inside
+from runtally.tools.paths import check_output, is_inside, next_command
 
 
 @click.command("anchor")
@@ -33,7 +32,7 @@ def command(out: Path, sign: Path | None, timestamp: str | None, journal: Journa
     said = (
         f"Anchored {counted(events, 'event')} in {counted(streams, 'stream')}.\n"
         "Keep the file where the journal's writers cannot change it. To check:\n"
-        f"  runtally verify --against {inert(shlex.quote(str(out)))}"
+        f"  {inert(next_command('verify', '--against', str(out)))}"
         f"{' --signers FILE' if sign else ''}{' --timestamp-ca FILE' if timestamp else ''}"
     )
     return Result({"out": str(out), "streams": streams, "events": events}, lambda: print(said))

@@ -1,5 +1,4 @@
 import os
-import shlex
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +8,7 @@ import click
 from runtally.drivers.fetching import VENDORS, fetch_reports
 from runtally.tools import options
 from runtally.tools.output import Result
-from runtally.tools.paths import program, replaced
+from runtally.tools.paths import next_command, replaced
 
 
 @click.command("fetch")
@@ -42,6 +41,6 @@ def command(vendor: str, month: datetime, out: Path, base_url: str | None) -> Re
     names, running = list(map(str, paths)), f"{month:%Y-%m}" == f"{datetime.now(UTC):%Y-%m}"
     return Result(
         {"files": names},
-        lambda: f"Saved. Next: {shlex.join([program(), 'reconcile', *names])}",
+        lambda: f"Saved. Next: {next_command('reconcile', *names)}",
         messages=["warning: the month has not ended, so more may be billed."] if running else [],
     )

@@ -18,7 +18,7 @@ from runtally.projections.wallet import EXPLORER, WalletStatement
 from runtally.tools import options
 from runtally.tools.commands._at_host import ask_consent, connect
 from runtally.tools.output import Exit, Result, exit_if, to_json, warn
-from runtally.tools.paths import replacing
+from runtally.tools.paths import next_command, replacing
 from runtally.tools.views import hosted as views
 from runtally.tools.views.markdown import save_report
 from runtally.tools.views.terminal import show
@@ -274,8 +274,8 @@ def _follow(
 
     No error here may exit as a refusal or as bad input would, or the run would be bought again.
     """
-    where = f"--host {host.url} --game {host.game}"
-    paid = f"The run is paid for; follow it with `runtally hosted status --wait {where}`."
+    follow = next_command("hosted", "status", "--wait", "--host", host.url, "--game", host.game)
+    paid = f"The run is paid for; follow it with `{follow}`."
     phases: set[str | None] = set()
 
     def show_new_phase(polled: Admission) -> None:

@@ -2,7 +2,6 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 from msgspec.structs import asdict, replace
 
 from runtally.drivers.audit import (
@@ -21,7 +20,7 @@ from runtally.projections.wallet import WalletStatement, reconcile_wallet
 from runtally.tools import options
 from runtally.tools.commands._statements import StatementFiles, statement_options
 from runtally.tools.output import Result, exit_if
-from runtally.tools.paths import journal_name, replacing
+from runtally.tools.paths import journal_name, next_command, replacing, typed_journal
 from runtally.tools.views.dispatches import gap_calls_view
 from runtally.tools.views.reconciliation import reconciliation_view
 from runtally.tools.views.terminal import show, text
@@ -65,10 +64,7 @@ def command(
             )
         return _reconcile_wallet(statement, journal, statements.period)
     # A --journal that is not there is more likely a slip than a start.
-    typed = (
-        click.get_current_context().get_parameter_source("journal") is ParameterSource.COMMANDLINE
-    )
-    alone = not (typed or journal.root.is_dir())
+    alone = not (typed_journal() or journal.root.is_dir())
     streams, cache_in = [] if alone else sources(journal), None if no_cache or alone else journal
     parts = summaries_for(statement, streams, rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(part.tally for part in parts)
@@ -87,8 +83,10 @@ def command(
         examined = Examined(name, heads_behind(view, parts), datetime.now(UTC))
         with replacing(html, journal, statements.paths) as file:
             file.write(reconcile_page(view, every_line=every_line, examined=examined).encode())
-    gained = (f"{n} has gained events since it was closed: runtally close --show {n}" for n in late)
-    named = [("journal", str(journal.root))] if typed else []
+    gained = (
+        f"{name} has gained events since it was closed: {next_command('close', '--show', name)}"
+        for name in late
+    )
     calls = CallsBehind(view, statement.scope().own_labels(tally.rows))
     title = text("Reconciliation", "bold")
     return Result(
@@ -96,7 +94,7 @@ def command(
         lambda: show(
             title,
             reconciliation_view(view, every_line=every_line),
-            None if alone else gap_calls_view(view, calls, named),
+            None if alone else gap_calls_view(view, calls),
         ),
         exit_if(damaged=view.damaged, no=view.open),
         [f"warning: {warning}" for warning in (*view.warnings, *gained)],

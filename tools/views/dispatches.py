@@ -1,6 +1,5 @@
 """A list of dispatches, and the commands that list a gap's."""
 
-import shlex
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -13,6 +12,7 @@ from runtally.projections.listing import CallsBehind
 from runtally.projections.money import Cost, cost_words
 from runtally.projections.providers import SIMULATED
 from runtally.projections.wording import counted
+from runtally.tools.paths import next_command
 from runtally.tools.views.terminal import floor_sign, heading, table, text, unwrapped
 
 _GAPS_LISTED = 3
@@ -51,18 +51,14 @@ def dispatches_view(rows: Sequence[ExportRow], matches: Matches) -> RenderableTy
     return Group(shape, text(f"  {count}; cost {cost_words(matches.cost)}{more}", "quiet"))
 
 
-def gap_calls_view(
-    view: Reconciliation, calls: CallsBehind, flags: Sequence[tuple[str, str]]
-) -> RenderableType | None:
+def gap_calls_view(view: Reconciliation, calls: CallsBehind) -> RenderableType | None:
     """For the largest gaps that the journal has calls for."""
     gaps = [x for x in view.lines if not x.settled and (x.journal_usd != 0 or x.journal_tokens)]
     gaps.sort(key=lambda line: abs(Decimal(line.gap_usd or line.gap_tokens or 0)), reverse=True)
     queries = dict.fromkeys(map(calls, gaps))
-    commands = [
-        shlex.join(
-            word for name, value in (*query.flags(), *flags) for word in (f"--{name}", value)
-        )
+    commands = (
+        next_command("dispatches", *(word for n, v in query.flags() for word in (f"--{n}", v)))
         for query in list(queries)[:_GAPS_LISTED]
-    ]
-    lines = [unwrapped(f"  runtally dispatches {each}") for each in commands]
+    )
+    lines = [unwrapped(f"  {each}") for each in commands]
     return Group(heading("The calls behind the largest gaps"), *lines) if lines else None

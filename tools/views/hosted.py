@@ -16,6 +16,7 @@ from runtally.projections.admissions import Admission, ControllerRow, HostedStat
 from runtally.projections.money import cents_text
 from runtally.projections.play import Report
 from runtally.projections.wording import counted, one_line, short_key
+from runtally.tools.paths import next_command
 from runtally.tools.views.post_mortem import findings_view
 from runtally.tools.views.progress import progress_bar
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
@@ -96,10 +97,9 @@ def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -
         parts += [heading("Findings"), findings_view(found) if found else indented(text("None."))]
     after = [("Report", saved[1])] if saved else []
     if now.report_id:
-        after.append(("Replay", f"runtally replay {short_key(now.key)}"))
+        after.append(("Replay", next_command("replay", short_key(now.key))))
     elif now.admission_id and (not now.terminal or any(row.run_id for row in now.controllers)):
-        where = f"--host {now.host} --game {now.game}"
-        after.append(("Follow", f"runtally hosted status --wait {where}"))
+        after.append(("Follow", next_command("hosted", "status", "--wait", *_where(now))))
     return Group(*parts, text(""), facts(after)) if after else Group(*parts)
 
 
@@ -155,14 +155,17 @@ def _facts(now: HostedStatus) -> Iterator[tuple[Cell, Cell]]:
         yield "", text(note, "bad")
 
 
+def _where(now: HostedStatus) -> tuple[str, ...]:
+    return "--host", str(now.host), "--game", str(now.game)
+
+
 def _notes(now: HostedStatus) -> Iterator[str]:
     if now.failure:
         yield now.failure
     if not now.complete:
         yield "Its stream cannot be read in full; see `runtally verify`."
     if now.payment == "unknown" and now.host:
-        where = f"--host {now.host} --game {now.game}"
-        yield f"Money may have moved. Run `runtally hosted resolve {where}`."
+        yield f"Money may have moved. Run `{next_command('hosted', 'resolve', *_where(now))}`."
 
 
 def _outcome(admission: Admission) -> str:

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from runtally.drivers.imports import ImportResult, MergeResult, Undone
 from runtally.projections.wording import counted
 from runtally.tools.output import inert, warn
+from runtally.tools.paths import next_command
 from runtally.tools.views.economics import economics_view
 from runtally.tools.views.progress import progress_bar
 from runtally.tools.views.terminal import facts, heading, text
@@ -59,9 +60,12 @@ def warnings_of(imported: ImportResult, *, with_flags: bool) -> list[str]:
         said.append(f"{more:,} more cannot be read. `runtally import --json` lists the lines.")
     rows = imported.rows
     if with_flags and imported.run_id and rows["known"] and not rows["added"]:
+        undo = next_command(
+            "import", "--undo", imported.run_id, "--author", "NAME", "--reason", "TEXT"
+        )
         said.append(
             "Flags do not change rows that were imported before. To read them another way, first "
-            f"run `runtally import --undo {imported.run_id} --author NAME --reason TEXT`."
+            f"run `{undo}`."
         )
     return [f"warning: {words}" for words in (*said, *imported.warnings)]
 
@@ -89,7 +93,7 @@ def imported_view(imported: ImportResult, name: str) -> RenderableType:
             title, facts(rows), *fields, heading("Totals"), economics_view(imported.totals)
         )
     if imported.run_id:
-        rows += [("Run", imported.run_id), ("Next", f"runtally economics {imported.run_id}")]
+        rows += [("Run", imported.run_id), ("Next", next_command("economics", imported.run_id))]
     return Group(text(f"Imported {name}", "bold"), facts(rows))
 
 

@@ -11,7 +11,7 @@ from runtally.projections.money import cost_words, dollars
 from runtally.projections.play import Finding, Report, Reproduction
 from runtally.projections.replay import PostMortem
 from runtally.projections.wording import counted
-from runtally.tools.paths import program
+from runtally.tools.paths import next_command
 from runtally.tools.views.finding import reproduce_command
 from runtally.tools.views.post_mortem import MAX_FINDINGS, SEVERITY_TONES, post_mortem_view
 from runtally.tools.views.reconciliation import brief_reconciliation_view
@@ -28,9 +28,9 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
         share = f"{100 * ran // known}%" if known and ran is not None else "unknown"
         rows.append((f"{run.controller} as {run.persona}", *counts, share, run.ended or ""))
     onward = {"Cost": cost_words(report.cost), "Report": saved_at}
-    onward["Replay"] = f"{program()} replay {report.id}"
+    onward["Replay"] = next_command("replay", report.id)
     if any(map(reproduce_command, report.findings)):
-        onward["Check a fix"] = f"{program()} reproduce ID TARGET"
+        onward["Check a fix"] = next_command("reproduce", "ID", "TARGET")
     none = indented(text("Not tested.", "warning") if report.untested else text("None.", "good"))
     return Group(
         heading(f"Playtest of {report.subject}"),
@@ -63,14 +63,14 @@ def reproduction_view(finding: Finding, outcome: Reproduction, run_id: str) -> R
         "gone": text(f"Gone: {finding.title}", "good"),
         "unknown": text(f"Cannot tell: {outcome.detail}", "warning"),
     }[outcome.result]
-    return Group(answer, facts([("Replay", f"{program()} replay {run_id}")]))
+    return Group(answer, facts([("Replay", next_command("replay", run_id))]))
 
 
 def demo_view(story: PostMortem, audit: Reconciliation, saved_at: str) -> RenderableType:
     onward = [
         ("Report", saved_at),
-        ("Look again", f"{program()} replay --html run.html"),
-        ("Your game", f"{program()} play path/to/game"),
+        ("Look again", next_command("replay", "--html", "run.html")),
+        ("Your game", next_command("play", "path/to/game")),
     ]
     moments = [moment for moment in story.timeline if moment.tone != "quiet"]
     parts = [text(""), post_mortem_view(story, moments, whole=False)]

@@ -15,6 +15,7 @@ from runtally.projections import audit
 from runtally.projections.costs import Dispatch, amounts
 from runtally.projections.money import cost_words, dollars
 from runtally.projections.wording import counted
+from runtally.tools.paths import next_command
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
 
 _MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
@@ -220,7 +221,7 @@ def close_view(
         ("SHA-256", digest),
         ("Follows", ", ".join(CLOSES.id_of(head.stream) for head in closed.previous)),
         ("Attested in", ", ".join(proofs)),
-        ("Reproduce", f"runtally close --show {close.name}"),
+        ("Reproduce", next_command("close", "--show", close.name)),
     ]
     return Group(
         text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),

@@ -4,6 +4,7 @@ from runtally.drivers.gateway import Recorded
 from runtally.projections.costs import Economics
 from runtally.projections.money import cost_words
 from runtally.projections.wording import counted
+from runtally.tools.paths import next_command
 
 _NONE_CAME = (
     "no model call came through, so the cost is unknown. If the program made any, it did not read "
@@ -20,7 +21,7 @@ def recorded_lines(done: Recorded, totals: Economics) -> list[str]:
     cost = f"{counted(counts['total'], 'call')}, cost {cost_words(totals.cost)}"
     if "subscription" in totals.billing.modes:
         cost += " at list prices, which a subscription does not pay"
-    lines = [f"{cost}. See `runtally economics {done.run_id}`."]
+    lines = [f"{cost}. See `{next_command('economics', done.run_id)}`."]
     if unknown := counts["unmeasured"] + counts["streamed"]:
         hint = any(each.reason == "the answer held no usage" for each in totals.unmeasured)
         advice = " For an OpenAI stream, pass --ask-usage." if hint else ""
