@@ -20,6 +20,7 @@ from runtally.journal.events import (
     ImportWithdrawn,
     NavigationRefused,
     NoteAdded,
+    ResourceAcquired,
     ResourceReleased,
     RunEnded,
     Runner,
@@ -133,6 +134,16 @@ def as_of(run: RunStatus, now: datetime, *, runner_alive: bool | None = None) ->
     if runner_alive is None:
         return run
     return replace(run, state="running" if runner_alive else "interrupted")
+
+
+def unreleased(entries: Iterable[Entry]) -> list[ResourceAcquired]:
+    held = {}
+    for entry in entries:
+        if isinstance(entry, ResourceAcquired):
+            held[entry.resource_id] = entry
+        elif isinstance(entry, ResourceReleased):
+            held.pop(entry.resource_id, None)
+    return list(held.values())
 
 
 def run_status(stream: str, entries: Iterable[Entry]) -> RunStatus:

@@ -9,7 +9,7 @@ from runtally.drivers.reading import as_of_now, hosts_streams, sources
 from runtally.drivers.receipts import is_gone, release
 from runtally.journal import RUNS, Entry, Journal
 from runtally.journal.events import ResourceAcquired, ResourceReleased
-from runtally.projections.runs import run_status
+from runtally.projections.runs import run_status, unreleased
 
 
 class Reclaimed(Struct, frozen=True):
@@ -45,10 +45,5 @@ def reclaim(journal: Journal, only: Container[str] | None = None) -> list[Reclai
 
 def _held_here(entries: Iterable[Entry]) -> list[ResourceAcquired]:
     """Processes come first: a live one would write to its folder again."""
-    held = {}
-    for entry in entries:
-        if isinstance(entry, ResourceAcquired) and entry.machine == socket.gethostname():
-            held[entry.resource_id] = entry
-        elif isinstance(entry, ResourceReleased):
-            held.pop(entry.resource_id, None)
-    return sorted(held.values(), key=lambda receipt: receipt.kind != "process")
+    held = (receipt for receipt in unreleased(entries) if receipt.machine == socket.gethostname())
+    return sorted(held, key=lambda receipt: receipt.kind != "process")

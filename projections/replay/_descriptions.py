@@ -43,6 +43,8 @@ def describe_step(step: Step, *, live: bool = False) -> Description:
     if ended.fault:
         return label, f"{words}: {ended.detail or ended.fault}", "warning"
     tone: Tone = "plain" if step.started else "warning"
+    if ended.detail and isinstance(ended.again, events.Burst):  # It may have been cut short.
+        return label, f"{words}: {ended.detail}", tone
     return label, words if ended.changed else f"{words}: no change", tone
 
 

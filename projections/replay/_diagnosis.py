@@ -21,7 +21,7 @@ from runtally.projections.replay._descriptions import (
 from runtally.projections.replay._hosted import clues
 from runtally.projections.replay._recording import MAX_REPEATS, Recording
 from runtally.projections.replay._timeline import TimelineEntry
-from runtally.projections.runs import ADDED_LATER, RunStatus
+from runtally.projections.runs import ADDED_LATER, RunStatus, unreleased
 from runtally.projections.wording import Tone, counted
 
 MAX_LISTED = 5
@@ -47,6 +47,7 @@ def diagnose(recording: Recording, run: RunStatus | None) -> list[Clue]:
     live = run is not None and run.state == "running"
     found = [
         *(_ending(entries, run, recording.repeats[BudgetReached]) if run else ()),
+        *_silence(run, money),
         *clues(entries),
         *_progress(entries, live),
         *_early_stops(calls),
@@ -76,7 +77,10 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
     elif run.state != "running" and own and is_loss(own[-1]):
         yield "Ended", "Unknown: the stream's last line is damaged", "bad", last
     else:
-        yield "Ended", *_UNENDED[run.state], last
+        words, tone = _UNENDED[run.state]
+        if run.state == "interrupted" and unreleased(entries):
+            words += ". `runtally reclaim` removes what it left behind"
+        yield "Ended", words, tone, last
     if run.undone:
         yield "Undone", "This import was taken back, so no total counts its calls", "warning", None
     for entry in [entry for entry in entries if isinstance(entry, BudgetReached)][:MAX_REPEATS]:
@@ -84,6 +88,12 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
         yield "Budget", f"A call was not made: {words}", tone, entry.seq
     if (more := refusals - MAX_REPEATS) > 0:
         yield "Budget", f"{more:,} more; `--type budget` lists them", "warning", None
+
+
+def _silence(run: RunStatus | None, money: Economics) -> _Found:
+    if run and run.kind == "capture" and run.ended and not money.dispatches["total"]:
+        words = "No model call was recorded. Any that the program made unrecorded is in no total"
+        yield "No calls", words, "warning", None
 
 
 def _progress(entries: Sequence[Entry], live: bool) -> _Found:

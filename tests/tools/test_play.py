@@ -29,7 +29,7 @@ def one_line(done):
 
 
 @contextmanager
-def waiting_on_a_model(game, journal):
+def waiting_on_a_model(game, journal, *flags):
     """Gives the runner, and every process under it, while its first call is in flight."""
     with provider(Reply(status=None, hold=True)) as server:
         words = [
@@ -41,6 +41,7 @@ def waiting_on_a_model(game, journal):
             server.url,
             "--journal",
             journal.root,
+            *flags,
         ]
         runner = psutil.Popen(
             words, env=environment(), stderr=subprocess.PIPE, text=True, start_new_session=True
@@ -95,21 +96,25 @@ def test_a_killed_runner_leaves_an_unknown_cost_and_nothing_after_reclaim(game, 
         {"usd": None, "basis": "unknown"},
     )
     assert runtally("runs", "--json", journal=journal).json["runs"][0]["state"] == "interrupted"
-    assert "Interrupted" in runtally("replay", journal=journal).stdout
+    story = " ".join(runtally("replay", journal=journal).stdout.split())
+    assert "Interrupted" in story and "`runtally reclaim` removes" in story
     assert len(runtally("reclaim", "--json", journal=journal).json["reclaimed"]) == 2
     assert left_behind(children, journal) == []
     assert runtally("reclaim", journal=journal).stdout == "Nothing to reclaim.\n"
+    assert "reclaim" not in runtally("replay", journal=journal).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_in_the_journal_and_leaves_no_browser(game, journal, number):
-    with waiting_on_a_model(game, journal) as (runner, children):
+    junit = game.with_name("junit.xml")
+    with waiting_on_a_model(game, journal, "--junit", junit) as (runner, children):
         os.killpg(runner.pid, number)
         said = runner.communicate(timeout=60)[1]
     assert (runner.returncode, "Traceback" in said) == (130, False)
     [run] = runtally("runs", "--json", journal=journal).json["runs"]
     assert (run["ended"], run["dispatches"]["unmeasured"]) == ("signal", 1)
     assert "told to stop" in (journal.root / "reports" / f"{run['run_id']}.md").read_text()
+    assert '<error message="it was told to stop" />' in junit.read_text()
     assert left_behind(children, journal) == []
 
 

@@ -58,6 +58,7 @@ def test_with_no_call_it_says_why_that_may_be_and_never_that_it_was_free(journal
     done = runtally(*words(journal, "pass"))
     assert (done.returncode, done.stdout) == (0, "")
     assert "no model call came through" in done.stderr and "$0" not in done.stderr
+    assert "No model call was recorded" in runtally("replay", journal=journal).stdout
 
 
 def test_a_program_that_also_records_itself_is_warned(journal):

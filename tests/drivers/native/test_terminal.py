@@ -16,6 +16,7 @@ from runtally.drivers.terminal._emulator import Emulator
 from runtally.journal import Refused
 from runtally.journal.events import ActionStarted, NoteAdded, ScreenObserved
 from runtally.projections.play import steps
+from runtally.projections.replay._descriptions import describe_step
 
 CAVE = python(Path(__file__).with_name("cave.py"))
 
@@ -58,7 +59,7 @@ def test_a_burst_is_cut_at_the_time_limit(played, monkeypatch):
         CAVE, {"kind": "burst", "inputs": "a b wait/9000"}, {"kind": "navigate", "url": "/"}
     )
     assert (run.texts[1][-3:], run.ended[0].again.inputs) == ("> a", "a")
-    assert run.ended[0].detail == "Time ran out after 1 of its inputs."
+    assert describe_step(steps(run.events)[1])[1] == "press a: Time ran out after 1 of its inputs."
     assert [step.words for step in steps(run.events)[1:]] == ["press a", "restart the game"]
 
 
