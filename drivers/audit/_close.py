@@ -13,7 +13,7 @@ from runtally.drivers.audit._sealing import append_attested, keep_statements
 from runtally.drivers.proof import Attester, seals
 from runtally.drivers.reading import Source, archived_words, archives, sources
 from runtally.journal import CLOSES, EXPLANATIONS, IMPORT_LOCK, BadInput, DamagedJournal, Journal
-from runtally.journal.events import ArchivedCalls, ListedRate, PeriodClosed, Rate, StreamHead
+from runtally.journal.events import ListedRate, PeriodClosed, Rate, StreamHead
 from runtally.projections import audit
 from runtally.projections.costs import (
     DAY,
@@ -99,6 +99,7 @@ def close_period(
             billed_usd=result.billed_usd,
             journal_usd=result.journal_usd,
             unexplained_usd=result.unexplained_usd,
+            basis=result.basis,
             author=author,
             previous=_not_yet_named(journal),
         )
@@ -142,17 +143,8 @@ def archived_for(
     journal: Journal, bill: audit.Bill, rules: Rules = RULES, margin: timedelta = timedelta()
 ) -> list[str]:
     """Says which calls that the bill may be about have left the journal."""
-
-    def matters(calls: ArchivedCalls) -> bool:
-        provider = rules.biller(calls.engine, calls.billing, bill.covers)
-        return any(
-            cover.first_day - margin <= calls.last_day
-            and calls.first_day <= cover.last_day + margin
-            for cover in bill.covers
-            if cover.provider == provider
-        )
-
-    return list(archived_words(journal, matters))
+    covers = bill.covers
+    return list(archived_words(journal, lambda calls: audit.on_bill(calls, covers, rules, margin)))
 
 
 def _not_yet_named(journal: Journal) -> tuple[StreamHead, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from runtally.drivers.reading import Source, summarize
 from runtally.journal import BadInput, Journal
-from runtally.journal.events import StreamHead
+from runtally.journal.events import ArchivedCalls, StreamHead
 from runtally.projections.audit import Bill, Reconciliation, books_of, reconciliation
 from runtally.projections.costs import DAY, Rates, Tally, merge_tallies
 from runtally.projections.summary import StreamSummary
@@ -33,10 +33,18 @@ def heads_behind(view: Reconciliation, parts: Iterable[StreamSummary]) -> list[S
     return [part.head for part in parts if part.head and bears(part.tally)]
 
 
-def reconciled(bill: Bill, tally: Tally, rates: Rates, label: str | None = None) -> Reconciliation:
+def reconciled(
+    bill: Bill,
+    tally: Tally,
+    rates: Rates,
+    label: str | None = None,
+    *,
+    archived: Sequence[ArchivedCalls] = (),
+) -> Reconciliation:
     if label and not any(cover.money for cover in bill.covers):
         raise BadInput("--by splits what was billed, so it needs a statement of costs.")
-    return reconciliation(bill, books_of(tally, bill.scope(label), rates.rules), rates, label)
+    books = books_of(tally, bill.scope(label), rates.rules, archived)
+    return reconciliation(bill, books, rates, label)
 
 
 def reconcile(

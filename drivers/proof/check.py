@@ -231,7 +231,10 @@ class Pack:
         self._try(kept, self._same, kept, closed["result"][:64])
         if is_subject:
             self._papers(closed, parts)
-            amounts = (f"{k} {closed[f'{k}_usd']}" for k in ("billed", "journal", "unexplained"))
+            usd = {k: closed[f"{k}_usd"] or "unknown" for k in ("billed", "journal", "unexplained")}
+            if closed.get("basis") == "lower_bound":
+                usd["journal"] = f"at least {usd['journal']}"
+            amounts = (f"{name} {amount}" for name, amount in usd.items())
             days = f"{closed['first_day']} to {closed['last_day']}"
             self.notes.append(f"{stream}: {days}, in US dollars: {', '.join(amounts)}")
         return [head["stream"] for head in previous]

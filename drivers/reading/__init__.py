@@ -8,7 +8,13 @@ from runtally.drivers.reading._admissions import (
     stream_for,
 )
 from runtally.drivers.reading._ahead import read_ahead
-from runtally.drivers.reading._archives import Archive, archived_between, archived_words, archives
+from runtally.drivers.reading._archives import (
+    Archive,
+    archived_between,
+    archived_calls,
+    archived_words,
+    archives,
+)
 from runtally.drivers.reading._baseline import read_baseline
 from runtally.drivers.reading._cache import discard_cache
 from runtally.drivers.reading._doubles import doubled_calls

@@ -35,23 +35,32 @@ def archives(journal: Journal) -> list[Archive]:
     return found
 
 
+def archived_calls(journal: Journal, runs: Sequence[Source] = ()) -> list[ArchivedCalls]:
+    """With `runs`, only what has left of those, as the early parts of a long run may."""
+    return [calls for archive in archives(journal) for calls in _calls(archive, runs)]
+
+
+def _calls(archive: Archive, runs: Sequence[Source]) -> Iterator[ArchivedCalls]:
+    named = {split_part(run.stream)[0] for run in runs}
+    for each in archive.gone:
+        if not runs or split_part(each.head.stream)[0] in named:
+            yield from each.calls
+
+
 def archived_words(
     journal: Journal, matters: Callable[[ArchivedCalls], bool], runs: Sequence[Source] = ()
 ) -> Iterator[str]:
     """A sentence for each pack that holds such calls."""
-    named = {split_part(run.stream)[0] for run in runs}
-    for record, every in archives(journal):
-        gone = (each for each in every if not runs or split_part(each.head.stream)[0] in named)
-        if calls := [each for stream in gone for each in stream.calls if matters(each)]:
+    for archive in archives(journal):
+        if calls := list(filter(matters, _calls(archive, runs))):
             count = counted(sum(each.dispatches for each in calls), "call")
             days = f"{min(c.first_day for c in calls)} to {max(c.last_day for c in calls)}"
-            yield f"The journal no longer has {count} of {days}, archived in {record.pack}."
+            yield f"The journal no longer has {count} of {days}, archived in {archive.record.pack}."
 
 
 def archived_between(
     journal: Journal, first: date, last: date, runs: Sequence[Source] = ()
 ) -> list[str]:
-    """With `runs`, only what has left of those, as the early parts of a long run may."""
     return list(
         archived_words(journal, lambda c: c.first_day <= last and first <= c.last_day, runs)
     )

@@ -2,6 +2,7 @@
 
 from datetime import date, time
 from decimal import Decimal
+from typing import Literal
 
 from runtally.journal.events._base import Count, Event, Evidence, Name, Part
 from runtally.journal.events._dispatches import Rate
@@ -122,7 +123,7 @@ class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
 
     `result` is the whole reconciliation as JSON. A reproduction must give `figures_sha256`, which
     leaves out the wording and whatever a later release adds. `previous` has the close before it,
-    and any other that no close names yet.
+    and any other that no close names yet. `basis` says whether `journal_usd` is only a floor.
     """
 
     first_day: date
@@ -135,6 +136,7 @@ class PeriodClosed(Event, tag="period.closed", frozen=True, kw_only=True):
     unexplained_usd: Decimal | None
     author: str | None = None
     previous: tuple[StreamHead, ...] = ()
+    basis: Literal["complete", "lower_bound", "unknown"] | None = None
 
 
 class ArchivedCalls(Part, frozen=True, kw_only=True):

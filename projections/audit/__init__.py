@@ -1,6 +1,6 @@
 """Statements against the journal: matching, causes, reconciliations and closes."""
 
-from runtally.projections.audit._books import Books, LineKey, books_of
+from runtally.projections.audit._books import Books, LineKey, books_of, on_bill
 from runtally.projections.audit._chargeback import Share, in_cents
 from runtally.projections.audit._closes import (
     Close,
@@ -18,7 +18,8 @@ from runtally.projections.audit._gap_wording import (
     VERDICTS,
     adds_up,
     figure,
-    figures_of,
+    figure_texts,
+    journal_figure,
     line_words,
     places_for,
     places_for_days,

@@ -1,15 +1,15 @@
 """The journal's side of a reconciliation: the part of a tally that a bill is about."""
 
 from collections import Counter
-from collections.abc import Iterator
-from datetime import date
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, timedelta
 from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runtally.journal.events import GapExplained
+from runtally.journal.events import ArchivedCalls, Coverage, GapExplained
 from runtally.projections import costs
 from runtally.projections.audit._scope import Scope, covering
 from runtally.projections.costs import DAY, Amount, DispatchClass, Rules, Tally, TallyRow, add
@@ -26,15 +26,24 @@ class LineKey(NamedTuple):
     request_id: str | None = None
 
 
+class Doubt(NamedTuple):
+    """Calls on the bill that may have cost more than is known. `value` is their label's."""
+
+    day: date
+    value: str | None
+
+
 class Books(Struct, kw_only=True):
     """`at_midnight` has usage under its own key and the other day on which it may be billed.
 
     `labelled` has the part of `amounts` that carries each value of the scope's label, and `aside`
-    has what no statement covers, by the reason.
+    has what no statement covers, by the reason. `archived` are the bill's calls that have left.
     """
 
     left_out: dict[str, int]
     explanations: list[GapExplained]
+    archived: list[ArchivedCalls] = field(default_factory=list)
+    doubts: set[Doubt] = field(default_factory=set)
     amounts: dict[LineKey, Amount] = field(default_factory=dict)
     at_midnight: dict[tuple[LineKey, date], Amount] = field(default_factory=dict)
     labelled: dict[tuple[LineKey, str], Amount] = field(default_factory=dict)
@@ -46,8 +55,15 @@ class Books(Struct, kw_only=True):
     rate_sources: set[str] = field(default_factory=set)
     unpriced_reasons: set[str] = field(default_factory=set)
 
+    def lacks_calls(self, day: date | None = None) -> bool:
+        """On that day, or on any. A line that cannot be read may be of any day."""
+        gone = (day is None or each.first_day <= day <= each.last_day for each in self.archived)
+        return any(self.left_out.values()) or any(gone)
 
-def books_of(tally: Tally, scope: Scope, rules: Rules = costs.RULES) -> Books:
+
+def books_of(
+    tally: Tally, scope: Scope, rules: Rules = costs.RULES, archived: Iterable[ArchivedCalls] = ()
+) -> Books:
     explanations = [
         replace(each, model=each.model and rules.explained_name(each.provider, each.model))
         for each in tally.explanations
@@ -58,7 +74,20 @@ def books_of(tally: Tally, scope: Scope, rules: Rules = costs.RULES) -> Books:
             keeper.enter(row, sums)
     unmeasured = tally.unmeasured_in_order
     keeper.books.unmeasured = [each for each, row in unmeasured if not keeper.why_aside(row)]
+    keeper.books.archived = [each for each in archived if on_bill(each, scope.covers, rules)]
     return keeper.books
+
+
+def on_bill(
+    calls: ArchivedCalls, covers: Sequence[Coverage], rules: Rules, margin: timedelta = timedelta()
+) -> bool:
+    """Whether the statements may be about some of these calls."""
+    provider = rules.biller(calls.engine, calls.billing, covers)
+    return any(
+        cover.first_day - margin <= calls.last_day and calls.first_day <= cover.last_day + margin
+        for cover in covers
+        if cover.provider == provider
+    )
 
 
 class _Bookkeeper:
@@ -77,10 +106,13 @@ class _Bookkeeper:
 
     def enter(self, row: TallyRow, sums: costs.Sums) -> None:
         books, provider = self.books, self._biller(row.engine, row.billing)
+        value = dict(row.labels).get(self._scope.label or "")
         if why := self.why_aside(row):
             books.aside.setdefault(why, []).append((row, sums))
-        elif row.caveat:
-            books.caveats.add(row.caveat)
+        elif costs.cost_of_rows([(row, sums)]).basis != "complete":
+            books.doubts.add(Doubt(row.day, value))
+            if row.caveat:
+                books.caveats.add(row.caveat)
         # A call on the day before or after may have been billed on a day that is covered.
         ours = (cover for cover in self._scope.covers if cover.provider == provider)
         near = [cover for cover in ours if cover.first_day - DAY <= row.day <= cover.last_day + DAY]
@@ -96,7 +128,6 @@ class _Bookkeeper:
         if row.rate_key:
             books.rate_keys.add(row.rate_key)
             (books.rate_sources if row.priced else books.unpriced_reasons).add(row.source)
-        value = dict(row.labels).get(self._scope.label or "")
         for key, amount in _amounts(row, sums, whole, model):
             add(books.amounts, key, amount)
             if value:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
+from runtally.projections.audit._books import Books
 from runtally.projections.audit._matching import Pair
 from runtally.projections.costs import NOTHING, Amount, cost_of
-from runtally.projections.money import Basis, Cost
+from runtally.projections.money import Basis
 
 _CENT, _MILLIONTH = Decimal("0.01"), Decimal("0.000001")
 Shares = dict[str | None, Decimal]
@@ -18,7 +18,7 @@ Shares = dict[str | None, Decimal]
 class Share(Struct, frozen=True):
     """`value` is the label's, and None on the line for what cannot be attributed.
 
-    `basis` says what `journal_usd` is. It is None where none of the value's usage has a price.
+    `basis` says what `journal_usd` is. It is None where nothing is known of the value's cost.
     """
 
     value: str | None
@@ -27,9 +27,11 @@ class Share(Struct, frozen=True):
     basis: Basis
 
 
-def chargeback(lines: Iterable[tuple[Pair, bool]]) -> list[Share]:
+def chargeback(lines: Iterable[tuple[Pair, bool]], books: Books) -> list[Share]:
     """Each line comes with whether the journal is known to hold all the usage that it bills."""
-    billed: Shares = defaultdict(Decimal, {None: Decimal(0)})
+    # A value whose calls all lack their usage is on no line, and must not pass for one with none.
+    in_doubt = {each.value for each in books.doubts}
+    billed: Shares = defaultdict(Decimal, dict.fromkeys({None, *in_doubt}, Decimal(0)))
     journal: dict[str | None, Amount] = defaultdict(Amount)
     total = Decimal(0)
     for pair, accounted in lines:
@@ -44,12 +46,14 @@ def chargeback(lines: Iterable[tuple[Pair, bool]]) -> list[Share]:
                 journal[None] += Amount(-part.usd, -part.tokens, -part.unpriced)
     rounded = _apportioned(billed, total, _MILLIONTH if total % _CENT else _CENT)
     order = sorted(billed, key=lambda value: (value is None, -rounded[value], value or ""))
-    return [Share(value, rounded[value], *astuple(_cost(journal[value]))) for value in order]
 
+    def share(value: str | None) -> Share:
+        amount = journal[value]
+        whole = not (amount.unpriced or value in in_doubt or books.lacks_calls())
+        cost = cost_of([("measured", amount.usd if amount.usd or whole else None)], whole=whole)
+        return Share(value, rounded[value], cost.usd, cost.basis)
 
-def _cost(amount: Amount) -> Cost:
-    known = None if amount.unpriced and not amount.usd else amount.usd
-    return cost_of([("measured", known)], whole=not amount.unpriced)
+    return list(map(share, order))
 
 
 def _attributed(pair: Pair, billed: Decimal, accounted: bool) -> Iterator[tuple[str, Decimal]]:

@@ -5,7 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from runtally.projections.audit._matching import NOT_USAGE
 from runtally.projections.audit._reconciliation import GapTotals, ReconciledLine, Reconciliation
-from runtally.projections.money import dollars
+from runtally.projections.money import Basis, dollars
 from runtally.projections.wording import counted
 
 # For each verdict, a short label and what it means.
@@ -63,10 +63,10 @@ def adds_up(
     """Whether the figures, as they are rounded, still add up across and down."""
 
     def shown(of: ReconciledLine | GapTotals) -> list[Decimal]:
-        return [_rounded(usd or Decimal(0), places) for usd in figures_of(of)]
+        return [_rounded(usd or Decimal(0), places) for usd in _figures(of)]
 
     every = [*rows, total] if total else rows
-    known = (shown(row) for row in every if None not in figures_of(row))
+    known = (shown(row) for row in every if None not in _figures(row))
     if any(billed - journalled != gap for billed, journalled, gap, _ in known):
         return False
     return not (total and rows) or [*map(sum, zip(*map(shown, rows), strict=True))] == shown(total)
@@ -98,7 +98,26 @@ def _rounded(usd: Decimal, places: int) -> Decimal:
     return usd.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
 
 
-def figures_of(of: ReconciledLine | GapTotals) -> tuple[Decimal | None, ...]:
-    """Billed, journalled, gap and unexplained. A floor of nothing is unknown, and not zero."""
-    unknown = isinstance(of, ReconciledLine) and "unmeasured" in of.causes and not of.journal_usd
+def journal_figure(usd: Decimal | None, basis: Basis | None, places: int) -> str:
+    """A floor ends in +, and a floor of nothing is unknown."""
+    if basis != "lower_bound":
+        return figure(usd, places)
+    return f"{figure(usd, places)}+" if usd else "?"
+
+
+def figure_texts(of: ReconciledLine | GapTotals, places: int) -> list[str]:
+    """Billed, journalled, gap and unexplained."""
+    texts = [figure(usd, places) for usd in _figures(of)]
+    if isinstance(of, GapTotals):
+        texts[1] = journal_figure(of.journal_usd, of.basis, places)
+    return texts
+
+
+def _figures(of: ReconciledLine | GapTotals) -> tuple[Decimal | None, ...]:
+    if isinstance(of, GapTotals):
+        return of.billed_usd, of.journal_usd, of.gap_usd, of.unexplained_usd
+    if of.journal_usd is None and of.billed_usd == 0:  # The gap is all of that unknown amount.
+        return of.billed_usd, None, None, Decimal(0) if of.settled else None
+    # A floor of nothing is unknown, and not zero.
+    unknown = "unmeasured" in of.causes and not of.journal_usd
     return of.billed_usd, None if unknown else of.journal_usd, of.gap_usd, of.unexplained_usd

@@ -47,6 +47,12 @@ class Pair(Struct):
     may_arrive: dict[date, Amount] = field(default_factory=dict)
 
     @property
+    def is_floor(self) -> bool:
+        """Whether the journal's amount leaves out some of what its calls used."""
+        unknown = self.dispatches["unmeasured"] or self.dispatches["streamed"]
+        return bool(unknown or (self.journal or NOTHING).unpriced)
+
+    @property
     def gap_usd(self) -> Decimal | None:
         return None if self.billed_usd is None else self.billed_usd - (self.journal or NOTHING).usd
 

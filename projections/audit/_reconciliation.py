@@ -14,7 +14,7 @@ from runtally.projections.audit._books import Books, LineKey
 from runtally.projections.audit._causes import Causes, RequestCount, matches
 from runtally.projections.audit._chargeback import Share, chargeback
 from runtally.projections.audit._matching import Pair, dispatches_of, pairs
-from runtally.projections.audit._scope import FILTERED_LABELS, Scope, covering
+from runtally.projections.audit._scope import FILTERED_LABELS, Scope
 from runtally.projections.costs import Rates, Unmeasured, cost_of, cost_of_rows
 from runtally.projections.money import Basis, Cost
 
@@ -100,7 +100,10 @@ class ReconciledLine(Struct, frozen=True):
 
 
 class GapTotals(Struct, frozen=True):
-    """Money is None where it is unknown, as on a statement that gives only tokens."""
+    """Money is None where it is unknown, as on a statement that gives only tokens.
+
+    `basis` says what `journal_usd` is, in the words of economics.
+    """
 
     billed_usd: Decimal | None
     journal_usd: Decimal | None
@@ -109,6 +112,7 @@ class GapTotals(Struct, frozen=True):
     matched: int
     explained: int
     open: int
+    basis: Basis
 
 
 class DayTotals(GapTotals, frozen=True):
@@ -123,11 +127,8 @@ class Chargeback(Struct, frozen=True):
 class Reconciliation(GapTotals, frozen=True):
     """`left_out` counts journal lines that could not be read. `not_compared` counts the
     dispatches that no statement covers, and `not_compared_cost` says what they cost.
-
-    `basis` says what `journal_usd` is, in the words of economics.
     """
 
-    basis: Basis
     complete: bool
     first_day: date
     last_day: date
@@ -169,14 +170,19 @@ def reconciliation(
             for key in sorted(paired, key=_order)
         ]
         money = any(cover.money for cover in bill.covers)
-        by_day = groupby(lines, lambda line: line.day)
-        days = [DayTotals(**asdict(_totals(list(group), money)), day=day) for day, group in by_day]
-        totals = _totals(lines, money)
-        shares = chargeback((paired[x.key], _is_all_journalled(x)) for x in lines) if label else []
+        # A request's line may be on the day before or after its call's.
+        in_doubt = {each.day for each in books.doubts}
+        in_doubt.update(key.day for key, pair in paired.items() if pair.is_floor)
+        days = []
+        for day, group in groupby(lines, lambda line: line.day):
+            its = _totals(list(group), money, whole=not (day in in_doubt or books.lacks_calls(day)))
+            days.append(DayTotals(**asdict(its), day=day))
+        totals = _totals(lines, money, whole=not (in_doubt or books.lacks_calls()))
+        billed = ((paired[line.key], _is_all_journalled(line)) for line in lines)
+        shares = chargeback(billed, books) if label else []
     aside = sorted(books.aside.items())
     return Reconciliation(
         **asdict(totals),
-        basis="unknown" if totals.journal_usd is None else _basis(bill, books, paired.values()),
         complete=not any(books.left_out.values()),
         first_day=min(cover.first_day for cover in bill.covers),
         last_day=max(cover.last_day for cover in bill.covers),
@@ -204,7 +210,7 @@ def reconciliation(
 
 
 def _about_label(label: str | None, books: Books, bill: Bill) -> Iterator[str]:
-    if label and not books.labelled:
+    if label and not (books.labelled or any(each.value for each in books.doubts)):
         yield f"No call that the statements cover has the label {label}."
     elif label in FILTERED_LABELS and not any(each.field == label for each in bill.filters):
         yield (
@@ -215,19 +221,6 @@ def _about_label(label: str | None, books: Books, bill: Bill) -> Iterator[str]:
 
 def _is_all_journalled(line: ReconciledLine) -> bool:
     return line.verdict in ("match", "rate") or (line.gap_tokens == 0 and bool(line.journal_tokens))
-
-
-def _basis(bill: Bill, books: Books, paired: Iterable[Pair]) -> Basis:
-    covers = bill.covers
-    parts = [
-        (kind, Decimal(0))
-        for (key, kind), count in books.dispatches.items()
-        if count and covering(covers, key.provider, key.day)
-    ]
-    unpriced = any(pair.journal.unpriced for pair in paired if pair.journal)
-    # The lines give an amount, so even where no call was measured it is a floor.
-    whole = not (unpriced or books.caveats or any(books.left_out.values()))
-    return cost_of([("measured", Decimal(0)), *parts], whole=whole).basis
 
 
 def _line(
@@ -278,18 +271,21 @@ def _explanation(
     return Explanation(best.author, best.reason, best.at, applies(best)) if best else None
 
 
-def _totals(lines: Sequence[ReconciledLine], money: bool) -> GapTotals:
+def _totals(lines: Sequence[ReconciledLine], money: bool, *, whole: bool) -> GapTotals:
     matched = sum(line.verdict == "match" for line in lines)
     settled = sum(line.settled for line in lines)
     nothing = Decimal(0) if money and not lines else None
+    journal_usd = _floor([line.journal_usd for line in lines])
     return GapTotals(
         billed_usd=_known([line.billed_usd for line in lines], nothing),
-        journal_usd=_floor([line.journal_usd for line in lines]),
+        journal_usd=journal_usd,
         gap_usd=_known([line.gap_usd for line in lines], nothing),
         unexplained_usd=_floor([line.unexplained_usd for line in lines]),
         matched=matched,
         explained=settled - matched,
         open=len(lines) - settled,
+        # The lines give an amount, so even where no call was measured it is a floor.
+        basis=cost_of([("measured", journal_usd)], whole=whole).basis,
     )
 
 

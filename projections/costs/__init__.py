@@ -19,6 +19,7 @@ from runtally.projections.costs._economics import (
     Economics,
     Group,
     Totals,
+    any_archived,
     economics,
     grouping,
 )

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from runtally.journal import ADMISSIONS, RUNS
+from runtally.journal.events import ArchivedCalls
 from runtally.projections.admissions import HostedCharges, hosted_charges
 from runtally.projections.costs._dispatches import CLASSES
 from runtally.projections.costs._ledger import (
@@ -125,22 +126,36 @@ def economics(
     first_day: date = date.min,
     last_day: date = date.max,
     rates: Rates | None = None,
+    archived: Sequence[ArchivedCalls] = (),
 ) -> Economics:
-    """With `rates`, it warns of the user's own that priced nothing on these days."""
+    """With `rates`, it warns of the user's own that priced nothing on these days.
+
+    A total that would have held `archived` calls is only a floor.
+    """
     rows = [(row, sums) for row, sums in tally.rows.items() if first_day <= row.day <= last_day]
-    partial = tally.partial
+    partial, gone = tally.partial, any_archived(archived, first_day, last_day)
+    whole = not (partial or gone)
+
+    def lacks_calls(row: TallyRow) -> bool:
+        if row.stream in partial or "run" in by:  # A stream is archived whole or not at all.
+            return row.stream in partial
+        return any_archived(archived, row.day, row.day) if "day" in by else gone
+
     ways, groups = [grouping(name) for name in by], []
     for parts, members in sorted(_grouped(rows, lambda row: tuple(w(row) for w in ways)).items()):
-        totals = _totals(members, whole=partial.isdisjoint(row.stream for row, _ in members))
+        totals = _totals(members, whole=not any(lacks_calls(row) for row, _ in members))
         groups.append(Group(**totals, key=" | ".join(parts), parts=parts))
     unused = rates.unused(row.rate_key for row, _ in rows) if rates else ()
     labels = [label_in(way) for way in by if way.startswith(BY_LABEL)]
     absent = [name for name in labels if not any(name in dict(row.labels) for row, _ in rows)]
     hosted = (charge for charge in tally.hosted.values() if first_day <= charge.day <= last_day)
+    total = _totals(rows, whole=whole)
+    if gone and not total["cost"].usd:  # Calls were made, so this floor of nothing would mislead.
+        total["cost"] = Cost(None, "unknown")
     return Economics(
-        **_totals(rows, whole=not partial),
-        retry_waste=Totals(**_totals([(r, s) for r, s in rows if r.wasted], whole=not partial)),
-        billing=_composition(rows, whole=not partial),
+        **total,
+        retry_waste=Totals(**_totals([(r, s) for r, s in rows if r.wasted], whole=whole)),
+        billing=_composition(rows, whole=whole),
         models=_models(rows),
         unmeasured=[u for u, row in tally.unmeasured_in_order if first_day <= row.day <= last_day],
         unpriced=_unpriced(rows),
@@ -153,6 +168,10 @@ def economics(
         hosted=hosted_charges(hosted, whole=not any(map(ADMISSIONS.holds, partial))),
         warnings=(*unused, *(f"No call has the label {name}." for name in absent if rows)),
     )
+
+
+def any_archived(archived: Sequence[ArchivedCalls], first_day: date, last_day: date) -> bool:
+    return any(each.first_day <= last_day and first_day <= each.last_day for each in archived)
 
 
 def _totals(rows: Rows, *, whole: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from runtally.drivers.reading import archived_between, chosen, summarize
+from runtally.drivers.reading import archived_between, archived_calls, chosen, summarize
 from runtally.journal import Journal
 from runtally.projections.costs import GROUPINGS, Rates, economics, grouping, merge_tallies
 from runtally.tools import options
@@ -59,8 +59,16 @@ def command(
     streams = chosen(journal, runs)
     summaries = summarize(streams, rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(summary.tally for summary in summaries)
-    totals = economics(tally, by=ways, first_day=period[0], last_day=period[1], rates=rates)
-    gone = archived_between(journal, *period, streams if runs else ())
+    named = streams if runs else ()
+    totals = economics(
+        tally,
+        by=ways,
+        first_day=period[0],
+        last_day=period[1],
+        rates=rates,
+        archived=archived_calls(journal, named),
+    )
+    gone = archived_between(journal, *period, named)
     totals = replace(totals, warnings=[*totals.warnings, *gone])
 
     def view() -> None:

@@ -11,7 +11,7 @@ from runtally.drivers.audit import (
     reconciled,
     summaries_for,
 )
-from runtally.drivers.reading import read_admissions, sources
+from runtally.drivers.reading import archived_calls, read_admissions, sources
 from runtally.journal import ADMISSIONS, Journal
 from runtally.projections.costs import Rates, merge_tallies
 from runtally.projections.labels import label_in
@@ -68,7 +68,9 @@ def command(
     streams, cache_in = [] if alone else sources(journal), None if no_cache or alone else journal
     parts = summaries_for(statement, streams, rates, cache_in=cache_in, scheduler=scheduler)
     tally = merge_tallies(part.tally for part in parts)
-    view = reconciled(statement, tally, rates, label)
+    view = reconciled(
+        statement, tally, rates, label, archived=[] if alone else archived_calls(journal)
+    )
     if alone:
         warning = f"There is no journal at {journal.root}, so this only totals the bill."
         view = replace(view, warnings=[*view.warnings, warning])

@@ -9,7 +9,7 @@ from runtally.drivers.audit import Contents
 from runtally.journal.events import StreamHead
 from runtally.projections import audit
 from runtally.tools.pages._page import Site, render, round_ticks
-from runtally.tools.views.reconciliation import chargeback_rows, summary
+from runtally.tools.views.reconciliation import FLOOR_LEGEND, chargeback_rows, summary
 
 MAX_LINES = 5000
 _MOST_LABELS = 7  # as many as fit a phone
@@ -59,6 +59,9 @@ def reconcile_page(
     def height(usd: Decimal | None) -> float | None:
         return None if usd is None else round(max(float(usd / ticks[-1] * 100), 0), 2)
 
+    def journalled(day: audit.DayTotals) -> float | None:
+        return height(day.journal_usd) if day.journal_usd or day.basis == "complete" else None
+
     every = -(-len(view.days) // _MOST_LABELS)
     return render(
         "reconcile",
@@ -73,14 +76,14 @@ def reconcile_page(
         every_line=every_line,
         ticks=[(tick, height(tick)) for tick in ticks],
         bars=[
-            Bars(day, height(day.billed_usd), height(day.journal_usd), number % every == 0)
+            Bars(day, height(day.billed_usd), journalled(day), number % every == 0)
             for number, day in enumerate(view.days if charted else ())
         ],
         verdicts=audit.VERDICTS,
-        figure=audit.figure,
+        floor_legend=FLOOR_LEGEND,
         line_places=audit.places_for(line.gap_usd for line in gaps),
         day_places=audit.places_for_days(view),
-        figures_of=audit.figures_of,
+        figure_texts=audit.figure_texts,
         line_words=audit.line_words,
         usage_words=audit.usage_words,
         adds_up=audit.adds_up,

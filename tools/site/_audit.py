@@ -6,10 +6,10 @@ from starlette.requests import Request
 
 from runtally.drivers import audit
 from runtally.drivers.prices import list_rate
-from runtally.drivers.reading import sources
+from runtally.drivers.reading import archived_calls, sources
 from runtally.projections.costs import merge_tallies
 from runtally.projections.listing import CallsBehind
-from runtally.projections.money import dollars
+from runtally.projections.money import Cost, cost_words
 from runtally.projections.wording import counted
 from runtally.tools.pages import Examined, reconcile_page, render
 from runtally.tools.site._subject import Subject, address
@@ -22,7 +22,7 @@ def reconciliation(subject: Subject, _request: Request) -> str:
         return render("refusal", subject.site(section), words=words, title="No statement")
     parts = audit.summaries_for(subject.bill, sources(journal), subject.rates, cache_in=journal)
     tally = merge_tallies(part.tally for part in parts)
-    view = audit.reconciled(subject.bill, tally, subject.rates)
+    view = audit.reconciled(subject.bill, tally, subject.rates, archived=archived_calls(journal))
     calls = CallsBehind(view, subject.bill.scope().own_labels(tally.rows))
     gone = [("warning", words) for words in audit.archived_for(journal, subject.bill)]
     site = subject.site(section, notes=gone, calls=calls)
@@ -46,7 +46,7 @@ def close(subject: Subject, request: Request) -> str:
         notes = [("bad", problem) for problem in shown.problems]
         notes.insert(0, ("faint", f"{words}.") if notes else ("good", f"{words}, and reproduces."))
         if now := shown.now:
-            usd = "unknown" if now.journal_usd is None else dollars(now.journal_usd)
+            usd = cost_words(Cost(now.journal_usd, now.basis))
             late = counted(sum(each.count for each in shown.late), "event")
             since = f"It has gained {late} since, and the journal now has {usd} for its days."
             notes.append(("warning", f"{since} The figures below are as they were closed."))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from starlette.requests import Request
 
-from runtally.drivers.reading import archived_between, run_start, source_in
+from runtally.drivers.reading import archived_between, archived_calls, run_start, source_in
 from runtally.journal import BadInput
 from runtally.journal.events import Budget
 from runtally.projections import costs
@@ -48,8 +48,10 @@ def spend(subject: Subject, request: Request) -> str:
     first = _month(request.query_params.get("month"), months)
     last = first.replace(day=monthrange(first.year, first.month)[1])
     by = request.query_params.get("by", "model")
-    key, partial = _grouping(by), tally.partial
+    key, partial, archived = _grouping(by), tally.partial, archived_calls(subject.journal)
     rows = [(row, sums) for row, sums in tally.rows.items() if first <= row.day <= last]
+    if costs.any_archived(archived, first, last):  # Any of the month's sums may then lack calls.
+        partial = partial | {row.stream for row, _ in rows}
     groups, days = spend_by(rows, key, partial), spend_by(rows, lambda row: row.day, partial)
     colours = {name: min(place, COLOURS) for place, name in enumerate(groups)}
     parts = spend_by(rows, lambda row: (row.day, colours[key(row)]), partial)
@@ -69,7 +71,7 @@ def spend(subject: Subject, request: Request) -> str:
         )
 
     month = Query(first_day=first, last_day=last, sort="cost")
-    totals = costs.economics(tally, by=(), first_day=first, last_day=last)
+    totals = costs.economics(tally, by=(), first_day=first, last_day=last, archived=archived)
     streams, budgets = _gateway(subject, summaries, last)
     labels = sorted({name for row, _ in rows for name, _ in row.labels})
     gone = archived_between(subject.journal, date.min, date.max)
@@ -81,7 +83,7 @@ def spend(subject: Subject, request: Request) -> str:
         later=min((each for each in months if each > first), default=None),
         by=by,
         ways=["model", "provider", *(BY_LABEL + name for name in labels)],
-        total=spend_of(rows, whole=not partial),
+        total=spend_of(rows, whole=not partial)._replace(cost=totals.cost),
         hosted=totals.hosted,
         billing=totals.billing,
         cents=cents_text,

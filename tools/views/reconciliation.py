@@ -19,6 +19,7 @@ from runtally.tools.paths import next_command
 from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
 
 _MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
+FLOOR_LEGEND = "+ means at least, and ? unknown"
 _LISTED = 200
 _UNMEASURED_LISTED = 10
 _NOT_COMPARED = {
@@ -42,6 +43,8 @@ def reconciliation_view(view: audit.Reconciliation, *, every_line: bool = False)
     if split := view.chargeback:
         parts.append(heading(f"By {split.label}, in US dollars"))
         parts.append(table((split.label, ">Billed", ">Journalled"), chargeback_rows(split)))
+    if view.basis == "lower_bound" and len(parts) > 1:
+        parts.append(indented(text(FLOOR_LEGEND, "quiet")))
     parts += lines_view("Lines" if every_line else "Gaps", listed, places)
     if len(listed) < len(gaps):
         parts.append(indented(text(f"and {len(gaps) - len(listed):,} more: pass --all", "quiet")))
@@ -57,9 +60,9 @@ def chargeback_rows(split: audit.Chargeback) -> list[list[str]]:
     def row(name: str, some: Sequence[audit.Share]) -> list[str]:
         charged = sum((billed[each.value] for each in some), Decimal(0))
         known = [journalled[each.value] for each in some if each.value in journalled]
-        more = "+" if known and any(each.basis != "complete" for each in some) else ""
-        usd = sum(known, Decimal(0)) if known else None
-        return [name, audit.figure(charged, 2), audit.figure(usd, 2) + more]
+        whole, usd = all(each.basis == "complete" for each in some), sum(known, Decimal(0))
+        journal = audit.journal_figure(usd, "complete" if whole else "lower_bound", 2)
+        return [name, audit.figure(charged, 2), journal]
 
     return [
         *(row(each.value or "(not attributed)", [each]) for each in shares),
@@ -70,7 +73,7 @@ def chargeback_rows(split: audit.Chargeback) -> list[list[str]]:
 def brief_reconciliation_view(view: audit.Reconciliation) -> RenderableType:
     """The totals and the gaps, for under a post-mortem that has told the rest."""
     gaps = [line for line in view.lines if line.verdict != "match"]
-    totals = facts(totals_facts(view, floor=view.basis == "lower_bound"))
+    totals = facts(totals_facts(view))
     return Group(totals, *lines_view("Gaps", gaps, audit.places_for(line.gap_usd for line in gaps)))
 
 
@@ -85,7 +88,7 @@ def lines_view(
         yield table(("Line", *_MONEY[:3], "=Likely cause"), _rows(tokens, places))
 
 
-def totals_facts(totals: audit.GapTotals, *, floor: bool = False) -> Iterator[tuple[Cell, Cell]]:
+def totals_facts(totals: audit.GapTotals) -> Iterator[tuple[Cell, Cell]]:
     amounts = {
         "Billed": totals.billed_usd,
         "Journalled": totals.journal_usd,
@@ -94,7 +97,7 @@ def totals_facts(totals: audit.GapTotals, *, floor: bool = False) -> Iterator[tu
     }
     for label, usd in amounts.items():
         words = "unknown" if usd is None else dollars(usd)
-        if floor and label == "Journalled":
+        if totals.basis == "lower_bound" and label == "Journalled":
             words = f"at least {words}"
         yield label, text(words, "bad" if label == "Unexplained" and usd != 0 else "plain")
     lines = counted(totals.matched + totals.explained + totals.open, "line")
@@ -112,7 +115,7 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
             yield "Converted", ", ".join(f"1 {c} = ${rate:f}" for c, rate in statement.fx.items())
     days = " to ".join(dict.fromkeys(map(str, (view.first_day, view.last_day))))
     yield "Period", ", ".join([f"{days} UTC", *(f"{f.field} {f.value}" for f in view.filters)])
-    yield from totals_facts(view, floor=view.basis == "lower_bound")
+    yield from totals_facts(view)
     if rounding := audit.rounding_words(view):
         yield "Rounding", rounding
     if not view.complete:
@@ -138,14 +141,14 @@ def summary(view: audit.Reconciliation) -> Iterator[tuple[Cell, Cell]]:
 def _days(view: audit.Reconciliation, places: int) -> RenderableType:
     labelled: list[tuple[str, audit.GapTotals]] = [(str(day.day), day) for day in view.days]
     rows = (
-        [label, *_money(t, places), f"{t.matched:,} of {t.matched + t.explained + t.open:,}"]
+        [
+            label,
+            *audit.figure_texts(t, places),
+            f"{t.matched:,} of {t.matched + t.explained + t.open:,}",
+        ]
         for label, t in [*labelled, ("Total", view)]
     )
     return table(("=Day", *_MONEY, ">Lines matching"), rows)
-
-
-def _money(of: audit.ReconciledLine | audit.GapTotals, places: int) -> list[Cell]:
-    return [audit.figure(usd, places) for usd in audit.figures_of(of)]
 
 
 def _cause(line: audit.ReconciledLine) -> Cell:
@@ -164,7 +167,7 @@ def _rows(lines: Sequence[audit.ReconciledLine], places: int) -> Iterator[list[C
         yield [text(f"{day} {provider}" if several else str(day), "bold")]
         for line in group:
             in_money = line.billed_usd is not None
-            figures = _money(line, places) if in_money else _tokens(line)
+            figures = audit.figure_texts(line, places) if in_money else _tokens(line)
             yield [audit.line_words(line), *figures, _cause(line)]
             if in_money and line.gap_tokens and line.journal_tokens:
                 yield [text(words, "quiet") for words in ("  in tokens", *_tokens(line))]
@@ -239,8 +242,11 @@ def closes_view(closes: Mapping[str, PeriodClosed]) -> RenderableType:
         return text("No period has been closed. See `runtally close --help`.")
     rows = []
     for name, closed in closes.items():
-        amounts = closed.billed_usd, closed.journal_usd, closed.unexplained_usd
-        rows.append([name, f"{closed.at:%Y-%m-%d}", *(audit.figure(usd, 2) for usd in amounts)])
+        billed, unexplained = (
+            audit.figure(u, 2) for u in (closed.billed_usd, closed.unexplained_usd)
+        )
+        journal = audit.journal_figure(closed.journal_usd, closed.basis, 2)
+        rows.append([name, f"{closed.at:%Y-%m-%d}", billed, journal, unexplained])
     return table(("Name", "=Closed", ">Billed", ">Journalled", ">Unexplained"), rows)
 
 

@@ -181,3 +181,19 @@ def test_what_is_still_needed_stays(journal, run, tmp_path):
     for name, warned in ((LONG, True), ("later", False)):
         assert ("june.zip" in str(run("economics", name)[1]["warnings"])) == warned
     assert run("verify")[0] == 0
+
+
+def test_a_total_that_lacks_archived_calls_is_not_complete(june, run, keys, tmp_path):
+    run(*june, "--sign", keys.ada)
+    whole, july_only = run("economics")[1], run("economics", "--from", "2026-07-01")[1]
+    assert whole["cost"] == whole["groups"][0]["cost"] == {"usd": "1", "basis": "lower_bound"}
+    assert (whole["tokens_complete"], july_only["cost"]["basis"]) == (False, "complete")
+    assert run("economics", "--to", "2026-06-30")[1]["cost"] == {"usd": None, "basis": "unknown"}
+    for way in ("day", "run"):
+        assert run("economics", "--by", way)[1]["groups"][0]["cost"]["basis"] == "complete"
+    both = run("reconcile", tmp_path / "june.csv", july(tmp_path))[1]
+    assert [day["basis"] for day in both["days"]] == ["lower_bound", "lower_bound", "complete"]
+    assert (both["basis"], run("reconcile", july(tmp_path))[1]["basis"]) == (
+        "lower_bound",
+        "complete",
+    )

@@ -120,3 +120,19 @@ def test_a_share_with_no_price_is_unknown_and_a_label_that_no_call_has_is_named(
     )
     mistyped = reconcile(month, sources(journal), Rates(catalogue), label="tem")
     assert "has the label tem" in mistyped.warnings[-1]
+
+
+def test_a_share_is_complete_only_if_all_its_calls_are(journal, tmp_path):
+    cut = call(input=MILLION, labels={"team": "cut"}, ended={"usage_final": False})
+    record(journal, by("whole", MILLION), cut, by("silent", 0), by("some", MILLION), by("some", 0))
+    month = bill(costs(tmp_path / "c.csv", (21, "input_no_cache", "5.00")))
+    view = reconcile(month, sources(journal), Rates(catalogue), label="team")
+    assert {s.value: (s.billed_usd, s.journal_usd, s.basis) for s in view.chargeback.shares} == {
+        "whole": (1, 1, "complete"),
+        "cut": (1, 1, "lower_bound"),
+        "some": (1, 1, "lower_bound"),
+        "silent": (0, None, "unknown"),
+        None: (2, 0, "complete"),
+    }
+    shown = {name: journalled for name, _, journalled in chargeback_rows(view.chargeback)}
+    assert (shown["cut"], shown["silent"], shown["Total"]) == ("1.00+", "?", "3.00+")
