@@ -66,6 +66,8 @@ def _named_counts(
         if any(counts.values()) or (raw and any(raw.values())):
             raise ValueError("its usage has no input or output count that is known by name")
         return ()
+    if got is None and "embed" in (model or "").lower():  # An embedding has no output tokens.
+        got = 0
     if sent is None or got is None:
         raise ValueError(f"it has no {'input' if sent is None else 'output'} count")
     strays = list(_strays(fields, "" if fields is not row else row.key("usage")))

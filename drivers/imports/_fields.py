@@ -113,7 +113,11 @@ class Fields:
         return value.strip() or None if isinstance(value, str) else None
 
     def count(self, field: str) -> int | None:
-        return count(self.values, key) if (key := self.key(field)) else None
+        key = self.key(field)
+        try:
+            return count(self.values, key) if key else None
+        except ValueError:
+            raise ValueError(f"{self.spelled(key or field)} is not a count") from None
 
     def usage(self) -> Json | None:
         value = self.value("usage")

@@ -11,14 +11,14 @@ from runtally.drivers.imports._fields import Fields
 from runtally.drivers.imports._json_rows import json_digest
 from runtally.drivers.imports._labels import fitted_labels
 from runtally.drivers.imports._logged_cost import with_cost_checked
-from runtally.drivers.imports._rows import Alias, ImportOptions, LogRow, call
+from runtally.drivers.imports._rows import Alias, ImportOptions, LogRow, call, unless_blank
 from runtally.drivers.imports._span_tree import SpanTree
 from runtally.drivers.logs import Link, Logged, Reader
 from runtally.drivers.tables import column_key
 from runtally.drivers.usage import UNKNOWN_FIELD, Json, short, storable
 from runtally.journal import BadInput
 from runtally.journal.events import DispatchEnded, Usage
-from runtally.projections.costs import Dispatch, tokens_in
+from runtally.projections.costs import Dispatch
 from runtally.projections.providers import ANYWHERE, engine_named, terms_of
 
 _engine_named = lru_cache(engine_named)
@@ -142,8 +142,7 @@ class Formats:
         usage = tuple(
             _line(each, model, mapped.get("model"), hints.ignored) for each in reading.usage
         )
-        if reading.reported_usd is None and all(map(_is_blank, usage)):
-            usage = ()
+        usage = unless_blank(usage, reading.reported_usd)
         ended = DispatchEnded(
             dispatch_id="",
             outcome="error" if logged.failed else "completed",
@@ -189,12 +188,6 @@ def _line(usage: Usage, model: str | None, mapped: str | None, ignored: tuple[st
     if not ignored:
         return usage
     return replace(usage, caveats=tuple(c for c in usage.caveats if not _is_ignored(c, ignored)))
-
-
-def _is_blank(usage: Usage) -> bool:
-    """No call uses nothing. Loggers write zeros when the provider gave no counts."""
-    others = usage.web_searches or usage.details or usage.caveats or usage.summed
-    return not (tokens_in(usage) or others)
 
 
 def _is_ignored(caveat: str, ignored: tuple[str, ...]) -> bool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from runtally.drivers.imports._amendments import correction, fuller_record, withdrawal
 from runtally.drivers.imports._batches import Batches
 from runtally.drivers.imports._known import Known
+from runtally.drivers.imports._logged_cost import HIGHER
 from runtally.drivers.imports._overlaps import DOUBLE, Doubles, Sessions
 from runtally.drivers.imports._rows import LogRow, digest, named
 from runtally.drivers.reading import Index
@@ -18,6 +19,10 @@ from runtally.projections.otlp import SpanDispatch
 from runtally.projections.records import Kind, Record
 from runtally.projections.wording import counted
 
+_ADVICE = {
+    UNKNOWN_FIELD: " If that costs nothing, import the log with --map ignore=NAME for each name.",
+    HIGHER: " If its costs have a markup or another currency, import it with --map ignore=cost.",
+}
 _NAMED_DOUBTS = 5
 _OTHER_CHARGE = (
     "The log states another charge for {calls} than the journal has. The journal's stands; to "
@@ -66,8 +71,7 @@ class Intake:
         said, imports = list(self._warnings), self._known.imports
         for caveat, calls in self._caveats.most_common(_NAMED_DOUBTS):
             floor = f"The cost of {counted(calls, 'call')} is only a floor: {caveat}."
-            free = " If that costs nothing, import the log with --map ignore=NAME for each name."
-            said.append(floor + free if caveat.startswith(UNKNOWN_FIELD) else floor)
+            said.append(floor + _ADVICE.get(caveat.partition(": ")[0], ""))
         said += (doubt.format(calls=counted(n, "call")) for doubt, n in self._doubts.items())
         if calls := self.doubles.count:
             said.append(

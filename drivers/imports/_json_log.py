@@ -64,13 +64,14 @@ class JsonLog(JsonReading):
         if stray and not fields.has_usage():  # An agent's notes name models too.
             return (LogRow(line),)
         try:
-            call = generic_call(fields, lambda key: self._times.read(fields.values[key]))
+            call, doubt = generic_call(fields, lambda key: self._times.read(fields.values[key]))
         except BadInput:
             if stray:  # One odd row must not cost a known format's file.
                 raise ValueError("it has usage, and is not in the format of the others") from None
             raise
         content = json_digest(found, source) if call else b""
-        return (LogRow(line, content, call, aliases=misread(source, self.response_id)),)
+        misreadings = misread(source, self.response_id)
+        return (LogRow(line, content, call, aliases=misreadings, doubt=doubt),)
 
     def response_id(self, found: Json) -> str | None:
         return response_id_in(Fields(found, self._hints))

@@ -18,7 +18,7 @@ _MARGIN, _ROUNDING = Decimal("0.02"), Decimal("0.00001")
 
 
 def with_cost_checked(
-    call: Dispatch, logged: Decimal | None, hints: ImportOptions
+    call: Dispatch, logged: Decimal | None, hints: ImportOptions, rounding: Decimal = _ROUNDING
 ) -> tuple[Dispatch, str | None]:
     """The call, and a warning. A higher cost makes ours a floor: something may be unread."""
     if logged is None or not call.ended.usage or "cost" in hints.ignored or hints.tier:
@@ -26,7 +26,7 @@ def with_cost_checked(
     ours = _pricer().price(call.started, call.ended, None).cost
     if ours.usd is None or ours.basis != "complete":
         return call, None
-    if abs(logged - ours.usd) <= ours.usd * _MARGIN + _ROUNDING:
+    if abs(logged - ours.usd) <= ours.usd * _MARGIN + max(rounding, _ROUNDING):
         return call, None
     if logged < ours.usd:
         return call, LOWER

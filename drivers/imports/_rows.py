@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from msgspec.structs import replace
 from runtally.drivers.tables import UNSTATED, Spelling
 from runtally.drivers.usage import short
 from runtally.journal import BadInput
-from runtally.journal.events import Billing, DispatchEnded, DispatchStarted
+from runtally.journal.events import Billing, DispatchEnded, DispatchStarted, Usage
 from runtally.projections.billing import MODES
-from runtally.projections.costs import Dispatch
+from runtally.projections.costs import Dispatch, tokens_in
 from runtally.projections.labels import checked_labels
 from runtally.projections.otlp import SpanDispatch
 from runtally.projections.providers import engine_serving
@@ -113,6 +114,12 @@ def named(call: Dispatch, key: str) -> Dispatch:
 
 def digest(content: bytes) -> bytes:
     return sha256(content).digest()[:12]
+
+
+def unless_blank(usage: tuple[Usage, ...], stated_usd: Decimal | None) -> tuple[Usage, ...]:
+    """No call uses nothing. Loggers write zeros when the provider gave no counts."""
+    used = (tokens_in(u) or u.web_searches or u.details or u.caveats or u.summed for u in usage)
+    return usage if stated_usd is not None or any(used) else ()
 
 
 def call(

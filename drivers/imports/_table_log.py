@@ -40,8 +40,8 @@ def table_rows(file: InputFile, table: tables.Table, hints: ImportOptions) -> It
                 rows = formats.read(reader, line, found, old)
             else:
                 cells = Cells(each, hints)
-                content = cells.digest()
-                rows = [LogRow(line, content, generic_call(cells, cells.moment), aliases=aliases)]
+                content, (call, doubt) = cells.digest(), generic_call(cells, cells.moment)
+                rows = [LogRow(line, content, call, aliases=aliases, doubt=doubt)]
             yield from (row._replace(cells=each.cells, ended=each.ended) for row in rows)
         except (tables.BadRow, ValueError, ArithmeticError) as error:
             reason = error.reason if isinstance(error, tables.BadRow) else str(error)

@@ -28,6 +28,8 @@ from runtally.journal import BadInput
 _SAMPLE_ROWS = 1000
 # OpenRouter's has a `usage` too, but in dollars.
 _OF_A_DAILY_BILL = {"byokusage", "byokusageinference"}
+# The generic reader would take its cut streams for whole calls.
+_OF_OUR_EXPORT = {"dispatchid", "dispatchclass", "basis"}
 # A row's keys, and whether a format's reader takes it, which finds its time and usage by itself.
 _Shown = tuple[Iterable[str], bool]
 
@@ -132,6 +134,12 @@ def _check_names(
         keys = tuple(found)
         if not (hints.maps_usage or _OF_A_DAILY_BILL.isdisjoint(keys)):
             raise _a_statement(path)
+        if not hints.names and _OF_OUR_EXPORT.issubset(keys):
+            raise NotALog(
+                f"{path} is from `runtally export`. To move calls between journals, use "
+                "`runtally merge`, or export them with --format otlp.",
+                code="unknown_columns",
+            )
         seen.update(f for f, at in layout(keys, tuple(hints.names.items())).items() if at)
         seen.update(label for label, column in labels.items() if column_key(column) in keys)
         seen.update({"usage", "time"} - mapped.keys() if known else ())

@@ -1,13 +1,17 @@
 import json
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import openpyxl
 import pytest
 
 from fakes.wire import OWN, REAL, tokens
 from runtally.drivers.imports import ImportOptions, import_log
+from runtally.drivers.prices import load_rates
 from runtally.drivers.tables import Spelling
 from runtally.journal import BadInput
+from runtally.projections.costs import economics, tally
+from runtally.projections.money import Cost
 
 TS = "2026-06-21T23:30:00Z"
 AT = datetime(2026, 6, 21, 23, 30, tzinfo=UTC)
@@ -39,7 +43,9 @@ def test_a_logged_response_gives_the_counts_that_it_gives_on_the_wire(load, call
         (CLAUDE | {"promptTokens": "50", "completionTokens": 5.0}, (50, 0, 0, 5)),
         (CLAUDE | {"usage": json.dumps(USAGE), "score": float("nan")}, (100, 0, 0, 5)),
         (CLAUDE | {"usage": USAGE, "stage": "half \ud83d"}, (100, 0, 0, 5)),
-        (CLAUDE | {"usage": {"input_tokens": 0, "output_tokens": 0}}, (0, 0, 0, 0)),
+        (CLAUDE | {"usage": {"input_tokens": 0, "output_tokens": 0}}, None),
+        (CLAUDE | {"input_tokens": 0, "output_tokens": 0}, None),
+        (CLAUDE | {"model": "text-embedding-3-small", "input_tokens": 9}, (9, 0, 0, 0)),
         (CLAUDE | {"usage": {"prompt_tokens": "7", "completion_tokens": "2"}}, (7, 0, 0, 2)),
         (CLAUDE | {"usage": None}, None),
         (CLAUDE | {"usage": {}}, None),
@@ -72,6 +78,8 @@ def test_other_names_are_given_with_map(load, calls):
         (CLAUDE | USAGE | {"ts": "03/04/2026"}, {}, "--date-order"),
         (CLAUDE | USAGE | {"ts": "soon"}, {}, "line 1: its time is 'soon'"),
         ("date,model,input_tokens,num_model_requests", {}, "runtally reconcile"),
+        ("at,dispatch_id,dispatch_class,model,input,output,basis", {}, "runtally merge"),
+        (CLAUDE | USAGE | {"input_tokens": -5}, {}, "input_tokens is not a count"),
         ("", {}, "no rows"),
     ],
 )
@@ -139,3 +147,41 @@ def test_a_days_subtotal_is_not_a_call(load):
         "2026-06-21,Total,1,2",
     )
     assert load(*rows, name="log.csv").rows["added"] == 1
+
+
+def cost_in(journal):
+    [stream] = journal.streams()
+    return economics(tally(stream, journal.read(stream), load_rates())).cost
+
+
+@pytest.mark.parametrize(
+    ("model", "requests", "sent", "cost"),
+    [
+        ("gemini-2.5-pro", 1, 400_000, Cost(Decimal(1), "complete")),  # one long prompt
+        ("gemini-2.5-pro", 40, 400_000, Cost(Decimal("0.5"), "lower_bound")),
+        ("gemini-2.5-pro", 40, 100_000, Cost(Decimal("0.125"), "complete")),
+        ("gemini-2.5-pro", "", 4_000_000, Cost(Decimal(5), "lower_bound")),
+        ("gpt-4o", 40, 400_000, Cost(Decimal(1), "complete")),
+    ],
+)
+def test_a_days_sum_is_not_priced_as_one_long_prompt(load, journal, model, requests, sent, cost):
+    rows = f"2026-06-21,{model},{requests},{sent},0", f"2026-06-22,{model},0,0,0"
+    load("date,model,requests,input_tokens,output_tokens", *rows, name="days.csv")
+    assert cost_in(journal) == cost
+
+
+@pytest.mark.parametrize(
+    ("logged", "hints", "basis", "warned"),
+    [
+        (0.0026, {}, "complete", False),
+        (0.003, {}, "complete", False),  # rounded
+        ("$0.05", {}, "lower_bound", True),
+        (0.05, {"ignored": ("cost",)}, "complete", False),
+        (0.0013, {}, "complete", True),
+        ("n/a", {}, "complete", False),
+    ],
+)
+def test_a_rows_own_cost_checks_ours(load, journal, logged, hints, basis, warned):
+    row = {"ts": TS, "model": "gpt-4o", "input_tokens": 1000, "output_tokens": 10}
+    imported = load(row | {"cost_usd": logged}, **hints)
+    assert (cost_in(journal), bool(imported.warnings)) == (Cost(Decimal("0.0026"), basis), warned)
