@@ -100,8 +100,8 @@ def _stream_of(index: Index, streams: Sequence[Source], dispatch_id: str) -> Sou
     holding = [source for source in streams if source.stream in found]
     if not holding:
         raise BadInput(
-            f"There is no dispatch {dispatch_id!r}. `runtally economics` lists the unmeasured "
-            "ones, and a run's file has the dispatch_id of each.",
+            f"There is no dispatch {dispatch_id!r}. Give its whole id, as `runtally dispatches` "
+            "lists it.",
             code="unknown_dispatch",
         )
     if len(holding) > 1:

@@ -23,6 +23,7 @@ _TYPE_WORDS = {
     "str": "text",
 }
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", re.DOTALL)
+_UNKNOWN_CHOICE = re.compile(r"Invalid enum value (.*) - at `\$\.(.*)`", re.DOTALL)
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
@@ -33,7 +34,8 @@ def read_toml(path: Path, shape: type[T]) -> T:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from error
     except msgspec.ValidationError as error:
-        raise BadInput(f"{path}: {_wrong_key(error, shape) or plain_words(error)}.") from error
+        words = _wrong_key(error, shape) or _wrong_choice(error, shape) or plain_words(error)
+        raise BadInput(f"{path}: {words}.") from error
 
 
 def plain_words(error: Exception) -> str:
@@ -47,8 +49,22 @@ def _wrong_key(error: Exception, shape: type) -> str | None:
     if not (unknown := _UNKNOWN_KEY.fullmatch(str(error))):
         return None
     key, tables = unknown[1], re.findall(r"\.(\w+)", unknown[2] or "")
-    for table in tables:  # Each is a list of tables, such as [[rate]].
-        shape = get_args(get_type_hints(shape)[table])[0]
-    known = [field.encode_name for field in msgspec.structs.fields(shape)]
+    known = [field.encode_name for field in msgspec.structs.fields(_table(shape, tables))]
     nearest = get_close_matches(key.lower(), known, 1, cutoff=0)[0]
     return f"{'.'.join([*tables, key])} is not a setting; the nearest is {nearest}"
+
+
+def _wrong_choice(error: Exception, shape: type) -> str | None:
+    if not (unknown := _UNKNOWN_CHOICE.fullmatch(str(error))):
+        return None
+    *tables, key = (part.partition("[")[0] for part in unknown[2].split("."))
+    choices = get_args(get_type_hints(_table(shape, tables)).get(key))
+    if not (choices and all(isinstance(choice, str) for choice in choices)):
+        return None
+    return f"{unknown[2]} cannot be {unknown[1]}; write {' or '.join(map(repr, choices))}"
+
+
+def _table(shape: type, tables: list[str]) -> type:
+    for table in tables:  # Each is a list of tables, such as [[rate]].
+        shape = get_args(get_type_hints(shape)[table])[0]
+    return shape

@@ -25,17 +25,26 @@ from runtally.projections.providers import provider_named
 TOKEN_HEADER, LABELS_HEADER = "x-runtally-token", "x-runtally-labels"
 _REMADE = (b"host", b"content-length", b"expect")
 _UNSENDABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ufffd]")
+_SEMICOLON_PAIR = re.compile(r";\s*[\w.-]+\s*=")
+_NO_USAGE = (
+    "A stream was requested without stream_options.include_usage, so its cost will be unknown. "
+    "Set that in the caller, or start the gateway with --ask-usage."
+)
 _log = logging.getLogger("runtally.gateway")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`stage`, `labels` and `billing` go on every dispatch."""
+    """`stage`, `labels` and `billing` go on every dispatch.
+
+    With `advises`, the first stream that will have no usage gives a warning.
+    """
 
     stage: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     billing: Billing | None = "api-key"
     ask_usage: bool = False
+    advises: bool = False
     timeout_s: float = 900  # OpenAI's flex tier may take this long to answer.
     max_body_mib: int = 64
 
@@ -52,7 +61,7 @@ class Gateway:
         session: ClientSession,
     ) -> None:
         self._routes = {route.engine: route for route in routes}
-        self._settings, self._token = settings, token
+        self._settings, self._token, self._to_advise = settings, token, settings.advises
         self._relay = partial(Relay, session, recorder, settings.timeout_s)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -105,10 +114,19 @@ class Gateway:
             call.asked = asked
             call.started = asked.started(settings.stage, labels, settings.billing)
             call.estimate = estimate(at, plain, asked.region) if asked.api and plain else None
-            if settings.ask_usage and _usage_is_optional(call) and (new := asking_for_usage(plain)):
-                call.body = new
-                call.headers = [pair for pair in headers if pair[0] != "content-encoding"]
+            if (settings.ask_usage or self._to_advise) and _usage_is_optional(call):
+                self._see_to_usage(call)
         return call
+
+    def _see_to_usage(self, call: Call) -> None:
+        if not (asking := asking_for_usage(call.outgoing.body)):
+            return
+        if self._settings.ask_usage:
+            call.body = asking
+            call.headers = [pair for pair in call.headers if pair[0] != "content-encoding"]
+        else:
+            self._to_advise = False
+            _log.warning(_NO_USAGE)
 
     def _find(self, engine: str, path: str) -> tuple[Route, str]:
         if (route := self._routes.get(engine)) is None:
@@ -131,6 +149,9 @@ class Gateway:
             return self._settings.labels
         try:
             pairs = ",".join(given).encode("latin-1").decode().split(",")
+            # As one long value, it would slip past the caps on both labels.
+            if any(map(_SEMICOLON_PAIR.search, pairs)):
+                raise ValueError("Separate labels with commas. Write a ; in a value as %3B.")
             own = parse_labels(unquote(pair, errors="strict") for pair in pairs if pair.strip())
             return checked_labels({**self._settings.labels, **own})
         except UnicodeError:

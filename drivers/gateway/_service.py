@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from runtally.drivers.gateway._app import Settings
@@ -38,6 +39,7 @@ def serve(
     for secret in (token, *(cap.webhook for cap in caps)):
         journal.add_secret(secret or "")
     allow_many_connections()
+    settings = replace(settings, advises=True)  # It has no summary at its end, as `record` has.
     with ExitStack() as stack:
         listener = stack.enter_context(listen(*address))
         _check_no_loop(routes, listener)

@@ -53,7 +53,7 @@ def usage(
 ) -> Result:
     """Record a dispatch's usage, if it was unknown or wrong.
 
-    DISPATCH is its id, as `runtally reconcile` lists it. A count that is left out stays as it was.
+    DISPATCH is its id, as `runtally dispatches` lists it. A count that is left out stays as it was.
     """
     streams = runs_of(find(journal, run, (RUNS, JOBS))) if run else sources(journal)
     model = flags.pop("model")

@@ -223,6 +223,7 @@ def test_a_redirect_is_not_passed_on_since_following_it_would_go_unrecorded(serv
         ("/ollama/local/v1x/chat/completions", {}, 404, "no_route"),
         ("/ollama/local/v1/%2e%2e/other", {}, 400, "bad_path"),
         (MESSAGES, {"headers": {"x-runtally-labels": "team"}}, 400, "bad_label"),
+        (MESSAGES, {"headers": {"x-runtally-labels": "team=a; env=b"}}, 400, "bad_label"),
         (MESSAGES, {"headers": {"x-runtally-labels": "team=a%0Ab"}}, 400, "bad_label"),
         (MESSAGES, {"headers": {"x-runtally-labels": b"team=\xff"}}, 400, "bad_label"),
         (MESSAGES, {"headers": {"x-title": b"caf\xe9"}}, 400, "bad_header"),

@@ -220,7 +220,7 @@ def test_it_reaches_its_upstream_through_the_proxy_of_its_own_environment(journa
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"per": "week"}, "week"),
+        ({"per": "week"}, "per cannot be 'week'; write 'day' or 'month'"),
         ({"max_usd": -1}, "zero or more"),
         ({"label": "my team"}, "cannot name a label"),
         ({"label": "team="}, "needs a value"),
@@ -234,3 +234,11 @@ def test_it_reaches_its_upstream_through_the_proxy_of_its_own_environment(journa
 def test_a_malformed_config_says_what_is_wrong(tmp_path, fields, message):
     with pytest.raises(BadInput, match=message):
         read_config(budget(tmp_path, **{"per": "day", "max_usd": 1} | fields))
+
+
+def test_it_says_once_that_streams_will_have_no_usage(journal):
+    with upstream() as server, gateway(journal, *to(server)) as served:
+        for _ in range(2):
+            served.http.post("/openai/v1/chat/completions", json=CHAT | {"stream": True})
+    assert served.said.count("--ask-usage") == 1
+    assert [seen.json for seen in server.seen] == [CHAT | {"stream": True}] * 2
