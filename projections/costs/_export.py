@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from runtally.journal import RUNS, Entry
 from runtally.journal.events import DispatchCorrected, Rate, RateRecorded
@@ -53,6 +54,10 @@ class ExportRow(Struct, frozen=True, gc=False):
     corrected: bool
     caveats: str | None
     labels: str | None
+
+    def for_json(self) -> dict[str, Any]:
+        """JSON, unlike a table, can hold the labels as they are."""
+        return asdict(self) | {"labels": msgspec.json.decode(self.labels or "{}")}
 
 
 class Corrections(StreamSums, kw_only=True):

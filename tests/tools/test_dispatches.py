@@ -54,6 +54,7 @@ def test_rows_are_the_exports(june):
     listed = runtally("dispatches", "--json", journal=june).json["dispatches"]
     same_zone = (line.replace("+00:00", "Z") for line in exported)
     assert listed == list(map(json.loads, same_zone))
+    assert listed[0]["labels"] == {"team": "search"}
 
 
 def test_the_terminal_says_what_it_leaves_off_and_what_is_unknown(june):

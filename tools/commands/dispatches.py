@@ -67,7 +67,7 @@ def command(
         )
 
     document = {
-        "dispatches": Streamed(listing.rows(query, limit)),
+        "dispatches": Streamed(row.for_json() for row in listing.rows(query, limit)),
         "matching": matches.dispatches,
         "left_out": listing.left_out,
     }

@@ -54,7 +54,7 @@ def write_jsonl_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
     def plain(value: Decimal | datetime) -> str:
         return decimal_text(value) if isinstance(value, Decimal) else value.isoformat()
 
-    file.writelines(json.dumps(asdict(row), default=plain).encode() + b"\n" for row in rows)
+    file.writelines(json.dumps(row.for_json(), default=plain).encode() + b"\n" for row in rows)
 
 
 def write_parquet_rows(file: IO[bytes], rows: Iterable[ExportRow]) -> None:
