@@ -17,10 +17,11 @@ import click
 from click import option
 from click.core import ParameterSource
 
-from runtally.drivers.prices import load_rates
+from runtally.drivers.prices import likely_per_token, load_rates
 from runtally.drivers.reading import open_remote
 from runtally.journal import Journal
-from runtally.tools.output import Result
+from runtally.projections.costs import Rates
+from runtally.tools.output import Result, warn
 from runtally.tools.paths import journal_name
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -107,7 +108,14 @@ scheduler = option("--scheduler", metavar="ADDRESS", help="Read the streams on t
 no_cache = option("--no-cache", is_flag=True, help="Ignore the cache, and check every hash again.")
 _rates = partial(option, "--rates", type=FILE, help="Your own prices, to use before list prices.")
 rate_file = _rates()
-rates = _rates(callback=lambda _context, _flag, path: load_rates(path))
+rates = _rates(callback=lambda _context, _flag, path: checked_rates(path))
+
+
+def checked_rates(path: Path | None) -> Rates:
+    loaded = load_rates(path)
+    for words in likely_per_token(loaded.own):
+        warn(f"warning: {words}")
+    return loaded
 
 
 def period(command: Command) -> Command:

@@ -6,6 +6,7 @@ from runtally.drivers.audit._close import (
     close_period,
     closes,
     closes_with_late_events,
+    refuse_if_archived,
     reproduce,
     stored_close,
 )

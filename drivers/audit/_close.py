@@ -147,6 +147,18 @@ def archived_for(
     return list(archived_words(journal, lambda calls: audit.on_bill(calls, covers, rules, margin)))
 
 
+def refuse_if_archived(journal: Journal, bill: audit.Bill, day: date) -> None:
+    """The gaps of such a day are only the calls that have left."""
+    covers = [
+        msgspec.structs.replace(cover, first_day=day, last_day=day)
+        for cover in bill.covers
+        if cover.first_day <= day <= cover.last_day
+    ]
+    for words in archived_words(journal, lambda calls: audit.on_bill(calls, covers, RULES)):
+        message = f"{words} So that day's gaps are not known. Choose another day, {_PUT_BACK}"
+        raise BadInput(message, code="archived")
+
+
 def _not_yet_named(journal: Journal) -> tuple[StreamHead, ...]:
     """The last close. There are several after release 0.1, or two closes at the same moment."""
     known = seals(journal, CLOSES)

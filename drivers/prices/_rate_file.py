@@ -1,6 +1,7 @@
 """The user's own rates: contract prices, and models that the catalogue lacks."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import date
 from decimal import Decimal
 from difflib import get_close_matches
@@ -18,6 +19,8 @@ from runtally.projections.costs import FIELDS, Rates
 from runtally.projections.providers import PROVIDERS, engine_named, seller_of, tier_name, vendor_of
 
 # Any other name may be the user's own engine.
+# Below any real price for a million tokens, and above any for one.
+_CHEAPEST_INPUT_USD = Decimal("0.001")
 _OFTEN_MISTYPED = ("anthropic", "openai", "google", "gemini", "openrouter")
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 
@@ -83,6 +86,17 @@ def read_rate_file(path: Path) -> list[Rate]:
                 "Give the older one an `until` date and the newer one a `from` date."
             )
     return [_rate(entry, path.name) for entry in entries]
+
+
+def likely_per_token(rates: Iterable[Rate]) -> Iterator[str]:
+    """A warning for each rate that seems copied from a table of prices for a single token."""
+    for rate in rates:
+        dearest = max(band.input or 0 for band in rate.prices)
+        if 0 < dearest < _CHEAPEST_INPUT_USD:
+            yield (
+                f"Your rate for {rate.model} ({rate.source}) has input = {dearest:f}. "
+                "Prices are in dollars for a million tokens, and not for one."
+            )
 
 
 def _provider(name: str) -> str:

@@ -73,3 +73,11 @@ def test_a_rate_of_ones_own_is_used_in_any_case_or_else_is_reported(journal, tmp
     for command in ("reconcile", "close"):
         said = runtally(command, bill, "--rates", rates, journal=journal).stderr
         assert (said.count("priced no call"), "hiaku" in said) == (1, True)
+
+
+@pytest.mark.parametrize(("price", "warned"), [("0.0000008", True), ("0.02", False), ("0", False)])
+def test_a_price_for_one_token_gives_a_warning(tmp_path, price, warned):
+    rate = f'[[rate]]\nprovider = "openai"\nmodel = "m"\ninput = {price}\noutput = {price}\n'
+    (path := tmp_path / "r.toml").write_text(rate)
+    done = runtally("prices", "m", "--engine", "openai", "--rates", path)
+    assert (done.returncode, "for a million tokens" in done.stderr) == (0, warned)

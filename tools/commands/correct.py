@@ -4,7 +4,13 @@ from typing import Any
 
 import click
 
-from runtally.drivers.audit import choose_gaps, correct_usage, explain_gaps, reconcile
+from runtally.drivers.audit import (
+    choose_gaps,
+    correct_usage,
+    explain_gaps,
+    reconcile,
+    refuse_if_archived,
+)
 from runtally.drivers.reading import find, runs_of, sources
 from runtally.journal import JOBS, RUNS, Journal
 from runtally.projections.costs import Rates
@@ -96,7 +102,9 @@ def gap(
     Give the statements and filters that you gave `runtally reconcile`. The explanation stops
     applying if the gap changes.
     """
-    reconciled = reconcile(statements.read_bill(), sources(journal), rates, cache_in=journal)
+    bill = statements.read_bill()
+    reconciled = reconcile(bill, sources(journal), rates, cache_in=journal)
+    refuse_if_archived(journal, bill, day)
     lines = choose_gaps(reconciled, day, model, token_type, request)
     events = explain_gaps(journal, lines, **author_and_reason)
     return Result({"explanations": events}, lambda: explained_view(lines))

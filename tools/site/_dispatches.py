@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
-from runtally.drivers.reading import Listing
+from runtally.drivers.reading import Listing, archived_between
 from runtally.journal import BadInput
 from runtally.projections.costs import CLASSES
 from runtally.projections.listing import Order, Query, label_filter
@@ -25,9 +25,10 @@ def dispatches(subject: Subject, request: Request) -> str:
         matches = listing.matches(query)
         page = min(page, (pages := -(-matches.dispatches // PAGE)) or 1)
         rows = list(listing.rows(query, PAGE, (page - 1) * PAGE))
+    gone = archived_between(subject.journal, query.first_day, query.last_day)
     return render(
         "dispatches",
-        subject.site("Dispatches"),
+        subject.site("Dispatches", notes=[("warning", words) for words in gone]),
         given=dict(query.flags()),
         query=query,
         classes=CLASSES,

@@ -197,3 +197,5 @@ def test_a_total_that_lacks_archived_calls_is_not_complete(june, run, keys, tmp_
         "lower_bound",
         "complete",
     )
+    explain = "correct", "gap", tmp_path / "june.csv", "--author", "Ada", "--reason", "Lost"
+    assert run(*explain, "--day", "2026-06-30")[1]["error"]["code"] == "archived"
