@@ -106,16 +106,26 @@ journal_or_url_and_json = together(_journal(metavar="DIR|URL"), only_json)
 
 scheduler = option("--scheduler", metavar="ADDRESS", help="Read the streams on this Dask cluster.")
 no_cache = option("--no-cache", is_flag=True, help="Ignore the cache, and check every hash again.")
-_rates = partial(option, "--rates", type=FILE, help="Your own prices, to use before list prices.")
-rate_file = _rates()
-rates = _rates(callback=lambda _context, _flag, path: checked_rates(path))
 
 
-def checked_rates(path: Path | None) -> Rates:
+def _loaded_rates(_context: click.Context, _flag: click.Parameter, path: Path | None) -> Rates:
     loaded = load_rates(path)
     for words in likely_per_token(loaded.own):
         warn(f"warning: {words}")
     return loaded
+
+
+def _checked_rate_file(
+    context: click.Context, flag: click.Parameter, path: Path | None
+) -> Path | None:
+    if path:
+        _loaded_rates(context, flag, path)
+    return path
+
+
+_rates = partial(option, "--rates", type=FILE, help="Your own prices, to use before list prices.")
+rates = _rates(callback=_loaded_rates)
+rate_file = _rates(callback=_checked_rate_file)
 
 
 def period(command: Command) -> Command:

@@ -18,9 +18,9 @@ from runtally.journal.events import Count, Prices, Rate
 from runtally.projections.costs import FIELDS, Rates
 from runtally.projections.providers import PROVIDERS, engine_named, seller_of, tier_name, vendor_of
 
-# Any other name may be the user's own engine.
 # Below any real price for a million tokens, and above any for one.
 _CHEAPEST_INPUT_USD = Decimal("0.001")
+# Any other name may be the user's own engine.
 _OFTEN_MISTYPED = ("anthropic", "openai", "google", "gemini", "openrouter")
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$")]
 

@@ -54,7 +54,8 @@ def archived_words(
     for archive in archives(journal):
         if calls := list(filter(matters, _calls(archive, runs))):
             count = counted(sum(each.dispatches for each in calls), "call")
-            days = f"{min(c.first_day for c in calls)} to {max(c.last_day for c in calls)}"
+            first, last = min(c.first_day for c in calls), max(c.last_day for c in calls)
+            days = first if first == last else f"{first} to {last}"
             yield f"The journal no longer has {count} of {days}, archived in {archive.record.pack}."
 
 

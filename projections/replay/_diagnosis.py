@@ -19,7 +19,7 @@ from runtally.projections.replay._descriptions import (
     trouble,
 )
 from runtally.projections.replay._hosted import clues
-from runtally.projections.replay._recording import MAX_REPEATS, Recording
+from runtally.projections.replay._recording import Recording
 from runtally.projections.replay._timeline import TimelineEntry
 from runtally.projections.runs import ADDED_LATER, RunStatus, unreleased
 from runtally.projections.wording import Tone, counted
@@ -46,7 +46,8 @@ def diagnose(recording: Recording, run: RunStatus | None) -> list[Clue]:
     entries, calls, money = recording.entries, recording.troubled, economics(recording.tally)
     live = run is not None and run.state == "running"
     found = [
-        *(_ending(entries, run, recording.repeats[BudgetReached]) if run else ()),
+        *(_ending(entries, run) if run else ()),
+        *_budgets(entries, recording.repeats[BudgetReached]),
         *_silence(run, money),
         *clues(entries),
         *_progress(entries, live),
@@ -67,7 +68,7 @@ def absence(job: str, run_id: str) -> Clue:
 _Found = Iterator[tuple[str, str, Tone, int | None]]
 
 
-def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
+def _ending(entries: Sequence[Entry], run: RunStatus) -> _Found:
     own = [entry for entry in entries if not isinstance(entry, ADDED_LATER)]
     last = next((entry.seq for entry in reversed(own) if isinstance(entry, Event)), None)
     if run.ended:
@@ -83,10 +84,18 @@ def _ending(entries: Sequence[Entry], run: RunStatus, refusals: int) -> _Found:
         yield "Ended", words, tone, last
     if run.undone:
         yield "Undone", "This import was taken back, so no total counts its calls", "warning", None
-    for entry in [entry for entry in entries if isinstance(entry, BudgetReached)][:MAX_REPEATS]:
+
+
+def _budgets(entries: Sequence[Entry], refusals: int) -> _Found:
+    """The first refusal by each cap in each stage."""
+    firsts: dict[tuple[str, str | None, str], BudgetReached] = {}
+    for entry in entries:
+        if isinstance(entry, BudgetReached):
+            firsts.setdefault((entry.scope, entry.label, entry.stage), entry)
+    for entry in (listed := list(firsts.values())[:MAX_LISTED]):
         _, words, tone = describe_event(entry)
         yield "Budget", f"A call was not made: {words}", tone, entry.seq
-    if (more := refusals - MAX_REPEATS) > 0:
+    if more := refusals - len(listed):
         yield "Budget", f"{more:,} more; `--type budget` lists them", "warning", None
 
 

@@ -81,3 +81,6 @@ def test_a_price_for_one_token_gives_a_warning(tmp_path, price, warned):
     (path := tmp_path / "r.toml").write_text(rate)
     done = runtally("prices", "m", "--engine", "openai", "--rates", path)
     assert (done.returncode, "for a million tokens" in done.stderr) == (0, warned)
+    (game := tmp_path / "game.html").write_text("<p>Hello")
+    planned = runtally("play", game, "--dry-run", "--rates", path, cwd=tmp_path)
+    assert ("for a million tokens" in planned.stderr) == warned

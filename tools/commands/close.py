@@ -4,7 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from runtally.drivers.audit import close_period, closes, reproduce
-from runtally.drivers.prices import list_rate
+from runtally.drivers.prices import list_rate, load_rates
 from runtally.drivers.proof import Attester, attest_later, attestations_of
 from runtally.journal import CLOSES, DamagedJournal, Journal, is_stream_name
 from runtally.tools import options
@@ -89,7 +89,7 @@ def command(
                 journal, close, pack, statements.paths, attester if archive else None
             )
     else:
-        own = options.checked_rates(rates).own
+        own = load_rates(rates).own
         if pack:
             check_before_closing(journal, pack, statements.paths)
         bill = statements.read_bill()

@@ -1,9 +1,10 @@
+from datetime import date
 from typing import Any
 
 import click
 from msgspec.structs import asdict
 
-from runtally.drivers.reading import as_of_now, sources, summarize
+from runtally.drivers.reading import archived_between, as_of_now, sources, summarize
 from runtally.journal import RUNS, Journal
 from runtally.projections.costs import Rates, economics
 from runtally.projections.summary import StreamSummary
@@ -31,7 +32,8 @@ def command(everything: bool, rates: Rates, no_cache: bool, journal: Journal) ->
         rows = [(as_of_now(item.run), economics(item.tally)) for item in shown]
         return runs_view(rows, len(summaries) - len(shown))
 
-    return Result({"runs": map(_row, summaries)}, view, exit_if(damaged=damaged))
+    archived = [f"warning: {words}" for words in archived_between(journal, date.min, date.max)]
+    return Result({"runs": map(_row, summaries)}, view, exit_if(damaged=damaged), archived)
 
 
 def _row(item: StreamSummary) -> dict[str, Any]:

@@ -15,7 +15,7 @@ STATE_TONES = {"finished": "good", "running": "cyan", "open": "plain", "stopped"
 
 def runs_view(runs: Sequence[tuple[RunStatus, Economics]], older: int) -> RenderableType:
     if not runs:
-        return text("No runs yet. Try `runtally demo`.")
+        return text("The journal has no runs. Try `runtally demo`.")
     rows = []
     for run, totals in runs:
         state = text(run.state, STATE_TONES.get(run.state, "bad"))

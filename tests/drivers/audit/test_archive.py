@@ -79,6 +79,8 @@ def test_no_answer_takes_its_calls_for_zero_and_it_can_be_put_back(
     assert words in run("reconcile", tmp_path / "june.csv")[1]["warnings"]
     main(["merge", str(journal.root), "--journal", str(tmp_path / "other")])
     assert words in capsys.readouterr().err
+    main(["runs", "--journal", str(journal.root)])
+    assert words in capsys.readouterr().err
     for refused in (("--show", "june"), (tmp_path / "june.csv", "--name", "restated")):
         assert run("close", *refused)[1]["error"]["code"] == "archived"
 

@@ -55,7 +55,7 @@ def test_json_has_every_line_in_order_and_as_it_now_stands(long):
     assert [(m["seq"], m["kind"]) for m in timeline[1:3]] == [(3, "measured"), (5, "unmeasured")]
     clues = [(clue["topic"], clue["text"]) for clue in done.json["diagnosis"]]
     assert [topic for topic, _ in clues].count("Unmeasured") == 1
-    assert clues[1001] == ("Budget", "3 more; `--type budget` lists them")
+    assert clues[2] == ("Budget", "1,002 more; `--type budget` lists them")
 
 
 def test_the_terminal_prints_every_line(long):
