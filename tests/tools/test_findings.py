@@ -141,10 +141,10 @@ def test_a_playtest_that_was_killed_does_not_pass(here):
 
 
 def test_a_command_to_paste_names_the_journal_that_was_given(played, here):
-    (here / ".runtally").rename(here / "my runs")
-    done = runtally("reproduce", played.finding["id"], "dist", "--journal", "my runs", cwd=here)
+    name = (here / ".runtally").rename(here / ("longer than a line " * 5)).name
+    done = runtally("reproduce", played.finding["id"], "dist", "--journal", name, cwd=here)
     _, *words = shlex.split(done.stdout.partition("Replay")[2])
-    assert words[-2:] == ["--journal", "my runs"] and runtally(*words, cwd=here).returncode == 0
+    assert words[-2:] == ["--journal", name] and runtally(*words, cwd=here).returncode == 0
 
 
 def test_a_baseline_lets_its_findings_pass_and_no_others(played, here):

@@ -19,7 +19,7 @@ from runtally.projections.wording import counted, one_line, short_key
 from runtally.tools.paths import next_command
 from runtally.tools.views.post_mortem import findings_view
 from runtally.tools.views.progress import progress_bar
-from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
+from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text, to_copy
 
 _BUILD_TONES = {"ready": "good", "rejected": "bad"}
 _PHASE_TONES = {"report-ready": "good", "failed": "bad", "canceled": "warning"}
@@ -100,7 +100,7 @@ def admission_view(now: HostedStatus, saved: tuple[Report, str] | None = None) -
         after.append(("Replay", next_command("replay", short_key(now.key))))
     elif now.admission_id and (not now.terminal or any(row.run_id for row in now.controllers)):
         after.append(("Follow", next_command("hosted", "status", "--wait", *_where(now))))
-    return Group(*parts, text(""), facts(after)) if after else Group(*parts)
+    return Group(*parts, text(""), to_copy(after)) if after else Group(*parts)
 
 
 def status_view(statuses: Sequence[HostedStatus], holds: Sequence[str]) -> RenderableType:

@@ -13,7 +13,7 @@ from runtally.tools.output import inert, warn
 from runtally.tools.paths import next_command
 from runtally.tools.views.economics import economics_view
 from runtally.tools.views.progress import progress_bar
-from runtally.tools.views.terminal import facts, heading, text
+from runtally.tools.views.terminal import facts, heading, text, to_copy
 
 _SHOWN_LINES, _SHOWN_FILES = 10, 3
 _CONFLICT = "that both journals corrected by hand, or imported under different flags"
@@ -92,9 +92,9 @@ def imported_view(imported: ImportResult, name: str) -> RenderableType:
         return Group(
             title, facts(rows), *fields, heading("Totals"), economics_view(imported.totals)
         )
-    if imported.run_id:
-        rows += [("Run", imported.run_id), ("Next", next_command("economics", imported.run_id))]
-    return Group(text(f"Imported {name}", "bold"), facts(rows))
+    run = imported.run_id
+    onward = [("Run", run), ("Next", next_command("economics", run))] if run else []
+    return Group(text(f"Imported {name}", "bold"), facts(rows), to_copy(onward))
 
 
 def undone_view(undone: Undone) -> RenderableType:

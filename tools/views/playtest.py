@@ -15,7 +15,7 @@ from runtally.tools.paths import next_command
 from runtally.tools.views.finding import reproduce_command
 from runtally.tools.views.post_mortem import MAX_FINDINGS, SEVERITY_TONES, post_mortem_view
 from runtally.tools.views.reconciliation import brief_reconciliation_view
-from runtally.tools.views.terminal import facts, heading, indented, table, text
+from runtally.tools.views.terminal import facts, heading, indented, table, text, to_copy
 
 _REPLAYED = {True: "confirmed", False: "did not recur", None: "not confirmed"}
 
@@ -38,7 +38,7 @@ def outcome_view(report: Report, saved_at: str) -> RenderableType:
         heading("Findings"),
         _findings(report.findings) if report.findings else none,
         text(""),
-        facts(onward.items()),
+        to_copy(onward.items()),
     )
 
 
@@ -63,7 +63,7 @@ def reproduction_view(finding: Finding, outcome: Reproduction, run_id: str) -> R
         "gone": text(f"Gone: {finding.title}", "good"),
         "unknown": text(f"Cannot tell: {outcome.detail}", "warning"),
     }[outcome.result]
-    return Group(answer, facts([("Replay", next_command("replay", run_id))]))
+    return Group(answer, to_copy([("Replay", next_command("replay", run_id))]))
 
 
 def demo_view(story: PostMortem, audit: Reconciliation, saved_at: str) -> RenderableType:
@@ -75,7 +75,7 @@ def demo_view(story: PostMortem, audit: Reconciliation, saved_at: str) -> Render
     moments = [moment for moment in story.timeline if moment.tone != "quiet"]
     parts = [text(""), post_mortem_view(story, moments, whole=False)]
     parts += [heading("Reconciliation with the simulated bill"), brief_reconciliation_view(audit)]
-    return Group(*parts, heading("Next"), facts(onward))
+    return Group(*parts, heading("Next"), to_copy(onward))
 
 
 def estimate_view(plan: Estimate) -> RenderableType:

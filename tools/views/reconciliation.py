@@ -16,7 +16,7 @@ from runtally.projections.costs import Dispatch, amounts
 from runtally.projections.money import cost_words, dollars
 from runtally.projections.wording import counted
 from runtally.tools.paths import next_command
-from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text
+from runtally.tools.views.terminal import Cell, facts, heading, indented, table, text, to_copy
 
 _MONEY = (">Billed", ">Journalled", ">Gap", ">Unexplained")
 FLOOR_LEGEND = "+ means at least, and ? unknown"
@@ -224,7 +224,6 @@ def close_view(
         ("SHA-256", digest),
         ("Follows", ", ".join(CLOSES.id_of(head.stream) for head in closed.previous)),
         ("Attested in", ", ".join(proofs)),
-        ("Reproduce", next_command("close", "--show", close.name)),
     ]
     return Group(
         text(f"{close.name}, closed {closed.at:%Y-%m-%d %H:%M} UTC{by}", "bold"),
@@ -232,6 +231,7 @@ def close_view(
         reconciliation_view(close.result),
         heading("On record"),
         facts([(label, words) for label, words in on_record if words]),
+        to_copy([("Reproduce", next_command("close", "--show", close.name))]),
         *_since(close),
         *([heading("Pack"), facts(packed)] if packed else []),
     )

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
@@ -12,6 +12,7 @@ from rich.text import Text
 from runtally.tools.output import inert
 
 MAX_WIDTH = 120
+_LABEL_WIDTH = 11
 STYLES = {"quiet": "dim", "plain": "", "good": "green", "warning": "yellow", "bad": "red"}
 
 Cell = str | Text
@@ -54,7 +55,7 @@ def heading(words: str) -> Text:
     return Text("\n") + text(words, "bold")
 
 
-def facts(rows: Iterable[tuple[Cell, Cell]], *, width: int = 11) -> RenderableType:
+def facts(rows: Iterable[tuple[Cell, Cell]], *, width: int = _LABEL_WIDTH) -> RenderableType:
     """Labels down the left, and their values wrapped beside them."""
     grid = Table.grid(
         Column(style="dim", min_width=width, no_wrap=True), Column(overflow="fold"), padding=(0, 1)
@@ -62,6 +63,14 @@ def facts(rows: Iterable[tuple[Cell, Cell]], *, width: int = 11) -> RenderableTy
     for row in rows:
         grid.add_row(*map(_cell, row))
     return indented(grid)
+
+
+def to_copy(rows: Iterable[tuple[str, str]]) -> RenderableType:
+    """Like `facts`, for commands and paths, which must not be wrapped."""
+    lines = [unwrapped(f"  {label:{_LABEL_WIDTH}} {words}") for label, words in rows]
+    for line in lines:
+        line.stylize("dim", 0, 2 + _LABEL_WIDTH)
+    return Group(*lines)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
