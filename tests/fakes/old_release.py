@@ -1,10 +1,8 @@
 """What release 0.1 can read of a play's events."""
 
-import json
-from pathlib import Path
+from fakes.frozen import promised
 
-_INTERFACE = json.loads((Path(__file__).parents[1] / "release/interface-0.1.json").read_text())
-_CLASSES = {*_INTERFACE["Events"]["runtally.journal.events"], "NoneType"}
+_CLASSES = {*promised("0.1")["Events"]["runtally.journal.events"], "NoneType"}
 _SOURCES = {"person", "controller", "console", "exception", "network", "refusal", "page", "driver"}
 _FAULTS = {None, "disabled", "hidden", "not_editable", "covered", "hang", "crash"}
 _FAULTS |= {"stale_ref", "not_found", "ambiguous", "invalid", "browser_closed"}

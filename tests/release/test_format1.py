@@ -2,44 +2,17 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 
 import pytest
 
+from fakes.frozen import event_types, reports_in, sha256_of, still_holds
 from fakes.hosts import ENV, Served, pack
 from runtally.journal import Journal
 from runtally.journal.events import NoteAdded, UnknownEvent
 
 FORMAT_1 = Path(__file__).with_name("format1")
 FROZEN_SHA256 = "4737657e3e9d672e359739ec29017e211b87cdece8cad969f2d335a79796a49a"
-REPORTS = [json.loads(line) for line in (FORMAT_1 / "reports.jsonl").read_text().splitlines()]
-# Words for people may be put better. And a statement is dated by when it was asked for.
-FREE_TO_CHANGE = re.compile(
-    r""".*(
-        \.(diagnosis|timeline)\[\d+]\.(topic|label|text|tone)
-      | \.(unmeasured|unpriced|yields|dropped)\[\d+]\.reason
-      | \.(findings|gone|new|kept)\[\d+]\.title | \.driver_faults\[\d+]\.text
-      | \.partings\[\d+]\.[ab] | \.rows\[\d+]\.why
-      | \.(as_of|only_here|rates|warnings|words)
-    )""",
-    re.VERBOSE,
-)
-
-
-def still_holds(then, now, where="output"):
-    """Everything that was there is there still. There may be more."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert key in now, f"{where}.{key} is gone"
-            if not FREE_TO_CHANGE.fullmatch(f"{where}.{key}"):
-                still_holds(value, now[key], f"{where}.{key}")
-    elif isinstance(then, list):
-        assert len(then) == len(now), where
-        for index, pair in enumerate(zip(then, now, strict=True)):
-            still_holds(*pair, f"{where}[{index}]")
-    else:
-        assert then == now, where
 
 
 def corrected(output):
@@ -66,21 +39,17 @@ def append_as_a_later_release(path, **fields):
 
 
 def test_it_has_not_been_touched():
-    files = sorted(path for path in FORMAT_1.rglob("*") if path.is_file())
-    assert hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() == FROZEN_SHA256
+    assert sha256_of(FORMAT_1) == FROZEN_SHA256
 
 
 def test_it_has_every_event_type_of_the_release_and_all_are_still_read():
     journals = [Journal(FORMAT_1 / name) for name in ("journal", "host")]
     events = [event for each in journals for name in each.streams() for event in each.read(name)]
-    promised = json.loads(FORMAT_1.with_name("interface-0.1.json").read_text())["Events"]
     assert not any(isinstance(event, UnknownEvent) for event in events)
-    assert {event.type for event in events} == {
-        item[5:] for items in promised.values() for item in items if item.startswith("type=")
-    }
+    assert {event.type for event in events} == event_types("0.1")
 
 
-@pytest.mark.parametrize("report", REPORTS, ids=lambda report: report["command"])
+@pytest.mark.parametrize("report", reports_in(FORMAT_1), ids=lambda report: report["command"])
 def test_each_report_is_as_it_was(frozen, report):
     done = frozen(report["command"])
     still_holds(corrected(report["output"]), done.output)

@@ -1,7 +1,7 @@
-"""The public surface: none of release 0.1's has gone, and the manual describes what there is.
+"""The public surface: none that a release had has gone, and the manual describes what there is.
 
 Each part maps an owner, such as a function or a command, to what it offers. Add to the manual when
-you add to the product. `interface-0.1.json` is never edited.
+you add to the product. The files `interface-*.json` are never edited.
 """
 
 import hashlib
@@ -14,13 +14,19 @@ from socket import gethostname
 
 import click
 import pytest
+from msgspec.inspect import type_info
 
+from fakes.frozen import promised, reports_in
 from fakes.hosts import COUNTER, ENV, Served, pack
 from runtally.drivers.capture import record
+from runtally.drivers.gateway._config import Config as GatewayConfig
+from runtally.drivers.gateway._routes import all_routes
 from runtally.drivers.host_api import ROOT
 from runtally.drivers.host_server._job_routes import JobRoutes
 from runtally.drivers.host_server._ledger_store import LedgerStore
 from runtally.drivers.host_server._money_routes import MoneyRoutes
+from runtally.drivers.play._config import Config as PlayConfig
+from runtally.drivers.prices._rate_file import _RateFile
 from runtally.journal import Journal, Problem, RuntallyError, events
 from runtally.projections.schema import line_schema
 from runtally.tools.cli import runtally
@@ -28,9 +34,12 @@ from runtally.tools.output import Exit
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "interface.md"
-PROMISED = json.loads((HERE / "interface-0.1.json").read_text())
-FROZEN_SHA256 = "10b0b26221042d89273828cc418e3e08eb5a7c478b91a18688f50dbf36c45b58"
-KEYED_BY_DATA = ("closes", "lost", "not_compared", "refused")
+FROZEN_SHA256 = {
+    "0.1": "10b0b26221042d89273828cc418e3e08eb5a7c478b91a18688f50dbf36c45b58",
+    "0.2": "4796fa2ec8c1954ea4c6ff6569653bf9788aa12a470ea5ea10d97312d6a9014e",
+}
+KEYED_BY_DATA = ("closes", "lost", "refused", "labels", "fx", "fields", "archived")
+KEYED_BY_DATA += ("not_compared", "not_compared_cost")
 
 
 def parameters(function):
@@ -143,6 +152,20 @@ def routes(tmp_path):
     return found
 
 
+def settings_keys():
+    """By table. A `!` marks a key that a file must have."""
+
+    def tables(name, kind):
+        kind = getattr(kind, "item_type", kind)
+        if fields := getattr(kind, "fields", ()):
+            yield name, [field.encode_name + "!" * field.required for field in fields]
+        for field in fields:
+            yield from tables(f"{name} [{field.encode_name}]", field.type)
+
+    files = {"runtally.toml": PlayConfig, "gateway": GatewayConfig, "rates": _RateFile}
+    return dict(table for name, kind in files.items() for table in tables(name, type_info(kind)))
+
+
 def add_keys(found, owner, value):
     if isinstance(value, list):
         for item in value:
@@ -153,7 +176,7 @@ def add_keys(found, owner, value):
             add_keys(found, f"{owner}.{key}" if " ." in owner else f"{owner} .{key}", item)
 
 
-def json_keys(frozen, monkeypatch):
+def json_keys(enter, monkeypatch):
     """From what the commands really print."""
     found = {}
 
@@ -163,15 +186,34 @@ def json_keys(frozen, monkeypatch):
         add_keys(found, owner, output)
         return output
 
-    for line in Path("reports.jsonl").read_text().splitlines():
-        command = json.loads(line)["command"]
-        owner = re.match(r"reconcile wallet|close --\w+|(tape|hosted|host) \w+|\w+", command)[0]
-        see(owner, command)
+    def see_reports():
+        owner = re.compile(r"reconcile wallet|close --\w+|(tape|hosted|host) \w+|\w+")
+        for report in reports_in(Path()):
+            see(owner.match(report["command"])[0], report["command"])
+
+    frozen = enter("stored-0.2")
+    see_reports()
+    author = "--author A --reason B"
+    scripted = next(run for run in frozen("runs").output["runs"] if run["subject"] == "game")
+    [finding] = frozen(f"report {scripted['run_id']}").output["findings"]
+    Path("new.csv").write_text("time,model,input,output\n2026-08-01,claude-haiku-4-5,1,1\n")
+    for owner, rest in {
+        "reproduce": f"reproduce {finding['id']} game --offline",
+        "prices": "prices claude-haiku-4-5",
+        "import --dry-run": "import new.csv --dry-run",
+        "import": "import new.csv",
+        "import --undo": f"import --undo latest {author}",
+        "merge": "merge journal --journal merged",
+        "close --show": "close --show june --pack june.zip",
+    }.items():
+        see(owner, rest)
+
+    frozen = enter("format1")
+    see_reports()
     Path("game.html").write_text(COUNTER)
     Path("calls.jsonl").write_text(
         '{"timestamp":"2026-08-01","model":"x","usage":null}\nnot a row\n'
     )
-    author = "--author A --reason B"
     lost = frozen("economics").output["unmeasured"][0]["dispatch_id"]
     note = see("tape", "tape Hello")["item"]["id"]
     with Journal("journal").writer("runs/killed") as writer:
@@ -231,32 +273,38 @@ def json_keys(frozen, monkeypatch):
 
 
 @pytest.fixture
-def parts(tmp_path, frozen, monkeypatch):
+def parts(tmp_path, enter, monkeypatch):
     return {
         "Python": lambda: python_names(tmp_path),
         "Events": event_fields,
         "Commands": commands,
         "Exit codes": lambda: {status.name.lower(): [str(status.value)] for status in Exit},
         "Host routes": lambda: routes(tmp_path),
-        "JSON keys": lambda: json_keys(frozen, monkeypatch),
+        "Gateway routes": lambda: {"/": [route.engine for route in all_routes((), {})]},
+        "Keys of settings files": settings_keys,
+        "JSON keys": lambda: json_keys(enter, monkeypatch),
     }
 
 
-@pytest.mark.parametrize("title", PROMISED)
+@pytest.mark.parametrize("title", promised("0.2"))
 def test_what_was_promised_is_still_offered(parts, title):
     offered = parts[title]()
-    for owner, promised in PROMISED[title].items():
-        now = offered[owner]
-        added = set(now) - set(promised)
-        optional_now = {"ARG!"} if {"ARG", "ARG..."} & set(now) else set()
-        assert set(promised) <= set(now) | optional_now, owner
-        assert not any(item.endswith("!") for item in added), f"{owner} requires more than it did"
-        if owner.endswith("()"):
-            positional = [item for item in promised if not item.startswith("*")]
-            assert now[: len(positional)] == positional, owner
-            assert all(item.endswith("=") for item in added), f"{owner} requires more than it did"
+    for release in FROZEN_SHA256:
+        for owner, then in promised(release).get(title, {}).items():
+            assert_still_offered(owner, then, offered[owner])
     if title == "JSON keys":  # Here, since it takes a playtest and a host to collect them.
         assert_the_page_gives_the_top_keys(offered)
+
+
+def assert_still_offered(owner, then, now):
+    added = set(now) - set(then)
+    optional_now = {"ARG!"} if {"ARG", "ARG..."} & set(now) else set()
+    assert set(then) <= set(now) | optional_now, owner
+    assert not any(item.endswith("!") for item in added), f"{owner} requires more than it did"
+    if owner.endswith("()"):
+        positional = [item for item in then if not item.startswith("*")]
+        assert now[: len(positional)] == positional, owner
+        assert all(item.endswith("=") for item in added), f"{owner} requires more than it did"
 
 
 def assert_the_page_gives_the_top_keys(offered):
@@ -274,9 +322,9 @@ def test_the_page_gives_every_python_name_with_its_real_signature(tmp_path):
     for module, names in exported_names().items():
         assert all(f"`{name}`" in page for name in (module, *names)), module
     for name, thing in python_things(tmp_path).items():
-        promised = f"{name}()" in PROMISED["Python"] or f"`{name}(" in page
+        listed = f"{name}()" in promised("0.2")["Python"] or f"`{name}(" in page
         # As the page says, the methods of Journal that it leaves out are internal.
-        if not is_error(thing) and (promised or not name.startswith("Journal.")):
+        if not is_error(thing) and (listed or not name.startswith("Journal.")):
             given = (p for p in inspect.signature(thing).parameters.values() if p.name != "self")
             bare = inspect.Signature([p.replace(annotation=p.empty) for p in given])
             assert f"{name}{bare}" in page
@@ -294,8 +342,13 @@ def test_the_hosts_page_gives_every_route(tmp_path):
         )
 
 
-def test_the_page_gives_each_exit_code_and_the_frozen_list_is_untouched():
+def test_the_page_gives_each_exit_code():
     assert re.findall(r"^\| (\d+) \|", PAGE.read_text(), re.MULTILINE) == [
         str(s.value) for s in Exit
     ]
-    assert hashlib.sha256((HERE / "interface-0.1.json").read_bytes()).hexdigest() == FROZEN_SHA256
+
+
+@pytest.mark.parametrize("release", FROZEN_SHA256)
+def test_the_frozen_list_is_untouched(release):
+    frozen = (HERE / f"interface-{release}.json").read_bytes()
+    assert hashlib.sha256(frozen).hexdigest() == FROZEN_SHA256[release]

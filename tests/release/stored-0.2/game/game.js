@@ -1,0 +1,3 @@
+ask.onclick = function answer() {
+  throw new Error("No answer");
+};
