@@ -12,13 +12,13 @@ pytestmark = [
     pytest.mark.timeout(300),
     needs_offline,
 ]
-# Its score is only in its picture, so a thread prints it.
+# Its score is only in its picture, so a thread prints it. `print` there can abort Python's exit.
 ALIENS = """
-import threading, time
+import os, threading, time
 from pygame.examples import aliens
 def tell():
     while not time.sleep(0.2):
-        print("Score:", aliens.SCORE)
+        os.write(1, f"Score: {aliens.SCORE}{os.linesep}".encode())
 threading.Thread(target=tell, daemon=True).start()
 aliens.main()
 """
