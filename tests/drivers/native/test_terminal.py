@@ -110,7 +110,8 @@ def test_a_crash_and_a_hang_are_findings(played, monkeypatch, lines, code, title
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("no-such-game --easy", r"status 127 at once.*no-such-game: .*not found"),
+        # With a folder on PATH that it may not read, the shell says "Permission denied".
+        ("no-such-game --easy", r"status 127 at once.*no-such-game: .*(not found|denied)"),
         ("echo No save file; exit 3", r"status 3 at once\. Its last words: No save file$"),
         ("sleep 600", r"printed nothing in 1 seconds"),
     ],
