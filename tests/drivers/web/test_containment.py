@@ -70,7 +70,9 @@ def test_a_way_out_is_refused_once_and_keeps_the_game(player, other, way):
         "/sw/worker.js": script(f"onfetch = e => e.respondWith(Response.redirect('{other.url}'))"),
     }
     screen = player.show(STATE + html.replace("OTHER", other.url))
-    player.wait_until(lambda: screen.controls or player.observe().controls)
+    if not screen.controls:  # A worker's button comes late, and changes the outline.
+        player.wait_until(lambda: player.observe().controls)
+        screen = player.observe()
     before = mark(screen)
 
     ended = player.act(Click(target="Go"))
