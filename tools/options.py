@@ -5,7 +5,7 @@ usage error.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -20,6 +20,7 @@ from click.core import ParameterSource
 from runtally.drivers.prices import likely_per_token, load_rates
 from runtally.drivers.reading import open_remote
 from runtally.journal import Journal
+from runtally.journal.events import Rate
 from runtally.projections.costs import Rates
 from runtally.tools.output import Result, warn
 from runtally.tools.paths import journal_name
@@ -108,24 +109,21 @@ scheduler = option("--scheduler", metavar="ADDRESS", help="Read the streams on t
 no_cache = option("--no-cache", is_flag=True, help="Ignore the cache, and check every hash again.")
 
 
+def warn_of_rates(own: Iterable[Rate]) -> None:
+    """A command that takes `rate_file` calls this once it has read it, since it may be a pipe."""
+    for words in likely_per_token(own):
+        warn(f"warning: {words}")
+
+
 def _loaded_rates(_context: click.Context, _flag: click.Parameter, path: Path | None) -> Rates:
     loaded = load_rates(path)
-    for words in likely_per_token(loaded.own):
-        warn(f"warning: {words}")
+    warn_of_rates(loaded.own)
     return loaded
-
-
-def _checked_rate_file(
-    context: click.Context, flag: click.Parameter, path: Path | None
-) -> Path | None:
-    if path:
-        _loaded_rates(context, flag, path)
-    return path
 
 
 _rates = partial(option, "--rates", type=FILE, help="Your own prices, to use before list prices.")
 rates = _rates(callback=_loaded_rates)
-rate_file = _rates(callback=_checked_rate_file)
+rate_file = _rates()
 
 
 def period(command: Command) -> Command:

@@ -82,5 +82,7 @@ def test_a_price_for_one_token_gives_a_warning(tmp_path, price, warned):
     done = runtally("prices", "m", "--engine", "openai", "--rates", path)
     assert (done.returncode, "for a million tokens" in done.stderr) == (0, warned)
     (game := tmp_path / "game.html").write_text("<p>Hello")
-    planned = runtally("play", game, "--dry-run", "--rates", path, cwd=tmp_path)
+    # A pipe can be read only once.
+    planned = runtally("play", game, "--dry-run", "--rates", "/dev/stdin", input=rate, cwd=tmp_path)
+    assert planned.stdout.startswith("Plan: 1 run")
     assert ("for a million tokens" in planned.stderr) == warned

@@ -4,7 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from runtally.drivers.audit import close_period, closes, reproduce
-from runtally.drivers.prices import list_rate, load_rates
+from runtally.drivers.prices import list_rate, read_rate_file
 from runtally.drivers.proof import Attester, attest_later, attestations_of
 from runtally.journal import CLOSES, DamagedJournal, Journal, is_stream_name
 from runtally.tools import options
@@ -89,7 +89,8 @@ def command(
                 journal, close, pack, statements.paths, attester if archive else None
             )
     else:
-        own = load_rates(rates).own
+        own = read_rate_file(rates) if rates else ()
+        options.warn_of_rates(own)
         if pack:
             check_before_closing(journal, pack, statements.paths)
         bill = statements.read_bill()

@@ -30,6 +30,7 @@ def command(target: str | None, engine: str | None, journal: Journal, **flags: A
     would give it to `play`.
     """
     settings, provider = Settings(Options(**flags), journal, os.environ), provider_named(engine)
+    options.warn_of_rates(settings.rates.own)
     kind = settings.controller(flags["model"] or "explorer")
     if provider and kind.provider and provider.vendor != kind.provider.vendor:
         raise click.UsageError(f"--engine {engine} does not run {kind.provider.name}'s models.")

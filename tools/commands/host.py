@@ -13,6 +13,7 @@ from runtally.drivers.host_server import (
     tokens_of,
     wallet,
 )
+from runtally.drivers.prices import read_rate_file
 from runtally.journal import Journal
 from runtally.projections.money import cents_text
 from runtally.projections.wallet import ArchiveLimits, Policy
@@ -77,6 +78,7 @@ def start(
         raise click.UsageError("--model needs --max-usd.")
     if (max_usd or base_url) and not model:
         raise click.UsageError("--max-usd and --base-url need --model.")
+    options.warn_of_rates(read_rate_file(rates) if rates else ())  # Each play reads it again.
     archive = ArchiveLimits(max_build_mib << 20, max_build_mib << 20)
     policy = Policy(model=model, model_cents=max_usd or 0, archive=archive, **limits)
     serve(journal, (bind, port), policy, workers, _announce, base_url=base_url, rates=rates)

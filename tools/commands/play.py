@@ -80,6 +80,7 @@ def command(target: str, dry_run: bool, gate: Gate, journal: Journal, **flags: A
     --script.
     """
     plan = play.make_plan(target, play.Settings(play.Options(**flags), journal, os.environ))
+    options.warn_of_rates(plan.rates.own)
     if dry_run:
         planned = play.estimate(plan)
         status = Exit.REFUSED if any(run.missing for run in planned.runs) else Exit.DONE
