@@ -9,6 +9,7 @@ from runtally.drivers.reading._sources import Source, source_in
 from runtally.journal import ARCHIVES, RUNS, BadInput, Journal
 from runtally.journal.events import ArchivedCalls, PeriodArchived, StreamArchived
 from runtally.projections.audit import sealed
+from runtally.projections.costs import any_archived
 from runtally.projections.runs import split_part
 from runtally.projections.wording import counted
 
@@ -62,6 +63,4 @@ def archived_words(
 def archived_between(
     journal: Journal, first: date, last: date, runs: Sequence[Source] = ()
 ) -> list[str]:
-    return list(
-        archived_words(journal, lambda c: c.first_day <= last and first <= c.last_day, runs)
-    )
+    return list(archived_words(journal, lambda calls: any_archived([calls], first, last), runs))

@@ -57,8 +57,8 @@ class Books(Struct, kw_only=True):
 
     def lacks_calls(self, day: date | None = None) -> bool:
         """On that day, or on any. A line that cannot be read may be of any day."""
-        gone = (day is None or each.first_day <= day <= each.last_day for each in self.archived)
-        return any(self.left_out.values()) or any(gone)
+        gone = costs.any_archived(self.archived, day or date.min, day or date.max)
+        return any(self.left_out.values()) or gone
 
 
 def books_of(
