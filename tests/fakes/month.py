@@ -28,7 +28,8 @@ def catalogue(key):
 
 def call(at="2026-06-21T12:00", input=0, output=0, *, cache_read=0, ended=(), **started):
     """One dispatch's two events. With no tokens it timed out."""
-    name = started.setdefault("dispatch_id", f"d{next(_numbers)}")
+    # Not `d`, which `streams.start` numbers by itself: an id that repeats is no new call.
+    name = started.setdefault("dispatch_id", f"m{next(_numbers)}")
     started = {"engine": "anthropic", "model": HAIKU} | started
     ending = {"outcome": "timeout"}
     if input or output:
